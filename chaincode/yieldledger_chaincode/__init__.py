@@ -1,0 +1,1 @@
+"""The contract, and the service that hosts it for a Fabric peer."""

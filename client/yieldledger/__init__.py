@@ -1,0 +1,1 @@
+"""Crop statistics that anyone can trace to signed data."""

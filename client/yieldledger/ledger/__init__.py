@@ -1,0 +1,1 @@
+"""Ledgers: signed blocks, and the state that replaying them gives."""

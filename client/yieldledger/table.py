@@ -1,0 +1,36 @@
+"""The one shape that data has between a file, the store and a model."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import polars as pl
+
+from yieldledger.description import Description
+
+RECORD = ("zone", "year")
+"""The columns that name a record."""
+
+ROW = (*RECORD, "period")
+"""The columns that name a row. Every other column is an attribute."""
+
+ROW_SCHEMA = pl.Schema({"zone": pl.String, "year": pl.Int32, "period": pl.String})
+
+
+@dataclass(frozen=True)
+class Table:
+    """The cells of one dataset.
+
+    `frame` has one row for each zone, year and period that holds a cell, in any order:
+
+    - `zone` is the zone's key (`zones.zone_key`).
+    - `year` is null for static data, such as soil.
+    - `period` is `""` for the whole year, `"08"` for a month, or `"08-11"` for a day. A dekad or
+      a satellite composite goes by its first day.
+    - Each attribute of `description` is a Float64 column of finite numbers or a String column of
+      NFC text. Null is an absent cell.
+    """
+
+    frame: pl.DataFrame
+    names: Mapping[str, str]
+    """Each zone's name as its owner wrote it, by key."""
+    description: Description

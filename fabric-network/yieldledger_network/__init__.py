@@ -1,0 +1,1 @@
+"""A Fabric network of plain processes on one machine."""
