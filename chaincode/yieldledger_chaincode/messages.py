@@ -1,0 +1,240 @@
+"""The JSON that the contract takes and keeps, with the bounds of every field.
+
+No message holds a floating-point number, and every map has ASCII keys. So `encode` gives
+RFC 8785 JSON, and any language can recompute an id.
+"""
+
+import hashlib
+from typing import Annotated, Generic, Literal, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct
+
+RULES = 1
+PAGE_RECORDS = 2_500
+BATCH_PAGES = 2_000
+
+ORG = "[A-Za-z0-9][A-Za-z0-9._-]{0,63}"
+NAME = "[a-z0-9][a-z0-9_-]{0,99}"
+
+Hash = Annotated[str, Meta(pattern=r"\A[0-9a-f]{64}\Z")]
+Name = Annotated[str, Meta(pattern=rf"\A{NAME}\Z")]
+Dataset = Annotated[str, Meta(pattern=rf"\A{ORG}/{NAME}\Z")]
+Label = Annotated[str, Meta(pattern=r"\A[^\x00-\x1f]{1,200}\Z")]
+Word = Annotated[str, Meta(pattern=r"\A[a-z][a-z0-9_.-]{0,63}\Z")]
+Day = Annotated[str, Meta(pattern=r"\A(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])\Z")]
+Year = Annotated[int, Meta(ge=1, le=9999)]
+Count = Annotated[int, Meta(ge=0, lt=2**53)]
+Facts = Annotated[dict[Word, Label], Meta(max_length=200)]
+"""Named figures or settings, each written as text."""
+
+Kind = Literal["extend", "correct", "withdraw", "reaffirm"]
+Place = tuple[int, str]
+"""Where a record sorts in a batch: by year, static records first, then by zone."""
+
+
+def place(zone: str, year: int | None) -> Place:
+    return year or 0, zone
+
+
+def encode(value: object) -> bytes:
+    return msgspec.json.encode(value, order="sorted")
+
+
+def hash_of(value: object) -> str:
+    return hashlib.sha256(encode(value)).hexdigest()
+
+
+class Part(Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class Message(Part, frozen=True, kw_only=True):
+    """The argument of a writing transaction."""
+
+    rules: int = RULES
+
+
+class Body(Message, frozen=True, tag_field="kind", tag=str.lower):
+    """What an entry on the ledger says."""
+
+
+class RecordSeal(Part, frozen=True, gc=False):
+    """One revision of one record. A withdrawn record has no seal."""
+
+    zone: Label
+    year: Year | None
+    kind: Kind
+    seal: Hash | None
+
+
+Records = Annotated[list[RecordSeal], Meta(max_length=PAGE_RECORDS)]
+
+
+class Page(Message, frozen=True):
+    """Part of a batch, sent ahead of it. It counts for nothing until a batch names it."""
+
+    dataset: Dataset
+    records: Records
+
+
+class PageSummary(Part, frozen=True):
+    hash: Hash
+    first: Place
+    last: Place
+    kinds: dict[Kind, Count]
+
+
+class Heading(Part, frozen=True):
+    """What a batch says besides its records."""
+
+    ledger: Hash
+    dataset: Dataset
+    parent: Hash | None
+    key: Hash | None
+    """The fingerprint of the dataset's key. A public dataset has none."""
+    manifest: Hash
+    """The seal of the stored object that describes the batch and names its cells."""
+    reason: Hash | None = None
+    findings: Annotated[dict[Word, Count], Meta(max_length=50)] = {}
+
+
+class Batch(Message, frozen=True):
+    """The pages already staged, then the last page."""
+
+    heading: Heading
+    staged: Annotated[list[Hash], Meta(max_length=BATCH_PAGES - 1)]
+    records: Records
+
+
+class Version(Body, frozen=True):
+    """A batch that counts."""
+
+    heading: Heading
+    number: int
+    pages: list[PageSummary]
+
+
+class Scope(Part, frozen=True):
+    """Which records a run asked for. A missing bound is no bound; static records have no year."""
+
+    first_year: Year | None = None
+    last_year: Year | None = None
+    zones: tuple[Label, ...] | None = None
+
+    def holds(self, zone: str, year: int | None) -> bool:
+        in_years = year is None or (self.first_year or year) <= year <= (self.last_year or year)
+        return in_years and (self.zones is None or zone in self.zones)
+
+
+class Input(Part, frozen=True):
+    """The version of a dataset that a run read."""
+
+    dataset: Dataset
+    version: Count
+    batch: Hash
+    scope: Scope = Scope()
+
+
+Inputs = Annotated[list[Input], Meta(min_length=1, max_length=100)]
+
+
+class RecordName(Part, frozen=True):
+    dataset: Dataset
+    zone: Label
+    year: Year | None
+
+
+class Target(Part, frozen=True):
+    dataset: Dataset
+    attribute: Label
+
+
+class Model(Body, frozen=True):
+    name: Name
+    previous: Hash | None
+    """The entry that held this name before."""
+    hash: Hash
+    target: Target
+    inputs: Inputs
+    through: Year
+    until: Day | None
+    exclusions: list[RecordName]
+    settings: Facts
+    seed: Count
+    libraries: Facts
+    scores: Facts
+
+
+class Forecast(Body, frozen=True):
+    model: Hash
+    year: Year
+    hash: Hash
+    inputs: Inputs
+    settings: Facts = {}
+
+
+class Report(Body, frozen=True):
+    forecast: Hash
+    hash: Hash
+
+
+class Publication(Body, frozen=True):
+    """Marks a forecast as its organisation's official one for its target, year and cut-off."""
+
+    forecast: Hash
+    supersedes: Hash | None
+
+
+class Note(Part, frozen=True):
+    """Free text, which stays in the store."""
+
+    key: Hash
+    seal: Hash
+
+
+class Dispute(Body, frozen=True):
+    record: RecordName
+    version: Count
+    note: Note
+
+
+class Answer(Body, frozen=True):
+    dispute: Hash
+    outcome: Literal["accepted", "rejected"]
+    note: Note
+
+
+class Theft(Body, frozen=True):
+    """Reports that what a certificate signed in a dataset, from a version on, is suspect."""
+
+    dataset: Dataset
+    certificate: Hash
+    version: Count
+    note: Note
+
+
+AnyBody = Version | Model | Forecast | Report | Publication | Dispute | Answer | Theft
+B_co = TypeVar("B_co", bound=AnyBody, covariant=True)
+
+
+class Entry(Struct, Generic[B_co], frozen=True):
+    """A body, and who put it on the ledger."""
+
+    id: str
+    subject: str
+    """The dataset or model that it concerns, as `org/name`."""
+    org: str
+    signer: str
+    certificate: str
+    claimed_time: int
+    body: B_co
+
+
+def entry_id(org: str, body: Body) -> str:
+    """An id covers neither time nor signer, so a submission that is sent again keeps its id."""
+    return hash_of({"org": org, "body": body})
+
+
+def kind_of(body: type[Body]) -> str:
+    return body.__name__.lower()

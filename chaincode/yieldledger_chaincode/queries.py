@@ -1,0 +1,88 @@
+"""Questions that anyone who can read the channel may ask. Every answer is short or paged."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Raw
+
+from yieldledger_chaincode.context import Context, Refusal
+from yieldledger_chaincode.entries import Entries, entries_prefix
+from yieldledger_chaincode.messages import (
+    AnyBody,
+    Dataset,
+    Entry,
+    Hash,
+    Part,
+    RecordName,
+    Version,
+)
+
+
+class Paged(Part, frozen=True, kw_only=True):
+    after: str = ""
+    """The `next` of the previous answer."""
+    limit: Annotated[int, Meta(ge=1, le=500)] = 100
+
+
+class EntryFilter(Paged, frozen=True):
+    kind: Literal[
+        "version", "model", "forecast", "report", "publication", "dispute", "answer", "theft"
+    ]
+    subject: Dataset | None = None
+
+
+class EntryId(Part, frozen=True):
+    id: Hash
+
+
+class PageName(Part, frozen=True):
+    dataset: Dataset
+    hash: Hash
+
+
+def list_datasets(context: Context, paged: Paged) -> dict[str, object]:
+    prefix = "latest/version/"
+    found, following = _scan(context, prefix, paged)
+    items = [{"dataset": key[len(prefix) : -1], "head": id.decode()} for key, id in found]
+    return {"items": items, "next": following}
+
+
+def list_entries(context: Context, wanted: EntryFilter) -> dict[str, object]:
+    found, following = _scan(context, entries_prefix(wanted.kind, wanted.subject), wanted)
+    return {"items": [Raw(value) for _, value in found], "next": following}
+
+
+def get_entry(context: Context, wanted: EntryId) -> Entry[AnyBody]:
+    entry = Entries(context.state).find(wanted.id)
+    if entry is None:
+        raise Refusal("unknown", f"no entry {wanted.id} is on the ledger")
+    return entry
+
+
+def get_page(context: Context, wanted: PageName) -> Raw:
+    return Raw(Entries(context.state).page(wanted.dataset, wanted.hash))
+
+
+def get_record(context: Context, wanted: RecordName) -> list[dict[str, object]]:
+    """Return every revision of one zone-year, oldest first."""
+    entries = Entries(context.state)
+    revisions: list[dict[str, object]] = []
+    for version in entries.all(Version, wanted.dataset):
+        if record := entries.record(version.body, wanted.zone, wanted.year):
+            revisions.append(
+                {
+                    "revision": len(revisions) + 1,
+                    "version": version.body.number,
+                    "batch": version.id,
+                    "kind": record.kind,
+                    "seal": record.seal,
+                }
+            )
+    return revisions
+
+
+def _scan(
+    context: Context, prefix: str, paged: Paged
+) -> tuple[list[tuple[str, bytes]], str | None]:
+    found = context.state.scan(prefix, paged.after, paged.limit + 1)
+    items = found[: paged.limit]
+    return items, items[-1][0] if len(found) > paged.limit else None

@@ -1,0 +1,53 @@
+"""Rules for what analysts log: models, forecasts, reports, and which forecast is official."""
+
+from yieldledger_chaincode.context import Context, Refusal
+from yieldledger_chaincode.entries import (
+    Entries,
+    add,
+    advance,
+    latest_key,
+    official_slot,
+    require_owner,
+)
+from yieldledger_chaincode.messages import Entry, Forecast, Input, Model, Publication, Report
+
+
+def log_model(context: Context, model: Model) -> Entry[Model]:
+    cited = _cited_datasets(context, model.inputs)
+    if not {model.target.dataset, *(record.dataset for record in model.exclusions)} <= cited:
+        raise Refusal("malformed", "a model's target and exclusions must be among its inputs")
+    entry = add(context, f"{context.caller.org}/{model.name}", model)
+    advance(context, latest_key(Model, entry.subject), model.previous, entry)
+    return entry
+
+
+def log_forecast(context: Context, forecast: Forecast) -> Entry[Forecast]:
+    """Any member may forecast with any model that it can read."""
+    _cited_datasets(context, forecast.inputs)
+    return add(context, Entries(context.state).get(Model, forecast.model).subject, forecast)
+
+
+def log_report(context: Context, report: Report) -> Entry[Report]:
+    return add(context, Entries(context.state).get(Forecast, report.forecast).subject, report)
+
+
+def publish(context: Context, publication: Publication) -> Entry[Publication]:
+    entries = Entries(context.state)
+    forecast = entries.get(Forecast, publication.forecast)
+    require_owner(context, f"{forecast.org}/{forecast.id}")
+    slot = official_slot(entries.get(Model, forecast.body.model).body, forecast.body.year)
+    entry = add(context, forecast.subject, publication)
+    advance(context, latest_key(Publication, forecast.org, slot), publication.supersedes, entry)
+    return entry
+
+
+def _cited_datasets(context: Context, inputs: list[Input]) -> set[str]:
+    for cited in inputs:
+        if Entries(context.state).version(cited.dataset, cited.version).id != cited.batch:
+            raise Refusal(
+                "unknown", f"version {cited.version} of {cited.dataset} is not batch {cited.batch}"
+            )
+    datasets = {cited.dataset for cited in inputs}
+    if len(datasets) < len(inputs):
+        raise Refusal("malformed", "a dataset is cited twice")
+    return datasets
