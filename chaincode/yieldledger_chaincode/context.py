@@ -1,5 +1,6 @@
 """What a host gives the contract, and how the contract says no."""
 
+import hashlib
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
@@ -28,18 +29,20 @@ class Caller:
 
     org: str
     name: str
-    certificate: str
-    """SHA-256 of the certificate's DER form."""
+    signing_key: str
+    """The SHA-256 of the public key. A certificate's own hash wouldn't do: anyone can rewrite the
+    ECDSA signature in it, and get a second valid certificate for the same key."""
 
     @classmethod
     def of(cls, org: str, certificate_pem: bytes) -> "Caller":
         from cryptography import x509
-        from cryptography.hazmat.primitives.hashes import SHA256
+        from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
         certificate = x509.load_pem_x509_certificate(certificate_pem)
         names = certificate.subject.get_attributes_for_oid(x509.NameOID.COMMON_NAME)
         name = str(names[0].value) if names else ""
-        return cls(org, name, certificate.fingerprint(SHA256()).hex())
+        key = certificate.public_key().public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)
+        return cls(org, name, hashlib.sha256(key).hexdigest())
 
 
 @dataclass(frozen=True)

@@ -120,7 +120,7 @@ def add(context: Context, subject: str, body: B, key: str | None = None) -> Entr
     id = entry_id(caller.org, body)
     if context.state.get(id_key(id)):
         return Entries(context.state).get(type(body), id)
-    entry = Entry(id, subject, caller.org, caller.name, caller.certificate, context.time, body)
+    entry = Entry(id, subject, caller.org, caller.name, caller.signing_key, context.time, body)
     key = key or entries_prefix(kind_of(type(body)), subject) + id
     context.state.put(key, encode(entry))
     context.state.put(id_key(id), key.encode())

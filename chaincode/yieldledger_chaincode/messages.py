@@ -122,10 +122,6 @@ class Scope(Part, frozen=True):
     last_year: Year | None = None
     zones: tuple[Label, ...] | None = None
 
-    def holds(self, zone: str, year: int | None) -> bool:
-        in_years = year is None or (self.first_year or year) <= year <= (self.last_year or year)
-        return in_years and (self.zones is None or zone in self.zones)
-
 
 class Input(Part, frozen=True):
     """The version of a dataset that a run read."""
@@ -206,10 +202,10 @@ class Answer(Body, frozen=True):
 
 
 class Theft(Body, frozen=True):
-    """Reports that what a certificate signed in a dataset, from a version on, is suspect."""
+    """Reports that what a key signed in a dataset, from a version on, is suspect."""
 
     dataset: Dataset
-    certificate: Hash
+    signing_key: Hash
     version: Count
     note: Note
 
@@ -226,7 +222,7 @@ class Entry(Struct, Generic[B_co], frozen=True):
     """The dataset or model that it concerns, as `org/name`."""
     org: str
     signer: str
-    certificate: str
+    signing_key: str
     claimed_time: int
     body: B_co
 

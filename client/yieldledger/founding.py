@@ -1,0 +1,89 @@
+"""Making a workspace: with a ledger of its own, or on one that exists."""
+
+import re
+from pathlib import Path
+
+from yieldledger.config import Config, EmbeddedConfig, FabricConfig
+from yieldledger.errors import InputError
+from yieldledger.files import write_file
+from yieldledger.identity import Identity
+from yieldledger.ledger.checkpoint import Checkpoint
+from yieldledger.ledger.embedded.backend import EmbeddedBackend
+from yieldledger.ledger.embedded.membership import AddMember
+from yieldledger.ledger.log import BlockLog
+from yieldledger.store import locate
+from yieldledger.workspace import Workspace, furnish, new_home
+from yieldledger_chaincode.messages import ORG
+
+AUTHORITY_CERTIFICATE = "authority-certificate.pem"
+
+
+def init(
+    org: str,
+    folder: str | Path = ".",
+    *,
+    store: str | None = None,
+    join: str | Path | None = None,
+    checkpoint: str | None = None,
+) -> Workspace:
+    """Make a workspace on an embedded ledger: a new one, or that of the workspace in `join`.
+
+    `store` is a folder or an `s3://` URL. A joining organisation can read at once, and can write
+    once the founder has added it.
+    """
+    _check_org(org)
+    if join is None:
+        config = Config(org, EmbeddedConfig("ledger.db"), _located(store))
+    else:
+        config = _joining(org, Workspace.open(join), store)
+    authority = Identity.authority(org)
+    with new_home(Path(folder)) as home:
+        workspace = furnish(home, config, authority.issue(org, "signer"))
+        authority.save(workspace.authority_file)
+        write_file(home / AUTHORITY_CERTIFICATE, authority.pem)
+        if join is None:
+            BlockLog(home / "ledger.db")
+            backend = workspace.ledger.backend
+            assert isinstance(backend, EmbeddedBackend)
+            backend.change_membership(AddMember(org, authority.pem.decode(), True), authority)
+        workspace.ledger.adopt(Checkpoint.parse(checkpoint) if checkpoint else None)
+    return Workspace.open(folder)
+
+
+def init_fabric(
+    org: str,
+    folder: str | Path,
+    identity: Identity,
+    channel: FabricConfig,
+    *,
+    store: str | None = None,
+    checkpoint: str | None = None,
+) -> Workspace:
+    """Make a workspace on a Fabric channel that `identity` can read. `org` is its MSP's id."""
+    _check_org(org)
+    with new_home(Path(folder)) as home:
+        workspace = furnish(home, Config(org, channel, _located(store)), identity)
+        workspace.ledger.adopt(Checkpoint.parse(checkpoint) if checkpoint else None)
+    return Workspace.open(folder)
+
+
+def _joining(org: str, host: Workspace, store: str | None) -> Config:
+    ledger = host.config.ledger
+    if not isinstance(ledger, EmbeddedConfig):
+        raise InputError(f"{host.home.parent} is on Fabric: join its channel with --msp.")
+    stores = {name: locate(url, host.home) for name, url in host.config.stores.items()}
+    own = {org: _located(store)} if store else {}
+    shared = EmbeddedConfig(str(host.home / ledger.path))
+    return Config(org, shared, locate(host.config.store, host.home), stores | own)
+
+
+def _located(store: str | None) -> str:
+    return locate(store, Path.cwd()) if store else "store"
+
+
+def _check_org(org: str) -> None:
+    if not re.fullmatch(ORG, org):
+        raise InputError(
+            f"{org!r} can't name an organisation.",
+            "Use up to 64 letters and digits without accents, with . - or _ between them.",
+        )

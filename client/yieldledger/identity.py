@@ -1,0 +1,119 @@
+"""X.509 identities: issuing them, keeping them, and signing as one."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from cryptography import x509
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec, utils
+
+from yieldledger.errors import InputError
+from yieldledger.files import PRIVATE, write_file
+from yieldledger_chaincode.context import Caller
+
+_ECDSA = ec.ECDSA(hashes.SHA256())
+_AUTHORITY_LIFE = timedelta(days=365 * 100)
+_SIGNER_LIFE = timedelta(days=365 * 5)
+_CLOCK_SLACK = timedelta(days=1)
+
+
+@dataclass(frozen=True)
+class Identity:
+    """A certificate and its private key."""
+
+    certificate: x509.Certificate
+    key: ec.EllipticCurvePrivateKey
+
+    @classmethod
+    def authority(cls, org: str) -> "Identity":
+        """Make an organisation's self-signed certificate authority."""
+        return _issue(org, "certificate authority", None, _AUTHORITY_LIFE)
+
+    def issue(self, org: str, name: str) -> "Identity":
+        """As an authority, make a signer."""
+        return _issue(org, name, self, _SIGNER_LIFE)
+
+    @classmethod
+    def parse(cls, pem: bytes, source: Path) -> "Identity":
+        """Read a key and its certificate from PEM text that holds both."""
+        try:
+            certificate = x509.load_pem_x509_certificate(pem)
+            key = serialization.load_pem_private_key(pem, password=None)
+        except (ValueError, TypeError) as error:
+            raise InputError(f"{source} doesn't hold a certificate and a plain key.") from error
+        if not isinstance(key, ec.EllipticCurvePrivateKey):
+            raise InputError(f"The key in {source} isn't an ECDSA key.")
+        if key.public_key() != certificate.public_key():
+            raise InputError(f"The key in {source} doesn't belong to the certificate.")
+        return cls(certificate, key)
+
+    @classmethod
+    def load(cls, path: Path) -> "Identity":
+        try:
+            return cls.parse(path.read_bytes(), path)
+        except OSError as error:
+            raise InputError(f"Can't read the key in {path}: {error.strerror}.") from error
+
+    def save(self, path: Path) -> None:
+        """Write key and certificate as one file, so that a rotation can't be half done."""
+        key = self.key.private_bytes(
+            serialization.Encoding.PEM,
+            serialization.PrivateFormat.PKCS8,
+            serialization.NoEncryption(),
+        )
+        write_file(path, key + self.pem, PRIVATE)
+
+    @property
+    def pem(self) -> bytes:
+        """The certificate alone."""
+        return self.certificate.public_bytes(serialization.Encoding.PEM)
+
+    def sign(self, message: bytes) -> bytes:
+        """Return a DER signature, with the low S that Fabric insists on."""
+        r, s = utils.decode_dss_signature(self.key.sign(message, _ECDSA))
+        return utils.encode_dss_signature(r, min(s, self.key.curve.group_order - s))
+
+
+def fingerprint(certificate: x509.Certificate) -> str:
+    """Return the name that the ledger knows a certificate by: the hash of its public key."""
+    return Caller.of("", certificate.public_bytes(serialization.Encoding.PEM)).signing_key
+
+
+def has_signed(certificate: x509.Certificate, message: bytes, signature: bytes) -> bool:
+    key = certificate.public_key()
+    if not isinstance(key, ec.EllipticCurvePublicKey):
+        return False
+    try:
+        key.verify(signature, message, _ECDSA)
+    except InvalidSignature:
+        return False
+    return True
+
+
+def has_issued(authority: x509.Certificate, certificate: x509.Certificate) -> bool:
+    try:
+        certificate.verify_directly_issued_by(authority)
+    except (InvalidSignature, ValueError, TypeError):
+        return False
+    return True
+
+
+def _issue(org: str, name: str, issuer: Identity | None, life: timedelta) -> Identity:
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
+    subject = x509.Name(
+        [
+            x509.NameAttribute(x509.NameOID.ORGANIZATION_NAME, org),
+            x509.NameAttribute(x509.NameOID.COMMON_NAME, name),
+        ]
+    )
+    certificate = x509.CertificateBuilder(
+        issuer_name=issuer.certificate.subject if issuer else subject,
+        subject_name=subject,
+        public_key=key.public_key(),
+        serial_number=x509.random_serial_number(),
+        not_valid_before=now - _CLOCK_SLACK,
+        not_valid_after=now + life,
+    ).add_extension(x509.BasicConstraints(ca=issuer is None, path_length=None), critical=True)
+    return Identity(certificate.sign(issuer.key if issuer else key, hashes.SHA256()), key)

@@ -1,0 +1,29 @@
+"""A ledger's id, a height, and the hash of the block at that height."""
+
+import re
+from dataclasses import dataclass
+
+from yieldledger.errors import InputError
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    ledger: str
+    """The hash of the first block."""
+    height: int
+    """The number of blocks."""
+    head: str
+    """The hash of the last of them."""
+
+    def __str__(self) -> str:
+        return f"{self.ledger}:{self.height}:{self.head}"
+
+    @classmethod
+    def parse(cls, text: str) -> "Checkpoint":
+        match = re.fullmatch("([0-9a-f]{64}):([1-9][0-9]{0,17}):([0-9a-f]{64})", text.strip())
+        if match is None:
+            raise InputError(
+                f"{text!r} is not a checkpoint.",
+                "A checkpoint is LEDGER:HEIGHT:HEAD, as on every receipt and report.",
+            )
+        return cls(match[1], int(match[2]), match[3])

@@ -1,0 +1,1 @@
+"""The embedded ledger: one party's tamper-evident log, in SQLite."""

@@ -1,0 +1,82 @@
+"""Who may write to an embedded ledger. On Fabric, the channel's configuration does this job.
+
+Changes of membership are signed by a certificate authority itself, so a signer's stolen key can't
+make them. The first member founds the ledger, and only it adds others.
+"""
+
+from typing import Annotated
+
+import msgspec
+from cryptography import x509
+
+from yieldledger.identity import fingerprint, has_issued
+from yieldledger_chaincode.context import Reader, Refusal
+from yieldledger_chaincode.messages import ORG, Hash, Message, encode
+
+_FOUNDER = "founder:"
+
+
+class AddMember(Message, frozen=True):
+    org: Annotated[str, msgspec.Meta(pattern=rf"\A{ORG}\Z")]
+    authority: str
+    """Its root certificate, as PEM."""
+    writer: bool
+
+    @property
+    def certificate(self) -> x509.Certificate:
+        return x509.load_pem_x509_certificate(self.authority.encode())
+
+
+class Revoke(Message, frozen=True):
+    """Bars one of the signing authority's own signers from later blocks."""
+
+    signing_key: Hash
+
+
+CHANGES: dict[str, type[AddMember | Revoke]] = {"AddMember": AddMember, "Revoke": Revoke}
+
+
+def admitted(state: Reader) -> dict[str, AddMember]:
+    found = state.scan("member:", "", 2**31)
+    return {m.org: m for m in (msgspec.json.decode(value, type=AddMember) for _, value in found)}
+
+
+def require_writer(state: Reader, org: str, certificate: x509.Certificate, time: int) -> None:
+    member = admitted(state).get(org)
+    if member is None or not has_issued(member.certificate, certificate):
+        raise Refusal("forbidden", f"the certificate isn't from an authority of a member {org}")
+    if not member.writer:
+        raise Refusal("forbidden", f"{org} may only read")
+    if state.get(_revoked_key(org, fingerprint(certificate))):
+        raise Refusal("forbidden", "the certificate is revoked")
+    start, end = certificate.not_valid_before_utc, certificate.not_valid_after_utc
+    if not start.timestamp() <= time <= end.timestamp():
+        raise Refusal("forbidden", f"the certificate is valid from {start:%F} to {end:%F} only")
+
+
+def change(
+    state: Reader, org: str, certificate: x509.Certificate, message: AddMember | Revoke
+) -> dict[str, bytes]:
+    """Return the writes of a change of membership that `certificate` has signed for `org`."""
+    members = admitted(state)
+    founding = isinstance(message, AddMember) and not members
+    signer = {message.org: message} if isinstance(message, AddMember) and founding else members
+    if org not in signer or signer[org].certificate != certificate:
+        raise Refusal("forbidden", "only a member's certificate authority changes membership")
+    if isinstance(message, Revoke):
+        return {_revoked_key(org, message.signing_key): b"revoked"}
+
+    writes = {f"member:{message.org}": encode(message)}
+    if founding:
+        return writes | {_FOUNDER: org.encode()}
+    if state.get(_FOUNDER) != org.encode():
+        raise Refusal("forbidden", "only the ledger's founder adds members")
+    for member in members.values():
+        same_authority = fingerprint(member.certificate) == fingerprint(message.certificate)
+        if same_authority or member.org.lower() == message.org.lower():
+            raise Refusal("forbidden", f"{member.org} is a member with that name or authority")
+    return writes
+
+
+def _revoked_key(org: str, signing_key: str) -> str:
+    return f"revoked/{org}:{signing_key}"

@@ -1,0 +1,188 @@
+"""The state that replaying a log's checked blocks gives, with every past value.
+
+The journal spares a run from checking the whole history again, but a run doesn't take its word.
+Each topic has a running digest of its writes, and one digest covers all topics. A read checks its
+topic against that, its value against the topic, and the block that wrote it against the log.
+"""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from yieldledger.errors import VerificationError
+from yieldledger.ledger.checkpoint import Checkpoint
+from yieldledger.ledger.database import Database
+from yieldledger.ledger.log import BlockLog
+from yieldledger.progress import track
+
+_SCHEMA = [
+    "TABLE IF NOT EXISTS writes (topic TEXT, key TEXT, block INT, tx INT, hash TEXT, value BLOB)",
+    "INDEX IF NOT EXISTS by_topic ON writes (topic)",
+    "TABLE IF NOT EXISTS topics (topic TEXT PRIMARY KEY, digest TEXT)",
+    "TABLE IF NOT EXISTS root (height INT, digest TEXT)",
+]
+_BLOCKS_WORTH_A_BAR = 50
+
+Apply = Callable[[bytes, "Journal"], str]
+"""Checks a ledger's next block, puts its writes in the journal, and returns its hash."""
+
+
+class _Write(NamedTuple):
+    key: str
+    block: int
+    tx: int
+    hash: str
+    row: int
+
+
+class Journal:
+    def __init__(self, path: Path, log: BlockLog) -> None:
+        self._db = Database(path, _SCHEMA, "Delete it: it is rebuilt from the ledger's blocks.")
+        self._log = log
+        self.height = 0
+        """The number of blocks applied, and so the number of the one being applied."""
+        self._digests: dict[str, str] = {}
+        self._topics: dict[str, dict[str, list[_Write]]] = {}
+        self._intact: set[int] = set()
+
+    def follow(self, apply: Apply) -> None:
+        """Catch up with the log, keeping all of its new blocks or none."""
+        with self._db.locked():
+            self._open()
+            start, end = self.height, self._log.height()
+            if end < start:
+                raise self._log.damaged(f"its tail is cut off, at {end} of {start} blocks")
+            if start:
+                self._check_block(0)
+                self._check_block(start - 1)
+            new = range(start, end)
+            for number in track(new, "Checking blocks") if len(new) > _BLOCKS_WORTH_A_BAR else new:
+                content = self._log.block(number)
+                self._intact.add(number)
+                self.put(_block_key(number), f"{apply(content, self)} {_sha(content)}".encode())
+                self.height += 1
+            if new:
+                self._db.execute("DELETE FROM root")
+                self._db.execute("INSERT INTO root VALUES (?, ?)", self.height, self._root())
+
+    @property
+    def head(self) -> str | None:
+        """The hash of the last block applied."""
+        return self._block(self.height - 1)[0] if self.height else None
+
+    def checkpoint(self, height: int) -> Checkpoint:
+        return Checkpoint(self._block(0)[0], height, self._block(height - 1)[0])
+
+    def require(self, known: Checkpoint) -> None:
+        """Refuse a chain that doesn't extend a checkpoint."""
+        if self.height and (ledger := self._block(0)[0]) != known.ledger:
+            problem = f"This is another ledger: its id is {ledger}, not {known.ledger}."
+        elif self.height < known.height:
+            problem = f"The ledger's tail is cut off, at {self.height} of {known.height} blocks."
+        elif self.checkpoint(known.height) != known:
+            problem = f"The ledger's history has forked at or before height {known.height}."
+        else:
+            return
+        raise VerificationError(problem, f"It doesn't extend the checkpoint {known}.")
+
+    def get(self, key: str, height: int | None = None) -> bytes | None:
+        write = self._last(key, height)
+        if write is None:
+            return None
+        self._check_block(write.block)
+        return self._value(write)
+
+    def scan(
+        self, prefix: str, after: str, limit: int, height: int | None = None
+    ) -> list[tuple[str, bytes]]:
+        topics = [t for t in self._digests if f"{t}:".startswith(prefix) or t == _topic(prefix)]
+        keys = (key for topic in topics for key in self._index(topic) if key.startswith(prefix))
+        wanted = sorted(key for key in keys if key > after and self._last(key, height))[:limit]
+        return [(key, self.get(key, height) or b"") for key in wanted]
+
+    def position(self, key: str) -> tuple[int, int] | None:
+        """Return the block and transaction that last wrote a key."""
+        write = self._last(key, None)
+        return (write.block, write.tx) if write else None
+
+    def put(self, key: str, value: bytes, tx: int = 0) -> None:
+        """Write as transaction `tx` of the block being applied."""
+        topic, fields = _topic(key), (key, self.height, tx, _sha(value))
+        index = self._index(topic)
+        statement = "INSERT INTO writes VALUES (?, ?, ?, ?, ?, ?) RETURNING rowid"
+        write = _Write(*fields, self._db.execute(statement, topic, *fields, value)[0][0])
+        index.setdefault(key, []).append(write)
+        self._digests[topic] = _extend(self._digests.get(topic, ""), write)
+        self._db.execute("REPLACE INTO topics VALUES (?, ?)", topic, self._digests[topic])
+
+    def _open(self) -> None:
+        self._topics, self._intact = {}, set()
+        self._digests = dict(self._db.execute("SELECT topic, digest FROM topics"))
+        rows = self._db.execute("SELECT height, digest FROM root")
+        self.height = rows[0][0] if rows else 0
+        if (rows or self._digests) and rows != [(self.height, self._root())]:
+            raise self._db.damaged("its state differs from the ledger's log")
+
+    def _root(self) -> str:
+        topics = sorted(f"{topic} {digest}" for topic, digest in self._digests.items())
+        return _sha("\n".join([str(self.height), *topics]).encode())
+
+    def _index(self, topic: str) -> dict[str, list[_Write]]:
+        if topic not in self._topics:
+            # Another process may have followed further since: its blocks aren't ours yet.
+            rows = self._db.execute(
+                "SELECT key, block, tx, hash, rowid FROM writes"
+                " WHERE topic = ? AND block < ? ORDER BY rowid",
+                topic,
+                self.height,
+            )
+            index: dict[str, list[_Write]] = {}
+            digest = ""
+            for write in map(_Write._make, rows):
+                index.setdefault(write.key, []).append(write)
+                digest = _extend(digest, write)
+            if digest != self._digests.get(topic, ""):
+                raise self._db.damaged(f"its state of {topic} differs from the ledger's log")
+            self._topics[topic] = index
+        return self._topics[topic]
+
+    def _last(self, key: str, height: int | None) -> _Write | None:
+        writes = reversed(self._index(_topic(key)).get(key, []))
+        return next((write for write in writes if height is None or write.block < height), None)
+
+    def _value(self, write: _Write) -> bytes:
+        rows = self._db.execute("SELECT CAST(value AS BLOB) FROM writes WHERE rowid = ?", write.row)
+        if not rows or _sha(rows[0][0] or b"") != write.hash:
+            raise self._db.damaged(f"its state of {write.key} differs from the ledger's log")
+        return bytes(rows[0][0])
+
+    def _block(self, number: int) -> list[str]:
+        """Return a block's hash in the chain, and the SHA-256 of its bytes."""
+        return (
+            self._value(self._index(_topic(_block_key(number)))[_block_key(number)][0])
+            .decode()
+            .split()
+        )
+
+    def _check_block(self, number: int) -> None:
+        if number not in self._intact:
+            if _sha(self._log.block(number)) != self._block(number)[1]:
+                raise self._log.damaged(f"block {number} has changed since it was checked")
+            self._intact.add(number)
+
+
+def _block_key(number: int) -> str:
+    return f"block/{number // 256}:{number}"
+
+
+def _topic(key: str) -> str:
+    return key.partition(":")[0]
+
+
+def _sha(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _extend(digest: str, write: _Write) -> str:
+    return _sha(f"{digest} {write.block} {write.tx} {write.hash} {write.key}".encode())

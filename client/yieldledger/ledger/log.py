@@ -1,0 +1,27 @@
+"""A ledger's blocks, as bytes that nobody has checked yet."""
+
+from pathlib import Path
+
+from yieldledger.ledger.database import Database
+
+_SCHEMA = ["TABLE IF NOT EXISTS blocks (number INTEGER PRIMARY KEY, content BLOB NOT NULL)"]
+
+
+class BlockLog(Database):
+    """The embedded ledger itself, or a workspace's mirror of a Fabric channel."""
+
+    def __init__(self, path: Path, advice: str = "Restore it from a backup.") -> None:
+        super().__init__(path, _SCHEMA, advice)
+
+    def height(self) -> int:
+        return int(self.execute("SELECT coalesce(max(number) + 1, 0) FROM blocks")[0][0])
+
+    def block(self, number: int) -> bytes:
+        rows = self.execute("SELECT CAST(content AS BLOB) FROM blocks WHERE number = ?", number)
+        if not rows:
+            raise self.damaged(f"block {number} is missing")
+        return bytes(rows[0][0])
+
+    def append(self, content: bytes) -> None:
+        """Add the next block. Call it inside `locked()`."""
+        self.execute("INSERT INTO blocks VALUES (?, ?)", self.height(), content)
