@@ -49,8 +49,12 @@ def summary_key(dataset: str, hash: str) -> str:
     return f"summary/{dataset}:{hash}"
 
 
+def latest_prefix(kind: type[Body]) -> str:
+    return f"latest/{kind_of(kind)}/"
+
+
 def latest_key(kind: type[Body], subject: str, slot: str = "") -> str:
-    return f"latest/{kind_of(kind)}/{subject}:{slot}"
+    return f"{latest_prefix(kind)}{subject}:{slot}"
 
 
 def official_slot(model: Model, year: int) -> str:

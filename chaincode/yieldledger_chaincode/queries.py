@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Raw
 
 from yieldledger_chaincode.context import Context, Refusal
-from yieldledger_chaincode.entries import Entries, entries_prefix
+from yieldledger_chaincode.entries import Entries, entries_prefix, latest_prefix
 from yieldledger_chaincode.messages import (
     AnyBody,
     Dataset,
@@ -40,7 +40,7 @@ class PageName(Part, frozen=True):
 
 
 def list_datasets(context: Context, paged: Paged) -> dict[str, object]:
-    prefix = "latest/version/"
+    prefix = latest_prefix(Version)
     found, following = _scan(context, prefix, paged)
     items = [{"dataset": key[len(prefix) : -1], "head": id.decode()} for key, id in found]
     return {"items": items, "next": following}

@@ -5,17 +5,13 @@ from pathlib import Path
 
 from yieldledger.config import Config, EmbeddedConfig, FabricConfig
 from yieldledger.errors import InputError
-from yieldledger.files import write_file
 from yieldledger.identity import Identity
 from yieldledger.ledger.checkpoint import Checkpoint
-from yieldledger.ledger.embedded.backend import EmbeddedBackend
 from yieldledger.ledger.embedded.membership import AddMember
 from yieldledger.ledger.log import BlockLog
 from yieldledger.store import locate
 from yieldledger.workspace import Workspace, furnish, new_home
 from yieldledger_chaincode.messages import ORG
-
-AUTHORITY_CERTIFICATE = "authority-certificate.pem"
 
 
 def init(
@@ -38,14 +34,11 @@ def init(
         config = _joining(org, Workspace.open(join), store)
     authority = Identity.authority(org)
     with new_home(Path(folder)) as home:
-        workspace = furnish(home, config, authority.issue(org, "signer"))
-        authority.save(workspace.authority_file)
-        write_file(home / AUTHORITY_CERTIFICATE, authority.pem)
+        workspace = furnish(home, config, authority.issue(org, "signer"), authority)
         if join is None:
             BlockLog(home / "ledger.db")
-            backend = workspace.ledger.backend
-            assert isinstance(backend, EmbeddedBackend)
-            backend.change_membership(AddMember(org, authority.pem.decode(), True), authority)
+            founder = AddMember(org, authority.pem.decode(), writer=True)
+            workspace.ledger.backend.change_membership(founder, authority)
         workspace.ledger.adopt(Checkpoint.parse(checkpoint) if checkpoint else None)
     return Workspace.open(folder)
 
@@ -56,13 +49,17 @@ def init_fabric(
     identity: Identity,
     channel: FabricConfig,
     *,
+    authority: Identity | None = None,
     store: str | None = None,
     checkpoint: str | None = None,
 ) -> Workspace:
-    """Make a workspace on a Fabric channel that `identity` can read. `org` is its MSP's id."""
+    """Make a workspace on a Fabric channel that `identity` can read. `org` is its MSP's id.
+
+    A workspace that holds its organisation's `authority` can issue and revoke signers itself.
+    """
     _check_org(org)
     with new_home(Path(folder)) as home:
-        workspace = furnish(home, Config(org, channel, _located(store)), identity)
+        workspace = furnish(home, Config(org, channel, _located(store)), identity, authority)
         workspace.ledger.adopt(Checkpoint.parse(checkpoint) if checkpoint else None)
     return Workspace.open(folder)
 

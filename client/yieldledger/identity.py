@@ -1,7 +1,9 @@
 """X.509 identities: issuing them, keeping them, and signing as one."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from ipaddress import ip_address
 from pathlib import Path
 
 from cryptography import x509
@@ -29,11 +31,31 @@ class Identity:
     @classmethod
     def authority(cls, org: str) -> "Identity":
         """Make an organisation's self-signed certificate authority."""
-        return _issue(org, "certificate authority", None, _AUTHORITY_LIFE)
+        key = ec.generate_private_key(ec.SECP256R1())
+        subject = _name(ORGANIZATION_NAME=org, COMMON_NAME="certificate authority")
+        draft = (
+            _draft(subject, subject, key, _AUTHORITY_LIFE)
+            .add_extension(x509.BasicConstraints(ca=True, path_length=None), critical=True)
+            .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), False)
+        )
+        return cls(draft.sign(key, hashes.SHA256()), key)
 
-    def issue(self, org: str, name: str) -> "Identity":
-        """As an authority, make a signer."""
-        return _issue(org, name, self, _SIGNER_LIFE)
+    def issue(
+        self, org: str, name: str, unit: str = "client", hosts: Sequence[str] = ()
+    ) -> "Identity":
+        """As an authority, make a signer. `unit` is its role on Fabric, `hosts` its IP addresses."""
+        key = ec.generate_private_key(ec.SECP256R1())
+        subject = _name(ORGANIZATION_NAME=org, ORGANIZATIONAL_UNIT_NAME=unit, COMMON_NAME=name)
+        issuer = x509.AuthorityKeyIdentifier.from_issuer_public_key(self.key.public_key())
+        draft = (
+            _draft(self.certificate.subject, subject, key, _SIGNER_LIFE)
+            .add_extension(x509.BasicConstraints(ca=False, path_length=None), critical=True)
+            .add_extension(issuer, critical=False)
+        )
+        if hosts:
+            addresses = [x509.IPAddress(ip_address(host)) for host in hosts]
+            draft = draft.add_extension(x509.SubjectAlternativeName(addresses), critical=False)
+        return Identity(draft.sign(self.key, hashes.SHA256()), key)
 
     @classmethod
     def parse(cls, pem: bytes, source: Path) -> "Identity":
@@ -100,20 +122,19 @@ def has_issued(authority: x509.Certificate, certificate: x509.Certificate) -> bo
     return True
 
 
-def _issue(org: str, name: str, issuer: Identity | None, life: timedelta) -> Identity:
-    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
-    subject = x509.Name(
-        [
-            x509.NameAttribute(x509.NameOID.ORGANIZATION_NAME, org),
-            x509.NameAttribute(x509.NameOID.COMMON_NAME, name),
-        ]
-    )
-    certificate = x509.CertificateBuilder(
-        issuer_name=issuer.certificate.subject if issuer else subject,
+def _name(**parts: str) -> x509.Name:
+    return x509.Name(x509.NameAttribute(getattr(x509.NameOID, oid), v) for oid, v in parts.items())
+
+
+def _draft(
+    issuer: x509.Name, subject: x509.Name, key: ec.EllipticCurvePrivateKey, life: timedelta
+) -> x509.CertificateBuilder:
+    now = datetime.now(UTC)
+    return x509.CertificateBuilder(
+        issuer_name=issuer,
         subject_name=subject,
         public_key=key.public_key(),
         serial_number=x509.random_serial_number(),
         not_valid_before=now - _CLOCK_SLACK,
         not_valid_after=now + life,
-    ).add_extension(x509.BasicConstraints(ca=issuer is None, path_length=None), critical=True)
-    return Identity(certificate.sign(issuer.key if issuer else key, hashes.SHA256()), key)
+    )

@@ -103,10 +103,10 @@ class _Bucket:
 
 
 @contextmanager
-def _reaching(store: object, *failures: type[Exception]) -> Iterator[None]:
+def _reaching(store: object, failure: type[Exception] = OSError) -> Iterator[None]:
     try:
         yield
     except PermissionError as error:
         raise DeniedError(f"The store {store} denies access: {error}.") from error
-    except (OSError, *failures) as error:
+    except (OSError, failure) as error:
         raise UnreachableError(f"Can't use the store {store}: {error}.") from error

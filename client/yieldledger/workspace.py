@@ -19,6 +19,7 @@ from yieldledger.store import Store, open_store
 from yieldledger_chaincode.messages import NAME, ORG
 
 HOME = ".yieldledger"
+AUTHORITY_CERTIFICATE = "authority-certificate.pem"
 
 
 class Workspace:
@@ -59,7 +60,7 @@ class Workspace:
 
     @property
     def authority_file(self) -> Path:
-        """The key that issues signers on an embedded ledger."""
+        """The key that issues and revokes this organisation's signers."""
         return self.home / "authority.pem"
 
     def identity(self) -> Identity:
@@ -114,11 +115,16 @@ def new_home(folder: Path) -> Iterator[Path]:
         raise InputError(f"Can't make a workspace in {folder}: {error.strerror}.") from error
 
 
-def furnish(home: Path, config: Config, identity: Identity) -> Workspace:
+def furnish(
+    home: Path, config: Config, identity: Identity, authority: Identity | None
+) -> Workspace:
     """Give a new home its configuration and signer, and keep it out of version control."""
     write_file(home / "config.json", msgspec.json.format(msgspec.json.encode(config)) + b"\n")
     write_file(home / ".gitignore", b"*\n")
     workspace = Workspace(home)
     identity.save(workspace.identity_file)
+    if authority:
+        authority.save(workspace.authority_file)
+        write_file(home / AUTHORITY_CERTIFICATE, authority.pem)
     workspace.store(config.org).prepare()
     return workspace

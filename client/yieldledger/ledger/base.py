@@ -6,7 +6,9 @@ from typing import Protocol
 
 from yieldledger.errors import InputError, VerificationError
 from yieldledger.files import write_file
+from yieldledger.identity import Identity
 from yieldledger.ledger.checkpoint import Checkpoint
+from yieldledger.ledger.embedded.membership import AddMember, Revoke
 from yieldledger.ledger.journal import Journal
 from yieldledger.ledger.log import BlockLog
 from yieldledger.ledger.replay import BlockFormat
@@ -32,6 +34,9 @@ class Backend(Protocol):
 
         Raises `RefusedError` or `ConflictError` (see `replay.refused`), or `UnreachableError`.
         """
+
+    def change_membership(self, change: AddMember | Revoke, authority: Identity) -> None:
+        """As this organisation's certificate authority, add a member or revoke a signer."""
 
 
 class Ledger:

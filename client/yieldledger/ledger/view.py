@@ -1,11 +1,13 @@
 """The ledger as it stood at one height."""
 
+import re
+import sys
 from dataclasses import dataclass
 
 from yieldledger.errors import InputError
 from yieldledger.ledger.journal import Journal
-from yieldledger_chaincode.entries import B, Entries, id_key
-from yieldledger_chaincode.messages import AnyBody, Entry
+from yieldledger_chaincode.entries import B, Entries, id_key, latest_prefix
+from yieldledger_chaincode.messages import AnyBody, Entry, Input, Version
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,10 @@ class View(Entries):
     def at(self, height: int) -> "View":
         return View(self._journal, height)
 
+    def citing(self, cited: Input) -> "View":
+        """Return the ledger as it stood when a cited version had just been added."""
+        return self.at(self.height_of(self.get(Version, cited.batch)))
+
     def position(self, entry: Entry[AnyBody]) -> tuple[int, int]:
         """Return the block and the transaction that added an entry."""
         position = self._journal.position(id_key(entry.id))
@@ -43,6 +49,20 @@ class View(Entries):
     def height_of(self, entry: Entry[AnyBody]) -> int:
         """Return the least height at which the ledger holds an entry."""
         return self.position(entry)[0] + 1
+
+    def heads(self, kind: type[B]) -> list[Entry[B]]:
+        """Return each dataset's current version, each name's model, or the official forecasts."""
+        found = self.state.scan(latest_prefix(kind), "", sys.maxsize)
+        return [self.get(kind, id.decode()) for _, id in found]
+
+    def resolve(self, id: str) -> Entry[AnyBody] | None:
+        """Find an entry by its id, or by the first eight or more digits of it."""
+        if not re.fullmatch("[0-9a-f]{8,64}", id):
+            return None
+        found = self.state.scan(id_key(id), "", 2)
+        if len(found) > 1:
+            raise InputError(f"More than one id starts with {id}.", "Give more of its digits.")
+        return self.find(found[0][0].partition(":")[2]) if found else None
 
     def in_order(self, kind: type[B], subject: str | None = None) -> list[Entry[B]]:
         return sorted(self.all(kind, subject), key=self.position)

@@ -1,0 +1,30 @@
+"""Who put an entry on the ledger, in the form that results show."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from yieldledger.ledger.view import View
+from yieldledger_chaincode.messages import AnyBody, Entry
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+@dataclass(frozen=True)
+class Signature:
+    org: str
+    signer: str
+    signing_key: str
+    claimed_time: str
+    """The signer's word. Only `height` proves what came first."""
+    height: int
+
+    @classmethod
+    def of(cls, view: View, entry: Entry[AnyBody]) -> "Signature":
+        claimed = f"{_EPOCH + timedelta(seconds=entry.claimed_time):%Y-%m-%dT%H:%M:%SZ}"
+        return cls(entry.org, entry.signer, entry.signing_key, claimed, view.height_of(entry))
+
+    def __str__(self) -> str:
+        return (
+            f"{self.org} ({self.signer}, key {self.signing_key[:12]}) at height {self.height},"
+            f" claimed {self.claimed_time}"
+        )
