@@ -2,4 +2,7 @@
 
 import typer
 
+from yieldledger_ml.cli import modelling
+
 app = typer.Typer()
+app.add_typer(modelling.app)

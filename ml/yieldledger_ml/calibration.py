@@ -1,0 +1,156 @@
+"""Intervals and chances from the errors that the model made in earlier years."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from msgspec import Struct
+from scipy import special
+
+from yieldledger.errors import InputError
+from yieldledger_ml.arrays import Array
+
+CALIBRATION_YEARS = 12
+MEMORY = 0.8
+"""A year's weight against the next one's. Surveys and climates change, and errors with them."""
+SMOOTHING_YEARS = 5.0
+"""The weight of a Student curve among the errors. A dozen years alone have no tails."""
+
+_STUDENT = special.stdtrit(4, (np.arange(999) + 0.5) / 999)
+
+
+class National(Struct, frozen=True):
+    """The mean over the zones that have a history."""
+
+    forecast: float
+    lower: float
+    upper: float
+    normal: float
+    zones: int
+    weighted_by_area: bool
+
+
+@dataclass(frozen=True)
+class _Errors:
+    """A conformal predictive distribution: weighted ranks of standardised out-of-fold errors."""
+
+    values: Array
+    ranks: Array
+
+    @classmethod
+    def of(cls, errors: Array, weights: Array) -> "_Errors":
+        sizes = np.abs(errors)
+        # With an error or two to go by, a zone's own swing (a size of about 0.8) still has a say.
+        usual = np.average([*sizes.clip(0, 4 * np.median(sizes)), 0.8], weights=[*weights, 0.1])
+        values = np.append(errors, _STUDENT * usual / np.abs(_STUDENT).mean())
+        weights = np.append(weights, np.full(len(_STUDENT), SMOOTHING_YEARS / len(_STUDENT)))
+        order = np.argsort(values, kind="stable")
+        return cls(values[order], (weights[order].cumsum() - weights[order] / 2) / weights.sum())
+
+    def quantile(self, chance: float) -> float:
+        return float(np.interp(chance, self.ranks, self.values))
+
+    def below(self, errors: Array) -> Array:
+        return np.asarray(np.interp(errors, self.values, self.ranks))
+
+    @property
+    def sigma(self) -> float:
+        return (self.quantile(0.84) - self.quantile(0.16)) / 2
+
+
+def check_level(level: float) -> None:
+    if not 0.5 <= level <= 0.99:
+        raise InputError(f"The level {level:g} is out of range.", "Give 0.5 to 0.99, such as 0.8.")
+
+
+def calibrate(rows: pl.DataFrame, record: pl.DataFrame, level: float = 0.8) -> pl.DataFrame:
+    """Add intervals and chances to one year's `walk.zone_rows`, from the record's years before that one."""
+    past = (
+        _past(record, rows["year"][0])
+        .drop("scale")
+        .join(rows.select("zone", "scale"), "zone", maintain_order="left")
+    )
+    weights = (
+        past.select(MEMORY ** (pl.max("year") - pl.col("year")) / (pl.len().over("year") + 2))
+        .to_series()
+        .to_numpy()
+    )
+    errors, blind = (
+        _Errors.of(_standardised(past, part), weights) for part in ("stack", "history_only")
+    )
+
+    forecast, harvests = rows["stack"].to_numpy(), rows["harvests"].to_numpy()
+    # Missing data gives back what the predictors had gained; a new zone could be like any other.
+    lost = np.sqrt(rows["missing"].to_numpy()) * max((blind.sigma / errors.sigma) ** 2 - 1, 0)
+    unknown = (harvests == 0) * forecast[harvests > 0].var() / errors.sigma**2
+    size = np.sqrt(_size(rows) ** 2 * (1 + lost) + unknown)
+
+    def below(share: float) -> Array:
+        return errors.below((share * rows["last5"].to_numpy() - forecast) / size)
+
+    tail = (1 - level) / 2
+    added = {
+        "forecast": forecast,
+        "lower": (forecast + size * min(errors.quantile(tail), 0)).clip(0),
+        "upper": forecast + size * max(errors.quantile(1 - tail), 0),
+        "p_good": 1 - below(1),
+        "p_below_90": below(0.9),
+        "p_below_75": below(0.75),
+    }
+    return rows.hstack(pl.DataFrame(added, nan_to_null=True))
+
+
+def published(rows: pl.DataFrame) -> pl.DataFrame:
+    """The columns of a forecast file, from calibrated rows."""
+    return rows.select(
+        pl.col("name").alias("zone"),
+        "year",
+        pl.col("forecast", "lower", "upper").round_sig_figs(6),
+        pl.col("p_good", "p_below_90", "p_below_75").round(4),
+    )
+
+
+def national(rows: pl.DataFrame, record: pl.DataFrame, level: float = 0.8) -> National:
+    """Zones miss together, so the interval rests on one error for each earlier year."""
+    rows = rows.filter(pl.col("harvests") > 0)
+    by_area = (rows["area"] > 0).any()
+
+    def averaged(column: pl.Expr) -> pl.Expr:
+        # A zone or a year without an area counts as a middling one.
+        area = pl.when(pl.col("area") > 0).then("area")
+        weight = area.fill_null(area.median()).fill_null(1) if by_area else column * 0 + 1
+        return (column * weight).sum() / weight.sum()
+
+    forecast, normal = rows.select(averaged(pl.col("stack")), averaged(pl.col("last5"))).row(0)
+    misses = (
+        _past(record, rows["year"][0])
+        .group_by("year", maintain_order=True)
+        .agg(miss=averaged(pl.col("observed") - pl.col("stack")))["miss"]
+        .to_numpy()
+    )
+    reach = float(special.stdtrit(len(misses), (1 + level) / 2) * np.sqrt(np.mean(misses**2)))
+    return National(
+        forecast, max(forecast - reach, 0), forecast + reach, normal, len(rows), by_area
+    )
+
+
+def _past(record: pl.DataFrame, year: int) -> pl.DataFrame:
+    earlier = record.filter(pl.col("year") < year)
+    recent = earlier.filter(pl.col("year").rank("dense", descending=True) <= CALIBRATION_YEARS)
+    usable = recent.filter(pl.col("harvests") > 0, ~pl.col("excluded"))
+    if usable.is_empty():
+        raise InputError(
+            f"No zone has enough yields before {year} to show how far its forecast may miss."
+        )
+    return usable
+
+
+def _size(rows: pl.DataFrame) -> Array:
+    """A zone's usual swing, widened by the doubt in a level that rests on few harvests."""
+    return np.asarray(
+        rows["scale"].to_numpy() * np.sqrt(1 + 1 / rows["harvests"].to_numpy().clip(0.5))
+    )
+
+
+def _standardised(past: pl.DataFrame, part: str) -> Array:
+    return np.asarray((past["observed"] - past[part]).to_numpy() / _size(past))

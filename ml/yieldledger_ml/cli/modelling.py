@@ -1,0 +1,160 @@
+"""Commands that fit, test and use a model."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import yieldledger
+import yieldledger_ml
+from yieldledger.cli.certifying import preview_lines
+from yieldledger.cli.options import AsOf, Yes
+from yieldledger.cli.output import Json, say, show
+from yieldledger.cli.reading import reads_files
+from yieldledger.reading import ReadOptions
+from yieldledger_ml.cli import lines
+from yieldledger_ml.cli.options import (
+    Datasets,
+    Level,
+    ModelName,
+    TargetColumn,
+    TestYears,
+    Year,
+    fits_models,
+)
+from yieldledger_ml.settings import Settings
+from yieldledger_ml.task import TaskOptions
+
+if TYPE_CHECKING:
+    from yieldledger.datasets.certify import Preview
+
+app = typer.Typer()
+
+Folder = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder for the results.")]
+
+
+@app.command()
+@reads_files
+@fits_models
+def run(
+    file: Annotated[Path, typer.Argument(help="Yields and predictors, by zone and year.")],
+    target: TargetColumn,
+    out: Folder,
+    options: ReadOptions,
+    task: TaskOptions,
+    settings: Settings,
+    dataset: Annotated[
+        str | None, typer.Option(help="The dataset's and model's name. The file's by default.")
+    ] = None,
+    reason: Annotated[str | None, typer.Option(help="Why certified values change.")] = None,
+    level: Level = 0.8,
+    yes: Yes = False,
+    as_json: Json = False,
+) -> None:
+    """Certify a file, train on it verified, and forecast the year that has no yields yet.
+
+    Example: yieldledger run millet.csv --target yield_t_ha --out out
+    """
+    # A ledger that this command founds is the user's alone, so there is nothing to ask about.
+    may_ask = not yes and sys.stdin.isatty() and yieldledger.Workspace.find() is not None
+
+    def approve(previews: list["Preview"]) -> bool:
+        asking = may_ask and previews[0].changes_ledger
+        if asking or not as_json:
+            say(preview_lines(previews[0]), err=as_json)
+        return not asking or typer.confirm("Certify this? It stays on the ledger.", err=True)
+
+    done = yieldledger_ml.run(
+        file,
+        target,
+        out,
+        dataset=dataset,
+        reason=reason,
+        level=level,
+        settings=settings,
+        reading=options,
+        approve=approve,
+        **task,
+    )
+    show(done, as_json, lines.run)
+
+
+@app.command()
+def demo(out: Folder, as_json: Json = False) -> None:
+    """Do the whole job on a synthetic panel of Senegal's departments, in a workspace of its own.
+
+    Example: yieldledger demo --out demo
+    """
+    show(yieldledger_ml.demo(out), as_json, lines.run)
+
+
+@app.command()
+@fits_models
+def train(
+    datasets: Datasets,
+    target: TargetColumn,
+    model: ModelName,
+    task: TaskOptions,
+    settings: Settings,
+    through: Annotated[
+        int | None, typer.Option(metavar="YEAR", min=1, max=9999, help="The last harvest to learn.")
+    ] = None,
+    as_of: AsOf = None,
+    as_json: Json = False,
+) -> None:
+    """Verify datasets, fit a model on them, and log its hash.
+
+    Example: yieldledger train --dataset millet --dataset rain --target yield_t_ha --model millet
+    """
+    done = yieldledger_ml.train(
+        datasets, target, model, through=through, settings=settings, as_of=as_of, **task
+    )
+    show(done, as_json, lines.training)
+
+
+@app.command()
+def forecast(
+    model: ModelName,
+    year: Year,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The CSV file to write.")],
+    level: Level = 0.8,
+    as_json: Json = False,
+) -> None:
+    """Verify a model and its datasets as they stand, forecast a year, and log the file's hash.
+
+    Example: yieldledger forecast --model millet --year 2016 --out forecast.csv
+    """
+    show(yieldledger_ml.forecast(model, year, out=out, level=level), as_json, lines.forecast)
+
+
+@app.command()
+@fits_models
+def evaluate(
+    datasets: Datasets,
+    target: TargetColumn,
+    task: TaskOptions,
+    settings: Settings,
+    test_years: TestYears = None,
+    predictions: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write every forecast to this CSV file.")
+    ] = None,
+    level: Level = 0.8,
+    as_of: AsOf = None,
+    as_json: Json = False,
+) -> None:
+    """Forecast past years, each from the years before it, and compare with naive forecasts.
+
+    Example: yieldledger evaluate --dataset millet --target yield_t_ha --test-years 10
+    """
+    done = yieldledger_ml.evaluate(
+        datasets,
+        target,
+        test_years=test_years,
+        predictions=predictions,
+        level=level,
+        settings=settings,
+        as_of=as_of,
+        **task,
+    )
+    show(done, as_json, lines.evaluation)

@@ -1,0 +1,115 @@
+"""Choosing the predictors that a forecaster could really have had."""
+
+import re
+
+import numpy as np
+from msgspec import Struct
+
+from yieldledger.zones import zone_key
+from yieldledger_ml.arrays import Array, count, mean
+from yieldledger_ml.panel import Panel, Predictor
+
+_ENOUGH = 12
+"""Fewer pairs of figures than this can agree by chance."""
+
+_HARVEST = {"production", "prod", "yield", "yields", "yld", "rendement", "rdt", "harvested"}
+_IDENTIFIER = {"id", "fid", "fnid", "uid", "objectid", "code", "pcode", "fips", "row", "unnamed"}
+
+
+class Selection(Struct, frozen=True):
+    """The predictors that a model reads."""
+
+    varying: tuple[Predictor, ...] = ()
+    static: tuple[Predictor, ...] = ()
+    left_out: dict[str, str] = {}
+    """The others, each with its reason."""
+
+
+def select(known: Panel) -> Selection:
+    """Sort the predictors of a panel from `Panel.known_in`, by its earlier years alone."""
+    varying, static, left_out = [], [], {}
+    yields = known.yields[:, :-1]
+    for index, predictor in enumerate(known.predictors):
+        values = known.values[:, :-1, index]
+        if not _spread(values.ravel()) > 0:
+            continue
+        varies = bool((_spread(values) > 0).any())
+        if varies and predictor.month is None and known.season.until:
+            left_out[predictor.name] = "it has no date, so it may not be known by the cut-off"
+        elif predictor.variable not in known.trusted and (
+            reason := _by_name(predictor)
+            or (varies and _by_value(predictor, values, yields, known))
+        ):
+            left_out[predictor.name] = reason
+        elif varies:
+            varying.append(predictor)
+        else:
+            static.append(predictor)
+    return Selection(tuple(varying), tuple(static), left_out)
+
+
+def _by_name(predictor: Predictor) -> str | None:
+    words = set(re.findall("[a-z]+", zone_key(predictor.variable.rpartition(":")[2])))
+    if words & _IDENTIFIER:
+        return "an identifier"
+    if words & _HARVEST and predictor.month is None:
+        return "a figure of the harvest itself"
+    return None
+
+
+def _by_value(predictor: Predictor, values: Array, yields: Array, known: Panel) -> str | None:
+    dated = predictor.month is not None
+    if not dated and _counts_up(values):
+        return "an identifier"
+    if _copies(values, yields, 0.98 if dated else 0.9) or _same_figures(values, yields):
+        return "a copy of the yield"
+    if dated:
+        return None
+    area = known.area[:, :-1]
+    if _copies(values / np.where(area > 0, area, np.nan), yields, 0.95):
+        return "the yield times the area"
+    if _correlation(_relative(values), _relative(yields)) > 0.98:
+        return "a copy of the yield"
+    return None
+
+
+def _counts_up(values: Array) -> bool:
+    """Whether these are whole numbers that rise with every year in every zone, as row numbers do."""
+    zones, _ = np.nonzero(~np.isnan(values))
+    present = values[~np.isnan(values)]
+    steps = np.diff(present)[np.diff(zones) == 0]
+    return len(steps) >= _ENOUGH and bool((steps > 0).all() and (present % 1 == 0).all())
+
+
+def _copies(values: Array, yields: Array, threshold: float) -> bool:
+    """Weather follows yields from year to year. Only a copy also ranks zones as yields do."""
+    within = _correlation(values - mean(values, 1)[:, None], yields - mean(yields, 1)[:, None])
+    return within > 0.6 and _correlation(values, yields) > threshold
+
+
+def _same_figures(values: Array, yields: Array) -> bool:
+    """Whether these are the yields themselves, in their own unit, under heavy noise."""
+    gaps = np.abs(values - yields)
+    close = count(gaps) >= _ENOUGH and np.nanmedian(gaps) < 0.5 * np.nanmean(
+        np.abs(yields - mean(yields))
+    )
+    return bool(close) and _copies(values, yields, 0.75)
+
+
+def _correlation(first: Array, second: Array) -> float:
+    """By rank, so that one slip in the yields can't hide a copy."""
+    both = ~np.isnan(first + second)
+    pair = first[both], second[both]
+    if both.sum() < _ENOUGH or not all(np.ptp(side) for side in pair):
+        return 0.0
+    ranks = [np.searchsorted(np.sort(side), side) for side in pair]
+    return float(np.corrcoef(ranks)[0, 1])
+
+
+def _relative(values: Array) -> Array:
+    usual = mean(values, 1)[:, None]
+    return values / np.where(usual > 0, usual, np.nan)
+
+
+def _spread(values: Array) -> Array:
+    return np.asarray(np.fmax.reduce(values, -1) - np.fmin.reduce(values, -1))

@@ -1,0 +1,117 @@
+"""A trained model: its stack, its walk-forward record, and the forecasts that follow from both."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from yieldledger.errors import InputError
+from yieldledger_ml.arrays import count
+from yieldledger_ml.calibration import CALIBRATION_YEARS, National, calibrate, national
+from yieldledger_ml.panel import Panel
+from yieldledger_ml.parallel import Mapper, on_local_cores
+from yieldledger_ml.settings import Settings
+from yieldledger_ml.stack import Stack
+from yieldledger_ml.task import Task
+from yieldledger_ml.verdict import Verdict, judge
+from yieldledger_ml.walk import MIN_HARVESTS, record_of, testable_years, walk, zone_rows
+
+LAPSED_YEARS = 5
+"""A zone with no predictors in a year, and no yield for this long before it, is not forecast."""
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """One year's forecasts."""
+
+    zones: pl.DataFrame
+    """`walk.zone_rows`, calibrated. `last5` is the zone's normal."""
+    national: National
+    stale: dict[str, list[str]]
+    """For each zone that lacks some, by name, the predictors that were taken as normal."""
+    new_zones: list[str]
+    """Zones without any yield. They have wide intervals, and no normal to give chances against."""
+    lapsed_zones: list[str]
+
+
+@dataclass(frozen=True)
+class Model:
+    task: Task
+    settings: Settings
+    through: int
+    """The last year whose yields it has seen."""
+    unit: str | None
+    stack: Stack
+    record: pl.DataFrame
+    """`walk.Fold.rows` of its last years: each forecast as it would have been made at the time."""
+
+    @property
+    def verdict(self) -> Verdict:
+        return judge(self.record)
+
+    def outlook(self, panel: Panel, year: int, level: float = 0.8) -> Outlook:
+        self.check_year(year)
+        self._check_panel(panel, year)
+        inputs = self.stack.inputs(panel, year)
+        rows = calibrate(zone_rows(panel, year, self.stack, inputs), self.record, level)
+        yields = panel.known_in(year).yields
+        lately = yields[:, count(yields, 0) > 0][:, -LAPSED_YEARS:]
+        current = (count(lately, 1) > 0) | ~inputs.missing.all(1)
+        names, varying = np.array(panel.names), self.stack.selection.varying
+        return Outlook(
+            zones=rows.filter(current),
+            national=national(rows.filter(current), self.record, level),
+            stale={
+                panel.names[zone]: [varying[index].name for index in np.flatnonzero(gaps)]
+                for zone, gaps in enumerate(inputs.missing)
+                if current[zone] and gaps.any()
+            },
+            new_zones=names[current & (count(yields, 1) == 0)].tolist(),
+            lapsed_zones=names[~current & (count(yields, 1) > 0)].tolist(),
+        )
+
+    def check_year(self, year: int) -> None:
+        if year <= self.through:
+            raise InputError(
+                f"The model has seen the harvests through {self.through}, so {year} is no forecast.",
+                f"Forecast a later year, or train with --through {year - 1}.",
+            )
+
+    def _check_panel(self, panel: Panel, year: int) -> None:
+        if panel.unit != self.unit:
+            raise InputError(
+                f"The model learnt yields in {self.unit}, and they are now in {panel.unit}.",
+                "Train it again.",
+            )
+        if year > panel.years[-1] + 1:
+            raise InputError(f"The data ends in {panel.years[-1]}, too early to forecast {year}.")
+
+
+def fit_model(
+    panel: Panel,
+    task: Task,
+    settings: Settings,
+    through: int | None = None,
+    mapper: Mapper = on_local_cores,
+) -> Model:
+    """Fit on the yields up to `through`, by default all of them, and keep a record of trials."""
+    harvests = [year for year in panel.harvests if through is None or year <= through]
+    if len(harvests) <= MIN_HARVESTS:
+        raise InputError(
+            f"Training needs yields from at least {MIN_HARVESTS + 1} years, "
+            f"and there are {len(harvests)}{f' through {through}' if through else ''}."
+        )
+    last = harvests[-1]
+    trials = [year for year in testable_years(panel) if year <= last][-CALIBRATION_YEARS:]
+    *tried, final = walk(panel, [*trials, last + 1], settings, mapper)
+    record = record_of(tried)
+    if not (record["harvests"] > 0).any():
+        raise InputError("No zone has yields in more than one year, so no forecast can be tested.")
+    return Model(task, settings, last, panel.unit, final.stack, record)
+
+
+def open_year(panel: Panel) -> int | None:
+    """The latest year that has its own predictors and no yield yet."""
+    spread = np.fmax.reduce(panel.values, 1) - np.fmin.reduce(panel.values, 1)
+    measured = panel.years[count(panel.values[..., (spread > 0).any(0)], (0, 2)) > 0]
+    return int(measured[-1]) if len(measured) and measured[-1] > max(panel.harvests) else None

@@ -1,0 +1,134 @@
+"""Daily, dekadal and monthly readings, brought to one figure for each month of the season."""
+
+import re
+from collections.abc import Iterator
+
+import polars as pl
+
+from yieldledger.description import Aggregate, Attribute
+from yieldledger_ml.season import Season, days_in
+
+DRY_DAY_MM = 1.0
+HEAT_CELSIUS = (30, 35)
+"""Where temperate and tropical cereals begin to suffer."""
+
+_RAIN = re.compile(r"rain|prec|prcp|plu[iv]|chirps|rfe|^pr$|^rr$", re.IGNORECASE)
+_DAILY_HIGH = re.compile(r"^t(emp\w*|2m|as)?_?max|max\w*_temp|^tx$", re.IGNORECASE)
+_MONTH = ("zone", "year", "month")
+_VALUE = pl.col("value")
+
+
+def dated(frame: pl.DataFrame, season: Season) -> pl.DataFrame:
+    """The dated rows of a table in the season's order, under their harvest's year."""
+    period, month = pl.col("period"), pl.col("month")
+    next_harvest = (month >= season.first) & (season.first > season.last)
+    return (
+        frame.filter(period != "", pl.col("year").is_not_null())
+        .select(
+            "zone",
+            "year",
+            month=period.str.head(2).cast(pl.Int32),
+            day=period.str.slice(3).cast(pl.Int32, strict=False),
+            cells=pl.struct(pl.all()),
+        )
+        .with_columns(
+            year=pl.col("year") + next_harvest.cast(pl.Int32), step=(month - season.first) % 12
+        )
+        .sort("zone", "year", "step", "day")
+    )
+
+
+def by_month(
+    rows: pl.DataFrame, name: str, attribute: Attribute, season: Season
+) -> Iterator[tuple[str, Attribute, pl.DataFrame]]:
+    """Yield an attribute's `zone, year, month, value`, and the same for what its days imply.
+
+    `rows` come from `dated`. A month that is unfinished or has wide gaps gets no row.
+    """
+    readings = rows.select(*_MONTH, "step", "day", value=pl.col("cells").struct.field(name))
+    readings = readings.drop_nulls("value")
+    cadence = _cadence(readings)
+    readings = _known(readings.filter(pl.col("month").is_in(season.months)), cadence, season)
+    yield name, attribute, _combine(readings, attribute.aggregate)
+    if cadence != 1:
+        return
+    days = readings.drop_nulls("day")
+    if attribute.aggregate == "sum" and _RAIN.search(name):
+        spell = Attribute("number", "days", "max")
+        yield f"{name}_dry_spell", spell, _combine(_dry_spells(days), "max")
+    if _DAILY_HIGH.search(name):
+        # No air on Earth is 150 °C or 150 K, so each figure shows its own scale.
+        celsius = pl.when(_VALUE > 150).then(_VALUE - 273.15).otherwise(_VALUE)
+        for limit in HEAT_CELSIUS:
+            hot = days.with_columns(value=(celsius > limit).cast(pl.Float64))
+            yield (
+                f"{name}_days_over_{limit}",
+                Attribute("number", "days", "sum"),
+                _combine(hot, "sum"),
+            )
+
+
+def _cadence(readings: pl.DataFrame) -> int:
+    """The usual number of days from one reading to the next: 10 for dekads, 31 for months."""
+    days = readings.drop_nulls("day")
+    gaps = days.select(pl.col("day").diff().over(_MONTH)).to_series().drop_nulls()
+    return gaps.mode().sort()[0] if len(gaps) else 31
+
+
+def _known(readings: pl.DataFrame, cadence: int, season: Season) -> pl.DataFrame:
+    """Keep the readings that end by the cut-off, with the days that they and their month span."""
+    month, day, end = pl.col("month"), pl.col("day"), pl.col("end")
+    length = month.replace_strict({m: days_in(m) for m in season.months}, return_dtype=pl.Int32)
+    window = month.replace_strict(
+        {m: season.last_day(m) for m in season.months}, return_dtype=pl.Int32
+    )
+    whole_month = day.is_null() | (cadence == 31)
+    start = pl.when(whole_month).then(1).otherwise(day)
+    stop, slack = start + cadence - 1, cadence - 1
+    if 30 % cadence == 0:  # Days, pentads and dekads tile a month; the last one takes what is left.
+        last = start >= (31 - cadence if cadence > 1 else length)
+        stop, slack = pl.when(last).then(length).otherwise(stop), 0
+        ended = window if cadence == 1 else window.clip(None, 29) // cadence * cadence
+        window = pl.when(window == length).then(length).otherwise(ended)
+    readings = readings.with_columns(
+        end=pl.when(whole_month).then(length).otherwise(stop),
+        window=window,
+        slack=pl.when(whole_month).then(0).otherwise(slack),
+    )
+    if season.until:  # A composite can run over a month's end, and so over the cut-off.
+        to_cut_off = {
+            m: sum(map(season.last_day, season.months[step:]))
+            for step, m in enumerate(season.months)
+        }
+        readings = readings.filter(end <= month.replace_strict(to_cut_off, return_dtype=pl.Int32))
+    return readings.with_columns(
+        days=(end - start + 1).clip(1),
+        followed=pl.col("step") < pl.col("step").max().over("zone", "year"),
+    )
+
+
+def _combine(readings: pl.DataFrame, aggregate: Aggregate) -> pl.DataFrame:
+    covered, window, slack = pl.col("days").sum(), pl.first("window"), pl.max("slack")
+    value = {
+        "sum": _VALUE.sum() * window / covered,
+        "mean": _VALUE.mean(),
+        "min": _VALUE.min(),
+        "max": _VALUE.max(),
+        "last": _VALUE.last(),
+    }[aggregate]
+    # Half a month gives a fair mean. One lost storm spoils a total or an extreme.
+    needed = 0.5 if aggregate == "mean" else 0.9
+    finished = pl.first("followed") | (pl.max("end") + slack >= window)
+    return (
+        readings.group_by(_MONTH)
+        .agg(value=value, whole=finished & (covered + slack >= needed * window))
+        .filter("whole")
+        .drop("whole")
+    )
+
+
+def _dry_spells(days: pl.DataFrame) -> pl.DataFrame:
+    """Give each day the length of the month's run of dry days that ends on it."""
+    day = pl.col("day")
+    last_wet = pl.when(_VALUE >= DRY_DAY_MM).then(day).otherwise(0).cum_max().over(_MONTH)
+    return days.with_columns(value=(day - last_wet).cast(pl.Float64))

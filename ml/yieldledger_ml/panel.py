@@ -1,0 +1,100 @@
+"""Yields and predictors on one grid of zones and years."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from msgspec import Struct
+
+from yieldledger.description import Aggregate
+from yieldledger_ml.arrays import Array
+from yieldledger_ml.season import Season
+
+
+class Predictor(Struct, frozen=True):
+    """One figure for each zone and year, such as August's rain."""
+
+    variable: str
+    month: int | None = None
+    """None where the figure has no date: it is yearly or static."""
+    aggregate: Aggregate = "mean"
+    unit: str | None = None
+
+    @property
+    def name(self) -> str:
+        return f"{self.variable}_m{self.month:02}" if self.month else self.variable
+
+
+@dataclass(frozen=True)
+class Panel:
+    """Arrays of shape (zones, years), with NaN for what is missing."""
+
+    zones: tuple[str, ...]
+    """Keys, in order."""
+    names: tuple[str, ...]
+    first_year: int
+    unit: str | None
+    reported: Array
+    """Yields as certified, and those that a new zone inherits."""
+    excluded: Array
+    """True where an analyst keeps a yield out of training."""
+    inherited: Array
+    """True where a yield is another zone's. It shapes this zone's level, and is no new evidence."""
+    area: Array
+    predictors: tuple[Predictor, ...]
+    values: Array
+    """Of shape (zones, years, predictors)."""
+    season: Season
+    trusted: frozenset[str] = frozenset()
+    """Variables that the analyst vouches for, which the leak guards let through."""
+
+    @property
+    def years(self) -> Array:
+        return self.first_year + np.arange(self.reported.shape[1])
+
+    @property
+    def yields(self) -> Array:
+        """The yields that a model may learn from."""
+        return np.where(self.excluded, np.nan, self.reported)
+
+    @property
+    def observed(self) -> Array:
+        """The yields that a forecast is scored against."""
+        return np.where(self.inherited, np.nan, self.reported)
+
+    @property
+    def harvests(self) -> list[int]:
+        """The years that have a yield to learn from."""
+        usable = ~np.isnan(self.observed) & ~self.excluded
+        return [int(year) for year in self.years[usable.any(0)]]
+
+    def known_in(self, year: int) -> Self:
+        """What a forecaster has in `year`: earlier harvests, and predictors up to that year's.
+
+        Every fit and forecast starts here, which is why none can see its own future.
+        """
+        span = year - self.first_year
+
+        def cut(array: Array, known: int, blank: float) -> Array:
+            result = np.full((len(array), span + 1, *array.shape[2:]), blank, array.dtype)
+            known = min(known, array.shape[1])
+            result[:, :known] = array[:, :known]
+            return result
+
+        return replace(
+            self,
+            reported=cut(self.reported, span, np.nan),
+            excluded=cut(self.excluded, span, False),
+            inherited=cut(self.inherited, span, False),
+            area=cut(self.area, span, np.nan),
+            values=cut(self.values, span + 1, np.nan),
+        )
+
+    def columns(self, predictors: tuple[Predictor, ...]) -> Array:
+        """The values of `predictors`, all missing for any that this panel lacks."""
+        place = {predictor.name: index for index, predictor in enumerate(self.predictors)}
+        result = np.full((*self.reported.shape, len(predictors)), np.nan)
+        for index, predictor in enumerate(predictors):
+            if predictor.name in place:
+                result[..., index] = self.values[..., place[predictor.name]]
+        return result

@@ -1,0 +1,26 @@
+"""The one seam through which independent fits run, on local cores or on a cluster."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Protocol, TypeVar
+
+from joblib import cpu_count
+from threadpoolctl import threadpool_limits
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+class Mapper(Protocol):
+    """Like `map`: results come in the order of `tasks`.
+
+    Each task is seeded, uses one thread and can be pickled, so no result depends on the workers.
+    """
+
+    def __call__(self, function: Callable[[T], R], tasks: Sequence[T], /) -> Iterator[R]: ...
+
+
+def on_local_cores(function: Callable[[T], R], tasks: Sequence[T], /) -> Iterator[R]:
+    """Threads, since the libraries release the interpreter and take seconds to import again."""
+    with threadpool_limits(1), ThreadPoolExecutor(min(cpu_count(), 8)) as pool:
+        yield from pool.map(function, tasks)

@@ -1,0 +1,98 @@
+"""`run` and `demo`: from a file and an empty folder to a logged forecast."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Unpack
+
+from yieldledger.datasets.certify import Preview, certify
+from yieldledger.errors import InputError
+from yieldledger.files import write_file
+from yieldledger.founding import init
+from yieldledger.reading import ReadOptions, Source
+from yieldledger.workspace import HOME, Workspace
+from yieldledger.writing import frame_csv
+from yieldledger.zones import zone_key
+from yieldledger_ml.assembly import find_column
+from yieldledger_ml.calibration import check_level
+from yieldledger_ml.forecasting import Forecast, forecast
+from yieldledger_ml.model import open_year
+from yieldledger_ml.settings import DEFAULTS, Settings
+from yieldledger_ml.synthetic import senegal
+from yieldledger_ml.task import Task, TaskOptions
+from yieldledger_ml.training import Training, train
+from yieldledger_ml.verified import verified
+
+
+@dataclass(frozen=True)
+class Run:
+    certified: Preview
+    held_out: bool
+    """True where every year had its yields, so the last was kept from the model and forecast."""
+    training: Training
+    forecast: Forecast
+    checkpoint: str
+
+
+def run(
+    source: Source,
+    target: str,
+    out: str | Path,
+    *,
+    dataset: str | None = None,
+    reason: str | None = None,
+    level: float = 0.8,
+    settings: Settings = DEFAULTS,
+    reading: ReadOptions | None = None,
+    approve: Callable[[list[Preview]], bool] = lambda previews: True,
+    workspace: Workspace | None = None,
+    **options: Unpack[TaskOptions],
+) -> Run:
+    """Certify a file or frame, train on it verified, and write `out/forecast.csv`.
+
+    The dataset and the model take the file's name unless `dataset` gives one. Where there is no
+    workspace, one is made in the current folder.
+    """
+    check_level(level)
+    task = Task.of(target, **options)
+    workspace = workspace or Workspace.find() or init("local")
+
+    def check(previews: list[Preview]) -> bool:  # A slip in the command must leave no trace.
+        if len(previews) > 1:
+            raise InputError("`run` takes one crop and season.", "Choose with --crop or --only.")
+        find_column({name: name for name in previews[0].description.attributes}, target)
+        return approve(previews)
+
+    [certified] = certify(
+        source,
+        dataset or _name_of(source),
+        reason=reason,
+        options=reading,
+        approve=check,
+        workspace=workspace,
+    ).datasets
+    name = certified.dataset
+    panel = verified(name, task, workspace).panel
+    year = open_year(panel) or panel.harvests[-1]
+    training = train(
+        name, target, name, through=year - 1, settings=settings, workspace=workspace, **options
+    )
+    made = forecast(
+        training.id, year, out=Path(out, "forecast.csv"), level=level, workspace=workspace
+    )
+    return Run(certified, year in panel.harvests, training, made, made.checkpoint)
+
+
+def demo(out: str | Path) -> Run:
+    """Run on a synthetic panel of Senegal's departments, in a workspace of its own in `out`."""
+    file = Path(out, "synthetic_senegal_millet.csv")
+    write_file(file, frame_csv(senegal()))
+    workspace = Workspace.open(out) if Path(out, HOME).is_dir() else init("demo", out)
+    reading = ReadOptions(crop="millet", synthetic=True)
+    return run(file, "yield_t_ha", out, reading=reading, workspace=workspace)
+
+
+def _name_of(source: Source) -> str:
+    stem = Path(source).stem if isinstance(source, str | Path) else ""
+    return "_".join(re.findall("[a-z0-9]+", zone_key(stem)))[:60] or "panel"

@@ -1,0 +1,73 @@
+"""What is to be forecast, and from which part of the data."""
+
+from collections.abc import Iterable
+from typing import NamedTuple, Self, TypedDict, Unpack
+
+from msgspec import Struct
+
+from yieldledger.errors import InputError
+from yieldledger_ml.season import Season
+
+
+class Exclusion(NamedTuple):
+    """A yield that an analyst keeps out of training, and why."""
+
+    zone: str
+    year: int
+    reason: str
+
+
+class TaskOptions(TypedDict, total=False):
+    """The keywords that every function which fits a model takes."""
+
+    months: str | None
+    """The season's first and last month, as `MM-MM`. `11-06` spans New Year."""
+    until: str | None
+    """The in-season cut-off, as `MM-DD`."""
+    exclude: Iterable[tuple[str, int, str]]
+    """Zone, year and reason."""
+    area: str | None
+    """The column that weights the national figure, where its name doesn't show it."""
+    leave_out: Iterable[str]
+    trust: Iterable[str]
+    """Columns that the leak guards should let through."""
+    zone_table: str | None
+    """The dataset that gives zones' aliases, parents and successors."""
+
+
+class Task(Struct, frozen=True, omit_defaults=True):
+    """`TaskOptions`, checked and in order, as a model keeps them."""
+
+    target: str
+    season: Season = Season()
+    exclusions: tuple[Exclusion, ...] = ()
+    area: str | None = None
+    leave_out: tuple[str, ...] = ()
+    trust: tuple[str, ...] = ()
+    zone_table: str | None = None
+
+    @classmethod
+    def of(cls, target: str, **options: Unpack[TaskOptions]) -> Self:
+        if unknown := options.keys() - TaskOptions.__annotations__.keys():
+            raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+        exclusions = sorted({Exclusion(*one) for one in options.get("exclude", ())})
+        for zone, year, reason in exclusions:
+            if not reason.strip():
+                raise InputError(
+                    f"Excluding {zone} {year} needs a reason, which is kept with the model.",
+                    f'Give it as --exclude "{zone}:{year}:REASON".',
+                )
+        return cls(
+            target,
+            Season.parse(options.get("months"), options.get("until")),
+            tuple(exclusions),
+            options.get("area"),
+            tuple(sorted(set(several(options.get("leave_out", ()))))),
+            tuple(sorted(set(several(options.get("trust", ()))))),
+            options.get("zone_table"),
+        )
+
+
+def several(names: str | Iterable[str]) -> list[str]:
+    """One name is a list of one, not of its letters."""
+    return [names] if isinstance(names, str) else list(names)

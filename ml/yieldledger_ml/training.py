@@ -1,0 +1,113 @@
+"""`train`: verify the inputs, fit, and log the model."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from importlib import metadata
+from typing import Unpack
+
+import catboost
+import lightgbm
+import numpy as np
+import polars as pl
+import torch
+import xgboost
+from msgspec.structs import asdict
+
+from yieldledger.datasets.fetch import scope_of
+from yieldledger.runs import log_model
+from yieldledger.workspace import Workspace
+from yieldledger.zones import zone_key
+from yieldledger_chaincode.messages import RecordName
+from yieldledger_ml.model import Model, fit_model
+from yieldledger_ml.model_files import to_files
+from yieldledger_ml.parallel import Mapper, on_local_cores
+from yieldledger_ml.scores import score, score_without_exclusions
+from yieldledger_ml.settings import DEFAULTS, Settings
+from yieldledger_ml.task import Exclusion, Task, TaskOptions
+from yieldledger_ml.verdict import Verdict
+from yieldledger_ml.verified import Provenance, verified
+
+
+@dataclass(frozen=True)
+class Training:
+    model: str
+    id: str
+    """Of its entry on the ledger."""
+    hash: str
+    through: int
+    predictors: list[str]
+    left_out: dict[str, str]
+    """What the leak guards kept out, each with its reason."""
+    exclusions: tuple[Exclusion, ...]
+    scores: pl.DataFrame
+    """Of its walk-forward record, excluded yields and all."""
+    without_exclusions: pl.DataFrame | None
+    verdict: Verdict
+    provenance: Provenance
+    checkpoint: str
+
+
+def train(
+    datasets: str | Iterable[str],
+    target: str,
+    model: str,
+    *,
+    through: int | None = None,
+    settings: Settings = DEFAULTS,
+    as_of: int | None = None,
+    workspace: Workspace | None = None,
+    mapper: Mapper = on_local_cores,
+    **options: Unpack[TaskOptions],
+) -> Training:
+    """Fit a model on verified datasets, up to the harvest of `through`, and log it as `model`."""
+    workspace = workspace or Workspace.open()
+    name, scope = workspace.own(model), scope_of(last_year=through)
+    data = verified(datasets, Task.of(target, **options), workspace, scope=scope, as_of=as_of)
+    fitted = fit_model(data.panel, data.task, settings, through, mapper)
+    cited = data.provenance.joining.target
+    excluded = {(zone_key(zone), year) for zone, year, _ in data.task.exclusions}
+    logged = log_model(
+        workspace,
+        name,
+        to_files(fitted),
+        target=cited,
+        inputs=data.provenance.inputs,
+        through=fitted.through,
+        until=data.task.season.cut_off,
+        exclusions=[RecordName(cited.dataset, *record) for record in sorted(excluded)],
+        settings={key: value for key, value in asdict(settings).items() if key != "seed"},
+        seed=settings.seed,
+        libraries=libraries(),
+        scores=_headline(fitted),
+    )
+    selection = fitted.stack.selection
+    return Training(
+        model=name,
+        id=logged.entry.id,
+        hash=logged.entry.body.hash,
+        through=fitted.through,
+        predictors=[predictor.name for predictor in (*selection.varying, *selection.static)],
+        left_out=selection.left_out,
+        exclusions=data.task.exclusions,
+        scores=score(fitted.record),
+        without_exclusions=score_without_exclusions(fitted.record),
+        verdict=fitted.verdict,
+        provenance=data.provenance,
+        checkpoint=logged.checkpoint,
+    )
+
+
+def libraries() -> dict[str, str]:
+    """The versions that a model's bytes depend on."""
+    used = {m.__name__: str(m.__version__) for m in (catboost, lightgbm, np, pl, torch, xgboost)}
+    return used | {"yieldledger": metadata.version("yieldledger")}
+
+
+def _headline(model: Model) -> dict[str, object]:
+    """Only ratios go on the ledger: an error in t/ha would hint at private yields."""
+    [stack] = score(model.record, parts=["stack"]).to_dicts()
+    ratios = {
+        key: round(stack[key], 3) for key in ("r2", "nrmse", "skill") if stack[key] is not None
+    }
+    naive = model.verdict.naive
+    return ratios | {"years": naive.by_year.pairs, "verdict": naive.outcome}

@@ -1,0 +1,76 @@
+"""The one door through which data reaches a model: verified tables, joined into a panel."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from yieldledger.datasets.dataset import EVERYTHING
+from yieldledger.datasets.disputes import DisputeRecord
+from yieldledger.datasets.fetch import VerifiedTable, fetch_together
+from yieldledger.errors import InputError
+from yieldledger.quality import Finding
+from yieldledger.workspace import Workspace
+from yieldledger.zones import zone_key
+from yieldledger_chaincode.messages import Input, Scope
+from yieldledger_ml.assembly import Joining, assemble
+from yieldledger_ml.panel import Panel
+from yieldledger_ml.task import Task, several
+
+
+class Provenance(Struct, frozen=True):
+    """What a run read, and what is known against it."""
+
+    inputs: list[Input]
+    records: int
+    findings: list[Finding]
+    disputes: list[DisputeRecord]
+    joining: Joining
+
+
+@dataclass(frozen=True)
+class Verified:
+    task: Task
+    panel: Panel
+    provenance: Provenance
+    checkpoint: str
+
+    @classmethod
+    def of(cls, tables: Sequence[VerifiedTable], task: Task) -> "Verified":
+        tables = sorted(tables, key=lambda table: table.input.dataset)
+        panel, joining = assemble({table.input.dataset: table.table for table in tables}, task)
+        provenance = Provenance(
+            inputs=[table.input for table in tables],
+            records=sum(table.records for table in tables),
+            findings=[finding for table in tables for finding in table.findings],
+            disputes=[dispute for table in tables for dispute in table.disputes],
+            joining=joining,
+        )
+        return cls(task, panel, provenance, tables[0].checkpoint)
+
+
+def verified(
+    datasets: str | Iterable[str],
+    task: Task,
+    workspace: Workspace,
+    *,
+    scope: Scope = EVERYTHING,
+    as_of: int | None = None,
+) -> Verified:
+    """Verify the datasets of a new task, and refuse an exclusion that names no yield."""
+    names = several(datasets)
+    if not names:
+        raise InputError("Name at least one dataset.")
+    if task.zone_table:
+        names.append(workspace.qualify(task.zone_table))
+        task = replace(task, zone_table=names[-1])
+    data = Verified.of(fetch_together(names, scope=scope, as_of=as_of, workspace=workspace), task)
+    panel = data.panel
+    matched = {
+        (panel.zones[z], panel.years[y]) for z, y in zip(*panel.excluded.nonzero(), strict=True)
+    }
+    for zone, year, _ in task.exclusions:
+        if (zone_key(zone), year) not in matched:
+            raise InputError(f"Can't exclude {zone} {year}: this run reads no such yield.")
+    return data

@@ -1,0 +1,124 @@
+"""Walking forward: each year is forecast by a model fitted on the years before it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from yieldledger.errors import InputError
+from yieldledger.progress import track
+from yieldledger_ml.arrays import count, latest
+from yieldledger_ml.inputs import SCALE, Inputs
+from yieldledger_ml.naive import naive_forecasts
+from yieldledger_ml.panel import Panel
+from yieldledger_ml.parallel import Mapper, on_local_cores
+from yieldledger_ml.settings import Settings
+from yieldledger_ml.stack import Base, Stack, fit_base, fit_stack
+from yieldledger_ml.trees import TREES
+
+MIN_HARVESTS = 2
+"""The years of yields that the first fit needs."""
+MEMORY_YEARS = 20
+"""The earlier years whose out-of-fold predictions a network trains on."""
+
+
+@dataclass(frozen=True)
+class Fold:
+    """One year's model, and its forecasts for every zone."""
+
+    year: int
+    stack: Stack
+    rows: pl.DataFrame
+    """`zone_rows`, with `observed`, `excluded` and a column for each part of the model."""
+
+
+def testable_years(panel: Panel) -> list[int]:
+    """The years with a yield to score and enough earlier ones to fit on."""
+    scored = panel.years[count(panel.observed, 0) > 0]
+    after = panel.harvests[MIN_HARVESTS - 1 : MIN_HARVESTS]
+    return [int(year) for year in scored if after and year > after[0]]
+
+
+def last_years(panel: Panel, wanted: int | None = None) -> list[int]:
+    """The last `wanted` years that have yields: by default ten, or fewer in a short panel."""
+    years = testable_years(panel)[1:]
+    if wanted is None:
+        wanted = min(max(len(years) - 2, 1), 10)
+    if not 1 <= wanted <= len(years):
+        raise InputError(
+            f"Can't test on {wanted} years: the yields cover {len(panel.harvests)}, "
+            f"and the first {MIN_HARVESTS + 1} are needed for training.",
+            f"Give --test-years from 1 to {len(years)}." if years else None,
+        )
+    return years[-wanted:]
+
+
+def fit_bases(
+    panel: Panel, years: Sequence[int], seed: int = 0, mapper: Mapper = on_local_cores
+) -> list[Base]:
+    """The first stages that the networks of `years` need. They serve any settings of one seed."""
+    testable = testable_years(panel)
+    needed = sorted({*years, *(one for year in years for one in _remembered(testable, year))})
+    fits = mapper(partial(fit_base, panel, seed=seed), needed)
+    return list(track(fits, "Fitting the trees", len(needed)))
+
+
+def walk(
+    panel: Panel,
+    years: Sequence[int],
+    settings: Settings,
+    mapper: Mapper = on_local_cores,
+    bases: Sequence[Base] | None = None,
+) -> list[Fold]:
+    """Forecast each of `years` from the years before it. `bases` saves fitting them again."""
+    by_year = {base.year: base for base in bases or fit_bases(panel, years, settings.seed, mapper)}
+    testable = testable_years(panel)
+    tasks = [[by_year[one] for one in (*_remembered(testable, year), year)] for year in years]
+    folds = mapper(partial(_fold, panel, settings), tasks)
+    return list(track(folds, "Training the network", len(tasks)))
+
+
+def record_of(folds: Iterable[Fold]) -> pl.DataFrame:
+    """The folds' rows that have a harvest to be judged by."""
+    return pl.concat(fold.rows for fold in folds).drop_nulls("observed")
+
+
+def zone_rows(panel: Panel, year: int, stack: Stack, inputs: Inputs) -> pl.DataFrame:
+    """A row for each zone: the stack's forecast, the naive ones, and what sizes its error."""
+    known = panel.known_in(year)
+    earlier = known.yields[:, :-1]
+    columns = {
+        "zone": panel.zones,
+        "name": panel.names,
+        "year": np.full(len(earlier), year),
+        "stack": stack.predict(inputs.values),
+        **naive_forecasts(earlier),
+        "area": latest(known.area),
+        "harvests": count(earlier, 1),
+        "scale": inputs.values[:, -1, SCALE].astype(float),
+        "missing": inputs.missing.sum(1) / max(inputs.missing.shape[1], 1),
+    }
+    return pl.DataFrame(columns, nan_to_null=True)
+
+
+def _remembered(testable: list[int], year: int) -> list[int]:
+    return [one for one in testable if one < year][-MEMORY_YEARS:]
+
+
+def _fold(panel: Panel, settings: Settings, bases: Sequence[Base]) -> Fold:
+    *earlier, base = bases
+    stack = fit_stack(panel, base, earlier, settings)
+    inputs = stack.inputs(panel, base.year)
+    line, after = base.expected + base.response, panel.known_in(base.year + 1)
+    parts = {
+        "history_only": base.history_only,
+        "linear": line,
+        **dict(zip(TREES, line + base.corrections.T, strict=True)),
+        "network": stack.predict_alone(inputs.values),
+        "observed": after.observed[:, -2],
+        "excluded": after.excluded[:, -2],
+    }
+    rows = zone_rows(panel, base.year, stack, inputs).hstack(pl.DataFrame(parts, nan_to_null=True))
+    return Fold(base.year, stack, rows)
