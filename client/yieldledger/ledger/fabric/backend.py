@@ -1,0 +1,99 @@
+"""A workspace's way to a Fabric channel."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
+from pathlib import Path
+
+from fabric_protos.common.configtx_pb2 import ConfigGroup
+
+from yieldledger import identity
+from yieldledger.config import FabricConfig
+from yieldledger.errors import RefusedError
+from yieldledger.identity import Identity
+from yieldledger.ledger.embedded.membership import AddMember, Revoke
+from yieldledger.ledger.fabric import administration, blocks, committing, mirror
+from yieldledger.ledger.fabric.channel import Channel
+from yieldledger.ledger.fabric.peers import Client, Connection
+from yieldledger.ledger.journal import Journal
+from yieldledger.ledger.log import BlockLog
+from yieldledger.ledger.replay import BlockFormat
+from yieldledger_chaincode.contract import Call
+
+_IN_FLIGHT = 8
+
+
+class FabricBackend:
+    blocks: BlockFormat = blocks
+
+    def __init__(
+        self,
+        config: FabricConfig,
+        log: Path,
+        journal: Path,
+        org: str,
+        signer: Callable[[], Identity],
+    ) -> None:
+        self.log = BlockLog(log, "Delete it and the journal beside it: both are fetched again.")
+        self.journal = Journal(journal, self.log)
+        self._channel, self._org, self._signer = config.channel, org, signer
+        self._peers = sorted(config.peers, key=lambda peer: peer.org != org)
+
+    def refresh(self) -> None:
+        with self._connected() as peers:
+            head = mirror.find_head(peers, self.log.height() - 1)
+            mirror.extend(self.log, self.journal, head)
+        # Submissions go first to the peers that have just shown themselves alive and current.
+        current = [witness.peer for witness in head.witnesses]
+        self._peers.sort(key=lambda peer: peer not in current)
+
+    def submit(self, calls: Sequence[Call]) -> None:
+        if not calls:
+            return
+        # The connections close first, so that a failure or Ctrl-C ends the calls in flight.
+        with ThreadPoolExecutor(_IN_FLIGHT) as pool, self._connected() as peers:
+            last = max(pool.map(partial(committing.commit, peers), calls))
+            mirror.await_block(peers, last)
+
+    def change_membership(self, change: AddMember | Revoke, authority: Identity) -> None:
+        """Revoke a signer that this organisation's own `authority` issued."""
+        if isinstance(change, AddMember):
+            raise RefusedError(
+                "On Fabric, a majority of the organisations' admins add a member.",
+                "On the local network, run `yieldledger network add-member`.",
+            )
+        admin = authority.issue(self._org, "admin", "admin")
+        serials = self.channel().msps[self._org].revoked(authority.certificate)
+        serials.add(identity.serial_of(change.signing_key))
+        self.revoke(administration.revocation_list(authority, serials), admin)
+
+    def revoke(self, revocations: bytes, admin: Identity) -> None:
+        """Put an authority's revocation list, given as PEM, in the channel's configuration."""
+        channel = self.channel()
+        changed = administration.with_revocations(channel, self._org, revocations, admin)
+        self.reconfigure(channel, changed, {self._org: admin})
+
+    def channel(self) -> Channel:
+        self.refresh()
+        return Channel.of(self.journal)
+
+    def reconfigure(
+        self, channel: Channel, changed: ConfigGroup, admins: dict[str, Identity]
+    ) -> None:
+        """Commit a changed configuration, as this organisation's admin and signed by `admins`."""
+        signers = [Client(self._channel, org, admin) for org, admin in admins.items()]
+        with self._connected(admins[self._org]) as peers:
+            administration.send_update(peers, channel, changed, signers)
+            # An update has no status to ask for: follow the blocks until one has changed the
+            # configuration. The admin reads them, as the usual signer may just have been revoked.
+            while Channel.of(self.journal).config == channel.config:
+                mirror.extend(
+                    self.log, self.journal, mirror.await_block(peers, self.journal.height)
+                )
+
+    @contextmanager
+    def _connected(self, signer: Identity | None = None) -> Iterator[list[Connection]]:
+        client = Client(self._channel, self._org, signer or self._signer())
+        with ExitStack() as stack:
+            yield [stack.enter_context(closing(Connection(peer, client))) for peer in self._peers]

@@ -1,0 +1,161 @@
+"""A channel's configuration at one moment: its members, and the policies that they must meet."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from typing import NamedTuple
+
+from cryptography import x509
+from cryptography.exceptions import UnsupportedAlgorithm
+from fabric_protos.common.configtx_pb2 import Config, ConfigGroup
+from fabric_protos.common.configuration_pb2 import Orderers
+from fabric_protos.common.policies_pb2 import (
+    ImplicitMetaPolicy,
+    Policy,
+    SignaturePolicy,
+    SignaturePolicyEnvelope,
+)
+from fabric_protos.msp.identities_pb2 import SerializedIdentity
+from fabric_protos.msp.msp_config_pb2 import FabricMSPConfig, MSPConfig
+from fabric_protos.msp.msp_principal_pb2 import MSPPrincipal, MSPRole
+from google.protobuf.message import DecodeError
+
+from yieldledger.errors import VerificationError
+from yieldledger.ledger.fabric.msp import InvalidError, Msp, Signer, is_same
+from yieldledger_chaincode.context import Reader
+
+MALFORMED = (
+    DecodeError,
+    ValueError,
+    UnsupportedAlgorithm,
+    x509.DuplicateExtension,
+    x509.InvalidVersion,
+    x509.UnsupportedGeneralNameType,
+)
+"""What parsing hostile bytes can raise."""
+
+NAME_KEY, CONFIG_KEY = "fabric/channel:name", "fabric/channel:config"
+_X509_MSP = 0
+
+
+class Signed(NamedTuple):
+    identity: bytes
+    message: bytes
+    signature: bytes
+
+
+class Channel:
+    def __init__(self, name: str, config: bytes) -> None:
+        self.name = name
+        self.config = Config.FromString(config)
+        self.msps: dict[str, Msp] = {}
+        self.groups: dict[str, str] = {}
+        """Each application organisation's name in the configuration, by MSP id."""
+        self._known: dict[bytes, Signer] = {}
+        for section, organisations in self.config.channel_group.groups.items():
+            for group_name, group in organisations.groups.items():
+                if (msp := self._admit(group)) and section == "Application":
+                    self.groups[msp.name] = group_name
+
+    @staticmethod
+    def of(state: Reader) -> "Channel":
+        """Return the configuration in force."""
+        return _parsed(state.get(NAME_KEY) or b"", state.get(CONFIG_KEY) or b"")
+
+    def signer(self, signed: Signed) -> Signer:
+        """Return who made a signature, or raise `InvalidError`."""
+        if signed.identity not in self._known:
+            identity = SerializedIdentity.FromString(signed.identity)
+            if identity.mspid not in self.msps:
+                raise InvalidError(f"{identity.mspid!r} isn't a member of the channel")
+            self._known[signed.identity] = self.msps[identity.mspid].signer(identity.id_bytes)
+        signer = self._known[signed.identity]
+        if not signer.has_signed(signed.message, signed.signature):
+            raise InvalidError(f"the signature of {signer.org} doesn't match")
+        return signer
+
+    def signers(self, signatures: Iterable[Signed]) -> list[Signer]:
+        """Return those whose signatures hold, each once however often it signed."""
+        found: dict[tuple[str, bytes], Signer] = {}
+        for signed in signatures:
+            with suppress(InvalidError, *MALFORMED):
+                signer = self.signer(signed)
+                found.setdefault((signer.org, signer.certificate.tbs_certificate_bytes), signer)
+        return list(found.values())
+
+    def consenter(self, number: int) -> bytes:
+        """Return the identity of a BFT orderer, which signs blocks under a number."""
+        value = self._group(["Orderer"]).values.get("Orderers")
+        for node in Orderers.FromString(value.value if value else b"").consenter_mapping:
+            if node.id == number:
+                identity = SerializedIdentity(mspid=node.msp_id, id_bytes=node.identity)
+                return bytes(identity.SerializeToString())
+        return b""
+
+    def allows(self, path: str, signers: Sequence[Signer]) -> bool:
+        """Evaluate a policy such as `/Channel/Writers`. A missing policy allows nothing."""
+        *groups, name = path.removeprefix("/Channel/").split("/")
+        return _allows(self._group(groups), name, signers)
+
+    def _group(self, path: list[str]) -> ConfigGroup:
+        group = self.config.channel_group
+        for name in path:
+            group = group.groups.get(name, ConfigGroup())
+        return group
+
+    def _admit(self, group: ConfigGroup) -> FabricMSPConfig | None:
+        value = group.values.get("MSP")
+        if value is None or (wrapped := MSPConfig.FromString(value.value)).type != _X509_MSP:
+            return None
+        config = FabricMSPConfig.FromString(wrapped.config)
+        if self.msps.setdefault(config.name, Msp(config)).config != config:
+            raise InvalidError(f"it defines {config.name} twice")
+        return config
+
+
+def satisfies(policy: SignaturePolicyEnvelope, signers: Sequence[Signer]) -> bool:
+    """Match signers to principals as Fabric does: greedily, in order, each signer once."""
+
+    def spend(rule: SignaturePolicy, unused: list[Signer]) -> list[Signer] | None:
+        if rule.HasField("signed_by"):
+            principal = policy.identities[rule.signed_by]
+            match = next((signer for signer in unused if _is(signer, principal)), None)
+            return None if match is None else [signer for signer in unused if signer is not match]
+        met = 0
+        for part in rule.n_out_of.rules:
+            if (rest := spend(part, unused)) is not None:
+                met, unused = met + 1, rest
+        return unused if rule.HasField("n_out_of") and met >= rule.n_out_of.n else None
+
+    return spend(policy.rule, list(signers)) is not None
+
+
+def _allows(group: ConfigGroup, name: str, signers: Sequence[Signer]) -> bool:
+    policy = group.policies[name].policy if name in group.policies else Policy()
+    if policy.type == Policy.SIGNATURE:
+        return satisfies(SignaturePolicyEnvelope.FromString(policy.value), signers)
+    if policy.type != Policy.IMPLICIT_META:
+        return False
+    meta = ImplicitMetaPolicy.FromString(policy.value)
+    votes = [_allows(below, meta.sub_policy, signers) for below in group.groups.values()]
+    needed = {meta.ANY: 1, meta.ALL: len(votes), meta.MAJORITY: len(votes) // 2 + 1}
+    return not votes or sum(votes) >= needed.get(meta.rule, 0)
+
+
+def _is(signer: Signer, principal: MSPPrincipal) -> bool:
+    if principal.principal_classification == MSPPrincipal.ROLE:
+        role = MSPRole.FromString(principal.principal)
+        named = MSPRole.MSPRoleType.Name(role.role).lower()
+        return role.msp_identifier == signer.org and named in signer.roles
+    if principal.principal_classification == MSPPrincipal.IDENTITY:
+        identity = SerializedIdentity.FromString(principal.principal)
+        return identity.mspid == signer.org and is_same(signer.certificate, identity.id_bytes)
+    raise VerificationError(
+        "A policy of the channel names something other than a role or an identity.",
+        "This release can't evaluate it, so it can't check the channel's blocks.",
+    )
+
+
+@lru_cache(maxsize=4)
+def _parsed(name: bytes, config: bytes) -> Channel:
+    return Channel(name.decode(), config)

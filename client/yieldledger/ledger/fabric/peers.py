@@ -1,0 +1,202 @@
+"""One peer's Gateway and Deliver services, called as one signer."""
+
+import secrets
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import grpc
+from fabric_protos.common import common_pb2 as common
+from fabric_protos.gateway import gateway_pb2 as gateway
+from fabric_protos.gateway.gateway_pb2_grpc import GatewayStub
+from fabric_protos.msp.identities_pb2 import SerializedIdentity
+from fabric_protos.orderer import ab_pb2 as ordering
+from fabric_protos.peer import proposal_pb2 as proposals
+from fabric_protos.peer.chaincode_pb2 import ChaincodeInvocationSpec
+from fabric_protos.peer.events_pb2_grpc import DeliverStub
+from google.protobuf.any_pb2 import Any as Packed
+from google.protobuf.empty_pb2 import Empty
+from google.protobuf.unknown_fields import UnknownFieldSet
+
+from yieldledger.config import Peer
+from yieldledger.identity import Identity
+from yieldledger.ledger.fabric.transaction import transaction_id
+from yieldledger_chaincode.contract import Call
+from yieldledger_chaincode.service import CHAINCODE, GRPC_OPTIONS
+
+_CALL_SECONDS = 60
+_OPTIONS = (
+    *GRPC_OPTIONS,
+    # gRPC spends its "least back-off" waiting for a connection: a silent peer costs this long.
+    ("grpc.min_reconnect_backoff_ms", 5_000),
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 1_000),
+    ("grpc.use_local_subchannel_pool", 1),
+    # Peers hang up on clients that ping more than once a minute.
+    ("grpc.keepalive_time_ms", 70_000),
+)
+_STATUS_DETAILS_FIELD = 3
+
+
+class PeerError(Exception):
+    """A peer didn't do as asked."""
+
+    def __init__(self, peer: Peer, summary: str, causes: list[str] | None = None) -> None:
+        self.peer, self.summary = peer, summary
+        self.causes = causes or [summary]
+        """What each endorser or orderer said, where the peer asked others."""
+        super().__init__(f"{peer.org} at {peer.address}: {'; '.join(dict.fromkeys(self.causes))}")
+
+
+class PeerDownError(PeerError):
+    """No connection, so the peer has said nothing."""
+
+
+@dataclass(frozen=True)
+class Client:
+    """A signer on a channel."""
+
+    channel: str
+    org: str
+    identity: Identity
+
+    @property
+    def creator(self) -> bytes:
+        serialized = SerializedIdentity(mspid=self.org, id_bytes=self.identity.pem)
+        return bytes(serialized.SerializeToString())
+
+    def signing(self) -> common.SignatureHeader:
+        return common.SignatureHeader(creator=self.creator, nonce=secrets.token_bytes(24))
+
+    def header(self, kind: int, extension: bytes = b"") -> tuple[str, common.Header]:
+        """Return a new transaction's id and header."""
+        signing = self.signing()
+        heading = common.ChannelHeader(
+            type=kind,
+            channel_id=self.channel,
+            tx_id=transaction_id(signing),
+            timestamp={"seconds": int(time.time())},
+            extension=extension,
+        )
+        return heading.tx_id, common.Header(
+            channel_header=heading.SerializeToString(), signature_header=signing.SerializeToString()
+        )
+
+    def envelope(self, header: common.Header, data: bytes) -> common.Envelope:
+        payload = common.Payload(header=header, data=data).SerializeToString()
+        return common.Envelope(payload=payload, signature=self.identity.sign(payload))
+
+    def propose(self, call: Call) -> tuple[str, proposals.SignedProposal]:
+        chaincode = {"name": CHAINCODE}
+        extension = proposals.ChaincodeHeaderExtension(chaincode_id=chaincode).SerializeToString()
+        id, header = self.header(common.ENDORSER_TRANSACTION, extension)
+        arguments = {"args": [call.function.encode(), call.argument]}
+        spec = ChaincodeInvocationSpec(
+            chaincode_spec={"chaincode_id": chaincode, "input": arguments}
+        )
+        payload = proposals.ChaincodeProposalPayload(input=spec.SerializeToString())
+        proposal = proposals.Proposal(
+            header=header.SerializeToString(), payload=payload.SerializeToString()
+        ).SerializeToString()
+        signature = self.identity.sign(proposal)
+        return id, proposals.SignedProposal(proposal_bytes=proposal, signature=signature)
+
+
+class Connection:
+    """Every method raises `PeerError`, and has a deadline or notices a dead connection."""
+
+    def __init__(self, peer: Peer, client: Client) -> None:
+        self.peer, self.client = peer, client
+        credentials = grpc.ssl_channel_credentials(peer.tls_root.encode())
+        # gRPC would send even loopback through an https_proxy.
+        proxied = "grpc.enable_http_proxy", not peer.address.startswith(("127.", "localhost:"))
+        self._grpc = grpc.secure_channel(peer.address, credentials, (*_OPTIONS, proxied))
+        self._gateway = GatewayStub(self._grpc)
+
+    def close(self) -> None:
+        self._grpc.close()
+
+    def endorse(self, call: Call) -> tuple[str, common.Envelope]:
+        """Have the peer gather endorsements, and return the transaction signed, with its id."""
+        id, proposal = self.client.propose(call)
+        request = gateway.EndorseRequest(
+            transaction_id=id, channel_id=self.client.channel, proposed_transaction=proposal
+        )
+        envelope = self._call(self._gateway.Endorse, request).prepared_transaction
+        self._require_as_proposed(envelope, proposal)
+        envelope.signature = self.client.identity.sign(envelope.payload)
+        return id, envelope
+
+    def order(self, id: str, envelope: common.Envelope) -> None:
+        """Hand a transaction to the ordering service. That isn't yet a commit."""
+        request = gateway.SubmitRequest(
+            transaction_id=id, channel_id=self.client.channel, prepared_transaction=envelope
+        )
+        self._call(self._gateway.Submit, request)
+
+    def status(self, id: str, seconds: float) -> gateway.CommitStatusResponse:
+        """Wait for a transaction to reach a block, and return the peer's verdict."""
+        request = gateway.CommitStatusRequest(
+            transaction_id=id, channel_id=self.client.channel, identity=self.client.creator
+        ).SerializeToString()
+        signed = gateway.SignedCommitStatusRequest(
+            request=request, signature=self.client.identity.sign(request)
+        )
+        return self._call(self._gateway.CommitStatus, signed, seconds)
+
+    def header(self, number: int | None, seconds: float) -> common.BlockHeader:
+        """Return the newest block's header, or wait for that of a given block."""
+        position = {"newest": {}} if number is None else {"specified": {"number": number}}
+        seek = ordering.SeekInfo(start=position, stop=position, content_type="HEADER_WITH_SIG")
+        for block in self._deliver(seek, seconds):
+            return block.header
+        raise PeerError(self.peer, "it sent no block")
+
+    def blocks(self, first: int, last: int) -> Iterator[common.Block]:
+        start, stop = ({"specified": {"number": number}} for number in (first, last))
+        seek = ordering.SeekInfo(start=start, stop=stop, behavior="FAIL_IF_NOT_READY")
+        return self._deliver(seek, None)
+
+    def _deliver(self, seek: ordering.SeekInfo, seconds: float | None) -> Iterator[common.Block]:
+        _, header = self.client.header(common.DELIVER_SEEK_INFO)
+        request = self.client.envelope(header, seek.SerializeToString())
+        try:
+            for reply in DeliverStub(self._grpc).Deliver(iter([request]), timeout=seconds):
+                if reply.HasField("block"):
+                    yield reply.block
+                elif reply.status != common.SUCCESS:
+                    raise PeerError(self.peer, common.Status.Name(reply.status))
+        except grpc.RpcError as error:
+            raise self._explained(error) from error
+
+    def _require_as_proposed(
+        self, envelope: common.Envelope, proposal: proposals.SignedProposal
+    ) -> None:
+        """Sign nothing that the peer made up: the header names the creator, id and channel."""
+        sent = common.Header.FromString(
+            proposals.Proposal.FromString(proposal.proposal_bytes).header
+        )
+        if common.Payload.FromString(envelope.payload).header != sent:
+            raise PeerError(self.peer, "it prepared another transaction than the one proposed")
+
+    def _call(
+        self, method: grpc.UnaryUnaryMultiCallable, request: object, seconds: float = _CALL_SECONDS
+    ) -> Any:
+        try:
+            return method(request, timeout=seconds)
+        except grpc.RpcError as error:
+            raise self._explained(error) from error
+
+    def _explained(self, error: grpc.RpcError) -> PeerError:
+        # The causes are in a google.rpc.Status, which isn't worth a dependency for one field.
+        status = dict(error.trailing_metadata() or ()).get("grpc-status-details-bin", b"")
+        causes = [
+            gateway.ErrorDetail.FromString(Packed.FromString(field.data).value).message
+            for field in UnknownFieldSet(Empty.FromString(status))
+            if field.field_number == _STATUS_DETAILS_FIELD
+        ]
+        summary = error.details() or error.code().name
+        if summary.startswith("failed to connect"):
+            return PeerDownError(self.peer, f"no connection ({summary.rpartition(': ')[2]})")
+        return PeerError(self.peer, summary, causes)

@@ -1,0 +1,81 @@
+"""Checks that a channel's new configuration is the old one plus changes that admins signed.
+
+Without this, the orderer alone could give an organisation's name to another authority.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from fabric_protos.common.common_pb2 import Payload, SignatureHeader
+from fabric_protos.common.configtx_pb2 import (
+    ConfigEnvelope,
+    ConfigGroup,
+    ConfigUpdate,
+    ConfigUpdateEnvelope,
+)
+
+from yieldledger.ledger.fabric.channel import Channel, Signed
+from yieldledger.ledger.fabric.msp import InvalidError
+
+
+class _Element(NamedTuple):
+    version: int
+    mod_policy: str
+    content: object
+
+
+class _Name(NamedTuple):
+    group: str
+    item: str = ""
+
+
+def check(before: Channel, after: ConfigEnvelope) -> None:
+    """Raise `InvalidError` unless `after` follows from `before` by its own update."""
+    signed = ConfigUpdateEnvelope.FromString(Payload.FromString(after.last_update.payload).data)
+    update = ConfigUpdate.FromString(signed.config_update)
+    old = dict(_elements(before.config.channel_group))
+    read = {name: element.version for name, element in _elements(update.read_set)}
+    if update.channel_id != before.name or not read.items() <= {
+        (name, element.version) for name, element in old.items()
+    }:
+        raise InvalidError("its update was made for another configuration")
+
+    admins = before.signers(
+        Signed(
+            SignatureHeader.FromString(signature.signature_header).creator,
+            signature.signature_header + signed.config_update,
+            signature.signature,
+        )
+        for signature in signed.signatures
+    )
+    changes = {name: e for name, e in _elements(update.write_set) if read.get(name) != e.version}
+    for name, changed in changes.items():
+        if changed.version != (old[name].version + 1 if name in old else 0):
+            raise InvalidError("its update was made for another configuration")
+        # A new element needs no policy of its own: it counts only if its group changes to hold it.
+        if name in old and not before.allows(_policy(name, old[name]), admins):
+            raise InvalidError(f"too few admins signed the change of {' '.join(name).strip()}")
+
+    expected = old | changes
+    for name, element in _elements(after.config.channel_group):
+        if expected.get(name) != element:
+            raise InvalidError(f"no admin signed the change of {' '.join(name).strip()}")
+
+
+def _policy(name: _Name, element: _Element) -> str:
+    policy = element.mod_policy
+    return policy if policy.startswith("/") else f"{name.group}/{policy}"
+
+
+def _elements(group: ConfigGroup, path: str = "/Channel") -> Iterator[tuple[_Name, _Element]]:
+    children = sorted(group.groups), sorted(group.values), sorted(group.policies)
+    yield _Name(path), _Element(group.version, group.mod_policy, children)
+    for name, value in group.values.items():
+        yield _Name(path, f"value {name}"), _Element(value.version, value.mod_policy, value.value)
+    for name, rule in group.policies.items():
+        content = rule.policy.type, rule.policy.value
+        yield _Name(path, f"policy {name}"), _Element(rule.version, rule.mod_policy, content)
+    for name, below in group.groups.items():
+        if "/" in name:
+            raise InvalidError(f"it has a group named {name!r}")
+        yield from _elements(below, f"{path}/{name}")

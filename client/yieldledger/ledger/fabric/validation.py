@@ -1,0 +1,109 @@
+"""Works out again whether a transaction is valid. Peers' flags say so too, but nobody signs them.
+
+Two namespaces bear on the ledger: the contract's, and the lifecycle's, which holds the contract's
+endorsement policy. Both are followed in the journal, where reads are checked against writes.
+"""
+
+from dataclasses import dataclass, field
+
+from fabric_protos.ledger.rwset.kvrwset.kv_rwset_pb2 import HashedRWSet, KVRead, KVRWSet
+from fabric_protos.ledger.rwset.rwset_pb2 import NsReadWriteSet
+from fabric_protos.peer.lifecycle.chaincode_definition_pb2 import ChaincodeValidationInfo
+from fabric_protos.peer.lifecycle.db_pb2 import StateData
+from fabric_protos.peer.policy_pb2 import ApplicationPolicy
+
+from yieldledger.ledger.fabric.channel import Channel, satisfies
+from yieldledger.ledger.fabric.msp import InvalidError, Signer
+from yieldledger.ledger.fabric.transaction import Transaction
+from yieldledger.ledger.journal import Journal
+from yieldledger_chaincode.service import CHAINCODE
+
+_LIFECYCLE = "_lifecycle"
+_LIFECYCLE_TOPIC = "fabric/lifecycle:"
+_DEFINITION_KEY = f"{_LIFECYCLE_TOPIC}namespaces/fields/{CHAINCODE}/ValidationInfo"
+_APPROVALS = "_implicit_org_"
+
+Position = tuple[int, int] | None
+
+
+@dataclass
+class Effects:
+    """What a transaction read and wrote in those namespaces, by the journal's keys."""
+
+    reads: dict[str, Position] = field(default_factory=dict)
+    writes: dict[str, bytes] = field(default_factory=dict)
+    """A deletion writes no bytes."""
+    guarded: set[tuple[str, str]] = field(default_factory=set)
+    """Each namespace and private collection whose endorsement policy it must meet."""
+
+    @classmethod
+    def of(cls, transaction: Transaction) -> "Effects | None":
+        """Return `None` for other chaincode's transactions, and for submitted range queries."""
+        effects, ranges = cls(), False
+        for results in transaction.results:
+            if results.namespace in (CHAINCODE, _LIFECYCLE):
+                public = KVRWSet.FromString(results.rwset)
+                ranges |= bool(public.range_queries_info)
+                effects._add(results, public)
+        if not effects.guarded:
+            if ranges or transaction.chaincode not in (CHAINCODE, _LIFECYCLE):
+                return None
+            effects.guarded.add((transaction.chaincode, ""))
+        return effects
+
+    def _add(self, results: NsReadWriteSet, public: KVRWSet) -> None:
+        topic = _LIFECYCLE_TOPIC if results.namespace == _LIFECYCLE else ""
+        self.reads |= {topic + read.key: _position(read) for read in public.reads}
+        self.writes |= {topic + w.key: b"" if w.is_delete else w.value for w in public.writes}
+        if public.writes or public.metadata_writes:
+            self.guarded.add((results.namespace, ""))
+        for collection in results.collection_hashed_rwset:
+            hashed = HashedRWSet.FromString(collection.hashed_rwset)
+            prefix = f"{_LIFECYCLE_TOPIC}{results.namespace}/{collection.collection_name}/"
+            for read in hashed.hashed_reads:
+                self.reads[prefix + read.key_hash.hex()] = _position(read)
+            for write in hashed.hashed_writes:
+                self.writes[prefix + write.key_hash.hex()] = write.value_hash
+                self.guarded.add((results.namespace, collection.collection_name))
+
+    def of_contract(self) -> dict[str, bytes]:
+        return {k: v for k, v in self.writes.items() if not k.startswith(_LIFECYCLE_TOPIC)}
+
+
+def check_endorsed(
+    effects: Effects, endorsers: list[Signer], channel: Channel, journal: Journal
+) -> None:
+    for namespace, collection in effects.guarded:
+        policy = _policy(namespace, collection, channel, journal)
+        if policy.HasField("signature_policy"):
+            met = satisfies(policy.signature_policy, endorsers)
+        else:
+            met = channel.allows(policy.channel_config_policy_reference, endorsers)
+        if not met:
+            orgs = ", ".join(sorted({signer.org for signer in endorsers})) or "nobody"
+            raise InvalidError(f"it has too few endorsements (from {orgs})")
+
+
+def check_reads(effects: Effects, journal: Journal) -> None:
+    for key, position in effects.reads.items():
+        deleted = key.startswith(_LIFECYCLE_TOPIC) and not journal.get(key)
+        if position != (None if deleted else journal.position(key)):
+            raise InvalidError(f"it read {key!r} before another transaction changed it")
+
+
+def _policy(
+    namespace: str, collection: str, channel: Channel, journal: Journal
+) -> ApplicationPolicy:
+    if collection:
+        path = f"{channel.groups.get(collection.removeprefix(_APPROVALS))}/Endorsement"
+    elif namespace == _LIFECYCLE:
+        path = "LifecycleEndorsement"
+    else:
+        definition = StateData.FromString(journal.get(_DEFINITION_KEY) or b"").Bytes
+        policy = ChaincodeValidationInfo.FromString(definition).validation_parameter
+        return ApplicationPolicy.FromString(policy)
+    return ApplicationPolicy(channel_config_policy_reference=f"/Channel/Application/{path}")
+
+
+def _position(read: KVRead) -> Position:
+    return (read.version.block_num, read.version.tx_num) if read.HasField("version") else None

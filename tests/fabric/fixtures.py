@@ -1,0 +1,31 @@
+"""A real Fabric network for the session, on free ports and in a folder of its own."""
+
+import pytest
+
+from yieldledger.workspace import Workspace
+from yieldledger_network import control
+from yieldledger_network.layout import Network
+from yieldledger_network.programs import Programs
+
+
+@pytest.fixture(scope="session")
+def fabric_programs():
+    programs = Programs.installed()
+    if programs is None:
+        pytest.skip("FABRIC IS NOT TESTED: its programs are neither on PATH nor in FABRIC_BIN")
+    return programs
+
+
+@pytest.fixture(scope="session")
+def fabric_network(fabric_programs, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("network")
+    control.up(folder)
+    yield Network.open(folder)
+    control.down(folder)
+
+
+@pytest.fixture(scope="session")
+def fabric_workspaces(fabric_network):
+    """The workspace of each member, by name. Tests share the ledger, so use fresh dataset names."""
+    places = control.status(fabric_network.folder).workspaces
+    return {org: Workspace.open(place) for org, place in places.items()}
