@@ -14,6 +14,8 @@ class Attribute(Struct, frozen=True, omit_defaults=True):
     unit: str | None = None
     aggregate: Aggregate = "mean"
     """How its periods combine into a month or a season."""
+    static: bool = False
+    """Its cells belong to no year, as soil's do."""
 
 
 class Description(Struct, frozen=True, omit_defaults=True):

@@ -1,0 +1,185 @@
+"""The zone table: which names are one zone, and which zones came out of which.
+
+It is a static dataset like any other, with a row for each zone. Its attributes are `code`,
+`aliases`, `parent`, `valid_from`, `valid_to` and `successors`, each of them optional.
+"""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+import polars as pl
+
+from yieldledger.errors import InputError
+from yieldledger.reading.vocabulary import is_code, quantity, zone_table_field
+from yieldledger.table import RECORD, ROW, Table
+from yieldledger.zones import zone_key
+
+_OWN_NAMES = ("code", "id", "pcode", "fnid", "fips", "adm_id", "zone_code", "name", "nom")
+
+
+@dataclass(frozen=True)
+class Zone:
+    name: str
+    first_year: int | None
+    last_year: int | None
+    origins: tuple[str, ...] = ()
+    """The zones that it came out of: those that name it as a successor, or else its parent."""
+
+    def exists_in(self, year: int | None) -> bool:
+        if year is None:
+            return self.last_year is None
+        return (self.first_year or year) <= year <= (self.last_year or year)
+
+
+def is_zone_table(table: Table) -> bool:
+    """Say whether a dataset is a zone table: static, with a zone table's fields or only codes."""
+    attributes = table.description.attributes
+    static = all(attribute.static for attribute in attributes.values())
+    return static and (any(map(zone_table_field, attributes)) or all(map(is_code, attributes)))
+
+
+class Boundaries:
+    """A zone table, ready to be joined on. Call `align` on a Table before the other methods."""
+
+    def __init__(self, table: Table) -> None:
+        rows = {row["zone"]: _fields(row) for row in table.frame.sort("zone").to_dicts()}
+        self.zones = {
+            key: Zone(table.names[key], _year(row, "valid_from"), _year(row, "valid_to"))
+            for key, row in rows.items()
+        }
+        self._meanings: dict[str, list[str]] = defaultdict(list)
+        for key, row in rows.items():
+            for alias in {key, *row["aliases"]}:
+                self._meanings[alias].append(key)
+        predecessors = defaultdict(list)
+        for key, row in rows.items():
+            last = self.zones[key].last_year
+            for successor in row["successors"]:
+                predecessors[self.resolve(successor, last and last + 1)].append(key)
+        for key, zone in self.zones.items():
+            before = zone.first_year and zone.first_year - 1
+            parents = [self.resolve(parent, before) for parent in rows[key]["parent"]]
+            origins = [other for other in predecessors[key] or parents if other != key]
+            self.zones[key] = replace(zone, origins=tuple(origins))
+        self._oldest_first = self._lineage()
+
+    def resolve(self, alias: str, year: int | None) -> str:
+        """Give the key of the zone that a name or code stands for in a year, or else itself."""
+        zones = self._meanings.get(alias) or [alias]
+        if len(zones) > 1:
+            zones = [key for key in zones if self.zones[key].exists_in(year)] or zones
+        if len(zones) > 1 and alias not in zones:
+            raise InputError(
+                f"In the zone table, {alias!r} could be "
+                f"{' or '.join(self.zones[key].name for key in zones)}.",
+                "Give them years of validity that don't overlap, or different aliases.",
+            )
+        return alias if len(zones) > 1 else zones[0]
+
+    def unlisted(self, table: Table) -> list[str]:
+        """Give the names of a Table's zones that the zone table doesn't know."""
+        return sorted(name for key, name in table.names.items() if key not in self._meanings)
+
+    def align(self, table: Table) -> Table:
+        """Put each record under its zone's own key and name. Unlisted zones stay as they are."""
+        records = table.frame.select(RECORD).unique()
+        keys = pl.Series([self.resolve(*record) for record in records.iter_rows()], dtype=pl.String)
+        frame = table.frame.join(records.with_columns(_key=keys), RECORD, nulls_equal=True)
+        frame = frame.with_columns(zone="_key").drop("_key")
+        if frame.select(ROW).is_duplicated().any():
+            frame = self._merged(frame)
+        return self._named(table, frame)
+
+    def inherit(self, table: Table) -> Table:
+        """Fill each new zone's cells, before its first year, with those of its origins.
+
+        Several origins give their mean. Areas and production belong to the whole of the old zone,
+        so they are not passed on, and neither is text.
+        """
+        passed = [
+            name
+            for name, dtype in table.frame.schema.items()
+            if dtype == pl.Float64 and quantity(name) not in ("area", "production")
+        ]
+        frames = {key: rows for (key,), rows in table.frame.group_by("zone")}
+        for key in self._oldest_first:
+            zone = self.zones[key]
+            origins = [frames[origin] for origin in zone.origins if origin in frames]
+            if zone.first_year and origins and passed:
+                past = pl.concat(origins).filter(pl.col("year") < zone.first_year)
+                past = past.sort(ROW).group_by("year", "period").agg(pl.col(passed).mean())
+                past = past.filter(pl.any_horizontal(pl.col(passed).is_not_null()))
+                own = frames.get(key, table.frame.clear())
+                both = pl.concat([own, past.with_columns(zone=pl.lit(key))], how="diagonal")
+                frames[key] = _first_cells(both)
+        return self._named(table, pl.concat([table.frame.clear(), *frames.values()]))
+
+    def borrowed(self, table: Table, attribute: str) -> pl.DataFrame:
+        """Give the `zone` and `year` of each yearly figure that is another zone's, to count once.
+
+        Such a figure is from before its zone's first year, and its origins hold that year too,
+        with the same value where there is one origin. Where the origin is absent, one of the zones
+        that share its figure stands for it.
+        """
+        cells = table.frame.filter(pl.col("period") == "").select(*RECORD, attribute).drop_nulls()
+        values: dict[str, dict[int, float]] = defaultdict(dict)
+        for key, year, value in cells.iter_rows():
+            values[key][year] = value
+        seen, borrowed = set(), []
+        for key in self._oldest_first:
+            zone = self.zones[key]
+            for year, value in sorted(values[key].items()):
+                if zone.origins and year < (zone.first_year or year):
+                    theirs = [values[one][year] for one in zone.origins if year in values[one]]
+                    if value in theirs or len(theirs) > 1 or (zone.origins, year, value) in seen:
+                        borrowed.append((key, year))
+                    seen.add((zone.origins, year, value))
+        return pl.DataFrame(borrowed, cells.select(RECORD).schema, orient="row")
+
+    def _lineage(self) -> list[str]:
+        origins = {key: zone.origins for key, zone in self.zones.items()}
+        try:
+            return [key for key in TopologicalSorter(origins).static_order() if key in origins]
+        except CycleError as error:
+            circle = ", ".join(self.zones[key].name for key in error.args[1][1:])
+            raise InputError(f"In the zone table, {circle} come out of each other.") from error
+
+    def _merged(self, frame: pl.DataFrame) -> pl.DataFrame:
+        differ = pl.any_horizontal(pl.selectors.float().drop_nulls().n_unique() > 1, False)
+        clashes = frame.group_by(ROW).agg(differ.alias("_differ")).filter("_differ")
+        if not clashes.is_empty():
+            key, year = clashes.sort(ROW).row(0)[:2]
+            raise InputError(
+                f"{self.zones[key].name} {year} has different values under two of its names.",
+                "Withdraw one of the records, or take the alias out of the zone table.",
+            )
+        return _first_cells(frame.sort(frame.columns))
+
+    def _named(self, table: Table, frame: pl.DataFrame) -> Table:
+        names = {**table.names, **{key: zone.name for key, zone in self.zones.items()}}
+        return Table(frame, {key: names[key] for key in frame["zone"].unique()}, table.description)
+
+
+def _first_cells(frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.group_by(ROW, maintain_order=True).agg(pl.all().first(ignore_nulls=True))
+
+
+def _fields(row: dict[str, Any]) -> dict[str, list[str]]:
+    """Give the keys in each field. A zone's codes and its name column are among its aliases."""
+    fields = defaultdict(list)
+    for name, cell in row.items():
+        field = zone_table_field(name) or ("aliases" if name in _OWN_NAMES else None)
+        if field and cell is not None:
+            text = str(cell).removesuffix(".0")
+            fields[field] += filter(None, map(zone_key, re.split("[|;]", text)))
+    return fields
+
+
+def _year(fields: dict[str, list[str]], name: str) -> int | None:
+    text = "".join(fields[name])
+    if text and not re.fullmatch(r"\d{4}", text):
+        raise InputError(f"In the zone table, {name} must be a year, not {text!r}.")
+    return int(text) if text else None

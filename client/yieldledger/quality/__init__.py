@@ -1,0 +1,7 @@
+"""Slips worth a second look before they are certified for good."""
+
+from yieldledger.quality.finding import Finding
+from yieldledger.quality.review import findings
+from yieldledger.quality.slips import refuse_rescaled
+
+__all__ = ["Finding", "findings", "refuse_rescaled"]

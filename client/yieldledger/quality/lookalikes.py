@@ -1,0 +1,70 @@
+"""Zone names and years that look like slips of the hand."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
+
+import polars as pl
+
+from yieldledger.quality.finding import Finding
+from yieldledger.table import RECORD, Table
+
+_SHORTEST_WORD = 4
+_SHARED_YEARS = 3
+_YEARS_APART = 20
+
+
+def lookalikes(table: Table, earlier: Table | None, names: Mapping[str, str]) -> Iterator[Finding]:
+    """Pair each new zone with one that is a letter away, unless both often report in one year."""
+    index = defaultdict(list)
+    for zone in sorted(names):
+        for form in _forms(zone):
+            index[form].append(zone)
+    new = table.names.keys() - (earlier.names.keys() if earlier else set())
+    pairs = {
+        (zone, other)
+        for alike in index.values()
+        for pair in pairwise(alike)
+        for zone, other in (pair, pair[::-1])
+        if zone in new and (other not in new or zone > other)
+    }
+    years = _years({zone for pair in pairs for zone in pair}, table, earlier) if pairs else {}
+    for zone, other in pairs:
+        if len(years[zone] & years[other]) < _SHARED_YEARS:
+            message = f"{names[zone]} looks like {names[other]}. They are kept as two zones."
+            yield Finding("look-alike-zone", zone, None, None, message)
+
+
+def stray_years(table: Table, earlier: Table | None) -> Iterator[Finding]:
+    """Find a first or last year that is far from all the others, as 2102 is for 2012."""
+    frames = [table.frame, *([earlier.frame] if earlier else [])]
+    years = sorted({year for frame in frames for year in frame["year"].unique().drop_nulls()})
+    for year, nearest in (years[:2], years[:-3:-1]) if len(years) > 2 else ():
+        if abs(year - nearest) > _YEARS_APART:
+            for zone in table.frame.filter(pl.col("year") == year)["zone"].unique():
+                message = f"{table.names[zone]} {year}: the dataset's nearest year is {nearest}."
+                yield Finding("stray-year", zone, year, None, message)
+
+
+def _forms(zone: str) -> set[str]:
+    """Give the name without punctuation, and with each letter left out in turn.
+
+    Numbers and short words stay whole: they are what tells `AL Clay` from `AR Clay`.
+    """
+    words = ["saint" if word == "st" else word for word in re.findall(r"[^\W\d_]+|\d+", zone)]
+    words = [word if word.isalpha() else f" {word.lstrip('0')} " for word in words]
+    forms = {"".join(words)}
+    for at, word in enumerate(words):
+        if word.isalpha() and len(word) >= _SHORTEST_WORD:
+            before, after = "".join(words[:at]), "".join(words[at + 1 :])
+            forms.update(before + word[:i] + word[i + 1 :] + after for i in range(len(word)))
+    return forms
+
+
+def _years(zones: set[str], table: Table, earlier: Table | None) -> dict[str, set[int | None]]:
+    years = defaultdict(set)
+    for frame in (table.frame, *([earlier.frame] if earlier else [])):
+        for zone, year in frame.select(RECORD).filter(pl.col("zone").is_in(zones)).unique().rows():
+            years[zone].add(year)
+    return years

@@ -1,0 +1,29 @@
+"""Every check, over one file's records."""
+
+from yieldledger.quality.copies import copied_runs
+from yieldledger.quality.finding import Finding
+from yieldledger.quality.impossible import impossible_values
+from yieldledger.quality.lookalikes import lookalikes, stray_years
+from yieldledger.quality.series import series_of
+from yieldledger.quality.slips import factor_of_ten
+from yieldledger.quality.totals import totals
+from yieldledger.table import Table
+
+
+def findings(table: Table, earlier: Table | None = None) -> list[Finding]:
+    """Judge a file's records, with the dataset's earlier ones as context. The gravest come first."""
+    names = {**(earlier.names if earlier else {}), **table.names}
+    series = series_of(table, earlier)
+    checks = (
+        impossible_values(table),
+        (finding for one in series for finding in factor_of_ten(one, names)),
+        stray_years(table, earlier),
+        lookalikes(table, earlier, names),
+        totals(table.names, names, series),
+        (finding for one in series if one.is_harvest for finding in copied_runs(one, names)),
+    )
+    return [finding for check in checks for finding in sorted(check, key=_order)]
+
+
+def _order(finding: Finding) -> tuple[str, str, int, str]:
+    return finding.code, finding.zone or "", finding.year or 0, finding.message

@@ -1,0 +1,50 @@
+"""An attribute's yearly and monthly figures, in a file and in its dataset so far."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from yieldledger.reading.vocabulary import HARVEST, quantity
+from yieldledger.table import ROW, Table
+
+
+@dataclass(frozen=True)
+class Series:
+    attribute: str
+    cells: pl.DataFrame
+    """`zone`, `year`, `period`, `value`, and `new`, which is true for the file's own."""
+    measures: str | None
+    """Its `quantity`. A dataset's only yearly figure counts as a yield, whatever its name."""
+
+    @property
+    def is_harvest(self) -> bool:
+        return self.measures in HARVEST
+
+
+def number_columns(table: Table) -> list[str]:
+    return [name for name, dtype in table.frame.schema.items() if dtype == pl.Float64]
+
+
+def series_of(table: Table, earlier: Table | None) -> list[Series]:
+    undated = pl.col("year").is_not_null() & (pl.col("period").str.len_bytes() <= 2)
+    new = table.frame.filter(undated)
+    old = earlier.frame.filter(undated) if earlier else new.clear()
+    names = number_columns(table)
+    series = []
+    for name in names:
+        cells = _cells(new, name, new=True)
+        if cells.is_empty():
+            continue
+        if name in old:
+            cells = pl.concat([cells, _cells(old, name, new=False).join(cells, ROW, "anti")])
+        alone = len(table.description.attributes) == 1 and (cells["period"] == "").all()
+        series.append(Series(name, cells, quantity(name) or ("yield" if alone else None)))
+    return series
+
+
+def when(year: int | None, period: str = "") -> str:
+    return "-".join(str(part) for part in (year, period) if part)
+
+
+def _cells(frame: pl.DataFrame, name: str, new: bool) -> pl.DataFrame:
+    return frame.select(*ROW, value=pl.col(name), new=new).drop_nulls("value")

@@ -1,0 +1,61 @@
+"""Figures that are out by a power of ten."""
+
+from collections.abc import Iterator, Mapping
+
+import polars as pl
+
+from yieldledger.errors import InputError
+from yieldledger.quality.finding import Finding
+from yieldledger.quality.series import Series, series_of, when
+from yieldledger.table import Table
+
+_FAR = 6
+"""A slip of ten in an ordinary year lands at least this many times from the median."""
+_ENOUGH_YEARS = 4
+_NEW_UNIT = 50
+
+
+def factor_of_ten(series: Series, names: Mapping[str, str]) -> Iterator[Finding]:
+    """Find values far from their zone's median, in series steady enough for that to be odd."""
+    value, own = pl.col("value"), ("zone", "period")
+    long = pl.len().over(own) >= _ENOUGH_YEARS
+    median = value.median().over(own)
+    spread = (value.quantile(0.75, "higher") / value.quantile(0.25, "lower")).over(own)
+    if series.measures == "yield":
+        # Yields are alike enough between zones to judge a short history by the others.
+        usual = pl.when(long).then(median).when(pl.len() >= _ENOUGH_YEARS).then(value.median())
+    else:
+        usual = pl.when(long & (spread < (2 if series.is_harvest else 1.5))).then(median)
+    ratio = value / pl.col("usual")
+    # Rain and indices do fall to next to nothing.
+    far = (ratio >= _FAR) | ((ratio <= 1 / _FAR) & series.is_harvest)
+    found = series.cells.filter(value > 0).with_columns(usual=usual).filter("new", far)
+    for zone, year, period, figure, _, typical in found.iter_rows():
+        message = (
+            f"{names[zone]} {when(year, period)}: {series.attribute} is {figure:g} where "
+            f"{typical:.4g} is usual. Has the decimal mark slipped?"
+        )
+        yield Finding("factor-of-ten", zone, year, series.attribute, message)
+
+
+def refuse_rescaled(table: Table, earlier: Table | None) -> None:
+    """Stop harvest figures that have changed unit under the same header, as t/ha to kg/ha."""
+    if earlier is None:
+        return
+    before = {series.attribute: series for series in series_of(earlier, None)}
+    for series in series_of(table, None):
+        if not series.is_harvest or series.attribute not in before:
+            continue
+        medians = _zone_medians(series).join(_zone_medians(before[series.attribute]), "zone")
+        ratios = medians["value"] / medians["value_right"]
+        if len(ratios) and ((ratios > _NEW_UNIT).all() or (ratios < 1 / _NEW_UNIT).all()):
+            unit = table.description.attributes[series.attribute].unit
+            raise InputError(
+                f"In every zone, {series.attribute} is about {ratios.median():.3g} times what the "
+                f"dataset holds{f' in {unit}' if unit else ''}: its unit seems to have changed.",
+                "Convert the values. If they are right as they are, say why with --reason.",
+            )
+
+
+def _zone_medians(series: Series) -> pl.DataFrame:
+    return series.cells.filter(pl.col("value") > 0).group_by("zone").agg(pl.col("value").median())

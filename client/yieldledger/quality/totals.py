@@ -1,0 +1,48 @@
+"""Totals that stand among their own parts."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+import polars as pl
+
+from yieldledger.quality.finding import Finding
+from yieldledger.quality.series import Series
+from yieldledger.reading.vocabulary import TOTAL
+
+_WIDER = r"^(region|national)\b|\b(region|country)\)?$|\btotal\)?$"
+_FEWEST_PARTS = 3
+_ROUNDING = 0.001
+
+
+def totals(
+    own: Mapping[str, str], names: Mapping[str, str], series: list[Series]
+) -> Iterator[Finding]:
+    """Find, among a file's `own` zones, those that are totals by their name or by their figures."""
+    wider = {zone for zone in names if re.search(_WIDER, zone)}
+    by_name = {zone for zone in names if re.match(TOTAL, zone)}
+    if len(wider) * 2 <= len(names):
+        by_name |= wider
+    reasons = dict.fromkeys(by_name, "by its name") if len(names) > 1 else {}
+    for one in series:
+        if one.measures in ("area", "production"):
+            reasons |= dict.fromkeys(_sums(one), f"since its {one.attribute} is the others' sum")
+    for zone in reasons.keys() & own.keys():
+        message = f"{names[zone]} seems to be a total among its parts, {reasons[zone]}."
+        yield Finding("total-with-parts", zone, None, None, message)
+
+
+def _sums(series: Series) -> list[str]:
+    """Find a zone that equals all the others together, or each of two levels of them."""
+    value = pl.col("value")
+    times = value.sum() / value.max()
+    years = (
+        series.cells.filter(value > 0)
+        .group_by("year", "period")
+        .agg(
+            pl.col("zone").get(value.arg_max()),
+            is_sum=((times - times.round()).abs() < _ROUNDING)
+            & times.round().is_in([2.0, 3.0])
+            & (pl.len() > _FEWEST_PARTS * (times.round() - 1)),
+        )
+    )
+    return years.filter(pl.col("is_sum").mean().over("zone") >= 0.5)["zone"].unique().to_list()

@@ -1,0 +1,150 @@
+"""Attributes side by side in one frame, with one cell for each zone, year and period."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from yieldledger.errors import InputError
+from yieldledger.reading import limits
+from yieldledger.reading.options import Context
+from yieldledger.reading.pieces import Piece
+from yieldledger.reading.values import Cells
+from yieldledger.reading.vocabulary import HARVEST, meaning
+from yieldledger.table import ROW, ROW_SCHEMA
+from yieldledger.zones import zone_key
+
+
+@dataclass(frozen=True)
+class Block:
+    """Attributes whose cells are in the same rows, as all of a plain wide table's are."""
+
+    attributes: list[Cells]
+
+    @cached_property
+    def rows(self) -> pl.DataFrame:
+        """The `name`, `zone`, `year` and `period` of each cell."""
+        return pl.concat(map(_rows, self.attributes[0].pieces))
+
+
+def blocks(attributes: Iterable[Cells]) -> list[Block]:
+    alike = defaultdict(list)
+    for cells in attributes:
+        alike[tuple((id(piece.rows), piece.fixed) for piece in cells.pieces)].append(cells)
+    return list(map(Block, alike.values()))
+
+
+def is_static(cells: Cells, rows: pl.DataFrame, values: pl.Series) -> bool:
+    """Say whether an attribute has no years. It has them for all of its cells or for none."""
+    if not rows["year"].has_nulls():
+        return False
+    present = values.is_not_null()
+    undated = present & rows["year"].is_null()
+    static = undated.sum() == present.sum() and meaning(cells.name) not in HARVEST
+    cells.check(
+        undated & (rows["period"] != "") if static else undated,
+        "belongs to no year",
+        "Fill the year in, name its column with --column year=HEADER, or give --year YEAR.",
+    )
+    return static
+
+
+def check_leap_days(cells: Cells, rows: pl.DataFrame, values: pl.Series) -> None:
+    """Refuse 29 February of a common year, which years across the columns can bring about."""
+    if any(piece.fixed for piece in cells.pieces):
+        leap = pl.date(pl.col("year"), 1, 1).dt.is_leap_year()
+        wrong = rows.select((pl.col("period") == "02-29") & ~leap).to_series()
+        cells.check(wrong & values.is_not_null(), "is on 29 February of a year that has none")
+
+
+def unique_cells(
+    block: Block, values: dict[str, pl.Series], context: Context
+) -> list[pl.DataFrame]:
+    """Give frames in which no row comes twice."""
+    keys = block.rows.select(ROW)
+    if keys.select(pl.struct(ROW).hash().n_unique()).item() == keys.height:
+        return [keys.with_columns(**values)]
+    return [
+        _once_each(cells, block.rows.with_columns(value=values[cells.name]), context)
+        for cells in block.attributes
+        if cells.name in values
+    ]
+
+
+def side_by_side(frames: list[pl.DataFrame], source: str) -> pl.DataFrame:
+    frame = frames[0]
+    if len(frames) > 1:
+        rows = pl.concat(frame.select(ROW) for frame in frames).unique()
+        limits.CELLS.check(rows.height * sum(frame.width - len(ROW) for frame in frames), source)
+        joined = (
+            rows.join(f, ROW, "left", nulls_equal=True, maintain_order="left") for f in frames
+        )
+        frame = rows.hstack([column for one in joined for column in one.drop(ROW)])
+    names = sorted(frame.drop(ROW).columns)
+    return frame.select(*ROW, *names).filter(
+        pl.any_horizontal(pl.nth(range(3, frame.width)).is_not_null())
+    )
+
+
+def zone_names(frame: pl.DataFrame, rows: list[pl.DataFrame]) -> dict[str, str]:
+    """Choose among a zone's spellings whatever their order: in mixed case, and with accents."""
+    spellings = pl.concat(frame["name"].unique() for frame in rows).unique()
+    ranked = sorted(spellings, key=lambda n: (n not in (n.upper(), n.lower()), not n.isascii(), n))
+    names = {zone_key(name): name for name in ranked}
+    return {zone: names[zone] for zone in frame["zone"].unique().sort()}
+
+
+def _rows(piece: Piece) -> pl.DataFrame:
+    fixed = (pl.lit(v, ROW_SCHEMA.get(name, pl.String)).alias(name) for name, v in piece.fixed)
+    return (piece.rows.with_columns(fixed) if piece.fixed else piece.rows).select("name", *ROW)
+
+
+def _once_each(cells: Cells, frame: pl.DataFrame, context: Context) -> pl.DataFrame:
+    frame = frame.with_row_index("position").drop_nulls("value")
+    if all(piece.aside for piece in cells.pieces):
+        frame = frame.unique([*ROW, "value"])
+        if frame.select(ROW).is_duplicated().any():
+            context.note(f"Left out {cells.name}, which differs between the rows of one record.")
+            frame = frame.clear()
+    elif not (twice := frame.filter(frame.select(ROW).is_duplicated())).is_empty():
+        if (keep := context.given.keep) is None:
+            raise _duplicate(cells, twice)
+        context.note(f"Kept the {keep} of the rows that repeat a zone and a time.")
+        frame = frame.unique(ROW, keep=keep)
+    return frame.select(*ROW, pl.col("value").alias(cells.name))
+
+
+def _duplicate(cells: Cells, twice: pl.DataFrame) -> InputError:
+    pair = twice.join(twice.head(1), ROW, "semi", nulls_equal=True).sort("position")
+    (first, line), (second, other_line) = map(cells.locate, pair["position"][:2])
+    _, name, _, year, period, _ = pair.row(0)
+    when = "-".join(str(part) for part in (year, period) if part) or "with no year"
+    return InputError(
+        f"{cells.name} for {name} {when} is given twice: at {first.grid.place(line)} "
+        f"and at {second.grid.place(other_line)}.",
+        f"{_what_parts(first, line, second, other_line)} If one row replaces the other, give "
+        "--keep first or --keep last.".strip(),
+    )
+
+
+def _what_parts(first: Piece, line: int, second: Piece, other_line: int) -> str:
+    """Advise on what tells two rows apart."""
+    grid = first.grid
+    if grid is not second.grid:
+        return "Give --split-by sheet, or choose one with --sheet NAME." if grid.sheet else ""
+    rows = grid.cells.filter(grid.lines.is_in([line, other_line]))
+    differing = [
+        header
+        for header, column in zip(grid.header, rows, strict=True)
+        if column.drop_nulls().map_elements(zone_key, pl.String).n_unique() > 1
+        and column.str.contains(r"\pL").any()
+    ]
+    if not differing:
+        return ""
+    return (
+        f"The rows differ in {', '.join(map(repr, differing))}: choose with --only HEADER=VALUE, "
+        "make a dataset of each with --split-by HEADER, or tell two places of one name apart "
+        "with --column zone=NAME_HEADER+HEADER."
+    )

@@ -1,0 +1,143 @@
+"""Each attribute's name, type, unit and aggregate, held to what its dataset has certified."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Literal, TypeVar
+
+from yieldledger.description import Aggregate, Attribute
+from yieldledger.errors import InputError
+from yieldledger.reading import limits
+from yieldledger.reading.headings import attribute_name
+from yieldledger.reading.options import EVERY, Context
+from yieldledger.reading.pieces import Piece
+from yieldledger.reading.values import Cells
+from yieldledger.reading.vocabulary import (
+    UNITS,
+    is_code,
+    meaning,
+    quantity,
+    slug,
+    split_unit,
+    unit_symbol,
+)
+
+T = TypeVar("T")
+Known = Mapping[str, Attribute]
+
+_AVERAGED = {"avg", "mean", "average", "moyenne", "moy", "max", "min"}
+
+
+def gather(pieces: list[Piece], known: Known, context: Context) -> list[Cells]:
+    """Gather the pieces of each attribute, under the name that the dataset already has for it."""
+    written = defaultdict(list)
+    for piece in pieces:
+        limits.NAME_LENGTH.check(len(piece.attribute), f"A header of {piece.grid.source}")
+        written[piece.attribute].append(piece)
+    absent = {name: attribute for name, attribute in known.items() if name not in written}
+    gathered = defaultdict(list)
+    for name, own in written.items():
+        unit = unit_of(Cells(name, own), context)
+        gathered[name if name in known else _certified_name(name, unit, absent)] += own
+    return [Cells(name, own) for name, own in sorted(gathered.items())]
+
+
+def setting(settings: Mapping[str, T], name: str) -> T | None:
+    """Find what is set for an attribute: by its name, its name less the unit, or for all."""
+    by_name = {attribute_name(key): value for key, value in settings.items()}
+    keys = (name, split_unit(name)[0], meaning(name))
+    return next((by_name[key] for key in keys if key in by_name), settings.get(EVERY))
+
+
+def check_named_attributes(pieces: list[Piece], context: Context) -> None:
+    """Refuse an attribute in an option that the file doesn't have: it is probably misspelt."""
+    given, names = context.given, sorted({piece.attribute for piece in pieces})
+    for key in (*given.missing, *given.units, *given.aggregates, *given.text):
+        if not any(setting({key: True}, name) for name in names):
+            raise InputError(
+                f"{pieces[0].grid.source} has no attribute {key!r}.",
+                f"Its attributes are {', '.join(names[:30])}.",
+            )
+
+
+def missing_marks(cells: Cells, context: Context) -> list[str]:
+    sources = (cells.pieces[0].grid.layout.missing, context.options.missing)
+    return [
+        mark
+        for source in sources
+        for key, marks in source.items()
+        if setting({key: True}, cells.name)
+        for mark in marks
+    ]
+
+
+def expected_type(cells: Cells, known: Known, context: Context) -> Literal["number", "text"] | None:
+    if setting(dict.fromkeys(context.given.text, True), cells.name):
+        return "text"
+    if cells.name in known:
+        return known[cells.name].type
+    if is_code(cells.name):
+        return "text"
+    return (
+        "number" if unit_of(cells, context) or quantity(cells.name) == meaning(cells.name) else None
+    )
+
+
+def unit_of(cells: Cells, context: Context) -> str | None:
+    """Give the unit that the file or an option states."""
+    piece = cells.pieces[0]
+    layout = piece.grid.layout
+    legend = dict(re.findall(layout.legend, piece.grid.preamble)) if layout.legend else {}
+    stated = setting(context.given.units, cells.name)
+    written = piece.unit or split_unit(piece.attribute)[1]
+    if stated and written and unit_symbol(stated) != written:
+        raise InputError(f"{piece.grid.source} gives {cells.name} in {written}, not in {stated}.")
+    unit = written or stated or layout.units.get(cells.name) or setting(legend, cells.name)
+    return unit_symbol(unit) if unit else None
+
+
+def describe(
+    cells: Cells, is_number: bool, static: bool, daily: bool, known: Known, context: Context
+) -> Attribute:
+    """Describe an attribute, and refuse any change to what its cells mean."""
+    name, source = cells.name, cells.pieces[0].grid.source
+    kind: Literal["number", "text"] = "number" if is_number else "text"
+    unit = unit_of(cells, context) if is_number else None
+    stated = setting(context.given.aggregates, name)
+    if (certified := known.get(name)) is None:
+        usual = cells.pieces[0].grid.layout.aggregates.get(name) or _aggregate(name, unit, daily)
+        return Attribute(kind, unit, (stated or usual) if is_number else "last", static)
+    if certified.type != kind:
+        raise InputError(f"The dataset holds {name} as a {certified.type}, so it can't be {kind}.")
+    if unit and certified.unit and unit != certified.unit:
+        raise InputError(
+            f"{source} gives {name} in {unit}, but the dataset holds it in {certified.unit}.",
+            f"Convert the values to {certified.unit}, or certify them as another dataset.",
+        )
+    if static != certified.static:
+        raise InputError(
+            f"{source} gives {name} {'no' if static else 'a'} year, unlike the dataset.",
+            "Give --year YEAR or --column year=HEADER." if static else None,
+        )
+    return Attribute(kind, certified.unit or unit, stated or certified.aggregate, static)
+
+
+def _certified_name(name: str, unit: str | None, absent: Known) -> str:
+    """Find the attribute that this one stands for, so that a new header can't hide a new unit."""
+    alike = [other for other in absent if meaning(other) == meaning(name)]
+    same = [other for other in alike if absent[other].unit == unit]
+    comparable = [other for other in alike if _comparable(unit, absent[other].unit)]
+    return (same or comparable)[0] if same or len(comparable) == 1 else name
+
+
+def _comparable(*units: str | None) -> bool:
+    return len({UNITS[slug(unit)].measures for unit in units if unit and slug(unit) in UNITS}) < 2
+
+
+def _aggregate(name: str, unit: str | None, daily: bool) -> Aggregate:
+    words = set(name.split("_"))
+    if words & {"cumulative", "cum", "rolling"}:
+        return "last"
+    amount = quantity(name) in ("rain", "production") and words.isdisjoint(_AVERAGED)
+    # A day's mm/day is that day's amount; a month's is a rate.
+    return "sum" if amount and (daily or unit != "mm/day") else "mean"

@@ -1,0 +1,163 @@
+"""A rectangle of text under a header: what every format is read into."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from yieldledger.errors import InputError
+from yieldledger.reading import limits
+from yieldledger.reading.layouts import PLAIN, Layout, recognise
+from yieldledger.reading.options import Context
+from yieldledger.reading.vocabulary import UNITS, role_of, slug
+from yieldledger.writing import unguard
+
+HEAD = 100
+"""The header is among this many first rows."""
+
+Rows = Sequence[Sequence[str | None]]
+
+
+@dataclass(frozen=True)
+class Grid:
+    """One table of a file. The columns of `cells` are String, in the order of `header`."""
+
+    source: str
+    """The file, and the sheet, as messages name them."""
+    header: list[str]
+    cells: pl.DataFrame
+    lines: pl.Series
+    """Where each row is in the source."""
+    separator: str | None = None
+    """None where the format has numbers of its own, which are spelt here with a point."""
+    above: Rows = ()
+    sheet: str | None = None
+    stem: str = ""
+    layout: Layout = PLAIN
+
+    @property
+    def preamble(self) -> str:
+        return "\n".join(" ".join(filter(None, row)) for row in self.above)
+
+    def place(self, line: int, header: str | None = None) -> str:
+        row = "column" if self.layout.transposed else "line" if self.separator else "row"
+        across = "row" if self.layout.transposed else "column"
+        return f"{self.source}, {row} {line}" + (f", {across} {header!r}" if header else "")
+
+    def find(self, header: str) -> int | None:
+        slugs = list(map(slug, self.header))
+        return slugs.index(slug(header)) if slug(header) in slugs else None
+
+    def rows_where(self, wanted: pl.Series) -> "Grid":
+        if wanted.all(ignore_nulls=False):
+            return self
+        return replace(self, cells=self.cells.filter(wanted), lines=self.lines.filter(wanted))
+
+
+def filled(row: Sequence[str | None]) -> list[str]:
+    return [cell.strip() for cell in row if cell and cell.strip()]
+
+
+def find_header(head: Rows) -> int:
+    """Find the header among the first rows: the fullest that names a zone, a year or the like."""
+    rows = list(map(filled, head))
+    widest = max(map(len, rows))
+    named = []
+    for index, row in enumerate(rows):
+        if len(row) > 1 and any(role_of(cell) for cell in row if not cell.startswith("#")):
+            named.append(index)
+        if len(row) == widest and any(re.fullmatch(r"-?[\d.,]+", cell) for cell in row):
+            break  # The figures have begun.
+    best = max(named, key=lambda index: len(rows[index]), default=None)
+    if best is not None and len(rows[best]) * 2 > widest:
+        return best
+    # The corner above the zones may be empty.
+    return next(i for i, row in enumerate(rows) if len(row) >= min(widest, max(widest - 1, 2)))
+
+
+def tidy(grid: Grid, context: Context) -> Grid:
+    """Recognise the export, and leave one clean header over the rows that hold something."""
+    _check_cell_lengths(grid)
+    cells = grid.cells.select(pl.all().str.strip_chars().replace("", None))
+    header = [" ".join(unguard(name).split()) for name in grid.header]
+    grid = replace(grid, header=header, cells=cells)
+    grid = grid.rows_where(cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series())
+    if grid.cells.is_empty():
+        raise InputError(f"{grid.source} has a header but no rows.")
+    layout = recognise([header[0], *filled(grid.cells[:HEAD, 0].to_list())], transposed=True)
+    grid = _transposed(grid) if layout.transposed else grid
+    layout = layout if layout.transposed else recognise(header, grid.preamble)
+    grid = replace(grid, layout=layout)
+    if layout is not PLAIN:
+        context.note(f"Read as {layout.name}.")
+    elif grid.preamble.strip():
+        context.note(f"Left out above the header: {grid.preamble.split(chr(10))[0][:80]!r}.")
+    return _with_groups(_without_subheader(grid, context))
+
+
+def _check_cell_lengths(grid: Grid) -> None:
+    limits.CELL_LENGTH.check(max(map(len, grid.header)), f"The header of {grid.source}")
+    longest = grid.cells.select(pl.all().str.len_bytes().max()).row(0)
+    for header, column, size in zip(grid.header, grid.cells, longest, strict=True):
+        if (size or 0) > limits.CELL_LENGTH.most:
+            row = column.str.len_chars().arg_max() or 0
+            limits.CELL_LENGTH.check(len(column[row]), grid.place(grid.lines[row], header))
+
+
+def _transposed(grid: Grid) -> Grid:
+    limits.COLUMNS.check(grid.cells.height, grid.source)
+    first, *rows = zip(grid.header, *grid.cells.rows(), strict=True)
+    schema = {str(index): pl.String for index in range(len(first))}
+    return replace(
+        grid,
+        header=[name or "" for name in first],
+        cells=pl.DataFrame(rows, schema, orient="row"),
+        lines=pl.int_range(2, len(rows) + 2, eager=True),
+    )
+
+
+def _without_subheader(grid: Grid, context: Context) -> Grid:
+    """Drop a row of HXL tags under the header, or move a row of units into the header."""
+    row = grid.cells.row(0)
+    texts = filled(row)
+    keyed = any(cell for name, cell in zip(grid.header, row, strict=True) if role_of(name))
+    if len(texts) > 1 and all(re.match("#[a-z]", text) for text in texts):
+        context.note("Left out the row of HXL tags.")
+    elif not keyed and any(slug(text) in UNITS for text in texts):
+        header = [
+            f"{name} ({unit.strip('()[]')})" if slug(unit or "") else name
+            for name, unit in zip(grid.header, row, strict=True)
+        ]
+        grid = replace(grid, header=header)
+    else:
+        return grid
+    return replace(grid, cells=grid.cells[1:], lines=grid.lines[1:])
+
+
+def _with_groups(grid: Grid) -> Grid:
+    """Tell repeated headers apart by the row above, which names each group once."""
+    repeated = _repeated(grid.header)
+    if repeated and grid.above and len(filled(grid.above[-1])) > 1:
+        group, header = "", []
+        for name, above in zip(
+            grid.header, [*grid.above[-1], *[""] * len(grid.header)], strict=False
+        ):
+            group = above or group
+            header.append(name if role_of(name) else f"{group} {name}".strip())
+        grid = replace(grid, header=header)
+        repeated = _repeated(header)
+    if repeated:
+        raise InputError(
+            f"{grid.source} has two columns with the header {repeated!r}.",
+            "Rename or remove one of them.",
+        )
+    return grid
+
+
+def _repeated(header: list[str]) -> str | None:
+    first: dict[str, int] = {}
+    for index, name in enumerate(header):
+        if slug(name) and first.setdefault(slug(name), index) != index:
+            return name
+    return None

@@ -1,0 +1,90 @@
+"""What a header, or a label in a long table, says about the values under it."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from yieldledger.reading.vocabulary import (
+    MONTHS,
+    UNITS,
+    quantity,
+    role_of,
+    slug,
+    split_unit,
+    unit_symbol,
+)
+
+_BRACKETS = re.compile(r"(.*?)\s*[(\[]([^()\[\]]+)[)\]]")
+_YEAR = re.compile(r"(?:(.*)_)??[xy]?((?:19|20)\d\d(?:_(?:19|20)?\d\d)?)(?:_(\D.*))?")
+_NUMBERED_MONTH = re.compile(r"(?:(.+)_)?m(0[1-9]|1[0-2])")
+
+
+class Heading(NamedTuple):
+    """An empty name leaves the attribute to be named elsewhere, as under a bare year."""
+
+    name: str
+    unit: str | None = None
+    year: str | None = None
+    month: int | None = None
+    crop: str | None = None
+
+
+def attribute_name(header: str) -> str:
+    """Give the attribute that a header makes: `Rendement (t/ha)` makes `rendement_t_ha`."""
+    return named(read_headings([header], years=False)[0])
+
+
+def named(heading: Heading) -> str:
+    """Join a name and its unit, and keep clear of the headers that `fetch` and the reader use."""
+    name = heading.name
+    if heading.unit and split_unit(name)[1] != heading.unit:
+        name = f"{name}_{slug(heading.unit)}".strip("_")
+    return f"{name}_column" if name == "zone" or role_of(name) not in (None, "zone") else name
+
+
+def read_headings(headers: Sequence[str], years: bool) -> list[Heading]:
+    """Find the unit, the month and, if `years`, the year in each header."""
+    headings = [_with_unit(header) for header in headers]
+    if years:
+        headings = list(map(_with_year, headings))
+    monthly = list(map(_with_month, headings))
+    siblings = Counter(heading.name for heading in monthly if heading.month)
+    return [
+        # `rain_dec` is December's rain, but a lone `lat_dec` is in decimal degrees.
+        dated if siblings[dated.name] > 1 or _surely_monthly(plain, dated) else plain
+        for plain, dated in zip(headings, monthly, strict=True)
+    ]
+
+
+def _with_unit(header: str) -> Heading:
+    found = _BRACKETS.fullmatch(header)
+    if (
+        found
+        and (slug(found[2]) in UNITS or "/" in found[2])
+        and not _YEAR.fullmatch(slug(found[2]))
+    ):
+        return Heading(slug(found[1]), unit_symbol(found[2]))
+    return Heading(slug(header))
+
+
+def _with_year(heading: Heading) -> Heading:
+    if not (found := _YEAR.fullmatch(heading.name)):
+        return heading
+    name = "_".join(filter(None, (found[1], found[3])))
+    return heading._replace(name=name, year=found[2].replace("_", "/"))
+
+
+def _with_month(heading: Heading) -> Heading:
+    if found := _NUMBERED_MONTH.fullmatch(heading.name):
+        return heading._replace(name=found[1] or "", month=int(found[2]))
+    words = heading.name.split("_")
+    months = [word for word in words if word in MONTHS]
+    if len(months) != 1:  # Two months make a season, as in `rain_jun_sep`.
+        return heading
+    words.remove(months[0])
+    return heading._replace(name="_".join(words), month=MONTHS[months[0]])
+
+
+def _surely_monthly(plain: Heading, dated: Heading) -> bool:
+    return bool(not dated.name or quantity(dated.name) or _NUMBERED_MONTH.fullmatch(plain.name))

@@ -1,0 +1,113 @@
+"""What a file's contents can't say about it, and what a dataset remembers of that."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+import msgspec
+
+from yieldledger.description import Aggregate, Description
+from yieldledger.errors import InputError
+from yieldledger.reading.vocabulary import ROLES, role_of
+
+EVERY = "*"
+"""Stands for every attribute in `missing`, `units` and `aggregates`."""
+
+
+class ReadOptions(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """How to read a file. An ordinary one needs none of these; docs/files.md explains each."""
+
+    zone: str | None = None
+    year: int | None = None
+    attribute: str | None = None
+    zones_across: bool = False
+    columns: dict[str, str] = {}
+    """The header of the column that plays each role, such as `{"zone": "fnid"}`."""
+    ignore: tuple[str, ...] = ()
+    only: dict[str, str] = {}
+    split_by: str | None = None
+    """`crop`, `season`, `sheet` or a header, or several of them with commas between."""
+    sheet: str | None = None
+    keep: Literal["first", "last"] | None = None
+    encoding: str | None = None
+    decimal: Literal["point", "comma"] | None = None
+    date_order: Literal["dmy", "mdy"] | None = None
+    harvest_year: Literal["first", "second"] | None = None
+    missing: dict[str, tuple[str, ...]] = {}
+    text: tuple[str, ...] = ()
+    units: dict[str, str] = {}
+    aggregates: dict[str, Aggregate] = {}
+    crop: str | None = None
+    season: str | None = None
+    producer: str | None = None
+    synthetic: bool = False
+
+
+# These are true of one file only, or have their own place in the description.
+_NOT_LAYOUT = set("zone year attribute keep text units aggregates producer synthetic".split())
+
+
+@dataclass
+class Context:
+    """One reading's options, and the notes that its steps leave for the user."""
+
+    given: ReadOptions
+    dataset: Description | None
+    notes: list[str] = field(default_factory=list)
+    places: dict[str, dict[str, str]] = field(default_factory=dict)
+    """The zone and attribute given for a file that names neither, by the file's place or name."""
+
+    def __post_init__(self) -> None:
+        try:
+            self.given = msgspec.convert(_fields(self.given), ReadOptions)
+        except msgspec.ValidationError as error:
+            raise InputError(f"A reading option can't be used: {error}.") from error
+        if unknown := self.given.columns.keys() - set(ROLES):
+            raise InputError(
+                f"A column can't play the role {min(unknown)!r}.",
+                f"The roles are {', '.join(ROLES)}.",
+            )
+
+    @cached_property
+    def options(self) -> ReadOptions:
+        """The options given, over those that the dataset remembers."""
+        return msgspec.convert(_overlay(self._layout, _fields(self.given)), ReadOptions)
+
+    def stated(self, option: Literal["zone", "attribute"], place: str) -> str | None:
+        """Give `--zone` or `--attribute`. Each is remembered only for a file of the same place."""
+        value: str | None = getattr(self.given, option)
+        value = value or self._layout.get("places", {}).get(place, {}).get(option)
+        if value and place:
+            self.places.setdefault(place, {})[option] = value
+        return value
+
+    def layout(self, known: Description | None) -> dict[str, Any]:
+        """Give what a dataset is to remember after this file."""
+        new = {name: v for name, v in _fields(self.options).items() if name not in _NOT_LAYOUT}
+        # A choice of zones or years must not hide the others in next season's file.
+        new["only"] = {
+            header: value
+            for header, value in self.options.only.items()
+            if role_of(header) not in ("zone", "year", "date", "month")
+        }
+        new["places"] = self.places
+        return _overlay(known.layout if known else {}, {k: v for k, v in new.items() if v})
+
+    def note(self, line: str) -> None:
+        if line not in self.notes:
+            self.notes.append(line)
+
+    @property
+    def _layout(self) -> dict[str, Any]:
+        return self.dataset.layout if self.dataset else {}
+
+
+def _fields(options: ReadOptions) -> dict[str, Any]:
+    return msgspec.json.decode(msgspec.json.encode(options), type=dict)
+
+
+def _overlay(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    return under | {
+        name: _overlay(under.get(name, {}), value) if isinstance(value, dict) else value
+        for name, value in over.items()
+    }

@@ -1,0 +1,122 @@
+"""The steps from a file to its Tables."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from yieldledger.description import Attribute, Description
+from yieldledger.errors import InputError
+from yieldledger.reading import assembly, attributes, parts, roles
+from yieldledger.reading.grid import tidy
+from yieldledger.reading.options import Context, ReadOptions
+from yieldledger.reading.pieces import Piece, cut_pieces
+from yieldledger.reading.sources import Source, open_source
+from yieldledger.reading.values import read_values
+from yieldledger.table import Table
+
+Known = Callable[[str], Description | None]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a file holds for one dataset."""
+
+    part: str
+    """The crop, season or sheet that names its dataset, or "" where the file isn't split."""
+    table: Table
+    """This file's cells, under the dataset's whole description as this file leaves it."""
+    notes: tuple[str, ...]
+    """How the file was read, and what was left out."""
+
+
+def read(
+    source: Source, options: ReadOptions | None = None, known: Known = lambda part: None
+) -> list[Reading]:
+    """Read a file, a folder or a frame. `known` gives a part's certified description, if any."""
+    context = Context(options or ReadOptions(), known(""))
+    pieces = _pieces(source, context)
+    if context.dataset is None and (sibling := _split_before(pieces, context, known)):
+        context = Context(context.given, sibling)
+        pieces = _pieces(source, context)
+    attributes.check_named_attributes(pieces, context)
+    columns = [piece.cells for piece in pieces]
+    readings = []
+    for part, own in parts.split(pieces, context).items():
+        own_context = replace(context, notes=list(context.notes))
+        if table := _table(own, columns, known(part), own_context):
+            readings.append(Reading(part, table, tuple(own_context.notes)))
+    if not readings:
+        raise InputError(f"{pieces[0].grid.source} holds no values.")
+    return readings
+
+
+def _pieces(source: Source, context: Context) -> list[Piece]:
+    """Open the source as grids of text, then find what each cell is a value of."""
+    grids = [tidy(grid, context) for grid in open_source(source, context)]
+    roles.check_named_columns(grids, context)
+    chosen = (roles.chosen_rows(roles.with_sheet_column(grid, context), context) for grid in grids)
+    pieces = [piece for grid in chosen for piece in cut_pieces(grid, context)]
+    if not pieces:
+        only = " and ".join(f"{name} is {value}" for name, value in context.options.only.items())
+        raise InputError(f"{grids[0].source} holds no values{only and ' where '}{only}.")
+    return pieces
+
+
+def _split_before(pieces: list[Piece], context: Context, known: Known) -> Description | None:
+    """Find a dataset that an earlier file was split into: it remembers the layout for all."""
+    choices = [roles.split_keys(context), ["crop"], ["season"], ["crop", "season"]]
+    names = {parts.part_name(piece, keys) for piece in pieces for keys in choices} - {""}
+    found = filter(None, map(known, sorted(names)))
+    return next((description for description in found if "split_by" in description.layout), None)
+
+
+def _table(
+    pieces: list[Piece], columns: list[pl.Series], known: Description | None, context: Context
+) -> Table | None:
+    """Type one part's cells and set them side by side. A part with no values gives None."""
+    crop, season = (parts.the_one(kind, pieces, known, context) for kind in parts.KINDS)
+    before = known or Description({})
+    blocks = assembly.blocks(attributes.gather(pieces, before.attributes, context))
+    described: dict[str, Attribute] = {}
+    frames = []
+    for block in blocks:
+        values = _typed(block, columns, before.attributes, described, context)
+        frames += filter(len, assembly.unique_cells(block, values, context) if values else ())
+    if not frames:
+        return None
+    grid = pieces[0].grid
+    frame = assembly.side_by_side(frames, grid.source)
+    described = {name: attribute for name, attribute in described.items() if name in frame}
+    description = Description(
+        dict(sorted((before.attributes | described).items())),
+        crop,
+        season,
+        context.given.producer or before.producer or (None if known else grid.layout.producer),
+        context.given.synthetic or before.synthetic,
+        context.layout(known),
+    )
+    return Table(frame, assembly.zone_names(frame, [block.rows for block in blocks]), description)
+
+
+def _typed(
+    block: assembly.Block,
+    columns: list[pl.Series],
+    known: attributes.Known,
+    described: dict[str, Attribute],
+    context: Context,
+) -> dict[str, pl.Series]:
+    daily = (block.rows["period"].str.len_bytes() > 2).any()
+    typed = {}
+    for cells in block.attributes:
+        expected = attributes.expected_type(cells, known, context)
+        marks = attributes.missing_marks(cells, context)
+        values = read_values(cells, expected, marks, columns, context)
+        if values.null_count() == len(values):
+            continue
+        static = assembly.is_static(cells, block.rows, values)
+        assembly.check_leap_days(cells, block.rows, values)
+        is_number = values.dtype == pl.Float64
+        described[cells.name] = attributes.describe(cells, is_number, static, daily, known, context)
+        typed[cells.name] = values
+    return typed

@@ -1,0 +1,71 @@
+"""A file, a folder or a frame into grids. A file's format goes by its contents."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Protocol
+
+import polars as pl
+
+from yieldledger.errors import InputError
+from yieldledger.reading import limits
+from yieldledger.reading.delimited import read_delimited
+from yieldledger.reading.frames import read_pandas, read_parquet, read_polars
+from yieldledger.reading.grid import Grid
+from yieldledger.reading.options import Context
+from yieldledger.reading.workbook import read_workbook
+
+_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
+_OLD_EXCEL = b"\xd0\xcf\x11\xe0"
+
+
+class PandasFrame(Protocol):
+    @property
+    def iloc(self) -> Any: ...
+
+
+Source = str | os.PathLike[str] | pl.DataFrame | PandasFrame
+
+
+def open_source(source: Source, context: Context) -> list[Grid]:
+    if isinstance(source, pl.DataFrame):
+        return [read_polars(source)]
+    if isinstance(source, str | os.PathLike):
+        try:
+            return [grid for path in _files(Path(source)) for grid in _open_file(path, context)]
+        except OSError as error:
+            raise InputError(f"Can't read {error.filename or source}: {error.strerror}.") from error
+    if hasattr(source, "iloc") and hasattr(source, "columns"):
+        return [read_pandas(source)]
+    raise InputError(f"Can't read a {type(source).__name__}: give a path or a data frame.")
+
+
+def _files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    files = [
+        file
+        for file in sorted(path.iterdir())
+        if file.suffix.lower() in _SUFFIXES and not file.name.startswith((".", "~$"))
+    ]
+    if not files:
+        raise InputError(f"The folder {path} holds no {', '.join(_SUFFIXES)} file.")
+    return files
+
+
+def _open_file(path: Path, context: Context) -> list[Grid]:
+    source = path.name
+    limits.FILE_BYTES.check(path.stat().st_size, source)
+    content = path.read_bytes()
+    if content.startswith(_OLD_EXCEL):
+        raise InputError(
+            f"{source} is an .xls workbook, or one with a password.",
+            "Save it as .xlsx, without a password.",
+        )
+    if content.startswith(b"PK\x03\x04"):
+        grids = read_workbook(content, source, context)
+    elif content.startswith(b"PAR1"):
+        grids = [read_parquet(content, source)]
+    else:
+        grids = [read_delimited(content, source, context)]
+    return [replace(grid, stem=path.stem) for grid in grids]

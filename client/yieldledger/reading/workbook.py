@@ -1,0 +1,123 @@
+"""Excel workbooks."""
+
+import io
+import re
+import zipfile
+import zlib
+
+import polars as pl
+
+from yieldledger.errors import InputError
+from yieldledger.reading import limits
+from yieldledger.reading.frames import spell_floats
+from yieldledger.reading.grid import HEAD, Grid, filled, find_header
+from yieldledger.reading.options import Context
+from yieldledger.reading.vocabulary import role_of, slug
+
+UNCALCULATED = "#UNCALCULATED"
+
+_ERROR = re.compile(rb"""( t=["'])e(?=["'][^<>]*>)""")
+_NO_RESULT = re.compile(
+    rb'<c (r="\w+")(?:(?!t="str")[^<>/])*><f[^<>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>'
+)
+
+
+def read_workbook(content: bytes, source: str, context: Context) -> list[Grid]:
+    import fastexcel
+
+    try:
+        book = fastexcel.read_excel(_checked(content, source))
+        chosen = _chosen(book.sheet_names, source, context)
+        grids = []
+        for name in chosen:
+            texts, numbers = (
+                book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype)
+                for dtype in ("string", "float")
+            )
+            if texts.visible != "visible" and len(chosen) > 1:
+                context.note(f"Left out the hidden sheet {name!r}.")
+            elif grid := _grid(texts.to_polars(), numbers.to_polars(), source, name):
+                grids.append(grid)
+    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
+        raise InputError(f"{source} is damaged, or is not an .xlsx workbook.") from error
+    if not grids:
+        raise InputError(f"{source} is empty.")
+    return _tables(grids, context)
+
+
+def _checked(content: bytes, source: str) -> bytes:
+    """Check the workbook's size, and turn its failed formulas into text.
+
+    The Excel reader would give those as empty cells, and it fills a sheet's whole rectangle in
+    memory, however few cells it holds.
+    """
+    unpacked = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(content)) as packed, zipfile.ZipFile(unpacked, "w") as copy:
+        limits.UNPACKED_BYTES.check(sum(part.file_size for part in packed.infolist()), source)
+        if "xl/workbook.xml" not in packed.namelist():
+            raise zipfile.BadZipFile
+        for name in dict.fromkeys(packed.namelist()):
+            part = packed.read(name)
+            if b"sheetData" in part:
+                _check_extent(part, source)
+                part = _ERROR.sub(rb"\1str", part)
+                part = _NO_RESULT.sub(rb'<c \1 t="str"><v>%s</v></c>' % UNCALCULATED.encode(), part)
+            copy.writestr(name, part)
+    return unpacked.getvalue()
+
+
+def _check_extent(sheet: bytes, source: str) -> None:
+    cells = set(re.findall(rb"""c r=["']([A-Z]+)\d+["'][^<>/]*>""", sheet))
+    rows = map(int, re.findall(rb"""c r=["'][A-Z]+(\d{1,9})["'][^<>/]*>""", sheet))
+    width = 0
+    for letter in max(cells, key=lambda letters: (len(letters), letters), default=b""):
+        width = width * 26 + letter - ord("A") + 1
+    limits.check_shape(max(rows, default=0), width, source)
+
+
+def _chosen(names: list[str], source: str, context: Context) -> list[str]:
+    wanted = context.options.sheet
+    chosen = [name for name in names if wanted and slug(name) == slug(wanted)]
+    if context.given.sheet and not chosen:
+        raise InputError(f"{source} has no sheet {wanted!r}.", f"It has {', '.join(names)}.")
+    if chosen and len(names) > 1:
+        context.note(f"Read only the sheet {chosen[0]!r}.")
+    return chosen or names
+
+
+def _grid(texts: pl.DataFrame, numbers: pl.DataFrame, source: str, sheet: str) -> Grid | None:
+    cells = pl.DataFrame([_exact(*columns) for columns in zip(texts, numbers, strict=True)])
+    head = cells.head(HEAD).rows()
+    if not any(map(filled, head)):
+        return None
+    at = find_header(head)
+    return Grid(
+        f"{source}, sheet {sheet!r}",
+        [name or "" for name in head[at]],
+        cells[at + 1 :],
+        pl.int_range(at + 2, cells.height + 1, eager=True),
+        above=head[:at],
+        sheet=sheet,
+    )
+
+
+def _exact(texts: pl.Series, numbers: pl.Series) -> pl.Series:
+    """Restore the digits that the Excel reader rounds away when it gives a number as text."""
+    rounded = (texts.cast(pl.Float64, strict=False) != numbers).fill_null(False)
+    return spell_floats(numbers).zip_with(rounded, texts) if rounded.any() else texts
+
+
+def _tables(grids: list[Grid], context: Context) -> list[Grid]:
+    """Leave out sheets of notes: they have no figures, or a single column."""
+    tables = [grid for grid in grids if _is_table(grid)] or grids[:1]
+    for grid in grids:
+        if not any(grid is table for table in tables):
+            context.note(f"Left out the sheet {grid.sheet!r}, which holds no table.")
+    return tables
+
+
+def _is_table(grid: Grid) -> bool:
+    header = filled(grid.header)
+    keyed = any(role_of(name) or name[:4].isdigit() for name in header)
+    figures = grid.cells.select(pl.all().str.contains(r"^-?[\d.,]+$").sum()).sum_horizontal()[0]
+    return len(header) > 1 and grid.cells.height > 0 and (keyed or figures > 2)

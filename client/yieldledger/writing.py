@@ -1,0 +1,60 @@
+"""CSV that reads back as it was, and in which users' text stays text."""
+
+import re
+
+import polars as pl
+
+from yieldledger.table import RECORD, ROW, Table
+
+# A spreadsheet takes a cell that starts with one of these for a formula, unless an apostrophe
+# comes first. Text that already looks guarded gets one more, so that the guard can be undone.
+_FORMULA = r"'*[=+\-@\t\r]"
+
+
+def table_csv(table: Table) -> bytes:
+    """Give the file that `fetch` writes."""
+    return frame_csv(table_frame(table))
+
+
+def table_frame(table: Table) -> pl.DataFrame:
+    """Lay a Table out with a row for each zone and year, and for each date where it has days.
+
+    Zones have their owner's spelling, and monthly cells are columns such as `rain_mm_m05`.
+    """
+    frame = table.frame.select(*ROW, *sorted(table.frame.drop(ROW).columns))
+    is_month = pl.col("period").str.len_bytes() == 2
+    rows, monthly = frame.filter(~is_month), frame.filter(is_month)
+    columns = []
+    for (month,), cells in sorted(monthly.partition_by("period", as_dict=True).items()):
+        names = {name: f"{name}_m{month}" for name in _attributes_in(cells)}
+        cells = cells.select(*RECORD, *names, period=pl.lit("")).rename(names)
+        rows = rows.join(cells, ROW, "full", nulls_equal=True, coalesce=True)
+        columns += names.values()
+    columns = _attributes_in(rows.drop(columns)) + sorted(columns)
+    day = pl.when(pl.col("period") != "").then(pl.format("{}-{}", "year", "period"))
+    return rows.sort(ROW).select(
+        pl.col("zone").replace(dict(table.names)),
+        *(["year"] if rows["year"].is_not_null().any() else []),
+        *([day.str.to_date("%Y-%m-%d").alias("date")] if (rows["period"] != "").any() else []),
+        *columns,
+    )
+
+
+def frame_csv(frame: pl.DataFrame) -> bytes:
+    """Write any frame as UTF-8 CSV, with an apostrophe before text that looks like a formula."""
+    texts = pl.selectors.string(include_categorical=True) | pl.selectors.enum()
+    guarded = frame.with_columns(texts.cast(pl.String).str.replace(f"^({_FORMULA})", "'$1"))
+    return guarded.rename(lambda name: re.sub(f"^(?={_FORMULA})", "'", name)).write_csv().encode()
+
+
+def unguard(text: str) -> str:
+    """Undo the guard of `frame_csv`."""
+    return re.sub(f"^'(?={_FORMULA})", "", text)
+
+
+def unguard_column(texts: pl.Series) -> pl.Series:
+    return texts.str.replace(f"^'({_FORMULA})", "$1")
+
+
+def _attributes_in(frame: pl.DataFrame) -> list[str]:
+    return [column.name for column in frame.drop(ROW) if column.null_count() < len(column)]
