@@ -38,7 +38,7 @@ def senegal(years: int = 24, last_year: int = 2024, seed: int = 0) -> pl.DataFra
 
     def weather() -> Array:
         """Standard normal, and half shared by all departments."""
-        return np.add(random.normal(size=years), random.normal(size=shape)) * 0.5**0.5
+        return np.asarray(random.normal(size=years) + random.normal(size=shape)) / 2**0.5
 
     wet = {month: weather() for month in _SHARE_OF_RAIN}
     hot = {month: weather() for month in _USUAL_HIGH}

@@ -82,7 +82,7 @@ def walk(
 
 def record_of(folds: Iterable[Fold]) -> pl.DataFrame:
     """The folds' rows that have a harvest to be judged by."""
-    return pl.concat(fold.rows for fold in folds).drop_nulls("observed")
+    return pl.concat(fold.rows for fold in folds).drop_nulls("observed").rechunk()
 
 
 def zone_rows(panel: Panel, year: int, stack: Stack, inputs: Inputs) -> pl.DataFrame:

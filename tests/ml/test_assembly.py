@@ -1,0 +1,67 @@
+import numpy as np
+import polars as pl
+import pytest
+
+from tests.ml.panels import WEATHER, YIELD, at, joined, panel_of, table_of
+from yieldledger.errors import InputError
+from yieldledger_ml.assembly import assemble
+from yieldledger_ml.synthetic import senegal
+from yieldledger_ml.task import Task
+
+FRAME = senegal(years=6)
+YIELDS = FRAME.select("zone", "year", YIELD).drop_nulls()
+RAIN = FRAME.select("zone", "year", "rain_mm_m08")
+
+
+def test_datasets_join_into_the_panel_that_one_file_gives():
+    weather = FRAME.select(pl.col("zone").str.to_uppercase(), "year", WEATHER).reverse()
+    apart, whole = panel_of(YIELDS, weather), panel_of(FRAME)
+    assert (apart.names, apart.predictors) == (whole.names, whole.predictors)
+    np.testing.assert_array_equal(apart.values, whole.values)
+
+
+def test_zones_that_do_not_match_are_reported_and_kept():
+    panel, joining = joined(YIELDS, RAIN.with_columns(pl.col("zone").replace("Louga", "Podor")))
+    assert joining.without_predictors == {"org/data1": ["Louga"]}
+    assert joining.without_yields == {"org/data1": ["Podor"]}
+    assert {"Louga", "Podor"} <= set(panel.names)
+
+
+def test_a_dataset_with_no_zone_in_common_is_refused():
+    with pytest.raises(InputError, match="No zone of org/data1 has a yield: it has SN-Bambey"):
+        panel_of(YIELDS, RAIN.with_columns(zone="SN-" + pl.col("zone")))
+
+
+def test_static_data_holds_in_every_year():
+    panel = panel_of(YIELDS, pl.DataFrame({"zone": ["Bambey", "Kolda"], "clay": [7.0, 20.0]}))
+    assert (panel.values[panel.zones.index("kolda")] == 20).all()
+
+
+def test_columns_of_one_name_stay_apart():
+    names = [predictor.name for predictor in panel_of(YIELDS, RAIN, RAIN).predictors]
+    assert names == ["org/data1:rain_mm_m08", "org/data2:rain_mm_m08"]
+    with pytest.raises(InputError, match="More than one column is called yield_t_ha"):
+        panel_of(YIELDS, YIELDS)
+
+
+def test_area_text_and_unwanted_columns_are_named_and_are_no_predictors():
+    panel, joining = joined(FRAME.with_columns(soil=pl.lit("dior")), leave_out=["tmax_c"])
+    assert joining.area == "area_ha"
+    assert joining.left_out.keys() == {"area_ha", "soil", "tmax_c"}
+    assert {predictor.variable for predictor in panel.predictors} == {"rain_mm"}
+
+
+def test_the_target_is_found_by_its_header_and_a_wrong_one_lists_the_columns():
+    tables = {"org/data": table_of(FRAME.rename({"yield_t_ha": "Rendement (t/ha)"}))}
+    assert assemble(tables, Task("Rendement (t/ha)"))[0].unit == "t/ha"
+    with pytest.raises(InputError, match=r"(?s)No column is called yeild.*rain_mm"):
+        assemble(tables, Task("yeild"))
+    with pytest.raises(InputError, match="no yearly figure"):
+        assemble(tables, Task("rain_mm"))
+
+
+def test_a_negative_yield_is_refused_until_it_is_excluded():
+    frame = FRAME.with_columns(yield_t_ha=pl.when(at("Kolda", 2020)).then(-1).otherwise(YIELD))
+    with pytest.raises(InputError, match="negative for Kolda in 2020"):
+        panel_of(frame)
+    assert panel_of(frame, exclude=[("KOLDA", 2020, "A mark for no figure")]).excluded.sum() == 1

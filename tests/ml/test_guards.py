@@ -1,0 +1,59 @@
+import polars as pl
+import pytest
+
+from tests.ml.panels import YIELD, at, noise, panel_of
+from yieldledger_ml.guards import select
+from yieldledger_ml.synthetic import senegal
+
+FRAME = senegal(years=12)
+SPREAD = FRAME["yield_t_ha"].std()
+
+
+def selection(frame, **options):
+    return select(panel_of(frame, **options).known_in(2024))
+
+
+@pytest.mark.parametrize(
+    ("name", "column", "reason"),
+    [
+        ("production_t", YIELD * pl.col("area_ha"), "a figure of the harvest itself"),
+        ("tonnes", YIELD * pl.col("area_ha"), "the yield times the area"),
+        ("signal", YIELD + 0.2 * SPREAD * noise(FRAME), "a copy of the yield"),
+        ("signal", YIELD + 0.5 * SPREAD * noise(FRAME), "a copy of the yield"),
+        ("signal", 1000 * (YIELD + 0.3 * SPREAD * noise(FRAME)), "a copy of the yield"),
+        ("signal_m09", YIELD + 0.2 * SPREAD * noise(FRAME), "a copy of the yield"),
+        ("line", pl.int_range(pl.len()), "an identifier"),
+        ("source_row", noise(FRAME).rank(), "an identifier"),
+    ],
+)
+def test_a_column_that_gives_the_answer_away_is_left_out_and_named(name, column, reason):
+    found = selection(FRAME.with_columns(column.alias(name)))
+    assert found.left_out == {name: reason}
+    assert found.varying == selection(FRAME).varying
+
+
+def test_a_slip_in_the_yields_does_not_hide_a_copy():
+    slipped = pl.when(at("Kolda", 2015)).then(30 * YIELD).otherwise(YIELD)
+    frame = FRAME.with_columns(signal=YIELD + 0.2 * SPREAD * noise(FRAME), yield_t_ha=slipped)
+    assert "signal" in selection(frame).left_out
+
+
+def test_a_strong_driver_is_no_leak():
+    driver = noise(FRAME, 1)
+    level = YIELD.mean().over("zone")
+    frame = FRAME.with_columns(
+        moisture=driver, yield_t_ha=level + 0.1 * driver + 0.03 * noise(FRAME)
+    )
+    assert selection(frame).left_out == {}
+
+
+def test_an_analyst_can_vouch_for_a_column():
+    assert selection(FRAME.with_columns(survey=YIELD), trust=["survey"]).left_out == {}
+
+
+def test_a_cut_off_leaves_out_what_has_no_date_and_keeps_what_is_static():
+    frame = FRAME.with_columns(drought_index=noise(FRAME), clay=pl.col("zone").str.len_chars())
+    found = selection(frame, until="07-31")
+    assert list(found.left_out) == ["drought_index"]
+    assert [predictor.name for predictor in found.static] == ["clay"]
+    assert {predictor.month for predictor in found.varying} == {6, 7}
