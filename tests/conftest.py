@@ -3,6 +3,10 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import yieldledger
+
+pytest_plugins = ["tests.fabric.fixtures"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
@@ -14,3 +18,10 @@ def shared_data():
     if not SHARED_DATA.is_dir():
         pytest.skip("the real data in ../shared/data is absent")
     return SHARED_DATA
+
+
+@pytest.fixture
+def workspace(tmp_path, monkeypatch):
+    """The workspace of `statistics` on a new embedded ledger, in the current folder."""
+    monkeypatch.chdir(tmp_path)
+    return yieldledger.init("statistics")

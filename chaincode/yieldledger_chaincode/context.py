@@ -4,6 +4,10 @@ import hashlib
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
+from cryptography import x509
+from cryptography.hazmat.primitives.asymmetric.types import CertificatePublicKeyTypes
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
+
 
 class Reader(Protocol):
     """A ledger's key-value state."""
@@ -30,19 +34,23 @@ class Caller:
     org: str
     name: str
     signing_key: str
-    """The SHA-256 of the public key. A certificate's own hash wouldn't do: anyone can rewrite the
-    ECDSA signature in it, and get a second valid certificate for the same key."""
 
     @classmethod
     def of(cls, org: str, certificate_pem: bytes) -> "Caller":
-        from cryptography import x509
-        from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
-
         certificate = x509.load_pem_x509_certificate(certificate_pem)
         names = certificate.subject.get_attributes_for_oid(x509.NameOID.COMMON_NAME)
         name = str(names[0].value) if names else ""
-        key = certificate.public_key().public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)
-        return cls(org, name, hashlib.sha256(key).hexdigest())
+        return cls(org, name, key_name(certificate.public_key()))
+
+
+def key_name(key: CertificatePublicKeyTypes) -> str:
+    """Name a signer by its public key.
+
+    A certificate's own hash wouldn't do: anyone can rewrite the ECDSA signature in it, and get a
+    second valid certificate for the same key.
+    """
+    encoded = key.public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)
+    return hashlib.sha256(encoded).hexdigest()
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Writing a file whole or not at all."""
+"""Reading a file, and writing one whole or not at all."""
 
 import os
 import secrets
@@ -31,6 +31,14 @@ def replacing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
             os.fsync(folder)
         finally:
             os.close(folder)
+
+
+def read_file(path: Path) -> bytes:
+    """Read a file that the user named, or say why it can't be read."""
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"Can't read {path}: {error.strerror}.") from error
 
 
 def write_file(path: Path, content: bytes, mode: int = 0o666) -> None:

@@ -12,8 +12,8 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, utils
 
 from yieldledger.errors import InputError
-from yieldledger.files import PRIVATE, write_file
-from yieldledger_chaincode.context import Caller
+from yieldledger.files import PRIVATE, read_file, write_file
+from yieldledger_chaincode.context import key_name
 
 _ECDSA = ec.ECDSA(hashes.SHA256())
 _AUTHORITY_LIFE = timedelta(days=365 * 100)
@@ -43,7 +43,7 @@ class Identity:
     def issue(
         self, org: str, name: str, unit: str = "client", hosts: Sequence[str] = ()
     ) -> "Identity":
-        """As an authority, make a signer. `unit` is its role on Fabric, `hosts` its IP addresses."""
+        """As an authority, make a signer. `unit` is its role on Fabric, `hosts` its addresses."""
         key = ec.generate_private_key(ec.SECP256R1())
         subject = _name(ORGANIZATION_NAME=org, ORGANIZATIONAL_UNIT_NAME=unit, COMMON_NAME=name)
         issuer = x509.AuthorityKeyIdentifier.from_issuer_public_key(self.key.public_key())
@@ -73,10 +73,7 @@ class Identity:
 
     @classmethod
     def load(cls, path: Path) -> "Identity":
-        try:
-            return cls.parse(path.read_bytes(), path)
-        except OSError as error:
-            raise InputError(f"Can't read the key in {path}: {error.strerror}.") from error
+        return cls.parse(read_file(path), path)
 
     def save(self, path: Path) -> None:
         """Write key and certificate as one file, so that a rotation can't be half done."""
@@ -100,7 +97,15 @@ class Identity:
 
 def fingerprint(certificate: x509.Certificate) -> str:
     """Return the name that the ledger knows a certificate by: the hash of its public key."""
-    return Caller.of("", certificate.public_bytes(serialization.Encoding.PEM)).signing_key
+    return key_name(certificate.public_key())
+
+
+def serial_of(signing_key: str) -> int:
+    """Return the serial number that we give a key's certificate.
+
+    Revocation lists name serials, so this lets an authority revoke a key known only by its name.
+    """
+    return int(signing_key[:38], 16)
 
 
 def has_signed(certificate: x509.Certificate, message: bytes, signature: bytes) -> bool:
@@ -134,7 +139,7 @@ def _draft(
         issuer_name=issuer,
         subject_name=subject,
         public_key=key.public_key(),
-        serial_number=x509.random_serial_number(),
+        serial_number=serial_of(key_name(key.public_key())),
         not_valid_before=now - _CLOCK_SLACK,
         not_valid_after=now + life,
     )

@@ -15,6 +15,10 @@ T = TypeVar("T")
 _KEY_BYTES = 32
 
 
+class ObjectError(VerificationError):
+    """The store doesn't give back what was sealed."""
+
+
 @dataclass(frozen=True)
 class Shelf:
     store: Store
@@ -60,7 +64,7 @@ class Shelf:
         content = self.store.get(self._path(seal))
         if content is None or self.key.seal_object(content) != seal:
             problem = "is missing from" if content is None else "was altered in"
-            raise VerificationError(
+            raise ObjectError(
                 f"The object that holds {what} {problem} the store: {self._path(seal)}.",
                 "Restore it from a backup.",
             )

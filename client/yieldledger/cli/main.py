@@ -1,25 +1,49 @@
 """The `yieldledger` program: its commands, and the one place where errors become exit codes."""
 
 import sys
-from importlib.metadata import entry_points
+from importlib import metadata
+from typing import Annotated
 
+import msgspec
 import typer
 
+from yieldledger.cli import certifying, checking, disputing, workspaces
 from yieldledger.cli.output import say
 from yieldledger.errors import YieldLedgerError
 
 
 def build() -> typer.Typer:
     """Gather this package's commands and those that the packages above it add."""
-    app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
-    for plugin in entry_points(group="yieldledger.commands"):
+    app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, callback=_program)
+    for module in (workspaces, certifying, checking, disputing):
+        app.add_typer(module.app)
+    for plugin in metadata.entry_points(group="yieldledger.commands"):
         app.add_typer(plugin.load())
     return app
 
 
 def main() -> None:
     try:
-        build()()
+        build()(prog_name="yieldledger")
     except YieldLedgerError as error:
         say([f"Error: {error}"], err=True)
+        if "--json" in sys.argv:
+            typer.echo(msgspec.json.encode({"error": error.message, "advice": error.advice}))
         sys.exit(error.exit_code)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        say([f"yieldledger {metadata.version('yieldledger')}"])
+        raise typer.Exit
+
+
+def _program(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Crop-yield forecasts that anyone can trace to signed data.
+
+    Exit codes: 0 fine, 1 verification failed, 2 bad input or refused, 3 out of reach.
+    """

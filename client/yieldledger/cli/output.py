@@ -36,5 +36,15 @@ def columns(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
 
 
+def first(lines: Sequence[str], limit: int = 20) -> list[str]:
+    """Cut a long list short, and say where the rest is."""
+    rest = [f"  ... and {len(lines) - limit:,} more (--json lists them all)"]
+    return [*lines[:limit], *rest] if len(lines) > limit + 1 else list(lines)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def _plain(value: Any) -> Any:
     return str(value) if isinstance(value, PurePath) else value.to_dicts()

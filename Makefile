@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.installed
+
+.PHONY: install demo test lint bench pin network-up network-down network-wipe
+
+install: $(READY)
+
+$(READY): pyproject.toml requirements-dev.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint requirements-dev.txt --editable '.[ml,s3,dev]'
+	touch $@
+
+demo: $(READY)
+	$(BIN)/yieldledger demo --out demo
+
+test: $(READY)
+	$(BIN)/pytest
+
+lint: $(READY)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+bench: $(READY)
+	$(BIN)/python -m benchmarks
+
+pin: $(READY)
+	$(BIN)/pip freeze --exclude-editable | sed 's/+cpu$$//' > requirements-dev.txt
+
+network-up network-down network-wipe: network-%: $(READY)
+	$(BIN)/yieldledger network $*

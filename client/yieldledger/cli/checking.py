@@ -1,0 +1,168 @@
+"""Commands with which any member checks and reads a dataset."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import yieldledger
+from yieldledger.cli.options import AsOf, DatasetName, Zones
+from yieldledger.cli.output import Json, columns, counted, first, show
+from yieldledger.cli.reading import reads_files
+from yieldledger.errors import VerificationError
+from yieldledger.reading import ReadOptions
+
+if TYPE_CHECKING:
+    from yieldledger.datasets.history import History, Revision
+    from yieldledger.datasets.verify import Outcome, Verification
+
+app = typer.Typer()
+
+_PROBLEMS = {
+    "changed": "differs from what was certified",
+    "superseded": "is an old revision, corrected since",
+    "uncertified": "was never certified",
+    "withdrawn": "was withdrawn",
+    "stolen-key": "was signed with a key reported stolen",
+}
+_FAILURES_SHOWN = 200
+_CELLS_SHOWN = 5
+
+
+@app.command()
+@reads_files
+def verify(
+    file: Annotated[Path, typer.Argument(help="All or part of a dataset, in any layout.")],
+    dataset: DatasetName,
+    options: ReadOptions,
+    as_of: AsOf = None,
+    as_json: Json = False,
+) -> None:
+    """Check that every value in a file is certified and current. Exits 1 if one isn't.
+
+    Example: yieldledger verify millet.csv --dataset statistics/millet
+    """
+    verification = yieldledger.verify(file, dataset, as_of=as_of, options=options)
+    show(verification, as_json, _verification_lines)
+    if not verification:
+        raise typer.Exit(VerificationError.exit_code)
+
+
+@app.command()
+def fetch(
+    dataset: DatasetName,
+    out: Annotated[Path, typer.Option(help="The CSV file to write.")],
+    zones: Zones = None,
+    first_year: Annotated[int | None, typer.Option(min=1, max=9999)] = None,
+    last_year: Annotated[int | None, typer.Option(min=1, max=9999)] = None,
+    as_of: AsOf = None,
+    as_json: Json = False,
+) -> None:
+    """Write a dataset's current values to a file, once they are verified.
+
+    Example: yieldledger fetch --dataset statistics/millet --out millet.csv
+    """
+    scope = yieldledger.scope_of(first_year, last_year, zones)
+    fetched = yieldledger.fetch(dataset, out=out, scope=scope, as_of=as_of)
+    cited, synthetic = fetched.input, fetched.table.description.synthetic
+    summary = {
+        "dataset": cited.dataset,
+        "version": cited.version,
+        "batch": cited.batch,
+        "records": fetched.records,
+        "synthetic": synthetic,
+        "out": out,
+        "findings": fetched.findings,
+        "disputes": fetched.disputes,
+        "checkpoint": fetched.checkpoint,
+    }
+    records = counted(
+        fetched.records, "verified synthetic record" if synthetic else "verified record"
+    )
+    lines = [
+        f"Wrote {records} of {cited.dataset} version {cited.version} to {out}",
+        *first([f"  {finding.message} [{finding.code}]" for finding in fetched.findings]),
+        *map(str, fetched.disputes),
+        f"Checkpoint: {fetched.checkpoint}",
+    ]
+    show(summary, as_json, lambda _: lines)
+
+
+@app.command()
+def history(
+    dataset: DatasetName,
+    zone: Annotated[str | None, typer.Option(help="Show every revision in this zone.")] = None,
+    year: Annotated[
+        int | None, typer.Option(min=1, max=9999, help="Show every revision in this year.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Show who signed each version of a dataset, what was corrected and why, and any dispute.
+
+    Example: yieldledger history --dataset millet --zone Kolda --year 2008
+    """
+    show(yieldledger.history(dataset, zone=zone, year=year), as_json, _history_lines)
+
+
+def _verification_lines(verification: "Verification") -> Iterator[str]:
+    for outcome in verification.datasets:
+        yield from _outcome_lines(outcome)
+    yield f"Checkpoint: {verification.checkpoint}"
+
+
+def _outcome_lines(outcome: "Outcome") -> Iterator[str]:
+    from yieldledger.datasets.cells import label
+
+    against = f"{outcome.dataset} version {outcome.version}"
+    if outcome.failures:
+        failed = counted(len(outcome.failures), "record")
+        yield f"FAILED against {against}: {failed} wrong, {outcome.verified:,} verified."
+    else:
+        yield f"Verified {counted(outcome.verified, 'record')} against {against}."
+    failures = [
+        f"  {label(failure.zone, failure.year)} {_PROBLEMS[failure.problem]}"
+        + "".join(f"\n    {cell}" for cell in first([str(c) for c in failure.cells], _CELLS_SHOWN))
+        for failure in outcome.failures
+    ]
+    yield from first(failures, _FAILURES_SHOWN)
+    yield from outcome.notes
+    if outcome.left_out:
+        whole = sum(record.cells is None for record in outcome.left_out)
+        parts = counted(sum(record.cells or 0 for record in outcome.left_out), "cell")
+        yield f"The file leaves out {counted(whole, 'certified record')}, and {parts} of others:"
+        yield from first(
+            [
+                f"  {label(r.zone, r.year)}: {counted(r.cells, 'cell') if r.cells else 'all'}"
+                for r in outcome.left_out
+            ]
+        )
+
+
+def _history_lines(history: "History") -> Iterator[str]:
+    for version in history.versions:
+        kinds = ", ".join(f"{count:,} {kind}" for kind, count in version.records.items())
+        named = f"Version {version.version} of {history.dataset}, batch {version.batch[:12]}"
+        yield f"{named}: {kinds or 'description only'}"
+        yield f"  Signed by {version.signature}"
+        if version.stolen_key:
+            yield "  That key was reported stolen."
+        if version.reason:
+            yield f"  Reason: {version.reason}"
+        if version.findings:
+            yield f"  Findings: {', '.join(f'{n} {code}' for code, n in version.findings.items())}"
+    if history.revisions:
+        yield ""
+        header = ["zone", "year", "revision", "kind", "version", "seal", "changes"]
+        yield from columns(header, map(_revision_row, history.revisions))
+    for dispute in history.disputes:
+        yield str(dispute)
+        yield from (f"  Answer ({answer.outcome}): {answer.text}" for answer in dispute.answers)
+    if history.seals_only:
+        yield "Without this dataset's key, reasons and values can't be shown."
+    yield f"Checkpoint: {history.checkpoint}"
+
+
+def _revision_row(r: "Revision") -> list[object]:
+    changes = "; ".join(first([str(change) for change in r.changes], _CELLS_SHOWN))
+    return [r.zone, r.year, r.revision, r.kind, r.version, r.seal and r.seal[:12], changes]

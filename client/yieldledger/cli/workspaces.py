@@ -1,0 +1,86 @@
+"""Commands that make and show a workspace."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import yieldledger
+from yieldledger.cli.output import Json, columns, show
+from yieldledger.errors import InputError
+
+if TYPE_CHECKING:
+    from yieldledger.overview import Status
+
+app = typer.Typer()
+
+_FABRIC = "On a Fabric channel"
+
+
+@app.command()
+def init(
+    org: Annotated[str, typer.Option(help="Your organisation. On Fabric, its MSP id.")],
+    store: Annotated[str | None, typer.Option(help="A folder or s3:// URL for values.")] = None,
+    join: Annotated[
+        Path | None, typer.Option(help="Share the embedded ledger of this workspace.")
+    ] = None,
+    checkpoint: Annotated[
+        str | None, typer.Option(help="Refuse a ledger that doesn't extend this checkpoint.")
+    ] = None,
+    msp: Annotated[
+        Path | None, typer.Option(help="Your user's MSP folder.", rich_help_panel=_FABRIC)
+    ] = None,
+    channel: Annotated[str, typer.Option(rich_help_panel=_FABRIC)] = "yieldledger",
+    peer: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="ORG=HOST:PORT. Give two organisations' or more.", rich_help_panel=_FABRIC
+        ),
+    ] = None,
+    tls_root: Annotated[
+        list[Path] | None,
+        typer.Option(help="The TLS root of each peer, in order.", rich_help_panel=_FABRIC),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Make a workspace in this folder, with a ledger of its own or on one that exists.
+
+    Example: yieldledger init --org statistics
+    """
+    if msp and peer and tls_root and not join:
+        from yieldledger.founding import init_fabric
+        from yieldledger.ledger.fabric.joining import channel_config, msp_identity
+
+        identity, config = msp_identity(msp), channel_config(channel, peer, tls_root)
+        workspace = init_fabric(org, ".", identity, config, store=store, checkpoint=checkpoint)
+    elif msp or peer or tls_root:
+        raise InputError("A Fabric channel needs --msp, --peer and --tls-root, and no --join.")
+    else:
+        workspace = yieldledger.init(org, store=store, join=join, checkpoint=checkpoint)
+    show(yieldledger.status(workspace), as_json, _status_lines)
+
+
+@app.command()
+def status(as_json: Json = False) -> None:
+    """Show this workspace, and the members, datasets and models on its ledger.
+
+    Example: yieldledger status
+    """
+    show(yieldledger.status(), as_json, _status_lines)
+
+
+def _status_lines(status: "Status") -> Iterator[str]:
+    from yieldledger.workspace import AUTHORITY_CERTIFICATE
+
+    members = [m.org if m.writer else f"{m.org} (read-only)" for m in status.members]
+    yield f"Workspace of {status.org} in {status.home}, signing key {status.signing_key}"
+    yield f"Ledger: {status.ledger}. Members: {', '.join(members)}."
+    if status.org not in {member.org for member in status.members}:
+        certificate = status.home / AUTHORITY_CERTIFICATE
+        yield f"To let {status.org} write, the founder runs: yieldledger member add {certificate}"
+    if status.datasets:
+        yield from ["", *columns(["dataset", "version"], status.datasets.items()), ""]
+    if status.models:
+        yield from [*columns(["model", "hash"], status.models.items()), ""]
+    yield f"Checkpoint: {status.checkpoint}"

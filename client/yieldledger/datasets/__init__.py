@@ -1,0 +1,1 @@
+"""Datasets: certifying them, checking them and reading them back."""

@@ -1,0 +1,138 @@
+"""Arithmetic on frames of cells, shaped as `Table.frame`: merging, comparing and counting."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import polars as pl
+
+from yieldledger.table import RECORD, ROW, ROW_SCHEMA
+
+Value = float | str | None
+
+_OLD = "\0old"
+
+
+@dataclass(frozen=True)
+class Change:
+    """One cell that isn't as it was certified. `before` is None where it wasn't certified."""
+
+    zone: str
+    year: int | None
+    period: str
+    attribute: str
+    before: Value
+    after: Value
+
+    def __str__(self) -> str:
+        before = "nothing" if self.before is None else repr(self.before)
+        period = f" ({self.period})" if self.period else ""
+        return f"{self.attribute}{period}: {before} -> {self.after!r}"
+
+
+@dataclass(frozen=True)
+class Difference:
+    """The cells of one frame that another lacks, and those for which it has another value."""
+
+    added: pl.DataFrame
+    changed: pl.DataFrame
+
+
+def label(zone: str, year: int | None) -> str:
+    """Name a record to a person."""
+    return f"{zone} (static)" if year is None else f"{zone} {year}"
+
+
+def nothing() -> pl.DataFrame:
+    return pl.DataFrame(schema=ROW_SCHEMA)
+
+
+def attributes(cells: pl.DataFrame) -> list[str]:
+    return [name for name in cells.columns if name not in ROW]
+
+
+def counts(cells: pl.DataFrame) -> pl.DataFrame:
+    """Return the `count` of each record's cells."""
+    filled = pl.sum_horizontal(0, *(cells[name].is_not_null() for name in attributes(cells)))
+    return cells.select(*RECORD, count=filled).group_by(RECORD).agg(pl.sum("count"))
+
+
+def records(cells: pl.DataFrame) -> pl.DataFrame:
+    return cells.select(RECORD).unique()
+
+
+def stack(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    """Put together frames that share no row."""
+    return pl.concat([nothing(), *frames], how="diagonal")
+
+
+def within(frame: pl.DataFrame, others: pl.DataFrame) -> pl.DataFrame:
+    """Return the rows of `frame` whose record is in `others`."""
+    return _join(frame, others.select(RECORD), RECORD, "semi")
+
+
+def without(frame: pl.DataFrame, others: pl.DataFrame) -> pl.DataFrame:
+    """Return the rows of `frame` whose record isn't in `others`."""
+    return _join(frame, others.select(RECORD), RECORD, "anti")
+
+
+def beside(frame: pl.DataFrame, others: pl.DataFrame) -> pl.DataFrame:
+    """Give each row of `frame` the other columns of its record in `others`, or nulls."""
+    return _join(frame, others, RECORD, "left")
+
+
+def merge(old: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
+    """Lay `new` over `old`, cell by cell. What it leaves out stays."""
+    if old.is_empty() or new.is_empty():
+        return new if old.is_empty() else old
+    both = _join(new, old, ROW, "full")
+    shared = [name for name in attributes(new) if name in old.columns]
+    merged = [both[name].fill_null(both[name + _OLD]) for name in shared]
+    return both.with_columns(merged).drop(name + _OLD for name in shared)
+
+
+def compare(old: pl.DataFrame, new: pl.DataFrame) -> Difference:
+    if old.is_empty():
+        return Difference(new, nothing())
+    rows, pairs = _pairs(old, new)
+    added = [pl.when(before.is_null()).then(after).alias(after.name) for before, after in pairs]
+    changed = [pl.when(before != after).then(after).alias(after.name) for before, after in pairs]
+    return Difference(_filled(rows.with_columns(added)), _filled(rows.with_columns(changed)))
+
+
+def changes(old: pl.DataFrame, new: pl.DataFrame, names: Mapping[str, str]) -> list[Change]:
+    """List the cells of `new` that differ from those of `old`, with zones as they are written."""
+    rows, pairs = _pairs(old, new)
+    found = [
+        Change(names.get(zone, zone), year, period, after.name, was, now)
+        for before, after in pairs
+        for zone, year, period, was, now in rows.with_columns(before=before, after=after)
+        .filter(after.is_not_null() & after.ne_missing(before))
+        .iter_rows()
+    ]
+    return sorted(found, key=lambda cell: (cell.zone, cell.year or 0, cell.period, cell.attribute))
+
+
+def _pairs(
+    old: pl.DataFrame, new: pl.DataFrame
+) -> tuple[pl.DataFrame, list[tuple[pl.Series, pl.Series]]]:
+    """Return the rows of `new`, and each attribute's old and new values in those rows."""
+    names = attributes(new)
+    absent = [pl.lit(None, new.schema[name]).alias(name) for name in names if name not in old]
+    both = _join(new, old.with_columns(absent), ROW, "left")
+    return both.select(ROW), [(both[name + _OLD], both[name]) for name in names]
+
+
+def _filled(cells: pl.DataFrame) -> pl.DataFrame:
+    filled = (cells[name].is_not_null() for name in attributes(cells))
+    return cells.filter(pl.any_horizontal(False, *filled))
+
+
+def _join(
+    left: pl.DataFrame,
+    right: pl.DataFrame,
+    on: tuple[str, ...],
+    how: Literal["semi", "anti", "left", "full"],
+) -> pl.DataFrame:
+    # Static records have a null year, and must match each other.
+    return left.join(right, on, how, suffix=_OLD, nulls_equal=True, coalesce=True)

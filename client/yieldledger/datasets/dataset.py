@@ -1,0 +1,117 @@
+"""A dataset as a ledger has it: versions, manifests and every record's revisions."""
+
+import difflib
+from functools import cached_property
+
+import polars as pl
+
+from yieldledger.datasets.manifest import Manifest, Text, unpack
+from yieldledger.errors import InputError, VerificationError
+from yieldledger.ledger.view import View
+from yieldledger.shelf import Shelf
+from yieldledger.table import RECORD
+from yieldledger.workspace import Workspace
+from yieldledger_chaincode.messages import Entry, Input, PageSummary, Scope, Version
+
+EVERYTHING = Scope()
+
+_PAGE_SCHEMA = {"zone": pl.String, "year": pl.Int32, "kind": pl.String, "seal": pl.String}
+
+
+def revisions(view: View, name: str, scope: Scope = EVERYTHING) -> pl.DataFrame:
+    """Return what a dataset's versions did to the records in a scope, oldest first.
+
+    The columns are `zone`, `year`, `kind`, `seal`, `version`, `page` and `revision`.
+    """
+
+    def read(content: bytes, version: int, page: int) -> pl.DataFrame:
+        records = pl.read_json(content, schema=_PAGE_SCHEMA)
+        return records.with_columns(version=pl.lit(version), page=pl.lit(page))
+
+    pages = [
+        read(view.page(name, page.hash), entry.body.number, index)
+        for entry in view.all(Version, name)
+        for index, page in enumerate(entry.body.pages)
+        if _overlaps(page, scope)
+    ]
+    found = pl.concat(pages or [read(b"[]", 0, 0)]).filter(in_scope(scope))
+    return found.with_columns(revision=pl.int_range(1, pl.len() + 1).over(RECORD))
+
+
+def current(revisions: pl.DataFrame) -> pl.DataFrame:
+    """Return each record's last revision. Its seal is null if it is withdrawn."""
+    return revisions.unique(RECORD, keep="last", maintain_order=True)
+
+
+def in_scope(scope: Scope) -> pl.Expr:
+    years = pl.col("year").is_between(scope.first_year or 1, scope.last_year or 9999)
+    zones = pl.lit(True) if scope.zones is None else pl.col("zone").is_in(list(scope.zones))
+    return years.fill_null(True) & zones
+
+
+class Dataset:
+    """A dataset at the height of a view, and the way to its objects in the store."""
+
+    def __init__(self, workspace: Workspace, view: View, name: str) -> None:
+        self.view, self.name = view, name
+        self.store = workspace.store(name.partition("/")[0])
+        self.prefix = name.replace("/", "/datasets/")
+        self.head = view.latest(Version, name)
+        self._manifests: dict[int, Manifest] = {}
+        if self.head and self.head.body.heading.ledger != view.checkpoint.ledger:
+            raise VerificationError(f"The batches of {name} were signed for another ledger.")
+
+    @classmethod
+    def existing(cls, workspace: Workspace, view: View, name: str) -> "Dataset":
+        dataset = cls(workspace, view, workspace.qualify(name))
+        if dataset.head is None:
+            names = [entry.subject for entry in view.heads(Version)]
+            close = difflib.get_close_matches(dataset.name, names, n=5, cutoff=0)
+            raise InputError(
+                f"No dataset {dataset.name} is on the ledger at height {view.checkpoint.height}.",
+                f"It has: {', '.join(close)}{', ...' if len(names) > 5 else ''}."
+                if close
+                else None,
+            )
+        return dataset
+
+    @property
+    def version(self) -> Entry[Version]:
+        """The head of a dataset that exists."""
+        assert self.head is not None
+        return self.head
+
+    @cached_property
+    def shelf(self) -> Shelf:
+        return Shelf.open(self.store, self.prefix, self.version.body.heading.key)
+
+    def cited(self, scope: Scope = EVERYTHING) -> Input:
+        return Input(self.name, self.version.body.number, self.version.id, scope)
+
+    def revisions(self, scope: Scope = EVERYTHING) -> pl.DataFrame:
+        return revisions(self.view, self.name, scope)
+
+    def manifest(self, number: int | None = None) -> Manifest:
+        number = number or self.version.body.number
+        if number not in self._manifests:
+            version = self.view.version(self.name, number).body
+            what = f"the manifest of {self.name} version {number}"
+            manifest = self.shelf.load(version.heading.manifest, what, Manifest)
+            if len(manifest.cells) != len(version.pages):
+                raise VerificationError(f"The pages in {what} differ from those on the ledger.")
+            self._manifests[number] = manifest
+        return self._manifests[number]
+
+    def page_cells(self, number: int, page: int) -> pl.DataFrame:
+        what = f"cells of {self.name} version {number}"
+        content = self.shelf.get(self.manifest(number).cells[page], what)
+        return unpack(content, self.manifest().description, what)
+
+    def reason(self, version: Version) -> str | None:
+        seal, what = version.heading.reason, f"the reason for {self.name} version {version.number}"
+        return self.shelf.load(seal, what, Text).text if seal else None
+
+
+def _overlaps(page: PageSummary, scope: Scope) -> bool:
+    first, last = page.first[0], page.last[0]
+    return first == 0 or (last >= (scope.first_year or 0) and first <= (scope.last_year or first))

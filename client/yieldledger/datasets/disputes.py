@@ -1,0 +1,119 @@
+"""Disputing another member's record, and answering for one's own."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import polars as pl
+
+from yieldledger.datasets.cells import label
+from yieldledger.datasets.dataset import Dataset, revisions
+from yieldledger.datasets.notes import read_note, write_note
+from yieldledger.errors import InputError
+from yieldledger.ledger.signatures import Signature
+from yieldledger.ledger.view import View
+from yieldledger.workspace import Workspace
+from yieldledger.zones import zone_key
+from yieldledger_chaincode.messages import Answer, Dispute, Entry, RecordName, Scope, entry_id
+
+
+@dataclass(frozen=True)
+class AnswerRecord:
+    outcome: Literal["accepted", "rejected"]
+    text: str | None
+    signature: Signature
+
+
+@dataclass(frozen=True)
+class DisputeRecord:
+    id: str
+    dataset: str
+    zone: str
+    """The zone's key."""
+    year: int | None
+    version: int
+    text: str | None
+    """None where its author's store doesn't give it."""
+    signature: Signature
+    answers: list[AnswerRecord]
+
+    def __str__(self) -> str:
+        state = self.answers[-1].outcome if self.answers else "open"
+        return (
+            f"Dispute {self.id[:12]} ({state}) by {self.signature.org} on {self.dataset},"
+            f" {label(self.zone, self.year)}: {self.text or 'its text is out of reach'}"
+        )
+
+
+@dataclass(frozen=True)
+class Disputed:
+    dispute: DisputeRecord
+    checkpoint: str
+
+
+def dispute(
+    dataset: str, zone: str, year: int | None, reason: str, *, workspace: Workspace | None = None
+) -> Disputed:
+    """Dispute the current revision of a record. Runs that read it then show the dispute."""
+    workspace = workspace or Workspace.open()
+    found, key = Dataset.existing(workspace, workspace.ledger.view(), dataset), zone_key(zone)
+    versions = _revisions_of(found.view, found.name, key, year)["version"]
+    if versions.is_empty():
+        raise InputError(f"{found.name} has no record {label(zone, year)}.")
+    note = write_note(workspace, found.name, reason)
+    body = Dispute(RecordName(found.name, key, year), versions[-1], note)
+    workspace.ledger.submit(body)
+    return _disputed(workspace, entry_id(workspace.org, body))
+
+
+def answer(
+    dispute: str, reason: str, *, accept: bool, workspace: Workspace | None = None
+) -> Disputed:
+    """As a record's owner, accept or reject a dispute. Accepting changes no value: certify does."""
+    workspace = workspace or Workspace.open()
+    entry = workspace.ledger.view().resolve(dispute)
+    if entry is None or not isinstance(entry.body, Dispute):
+        raise InputError(f"No dispute {dispute} is on the ledger.", "`history` lists them.")
+    note = write_note(workspace, workspace.own(entry.subject), reason)
+    workspace.ledger.submit(Answer(entry.id, "accepted" if accept else "rejected", note))
+    return _disputed(workspace, entry.id)
+
+
+def disputes_of(workspace: Workspace, view: View, dataset: str) -> list[DisputeRecord]:
+    answers: dict[str, list[AnswerRecord]] = {}
+    for given in view.in_order(Answer, dataset):
+        text, signature = read_note(workspace, given), Signature.of(view, given)
+        record = AnswerRecord(given.body.outcome, text, signature)
+        answers.setdefault(given.body.dispute, []).append(record)
+
+    def described(entry: Entry[Dispute]) -> DisputeRecord:
+        body, signature = entry.body, Signature.of(view, entry)
+        where = (dataset, body.record.zone, body.record.year, body.version)
+        text = read_note(workspace, entry)
+        return DisputeRecord(entry.id, *where, text, signature, answers.get(entry.id, []))
+
+    return [described(entry) for entry in view.in_order(Dispute, dataset)]
+
+
+def open_disputes(workspace: Workspace, view: View, dataset: str) -> list[DisputeRecord]:
+    """Return the disputes that are unanswered, or accepted and not yet acted on."""
+
+    def is_open(dispute: DisputeRecord) -> bool:
+        if dispute.answers and dispute.answers[-1].outcome == "accepted":
+            history = _revisions_of(view, dataset, dispute.zone, dispute.year)
+            later = history.filter(pl.col("version") > dispute.version)
+            return not later["kind"].is_in(["correct", "withdraw"]).any()
+        return not dispute.answers
+
+    return list(filter(is_open, disputes_of(workspace, view, dataset)))
+
+
+def _revisions_of(view: View, dataset: str, zone: str, year: int | None) -> pl.DataFrame:
+    return revisions(view, dataset, Scope(year, year, (zone,))).filter(
+        pl.col("year").eq_missing(year)
+    )
+
+
+def _disputed(workspace: Workspace, id: str) -> Disputed:
+    view = workspace.ledger.view()
+    found = disputes_of(workspace, view, view.get(Dispute, id).subject)
+    return Disputed(next(dispute for dispute in found if dispute.id == id), str(view.checkpoint))

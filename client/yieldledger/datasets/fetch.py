@@ -1,0 +1,130 @@
+"""Reading a dataset back, verified. This is the only way that data reaches a model."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from yieldledger.datasets.dataset import EVERYTHING, Dataset, current
+from yieldledger.datasets.disputes import DisputeRecord, open_disputes
+from yieldledger.datasets.manifest import concerning, schema
+from yieldledger.datasets.rebuild import rebuild
+from yieldledger.datasets.thefts import require_trusted
+from yieldledger.files import write_file
+from yieldledger.ledger.view import View
+from yieldledger.quality import Finding
+from yieldledger.table import RECORD, ROW, Table
+from yieldledger.workspace import Workspace
+from yieldledger.writing import table_csv, table_frame
+from yieldledger.zones import zone_key
+from yieldledger_chaincode.messages import Input, Scope
+
+
+@dataclass(frozen=True)
+class VerifiedTable:
+    """Every current record in a scope, checked in memory against the ledger, and no other."""
+
+    table: Table
+    input: Input
+    """How a model or a forecast cites it."""
+    records: int
+    findings: list[Finding]
+    """What certifying found odd in these records, unless they were corrected since."""
+    disputes: list[DisputeRecord]
+    """Disputes on these records that are unanswered, or accepted and not yet acted on."""
+    checkpoint: str
+
+    @property
+    def frame(self) -> pl.DataFrame:
+        """The data as `fetch` writes it: a row for each zone and year, or date."""
+        return table_frame(self.table)
+
+
+def scope_of(
+    first_year: int | None = None, last_year: int | None = None, zones: Iterable[str] | None = None
+) -> Scope:
+    keys = None if zones is None else tuple(sorted({zone_key(zone) for zone in zones}))
+    return Scope(first_year, last_year, keys)
+
+
+def fetch(
+    dataset: str,
+    *,
+    out: str | Path | None = None,
+    scope: Scope = EVERYTHING,
+    as_of: int | None = None,
+    workspace: Workspace | None = None,
+) -> VerifiedTable:
+    """Return a dataset as it stands, or stood at height `as_of`, and write it to `out` as CSV."""
+    [fetched] = fetch_together([dataset], scope=scope, as_of=as_of, workspace=workspace)
+    if out is not None:
+        write_file(Path(out), table_csv(fetched.table))
+    return fetched
+
+
+def fetch_together(
+    datasets: Iterable[str],
+    *,
+    scope: Scope = EVERYTHING,
+    as_of: int | None = None,
+    workspace: Workspace | None = None,
+) -> list[VerifiedTable]:
+    """Fetch several datasets at one height. One that is named twice comes once."""
+    workspace = workspace or Workspace.open()
+    now = workspace.ledger.view()
+    view = now if as_of is None else now.at(as_of)
+    names = dict.fromkeys(map(workspace.qualify, datasets))
+    return [_verified(workspace, now, view, name, scope) for name in names]
+
+
+def fetch_cited(inputs: Iterable[Input], workspace: Workspace) -> list[VerifiedTable]:
+    """Fetch exactly what a logged model or forecast read."""
+    now = workspace.ledger.view()
+    return [
+        _verified(workspace, now, now.citing(cited), cited.dataset, cited.scope) for cited in inputs
+    ]
+
+
+def _verified(
+    workspace: Workspace, now: View, view: View, name: str, scope: Scope
+) -> VerifiedTable:
+    """The checks before any use of data:
+
+    1. The ledger's blocks are signed, and extend this workspace's checkpoint (`Ledger.view`).
+    2. The dataset's key is the one that the ledger names, and its manifest is the sealed one.
+    3. No record rests on a key that was reported stolen.
+    4. The ledger, not the store, says which records there are, so none can be left out.
+    5. Each revision of each record matches its seal, and did only what its kind allows.
+    """
+    dataset = Dataset.existing(workspace, view, name)
+    cited = dataset.cited(scope)
+    manifest = dataset.manifest()  # 2
+    require_trusted(now, cited, manifest.names)  # 3
+    revisions = dataset.revisions(scope)  # 4
+    frame = rebuild(dataset, revisions)  # 5
+
+    columns = schema(manifest.description)
+    frame = pl.concat([pl.DataFrame(schema=columns), frame], how="diagonal").sort(ROW)
+    live = set(current(revisions).drop_nulls("seal").select(RECORD).iter_rows())
+    names = {zone: manifest.names.get(zone, zone) for zone in sorted({zone for zone, _ in live})}
+    return VerifiedTable(
+        Table(frame, names, manifest.description),
+        cited,
+        len(live),
+        _standing_findings(dataset, revisions),
+        [d for d in open_disputes(workspace, now, name) if (d.zone, d.year) in live],
+        str(view.checkpoint),
+    )
+
+
+def _standing_findings(dataset: Dataset, revisions: pl.DataFrame) -> list[Finding]:
+    """Return the findings of each version on its records that weren't replaced since."""
+    replaced = pl.col("version").filter(pl.col("kind").is_in(["correct", "withdraw"])).max()
+    standing = revisions.filter(pl.col("version") >= replaced.over(RECORD).fill_null(0))
+    found = (
+        finding
+        for (version,), records in sorted(standing.partition_by("version", as_dict=True).items())
+        for finding in concerning(dataset.manifest(version).findings, records)
+    )
+    return list(dict.fromkeys(found))

@@ -1,0 +1,133 @@
+"""What has happened to a dataset, or to some of its records."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import polars as pl
+
+from yieldledger.datasets import cells
+from yieldledger.datasets.cells import Change
+from yieldledger.datasets.dataset import Dataset
+from yieldledger.datasets.disputes import DisputeRecord, disputes_of
+from yieldledger.datasets.fetch import scope_of
+from yieldledger.datasets.rebuild import steps
+from yieldledger.datasets.submission import Receipt
+from yieldledger.datasets.thefts import suspect_versions
+from yieldledger.errors import DatasetKeyError, InputError
+from yieldledger.ledger.signatures import Signature
+from yieldledger.table import RECORD
+from yieldledger.workspace import Workspace
+from yieldledger_chaincode.messages import Version
+
+
+@dataclass(frozen=True)
+class VersionRecord:
+    version: int
+    batch: str
+    records: dict[str, int]
+    reason: str | None
+    findings: dict[str, int]
+    signature: Signature
+    stolen_key: bool
+
+
+@dataclass(frozen=True)
+class Revision:
+    zone: str
+    year: int | None
+    revision: int
+    kind: str
+    version: int
+    seal: str | None
+    changes: list[Change]
+    """The values that a correction replaced."""
+
+
+@dataclass(frozen=True)
+class History:
+    dataset: str
+    versions: list[VersionRecord]
+    revisions: list[Revision]
+    disputes: list[DisputeRecord]
+    seals_only: bool
+    """True for a member without the dataset's key, who sees no reason and no value."""
+    checkpoint: str
+
+
+def history(
+    dataset: str,
+    *,
+    zone: str | None = None,
+    year: int | None = None,
+    workspace: Workspace | None = None,
+) -> History:
+    """Return a dataset's versions and disputes, and the revisions of the chosen records.
+
+    With no zone or year, those are the records that were ever corrected, withdrawn or reaffirmed.
+    """
+    workspace = workspace or Workspace.open()
+    view = workspace.ledger.view()
+    found = Dataset.existing(workspace, view, dataset)
+    revisions = found.revisions(scope_of(year, year, None if zone is None else [zone]))
+    versions, disputes = (
+        list(view.all(Version, found.name)),
+        disputes_of(workspace, view, found.name),
+    )
+    if zone is None and year is None:
+        revisions = cells.within(revisions, revisions.filter(pl.col("kind") != "extend"))
+    else:
+        revisions = revisions if year is None else revisions.filter(year=year)
+        if revisions.is_empty():
+            raise InputError(
+                f"{found.name} has no record for {zone or 'any zone'} in {year or 'any year'}."
+            )
+        chosen, numbers = set(revisions.select(RECORD).iter_rows()), set(revisions["version"])
+        versions = [entry for entry in versions if entry.body.number in numbers]
+        disputes = [dispute for dispute in disputes if (dispute.zone, dispute.year) in chosen]
+
+    try:
+        names, seals_only = found.manifest().names, False
+    except DatasetKeyError:
+        names, seals_only = {}, True
+    stolen = suspect_versions(view, found.name)
+    described = [
+        VersionRecord(
+            entry.body.number,
+            entry.id,
+            Receipt.of(view, entry).records,
+            None if seals_only else found.reason(entry.body),
+            entry.body.heading.findings,
+            Signature.of(view, entry),
+            entry.body.number in stolen,
+        )
+        for entry in versions
+    ]
+    listed = _listed(revisions, names, {} if seals_only else _corrections(found, revisions))
+    return History(found.name, described, listed, disputes, seals_only, str(view.checkpoint))
+
+
+_Corrections = dict[tuple[str, int | None, int], list[Change]]
+
+
+def _corrections(dataset: Dataset, revisions: pl.DataFrame) -> _Corrections:
+    """Return what each correction changed, by the zone's name, the year and the revision."""
+    found: _Corrections = defaultdict(list)
+    for step in steps(dataset, cells.within(revisions, revisions.filter(kind="correct"))):
+        changed = cells.compare(step.before, step.after).changed
+        for change in cells.changes(step.before, changed, dataset.manifest().names):
+            found[change.zone, change.year, step.revisions["revision"][0]].append(change)
+    return found
+
+
+def _listed(
+    revisions: pl.DataFrame, names: dict[str, str], corrections: _Corrections
+) -> list[Revision]:
+    rows = revisions.select(*RECORD, "revision", "kind", "version", "seal").sort(
+        *RECORD, "revision"
+    )
+    listed = []
+    for key, year, revision, kind, version, seal in rows.iter_rows():
+        zone = names.get(key, key)
+        changes = corrections.get((zone, year, revision), [])
+        listed.append(Revision(zone, year, revision, kind, version, seal, changes))
+    return listed

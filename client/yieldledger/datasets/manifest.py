@@ -1,0 +1,62 @@
+"""What the store holds for a batch: its manifest, and a Parquet object of cells for each page."""
+
+import io
+from typing import Literal
+
+import polars as pl
+from msgspec import Struct
+
+from yieldledger.datasets import cells
+from yieldledger.description import Description
+from yieldledger.errors import VerificationError
+from yieldledger.quality import Finding
+from yieldledger.table import RECORD, ROW, ROW_SCHEMA
+
+
+class Manifest(Struct, frozen=True):
+    description: Description
+    names: dict[str, str]
+    """Every zone of the dataset so far, as its owner first wrote it, by key."""
+    findings: list[Finding]
+    cells: list[str]
+    """For each page, the seal of the cells that the batch adds or changes in its records."""
+    format: Literal[1] = 1
+
+
+class Text(Struct, frozen=True):
+    """A reason, a dispute or an answer."""
+
+    text: str
+    format: Literal[1] = 1
+
+
+def concerning(findings: list[Finding], records: pl.DataFrame) -> list[Finding]:
+    """Keep the findings on some records: on one of them, on its zone, or on a whole file."""
+    named = set(records.select(RECORD).iter_rows()) if findings else set()
+    named |= {(zone, None) for zone, _ in named}
+    return [f for f in findings if (f.zone, f.year) in named or (named and f.zone is None)]
+
+
+def pack(frame: pl.DataFrame) -> bytes:
+    """Write cells in one order, so that a submission that is made again has the same seals."""
+    used = sorted(name for name in cells.attributes(frame) if frame[name].count())
+    content = io.BytesIO()
+    ordered = frame[[*ROW, *used]].sort(ROW).rechunk()
+    ordered.write_parquet(content, compression="zstd", compression_level=1, statistics=False)
+    return content.getvalue()
+
+
+def unpack(content: bytes, description: Description, what: str) -> pl.DataFrame:
+    try:
+        frame = pl.read_parquet(content)
+    except pl.exceptions.PolarsError as error:
+        raise VerificationError(f"The owner sealed {what} in a form that can't be read.") from error
+    if not ROW_SCHEMA.items() <= frame.schema.items() <= schema(description).items():
+        raise VerificationError(f"The columns of {what} differ from the dataset's description.")
+    return frame
+
+
+def schema(description: Description) -> dict[str, pl.DataType]:
+    types = {"number": pl.Float64(), "text": pl.String()}
+    described = sorted(description.attributes.items())
+    return dict(ROW_SCHEMA) | {name: types[attribute.type] for name, attribute in described}

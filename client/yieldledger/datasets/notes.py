@@ -1,0 +1,27 @@
+"""Free text about a dataset. It stays in its author's store, and the ledger holds its seal."""
+
+from yieldledger.datasets.manifest import Text
+from yieldledger.datasets.submission import stated
+from yieldledger.errors import InputError, YieldLedgerError
+from yieldledger.shelf import Shelf
+from yieldledger.workspace import Workspace
+from yieldledger_chaincode.messages import Answer, Dispute, Entry, Note, Theft, encode
+
+
+def write_note(workspace: Workspace, dataset: str, text: str) -> Note:
+    reason = stated(text)
+    if reason is None:
+        raise InputError("Give a reason.")
+    shelf = Shelf.keyed(workspace.store(workspace.org), f"{workspace.org}/notes/{dataset}")
+    assert shelf.key.fingerprint is not None
+    return Note(shelf.key.fingerprint, shelf.put(encode(Text(reason))))
+
+
+def read_note(workspace: Workspace, entry: Entry[Dispute | Answer | Theft]) -> str | None:
+    """Return a note, or None if it can't be had: its author's store must not stop others' runs."""
+    note, prefix = entry.body.note, f"{entry.org}/notes/{entry.subject}"
+    try:
+        shelf = Shelf.open(workspace.store(entry.org), prefix, note.key)
+        return shelf.load(note.seal, "a note", Text).text
+    except YieldLedgerError:
+        return None

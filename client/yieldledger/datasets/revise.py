@@ -1,0 +1,85 @@
+"""Revisions that bring no cells: withdrawing records, and reaffirming them."""
+
+from collections.abc import Iterable
+
+import polars as pl
+
+from yieldledger.datasets import cells
+from yieldledger.datasets.dataset import Dataset, current
+from yieldledger.datasets.rebuild import rebuild, sealed
+from yieldledger.datasets.submission import Contents, Receipt, stated, submit
+from yieldledger.datasets.thefts import suspect_records
+from yieldledger.errors import InputError
+from yieldledger.table import RECORD
+from yieldledger.workspace import Workspace
+from yieldledger.zones import zone_key
+
+
+def withdraw(
+    dataset: str,
+    reason: str,
+    *,
+    zones: Iterable[str] = (),
+    years: Iterable[int] = (),
+    workspace: Workspace | None = None,
+) -> Receipt:
+    """Take the records of some zones, some years, or both, out of use. Their history stays."""
+    workspace = workspace or Workspace.open()
+    zones, years = list(zones), list(years)
+    if not zones and not years:
+        raise InputError("Say which records to withdraw, with --zone, --year or both.")
+    found = Dataset.existing(workspace, workspace.ledger.view(), workspace.own(dataset))
+    chosen = _choose(found, current(found.revisions()).drop_nulls("seal"), zones, years)
+    records = chosen.select(*RECORD, kind=pl.lit("withdraw"), seal=pl.lit(None, pl.String))
+    return _submit(workspace, found, records, reason)
+
+
+def reaffirm(
+    dataset: str,
+    reason: str,
+    *,
+    zones: Iterable[str] = (),
+    years: Iterable[int] = (),
+    workspace: Workspace | None = None,
+) -> Receipt:
+    """Sign records again as they stand. By default, those that rest on a stolen key."""
+    workspace = workspace or Workspace.open()
+    zones, years = list(zones), list(years)
+    found = Dataset.existing(workspace, workspace.ledger.view(), workspace.own(dataset))
+    revisions = found.revisions()
+    chosen = _choose(found, current(revisions), zones, years)
+    if not zones and not years:
+        chosen = cells.within(chosen, suspect_records(found.view, found.cited()))
+        if chosen.is_empty():
+            raise InputError(
+                f"No record of {found.name} rests on a stolen key.",
+                "To reaffirm others, name them with --zone or --year.",
+            )
+    frame = rebuild(found, cells.within(revisions, chosen))
+    following = chosen.select(*RECORD, revision=pl.col("revision") + 1)
+    seals = sealed(found.name, found.shelf.key, frame, following)
+    records = seals.select(*RECORD, kind=pl.lit("reaffirm"), seal="computed")
+    return _submit(workspace, found, records, reason)
+
+
+def _choose(
+    dataset: Dataset, records: pl.DataFrame, zones: list[str], years: list[int]
+) -> pl.DataFrame:
+    """Pick records. A zone or year that picks none is a slip, so it stops everything."""
+    if zones:
+        records = records.filter(pl.col("zone").is_in([zone_key(zone) for zone in zones]))
+    if years:
+        records = records.filter(pl.col("year").is_in(years))
+    unmatched = [f"zone {zone}" for zone in zones if zone_key(zone) not in records["zone"]]
+    unmatched += [f"year {year}" for year in years if year not in records["year"]]
+    if unmatched:
+        raise InputError(f"No current record of {dataset.name} matches {', '.join(unmatched)}.")
+    return records
+
+
+def _submit(workspace: Workspace, dataset: Dataset, records: pl.DataFrame, reason: str) -> Receipt:
+    if stated(reason) is None:
+        raise InputError("Give a reason.")
+    manifest = dataset.manifest()
+    contents = Contents(records, cells.nothing(), manifest.description, manifest.names, [], reason)
+    return submit(workspace, dataset, dataset.shelf, contents)

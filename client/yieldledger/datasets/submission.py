@@ -1,0 +1,119 @@
+"""Sending a batch: the store first, then its pages, then the transaction that makes it count."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Literal
+
+import msgspec
+import polars as pl
+
+from yieldledger.datasets import cells
+from yieldledger.datasets.dataset import Dataset
+from yieldledger.datasets.manifest import Manifest, Text, pack
+from yieldledger.description import Description
+from yieldledger.errors import InputError
+from yieldledger.files import write_file
+from yieldledger.ledger.signatures import Signature
+from yieldledger.ledger.view import View
+from yieldledger.progress import track
+from yieldledger.quality import Finding
+from yieldledger.shelf import Shelf
+from yieldledger.workspace import Workspace
+from yieldledger_chaincode.messages import (
+    BATCH_PAGES,
+    PAGE_RECORDS,
+    Batch,
+    Entry,
+    Heading,
+    Page,
+    RecordSeal,
+    Version,
+    encode,
+    hash_of,
+)
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What a batch certifies."""
+
+    records: pl.DataFrame
+    """The `zone`, `year`, `kind` and `seal` of each new revision."""
+    cells: pl.DataFrame
+    """The cells that those revisions add or change."""
+    description: Description
+    names: dict[str, str]
+    findings: list[Finding]
+    reason: str | None
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """What a submitter keeps. Its checkpoint binds the ledger to this batch for good."""
+
+    dataset: str
+    version: int
+    batch: str
+    records: dict[str, int]
+    """How many records it revised, by kind."""
+    signature: Signature
+    checkpoint: str
+    format: Literal[1] = 1
+
+    @classmethod
+    def of(cls, view: View, entry: Entry[Version]) -> "Receipt":
+        kinds = sum((Counter[str](page.kinds) for page in entry.body.pages), Counter[str]())
+        signature = Signature.of(view, entry)
+        checkpoint = str(view.at(signature.height).checkpoint)
+        return cls(entry.subject, entry.body.number, entry.id, dict(kinds), signature, checkpoint)
+
+
+def submit(workspace: Workspace, dataset: Dataset, shelf: Shelf, contents: Contents) -> Receipt:
+    """Make the dataset's next version. Every step may be repeated, so a crash loses nothing."""
+    if len(contents.records) > BATCH_PAGES * PAGE_RECORDS:
+        raise InputError(f"A batch holds {BATCH_PAGES * PAGE_RECORDS:,} records at most.")
+    ordered = contents.records.sort("year", "zone").select("zone", "year", "kind", "seal")
+    pages = [
+        [RecordSeal(*row) for row in page.rows()] for page in ordered.iter_slices(PAGE_RECORDS)
+    ]
+    stored = [shelf.put(pack(frame)) for frame in track(_paged(contents, ordered), "Storing")]
+    manifest = Manifest(contents.description, contents.names, contents.findings, stored)
+    heading = Heading(
+        ledger=dataset.view.checkpoint.ledger,
+        dataset=dataset.name,
+        parent=dataset.head.id if dataset.head else None,
+        key=shelf.key.fingerprint,
+        manifest=shelf.put(encode(manifest)),
+        reason=shelf.put(encode(Text(contents.reason))) if contents.reason else None,
+        findings=dict(Counter(finding.code for finding in contents.findings)),
+    )
+
+    *staged, last = pages or [[]]
+    workspace.ledger.submit(*(Page(dataset.name, records) for records in staged))
+    hashes = [hash_of(records) for records in staged]
+    workspace.ledger.submit(Batch(heading, hashes, last))
+
+    view = workspace.ledger.view()
+    number = dataset.head.body.number + 1 if dataset.head else 1
+    return keep_receipt(workspace, view, view.version(dataset.name, number))
+
+
+def keep_receipt(workspace: Workspace, view: View, entry: Entry[Version]) -> Receipt:
+    receipt = Receipt.of(view, entry)
+    path = workspace.home / "receipts" / f"{entry.subject.partition('/')[2]}.{receipt.version}.json"
+    if not path.exists():
+        write_file(path, msgspec.json.format(msgspec.json.encode(receipt)) + b"\n")
+    return receipt
+
+
+def stated(reason: str | None) -> str | None:
+    """Return a reason, unless it is blank."""
+    return (reason or "").strip() or None
+
+
+def _paged(contents: Contents, ordered: pl.DataFrame) -> list[pl.DataFrame]:
+    """Split the batch's cells as its records are split."""
+    page = pl.int_range(pl.len()) // PAGE_RECORDS
+    numbered = cells.beside(contents.cells, ordered.select("zone", "year", page.alias("\0page")))
+    frames = numbered.partition_by("\0page", as_dict=True, include_key=False)
+    return [frames.get((n,), cells.nothing()) for n in range(-(-len(ordered) // PAGE_RECORDS))]

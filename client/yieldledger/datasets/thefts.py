@@ -1,0 +1,55 @@
+"""Which records rest on a key that their owner has reported stolen."""
+
+import polars as pl
+
+from yieldledger.datasets import cells
+from yieldledger.datasets.dataset import revisions
+from yieldledger.datasets.rebuild import name_records
+from yieldledger.errors import VerificationError
+from yieldledger.ledger.view import View
+from yieldledger.table import RECORD, ROW_SCHEMA
+from yieldledger_chaincode.messages import Input, Theft, Version
+
+
+def suspect_versions(view: View, dataset: str) -> set[int]:
+    thefts = [entry.body for entry in view.all(Theft, dataset)]
+    return {
+        entry.body.number
+        for entry in (view.all(Version, dataset) if thefts else ())
+        if any(
+            t.signing_key == entry.signing_key and t.version <= entry.body.number for t in thefts
+        )
+    }
+
+
+def suspect_records(view: View, cited: Input) -> pl.DataFrame:
+    """Return the records of an input that a stolen key wrote and their owner hasn't vouched for.
+
+    `view` is the ledger now, even for an old input: a theft is reported after the fact. A later
+    reaffirmation vouches for the input's values only if nothing replaced them in between.
+    """
+    stolen = suspect_versions(view, cited.dataset)
+    suspect: set[tuple[str, int | None]] = set()
+    replaced = set()
+    if stolen:
+        history = revisions(view, cited.dataset, cited.scope).select(*RECORD, "version", "kind")
+        for zone, year, version, kind in history.iter_rows():
+            record, later = (zone, year), version > cited.version
+            if later and kind in ("correct", "withdraw"):
+                replaced.add(record)
+            elif version in stolen and not later:
+                suspect.add(record)
+            elif version not in stolen and kind in ("reaffirm", "withdraw"):
+                suspect -= {record} - replaced
+    schema = {name: ROW_SCHEMA[name] for name in RECORD}
+    return cells.records(pl.DataFrame(list(suspect), schema, orient="row"))
+
+
+def require_trusted(view: View, cited: Input, names: dict[str, str]) -> None:
+    suspect = suspect_records(view, cited)
+    if not suspect.is_empty():
+        raise VerificationError(
+            f"Records of {cited.dataset} version {cited.version} were signed with a key reported"
+            f" stolen: {name_records(suspect, names)}.",
+            "Their owner must check them, correct what is wrong, and run `yieldledger reaffirm`.",
+        )

@@ -1,0 +1,179 @@
+"""Checking a file against the ledger, and saying exactly where it differs."""
+
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Literal
+
+import polars as pl
+
+from yieldledger.datasets import cells
+from yieldledger.datasets.cells import Change
+from yieldledger.datasets.certify import part_name
+from yieldledger.datasets.dataset import Dataset, current
+from yieldledger.datasets.manifest import Manifest
+from yieldledger.datasets.rebuild import rebuild, sealed
+from yieldledger.datasets.thefts import suspect_records
+from yieldledger.description import Description
+from yieldledger.ledger.view import View
+from yieldledger.reading import ReadOptions, Source, read
+from yieldledger.shelf import ObjectError
+from yieldledger.table import RECORD, Table
+from yieldledger.workspace import Workspace
+
+Problem = Literal["changed", "superseded", "uncertified", "withdrawn", "stolen-key"]
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A record of the file that the ledger doesn't vouch for."""
+
+    zone: str
+    year: int | None
+    problem: Problem
+    cells: list[Change]
+    """The cells that differ, where the store has the originals."""
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """A current record that the file lacks, whole or in part."""
+
+    zone: str
+    year: int | None
+    cells: int | None
+    """How many of its cells the file lacks, where it has the others."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    dataset: str
+    version: int
+    verified: int
+    failures: list[Failure]
+    left_out: list[LeftOut]
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class Verification:
+    ok: bool
+    datasets: list[Outcome]
+    """One, unless the file was split."""
+    checkpoint: str
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+
+def verify(
+    source: Source,
+    dataset: str,
+    *,
+    as_of: int | None = None,
+    options: ReadOptions | None = None,
+    workspace: Workspace | None = None,
+) -> Verification:
+    """Check that every cell of a file or frame is certified and current, at height `as_of`."""
+    workspace = workspace or Workspace.open()
+    now = workspace.ledger.view()
+    view = now if as_of is None else now.at(as_of)
+
+    def target(part: str) -> Dataset:
+        return Dataset.existing(workspace, view, part_name(dataset, part))
+
+    def known(part: str) -> Description | None:
+        found = Dataset(workspace, view, workspace.qualify(part_name(dataset, part)))
+        manifest = _manifest(found) if found.head else None
+        return manifest.description if manifest else None
+
+    readings = read(source, options or ReadOptions(), known)
+    outcomes = [_check(now, target(reading.part), reading.table) for reading in readings]
+    ok = not any(outcome.failures for outcome in outcomes)
+    return Verification(ok, outcomes, str(view.checkpoint))
+
+
+def _manifest(dataset: Dataset) -> Manifest | None:
+    """Seals can be checked with the key alone, so a store that lacks the rest stops nothing."""
+    with suppress(ObjectError):
+        return dataset.manifest()
+    return None
+
+
+@dataclass(frozen=True)
+class _Inspection:
+    """What the store's originals say of the records whose seals don't match."""
+
+    changed: pl.DataFrame
+    changes: list[Change] = field(default_factory=list)
+    lacking: list[tuple[str, int | None, int]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def _check(now: View, dataset: Dataset, table: Table) -> Outcome:
+    key, manifest = dataset.shelf.key, _manifest(dataset)
+    names = {**table.names, **(manifest.names if manifest else {})}
+    revisions, sent = dataset.revisions(), cells.records(table.frame)
+    last = current(revisions)
+    live = last.drop_nulls("seal")
+
+    # 1. A record whose seal matches is whole and current.
+    seals = sealed(dataset.name, key, table.frame, cells.within(live, sent))
+    unmatched = seals.filter(pl.col("seal") != pl.col("computed"))
+    frame = cells.within(table.frame, unmatched)
+
+    # 2. Any other is a part of its record, or differs from it. Revised records are rebuilt too,
+    #    since only that shows a change that was passed off as an extension.
+    revised = seals.filter(pl.col("revision") > 1)
+    found = _inspect(
+        dataset, cells.within(revisions, pl.concat([unmatched, revised])), frame, names
+    )
+
+    # 3. A record that differs may be an old revision, passed off as the current one.
+    old = sealed(dataset.name, key, frame, cells.within(revisions, found.changed))
+    superseded = cells.records(old.filter(pl.col("seal") == pl.col("computed")))
+
+    # 4. A matching seal is worth nothing if a thief made it.
+    stolen = cells.within(suspect_records(now, dataset.cited()), seals)
+
+    problems: dict[Problem, pl.DataFrame] = {
+        "changed": cells.without(found.changed, superseded),
+        "superseded": superseded,
+        "uncertified": cells.without(sent, last),
+        "withdrawn": cells.within(cells.without(last, live), sent),
+        "stolen-key": cells.without(stolen, found.changed),
+    }
+    failures = _failures(problems, found.changes, names)
+    absent = cells.without(live, sent).select(*RECORD, count=None).rows()
+    left_out = [LeftOut(names.get(z, z), year, n) for z, year, n in [*absent, *found.lacking]]
+    left_out.sort(key=lambda record: (record.zone, record.year or 0))
+    version, verified = dataset.version.body.number, len(sent) - len(failures)
+    return Outcome(dataset.name, version, verified, failures, left_out, found.notes)
+
+
+def _inspect(
+    dataset: Dataset, revisions: pl.DataFrame, frame: pl.DataFrame, names: dict[str, str]
+) -> _Inspection:
+    try:
+        originals = cells.within(rebuild(dataset, revisions), frame)
+    except ObjectError as error:
+        note = f"Only the seals of whole records were compared. {error.message}"
+        return _Inspection(cells.records(frame), notes=[note])
+    difference = cells.compare(originals, frame)
+    changed = cells.records(cells.stack([difference.added, difference.changed]))
+    lacking = cells.without(cells.compare(frame, originals).added, changed)
+    changes = cells.changes(originals, cells.within(frame, changed), names)
+    return _Inspection(changed, changes, cells.counts(lacking).rows())
+
+
+def _failures(
+    problems: dict[Problem, pl.DataFrame], changes: list[Change], names: dict[str, str]
+) -> list[Failure]:
+    by_record = defaultdict(list)
+    for change in changes:
+        by_record[change.zone, change.year].append(change)
+    return [
+        Failure(names[zone], year, problem, by_record[names[zone], year])
+        for problem, records in problems.items()
+        for zone, year in records.select(RECORD).sort(RECORD).iter_rows()
+    ]

@@ -1,0 +1,165 @@
+"""Keeping and logging what analysts make: models, forecasts and reports.
+
+These are handed on, and a stranger must be able to match one to the ledger with no key. So the
+ledger holds their bare hashes, which are safe because such files are too large to guess.
+"""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Generic, Literal
+
+import msgspec
+
+from yieldledger.datasets.thefts import require_trusted
+from yieldledger.errors import InputError
+from yieldledger.shelf import Shelf
+from yieldledger.workspace import Workspace
+from yieldledger_chaincode.entries import B
+from yieldledger_chaincode.messages import (
+    B_co,
+    Entry,
+    Forecast,
+    Input,
+    Model,
+    RecordName,
+    Report,
+    Target,
+    encode,
+    entry_id,
+)
+
+
+class _Listing(msgspec.Struct, frozen=True):
+    """The SHA-256 of each of a model's files. Its own SHA-256 is the model's hash."""
+
+    files: dict[str, str]
+    format: Literal[1] = 1
+
+    @classmethod
+    def of(cls, files: Mapping[str, bytes]) -> "_Listing":
+        return cls({name: hashlib.sha256(content).hexdigest() for name, content in files.items()})
+
+
+@dataclass(frozen=True)
+class Logged(Generic[B_co]):
+    entry: Entry[B_co]
+    checkpoint: str
+
+
+@dataclass(frozen=True)
+class StoredModel(Logged[Model]):
+    files: dict[str, bytes]
+    """The bytes that were checked against the entry's hash. Parse these, and no others."""
+
+
+def model_hash(files: Mapping[str, bytes]) -> str:
+    return hashlib.sha256(encode(_Listing.of(files))).hexdigest()
+
+
+def log_model(
+    workspace: Workspace,
+    name: str,
+    files: Mapping[str, bytes],
+    *,
+    target: Target,
+    inputs: Sequence[Input],
+    through: int,
+    until: str | None = None,
+    exclusions: Sequence[RecordName] = (),
+    settings: Mapping[str, object],
+    seed: int,
+    libraries: Mapping[str, str],
+    scores: Mapping[str, object],
+) -> Logged[Model]:
+    """Keep a model's files, and make it the one that `name` stands for.
+
+    Settings and scores go on the ledger as text. Free text, such as reasons, belongs in `files`.
+    """
+    subject = workspace.own(name)
+    shelf = _model_shelf(workspace, subject)
+    for content in (*files.values(), encode(_Listing.of(files))):
+        shelf.put(content)
+    view = workspace.ledger.view()
+    latest = view.latest(Model, subject)
+    model = Model(
+        name=subject.partition("/")[2],
+        previous=latest.id if latest else None,
+        hash=model_hash(files),
+        target=target,
+        inputs=list(inputs),
+        through=through,
+        until=until,
+        exclusions=list(exclusions),
+        settings=_facts(settings),
+        seed=seed,
+        libraries=_facts(libraries),
+        scores=_facts(scores),
+    )
+    if latest and msgspec.structs.replace(latest.body, previous=latest.id) == model:
+        return Logged(latest, str(view.checkpoint))
+    return log(workspace, model)
+
+
+def load_model(workspace: Workspace, name: str) -> StoredModel:
+    """Return a model's checked files. `name` is `NAME`, `ORG/NAME` or the id of its entry."""
+    view = workspace.ledger.view()
+    found = view.latest(Model, workspace.qualify(name)) or view.resolve(name)
+    if found is None or not isinstance(found.body, Model):
+        known = ", ".join(entry.subject for entry in view.heads(Model))
+        raise InputError(f"No model {name} is on the ledger.", known and f"It has: {known}.")
+    entry = view.get(Model, found.id)
+    for cited in entry.body.inputs:
+        require_trusted(view, cited, {})
+    shelf = _model_shelf(workspace, entry.subject)
+    listing = shelf.load(entry.body.hash, f"the list of files of model {entry.subject}", _Listing)
+    files = {
+        file: shelf.get(hash, f"the file {file} of model {entry.subject}")
+        for file, hash in listing.files.items()
+    }
+    return StoredModel(entry, str(view.checkpoint), files)
+
+
+def log_forecast(
+    workspace: Workspace,
+    model: Entry[Model],
+    year: int,
+    content: bytes,
+    inputs: Sequence[Input],
+    settings: Mapping[str, object],
+) -> Logged[Forecast]:
+    """Keep a forecast file and log its hash. Log it before handing it to anyone."""
+    hash = _forecast_shelf(workspace, workspace.org).put(content)
+    return log(workspace, Forecast(model.id, year, hash, list(inputs), _facts(settings)))
+
+
+def load_forecast(workspace: Workspace, forecast: Entry[Forecast]) -> bytes:
+    shelf = _forecast_shelf(workspace, forecast.org)
+    return shelf.get(forecast.body.hash, f"forecast {forecast.id}")
+
+
+def log_report(workspace: Workspace, forecast: Entry[Forecast], content: bytes) -> Logged[Report]:
+    return log(workspace, Report(forecast.id, hashlib.sha256(content).hexdigest()))
+
+
+def log(workspace: Workspace, body: B) -> Logged[B]:
+    """Put an entry on the ledger, unless it is there, and read it back checked."""
+    id, view = entry_id(workspace.org, body), workspace.ledger.view()
+    if view.find(id) is None:
+        workspace.ledger.submit(body)
+        view = workspace.ledger.view()
+    return Logged(view.get(type(body), id), str(view.checkpoint))
+
+
+def _facts(values: Mapping[str, object]) -> dict[str, str]:
+    """Write values as text that `msgspec.convert(..., strict=False)` reads back."""
+    plain = msgspec.to_builtins(dict(values), enc_hook=lambda number: number.item())
+    return {name: v if isinstance(v, str) else encode(v).decode() for name, v in plain.items()}
+
+
+def _model_shelf(workspace: Workspace, subject: str) -> Shelf:
+    return Shelf(workspace.store(subject.partition("/")[0]), subject.replace("/", "/models/"))
+
+
+def _forecast_shelf(workspace: Workspace, org: str) -> Shelf:
+    return Shelf(workspace.store(org), f"{org}/forecasts")

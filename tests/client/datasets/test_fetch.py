@@ -1,0 +1,109 @@
+"""Nothing that a run reads can change unnoticed, whether the store or the owner cheats."""
+
+import polars as pl
+import pytest
+
+from tests.support import yields
+from yieldledger import (
+    InputError,
+    UnreachableError,
+    VerificationError,
+    certify,
+    fetch,
+    scope_of,
+    verify,
+    withdraw,
+)
+from yieldledger.datasets.dataset import Dataset
+from yieldledger.datasets.rebuild import sealed
+from yieldledger.datasets.submission import Contents, submit
+from yieldledger.table import ROW_SCHEMA
+
+
+@pytest.fixture
+def certified(workspace):
+    certify(yields(), "millet")
+    certify(yields({("Kolda", 2004): 0.7}), "millet")
+    return workspace
+
+
+def cheat(workspace, kind, stored, signed):
+    """As the owner, revise Kolda 2001 with a batch that `certify` would never make."""
+    dataset = Dataset.existing(workspace, workspace.ledger.view(), "millet")
+    schema = dict(ROW_SCHEMA) | {"yield_t_ha": pl.Float64}
+    kept, claimed = (
+        pl.DataFrame([("kolda", 2001, "", value)], schema, orient="row")
+        for value in (stored, signed)
+    )
+    revision = dataset.revisions().filter(zone="kolda", year=2001).height + 1
+    wanted = kept.select("zone", "year", kind=pl.lit(kind), revision=revision)
+    records = sealed(dataset.name, dataset.shelf.key, claimed, wanted).rename({"computed": "seal"})
+    manifest = dataset.manifest()
+    contents = Contents(records, kept, manifest.description, manifest.names, [], "Nothing much")
+    submit(workspace, dataset, dataset.shelf, contents)
+
+
+@pytest.mark.parametrize("harm", ["alter", "delete"])
+def test_every_object_in_the_store_is_checked(certified, harm):
+    objects = [path for path in (certified.home / "store").rglob("*") if path.is_file()]
+    assert len(objects) == 5  # A key, and a manifest and cells for each version.
+    for path in objects:
+        content = path.read_bytes()
+        path.write_bytes(
+            content[:-1] + bytes([content[-1] ^ 1])
+        ) if harm == "alter" else path.unlink()
+        with pytest.raises(VerificationError, match=path.name):
+            fetch("millet")
+        path.write_bytes(content)
+    assert fetch("millet").records == 10
+
+
+def test_a_store_that_is_not_there_is_out_of_reach_not_tampered_with(certified):
+    (certified.home / "store").rename(certified.home / "unmounted")
+    with pytest.raises(UnreachableError, match="store"):
+        fetch("millet")
+
+
+@pytest.mark.parametrize(
+    ("kind", "stored", "signed", "problem"),
+    [
+        ("extend", 9.0, 9.0, "claims only to add cells"),
+        ("reaffirm", 9.0, 9.0, "changed while reaffirmed"),
+        ("correct", 9.0, 8.0, "don't match their seals"),
+    ],
+)
+def test_an_owner_cannot_disguise_a_change(certified, kind, stored, signed, problem):
+    cheat(certified, kind, stored, signed)
+    with pytest.raises(VerificationError, match=f"{problem}.*: Kolda 2001"):
+        fetch("millet")
+
+
+def test_an_extension_that_changed_a_cell_does_not_verify_either(certified):
+    cheat(certified, "extend", 9.0, 9.0)
+    with pytest.raises(VerificationError, match="claims only to add cells"):
+        verify(yields({("Kolda", 2001): 9.0}), "millet")
+
+
+def test_an_owner_cannot_revive_a_record_without_a_reason(certified):
+    withdraw("millet", "Lost", zones=["Kolda"], years=[2001])
+    cheat(certified, "extend", 9.0, 9.0)
+    with pytest.raises(VerificationError, match="claims only to add cells"):
+        fetch("millet")
+
+
+def test_a_scope_picks_records_and_is_cited(certified):
+    fetched = fetch("millet", scope=scope_of(2002, 2003, ["THIES"]))
+    assert fetched.frame.select("zone", "year").rows() == [("Thiès", 2002), ("Thiès", 2003)]
+    assert (fetched.input.version, fetched.input.scope.zones) == (2, ("thies",))
+
+
+def test_what_is_fetched_verifies(certified, tmp_path):
+    fetch("millet", out=tmp_path / "millet.csv")
+    assert verify(tmp_path / "millet.csv", "millet").datasets[0].verified == 10
+
+
+def test_an_unknown_dataset_or_height_says_what_there_is(certified):
+    with pytest.raises(InputError, match="It has: statistics/millet"):
+        fetch("milet")
+    with pytest.raises(InputError, match="heights 1 to 3"):
+        fetch("millet", as_of=4)

@@ -1,0 +1,83 @@
+import hashlib
+import hmac
+import json
+from pathlib import Path
+
+import polars as pl
+import pytest
+import rfc8785
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from yieldledger.canonical import canonical_forms, digests
+from yieldledger.seals import PUBLIC, SealKey, seal
+from yieldledger.table import ROW_SCHEMA
+from yieldledger.zones import zone_key
+
+GOLDEN = json.loads((Path(__file__).parents[2] / "docs" / "golden-vectors.json").read_bytes())
+
+numbers = st.floats(allow_nan=False, allow_infinity=False)
+names = st.text(min_size=1, max_size=6).filter(lambda name: name not in ROW_SCHEMA)
+
+
+def frame_of(zone, year, cells):
+    types = {
+        name: pl.String if isinstance(value, str) else pl.Float64
+        for row in cells.values()
+        for name, value in row.items()
+    }
+    rows = [{"zone": zone, "year": year, "period": period, **row} for period, row in cells.items()]
+    return pl.DataFrame(rows, schema=dict(ROW_SCHEMA) | types)
+
+
+def oracle(zone, year, cells):
+    record = {"cells": cells, "dataset": "org/name", "format": 1, "year": year, "zone": zone}
+    return rfc8785.dumps(record).decode()
+
+
+@given(st.lists(numbers, min_size=1, max_size=100))
+@example([-0.0, 1.0, 100.0, 1e-6, 1e-7, 9.9e-7, 1e15, 1e16, 1e20, 1e21, 5e-324, 0.5, 2.5, 0.125])
+@example([sign * 1.2345678901234567 * 10.0**power for power in range(-25, 25) for sign in (1, -1)])
+def test_numbers_are_written_as_the_rfc_says(values):
+    cells = {f"{index:03}": {"x": value} for index, value in enumerate(values)}
+    assert canonical_forms("org/name", frame_of("a", 1, cells))["text"][0] == oracle("a", 1, cells)
+
+
+@given(st.data(), st.text(min_size=1), st.none() | st.integers(1, 9999))
+def test_records_are_written_as_the_rfc_says(data, zone, year):
+    types = data.draw(st.dictionaries(names, st.sampled_from([numbers, st.text()]), min_size=1))
+    row = st.fixed_dictionaries({}, optional=types).filter(bool)
+    cells = data.draw(st.dictionaries(st.sampled_from(["", "05", "05-01", "12"]), row, min_size=1))
+    text = canonical_forms("org/name", frame_of(zone, year, cells))["text"][0]
+    assert text == oracle(zone, year, cells)
+
+
+def test_zero_and_missing_differ():
+    zero, missing = ({"": {"a": 1.0, "b": 0.0}}, {"": {"a": 1.0}})
+    assert not digests("o/n", frame_of("z", 1, zero)).equals(
+        digests("o/n", frame_of("z", 1, missing))
+    )
+
+
+@pytest.mark.parametrize(("name", "key"), GOLDEN["zones"].items())
+def test_golden_zone_keys(name, key):
+    assert zone_key(name) == key
+
+
+@pytest.mark.parametrize("vector", GOLDEN["records"], ids=lambda vector: vector["zone"])
+def test_golden_records(vector):
+    zone, year = vector["zone"], vector["year"]
+    frame, key = frame_of(zone, year, vector["cells"]), SealKey(bytes.fromhex(GOLDEN["key"]))
+    assert canonical_forms(vector["dataset"], frame)["text"][0] == vector["text"]
+    digest = digests(vector["dataset"], frame)["digest"][0]
+    assert digest.hex() == vector["digest"] == hashlib.sha256(vector["text"].encode()).hexdigest()
+    assert seal(digest, key.record_key(zone, year, vector["revision"])) == vector["seal"]
+    assert seal(digest, PUBLIC.record_key(zone, year, 1)) == vector["digest"]
+
+
+def test_golden_key_and_object():
+    secret = bytes.fromhex(GOLDEN["key"])
+    key, content = SealKey(secret), GOLDEN["object"]["content"].encode()
+    assert key.fingerprint == GOLDEN["fingerprint"]
+    assert key.fingerprint == hmac.new(secret, b"fingerprint", "sha256").hexdigest()
+    assert key.seal_object(content) == GOLDEN["object"]["seal"]

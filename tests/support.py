@@ -1,0 +1,51 @@
+"""What tests of several packages share."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import polars as pl
+
+import yieldledger
+from yieldledger.identity import Identity
+from yieldledger.ledger.embedded.membership import AddMember
+
+PROGRAM = Path(sys.executable).with_name("yieldledger")
+
+
+def run(folder, *arguments, code=0, env=None):
+    """Run the installed command as a script would, and check its exit code."""
+    done = subprocess.run(
+        [PROGRAM, *map(str, arguments)],
+        cwd=folder,
+        env=os.environ | (env or {}),
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+    )
+    assert "Traceback" not in done.stderr, done.stderr
+    assert done.returncode == code, done.stdout + done.stderr
+    return done
+
+
+def yields(changes=None):
+    """A synthetic panel of three zones and three years. `changes` maps (zone, year) to a yield."""
+    values = {
+        (zone, year): 0.511 + index / 8 + (year - 2001) / 32
+        for index, zone in enumerate(["Thiès", "Kolda", "Louga"])
+        for year in (2001, 2002, 2003)
+    }
+    rows = [(*record, value) for record, value in (values | (changes or {})).items()]
+    return pl.DataFrame(rows, ["zone", "year", "yield_t_ha"], orient="row")
+
+
+def embedded_consortium(folder):
+    """Workspaces on one embedded ledger, with the members of the Fabric test network."""
+    founder = yieldledger.init("statistics", folder / "statistics")
+    workspaces = {"statistics": founder}
+    for org in ("weather", "research", "auditor"):
+        joined = workspaces[org] = yieldledger.init(org, folder / org, join=folder / "statistics")
+        member = AddMember(org, Identity.load(joined.authority_file).pem.decode(), org != "auditor")
+        founder.ledger.backend.change_membership(member, Identity.load(founder.authority_file))
+    return workspaces
