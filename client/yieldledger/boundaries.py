@@ -169,7 +169,7 @@ def _first_cells(frame: pl.DataFrame) -> pl.DataFrame:
 
 def _fields(row: dict[str, Any]) -> dict[str, list[str]]:
     """Give the keys in each field. A zone's codes and its name column are among its aliases."""
-    fields = defaultdict(list)
+    fields: dict[str, list[str]] = defaultdict(list)
     for name, cell in row.items():
         field = zone_table_field(name) or ("aliases" if name in _OWN_NAMES else None)
         if field and cell is not None:

@@ -24,7 +24,7 @@ def table_frame(table: Table) -> pl.DataFrame:
     frame = table.frame.select(*ROW, *sorted(table.frame.drop(ROW).columns))
     is_month = pl.col("period").str.len_bytes() == 2
     rows, monthly = frame.filter(~is_month), frame.filter(is_month)
-    columns = []
+    columns: list[str] = []
     for (month,), cells in sorted(monthly.partition_by("period", as_dict=True).items()):
         names = {name: f"{name}_m{month}" for name in _attributes_in(cells)}
         cells = cells.select(*RECORD, *names, period=pl.lit("")).rename(names)

@@ -19,10 +19,9 @@ _WIDESPREAD = 50
 
 
 def impossible_values(table: Table) -> Iterator[Finding]:
-    by_quantity = {}
-    for name in number_columns(table):
+    names = number_columns(table)
+    for name in names:
         value, measures = pl.col(name), quantity(name)
-        by_quantity[measures] = name
         low, high = _bounds(measures, table.description.attributes[name].unit)
         yield from _where(table, "impossible", name, value < low, f"is below {low:g}")
         yield from _where(table, "impossible", name, value > high, f"is above {high:g}")
@@ -32,10 +31,8 @@ def impossible_values(table: Table) -> Iterator[Finding]:
         if measures == "yield":
             advice = f"is zero; if that means 'no figure', give --missing {name}=0"
             yield from _where(table, "zero-yield", name, value == 0, advice)
-    if (least := by_quantity.get("tmin")) and (most := by_quantity.get("tmax")):
-        if least.replace("min", "max") == most:
-            crossed = pl.col(least) > pl.col(most)
-            yield from _where(table, "impossible", least, crossed, f"is above {most}")
+        if measures == "tmin" and (most := name.replace("min", "max")) in names:
+            yield from _where(table, "impossible", name, value > pl.col(most), f"is above {most}")
 
 
 def _bounds(measures: str | None, unit: str | None) -> tuple[float, float]:

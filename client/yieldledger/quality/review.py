@@ -11,16 +11,19 @@ from yieldledger.table import Table
 
 
 def findings(table: Table, earlier: Table | None = None) -> list[Finding]:
-    """Judge a file's records, with the dataset's earlier ones as context. The gravest come first."""
+    """Judge a file's records, with the dataset's earlier ones as context; the gravest first."""
     names = {**(earlier.names if earlier else {}), **table.names}
     series = series_of(table, earlier)
+    # Small areas and harvests, once rounded, match by chance; yields seldom do.
+    harvests = [one for one in series if one.is_harvest]
+    compared = [one for one in harvests if one.measures == "yield"] or harvests
     checks = (
         impossible_values(table),
         (finding for one in series for finding in factor_of_ten(one, names)),
         stray_years(table, earlier),
         lookalikes(table, earlier, names),
         totals(table.names, names, series),
-        (finding for one in series if one.is_harvest for finding in copied_runs(one, names)),
+        (finding for one in compared for finding in copied_runs(one, names)),
     )
     return [finding for check in checks for finding in sorted(check, key=_order)]
 

@@ -21,15 +21,18 @@ def factor_of_ten(series: Series, names: Mapping[str, str]) -> Iterator[Finding]
     long = pl.len().over(own) >= _ENOUGH_YEARS
     median = value.median().over(own)
     spread = (value.quantile(0.75, "higher") / value.quantile(0.25, "lower")).over(own)
+    usual: pl.Expr
     if series.measures == "yield":
         # Yields are alike enough between zones to judge a short history by the others.
         usual = pl.when(long).then(median).when(pl.len() >= _ENOUGH_YEARS).then(value.median())
     else:
-        usual = pl.when(long & (spread < (2 if series.is_harvest else 1.5))).then(median)
+        steady = (spread < 2) if series.is_harvest else (spread < 1.5) & (value.min().over(own) > 0)
+        usual = pl.when(long & steady).then(median)
     ratio = value / pl.col("usual")
     # Rain and indices do fall to next to nothing.
     far = (ratio >= _FAR) | ((ratio <= 1 / _FAR) & series.is_harvest)
-    found = series.cells.filter(value > 0).with_columns(usual=usual).filter("new", far)
+    found = series.cells.filter((value > 0) | (not series.is_harvest))
+    found = found.with_columns(usual=usual).filter("new", far)
     for zone, year, period, figure, _, typical in found.iter_rows():
         message = (
             f"{names[zone]} {when(year, period)}: {series.attribute} is {figure:g} where "
@@ -51,7 +54,7 @@ def refuse_rescaled(table: Table, earlier: Table | None) -> None:
         if len(ratios) and ((ratios > _NEW_UNIT).all() or (ratios < 1 / _NEW_UNIT).all()):
             unit = table.description.attributes[series.attribute].unit
             raise InputError(
-                f"In every zone, {series.attribute} is about {ratios.median():.3g} times what the "
+                f"In every zone, {series.attribute} is about {ratios.quantile(0.5):.3g} times what the "
                 f"dataset holds{f' in {unit}' if unit else ''}: its unit seems to have changed.",
                 "Convert the values. If they are right as they are, say why with --reason.",
             )

@@ -1,8 +1,6 @@
-"""Institutions' files, as they are, into Tables. `reader.read` lists the steps."""
+"""Institutions' files, as they are, into Tables. `reader.py` holds the steps in their order."""
 
-from yieldledger.reading.headings import attribute_name
-from yieldledger.reading.options import ReadOptions
-from yieldledger.reading.reader import Reading, read
-from yieldledger.reading.sources import Source
+import lazy_loader
 
-__all__ = ["ReadOptions", "Reading", "Source", "attribute_name", "read"]
+# `__init__.pyi` lists the public names. Help needs ReadOptions, and must not wait for polars.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

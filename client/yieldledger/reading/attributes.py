@@ -35,7 +35,7 @@ def gather(pieces: list[Piece], known: Known, context: Context) -> list[Cells]:
         limits.NAME_LENGTH.check(len(piece.attribute), f"A header of {piece.grid.source}")
         written[piece.attribute].append(piece)
     absent = {name: attribute for name, attribute in known.items() if name not in written}
-    gathered = defaultdict(list)
+    gathered: dict[str, list[Piece]] = defaultdict(list)
     for name, own in written.items():
         unit = unit_of(Cells(name, own), context)
         gathered[name if name in known else _certified_name(name, unit, absent)] += own

@@ -30,7 +30,7 @@ def read_polars(frame: pl.DataFrame, source: str = FRAME) -> Grid:
 
 def read_pandas(frame: Any) -> Grid:
     """Take each column through Python's own values, since pyarrow may not be installed."""
-    limits.check_shape(*frame.shape, FRAME)
+    limits.check_shape(len(frame), len(frame.columns), FRAME)
     if any(name is not None for name in frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
     header = [" ".join(map(str, name if isinstance(name, tuple) else [name])) for name in frame]

@@ -36,6 +36,7 @@ class Layout:
 
 PLAIN = Layout("a plain table")
 
+_WFP_ROLLING = ("r1h", "r1h_avg", "r3h", "r3h_avg", "r1q", "r3q")
 _NASA_POWER = Layout(
     "a NASA POWER export",
     ignore="ann",
@@ -81,8 +82,7 @@ LAYOUTS = (
         columns={"zone": "adm2_pcode pcode"},
         units=dict.fromkeys(("rfh", "rfh_avg", "r1h", "r1h_avg", "r3h", "r3h_avg"), "mm")
         | dict.fromkeys(("rfq", "r1q", "r3q"), "%"),
-        aggregates={"rfh": "sum", "rfh_avg": "sum"}
-        | dict.fromkeys(("r1h", "r1h_avg", "r3h", "r3h_avg", "r1q", "r3q"), "last"),
+        aggregates={"rfh_avg": "sum", **dict.fromkeys(_WFP_ROLLING, "last")},
         producer="WFP",
     ),
     Layout(

@@ -44,7 +44,9 @@ class ReadOptions(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True)
 
 
 # These are true of one file only, or have their own place in the description.
-_NOT_LAYOUT = set("zone year attribute keep text units aggregates producer synthetic".split())
+_NOT_LAYOUT = set(
+    ["zone", "year", "attribute", "keep", "text", "units", "aggregates", "producer", "synthetic"]
+)
 
 
 @dataclass

@@ -49,7 +49,7 @@ def the_one(
     if len(found) > 1:
         by = ",".join([*split_keys(context), kind])
         raise InputError(
-            f"{source} holds {len(found)} {kind}s ({', '.join(found[:8])}), and a dataset holds one.",
+            f"{source} holds {len(found)} {kind}s ({', '.join(found[:8])}); a dataset holds one.",
             f"Make a dataset of each with --split-by {by}, or choose one with --{kind} NAME.",
         )
     certified: str | None = getattr(known, kind, None)

@@ -165,7 +165,8 @@ def _pieces_of(
     """Cut one group's columns. Those beside a column of some year belong to that year too."""
     crossed = any(heading.year for heading in headings.values())
     unit = unit_symbol(labels["unit"]) if "unit" in labels else None
-    values, asides = [], []
+    values: list[Piece] = []
+    asides: list[Piece] = []
     for at, heading in headings.items():
         aside = not heading.year if crossed else bool(label.name and heading.name)
         if not heading.name:

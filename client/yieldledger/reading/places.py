@@ -76,7 +76,7 @@ def _name(row: dict[int, str | None], grid: Grid, roles: Roles) -> str:
             if row[at]:
                 return f"{row[at]} ({level_of(grid.header[at])})"
     level = LEVELS.get(slug(row.get(roles.keys.get("level", -1)) or ""))
-    qualifier = ", ".join(filter(None, (*within, level != "department" and level)))
+    qualifier = ", ".join(filter(None, (*within, None if level == "department" else level)))
     return f"{name} ({qualifier})" if name and qualifier else name
 
 

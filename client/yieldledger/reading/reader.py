@@ -79,7 +79,7 @@ def _table(
     before = known or Description({})
     blocks = assembly.blocks(attributes.gather(pieces, before.attributes, context))
     described: dict[str, Attribute] = {}
-    frames = []
+    frames: list[pl.DataFrame] = []
     for block in blocks:
         values = _typed(block, columns, before.attributes, described, context)
         frames += filter(len, assembly.unique_cells(block, values, context) if values else ())

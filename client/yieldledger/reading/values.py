@@ -16,7 +16,31 @@ from yieldledger.reading.places import CONTROL
 from yieldledger.reading.workbook import UNCALCULATED
 from yieldledger.writing import unguard_column
 
-_WORDS = "na n/a n.a. nan <na> null none nd n.d. n/d nc n.c. s/o - -- – — . .. ... … : ?".split()
+_WORDS = [
+    "na",
+    "n/a",
+    "n.a.",
+    "nan",
+    "<na>",
+    "null",
+    "none",
+    "nd",
+    "n.d.",
+    "n/d",
+    "nc",
+    "n.c.",
+    "s/o",
+    "-",
+    "--",
+    "–",
+    "—",
+    ".",
+    "..",
+    "...",
+    "…",
+    ":",
+    "?",
+]
 _SENTINELS = (-999.0, -9999.0, -99999.0)
 _FORMULA_ERROR = r"^(#(N/A|[A-Z/0]+[!?]|#+)|Err:\d+)$|^" + UNCALCULATED
 _NUMBER_LIKE = r"^([<>~≈$€]|\pL+\.? )? ?[+-]?\d[\d.,\s]*(\pL[\pL/ ]{0,8}|[%*°]\pL?)?$"

@@ -30,7 +30,22 @@ LEVELS = _index(
 )
 """Administrative levels, the finest first."""
 
-_PLACES = "location place lieu localite adm admin geo name nom fnid fips pcode code id".split()
+_PLACES = [
+    "location",
+    "place",
+    "lieu",
+    "localite",
+    "adm",
+    "admin",
+    "geo",
+    "name",
+    "nom",
+    "fnid",
+    "fips",
+    "pcode",
+    "code",
+    "id",
+]
 _NAME_WORDS = {"name", "nom", "libelle", "de", "du", "la", "of"}
 _CODE_WORDS = {"code", "id", "pcode", "fips", "fnid"}
 
@@ -210,8 +225,26 @@ _QUANTITIES = _index(
 )
 _QUANTITY = re.compile(rf"(?<![^_])({'|'.join(sorted(_QUANTITIES, key=len)[::-1])})(?![^_])")
 _DERIVED = set(
-    "z anomaly anomalie anom index indice pct ratio diff change trend std sd rolling cumulative "
-    "cum days jours".split()
+    [
+        "z",
+        "anomaly",
+        "anomalie",
+        "anom",
+        "index",
+        "indice",
+        "pct",
+        "ratio",
+        "diff",
+        "change",
+        "trend",
+        "std",
+        "sd",
+        "rolling",
+        "cumulative",
+        "cum",
+        "days",
+        "jours",
+    ]
 )
 HARVEST = ("yield", "production", "area")
 
