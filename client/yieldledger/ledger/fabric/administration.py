@@ -64,10 +64,7 @@ def editable(channel: Channel) -> ConfigGroup:
     return ConfigGroup.FromString(channel.config.channel_group.SerializeToString())
 
 
-def send_update(
-    peers: Sequence[Connection], channel: Channel, changed: ConfigGroup, admins: Sequence[Client]
-) -> None:
-    """Hand an update to the ordering service. Its versions make a second copy harmless."""
+def signed_update(channel: Channel, changed: ConfigGroup, admins: Sequence[Client]) -> bytes:
     update = ConfigUpdate(
         channel_id=channel.name, read_set=channel.config.channel_group, write_set=changed
     ).SerializeToString()
@@ -76,11 +73,16 @@ def send_update(
         signing = admin.signing().SerializeToString()
         signature = admin.identity.sign(signing + update)
         signed.signatures.add(signature_header=signing, signature=signature)
+    return bytes(signed.SerializeToString())
+
+
+def send_update(peers: Sequence[Connection], update: bytes) -> None:
+    """Hand an update to the ordering service. Its versions make a second copy harmless."""
     errors = []
     for peer in peers:
         id, header = peer.client.header(CONFIG_UPDATE)
         try:
-            return peer.order(id, peer.client.envelope(header, signed.SerializeToString()))
+            return peer.order(id, peer.client.envelope(header, update))
         except PeerError as error:
             if refusal := failures.orderer_refusal(error):
                 raise refusal from error

@@ -8,10 +8,9 @@ from pathlib import Path
 
 from fabric_protos.common.configtx_pb2 import ConfigGroup
 
-from yieldledger import identity
 from yieldledger.config import FabricConfig
 from yieldledger.errors import RefusedError
-from yieldledger.identity import Identity
+from yieldledger.identity import Identity, serial_of
 from yieldledger.ledger.embedded.membership import AddMember, Revoke
 from yieldledger.ledger.fabric import administration, blocks, committing, mirror
 from yieldledger.ledger.fabric.channel import Channel
@@ -65,7 +64,7 @@ class FabricBackend:
             )
         admin = authority.issue(self._org, "admin", "admin")
         serials = self.channel().msps[self._org].revoked(authority.certificate)
-        serials.add(identity.serial_of(change.signing_key))
+        serials.add(serial_of(change.signing_key))
         self.revoke(administration.revocation_list(authority, serials), admin)
 
     def revoke(self, revocations: bytes, admin: Identity) -> None:
@@ -84,7 +83,9 @@ class FabricBackend:
         """Commit a changed configuration, as this organisation's admin and signed by `admins`."""
         signers = [Client(self._channel, org, admin) for org, admin in admins.items()]
         with self._connected(admins[self._org]) as peers:
-            administration.send_update(peers, channel, changed, signers)
+            administration.send_update(
+                peers, administration.signed_update(channel, changed, signers)
+            )
             # An update has no status to ask for: follow the blocks until one has changed the
             # configuration. The admin reads them, as the usual signer may just have been revoked.
             while Channel.of(self.journal).config == channel.config:

@@ -1,0 +1,231 @@
+"""Records `recorded.zip` from a new network: `python -m tests.fabric.record`.
+
+It holds an honest chain, and forged blocks that would follow it. Forging takes the orderer's and
+the peers' private keys, so it is done here, and only the blocks are kept.
+"""
+
+import hashlib
+import json
+import tempfile
+import zipfile
+from pathlib import Path
+
+from cryptography.hazmat.primitives.asymmetric import utils
+from fabric_protos.common import common_pb2 as common
+from fabric_protos.common.configtx_pb2 import ConfigEnvelope
+from fabric_protos.ledger.rwset.kvrwset.kv_rwset_pb2 import KVRWSet
+from fabric_protos.ledger.rwset.rwset_pb2 import TxReadWriteSet
+from fabric_protos.peer.proposal_pb2 import ChaincodeAction
+from fabric_protos.peer.proposal_response_pb2 import ProposalResponsePayload
+from fabric_protos.peer.transaction_pb2 import ChaincodeActionPayload, Transaction
+
+from tests.fabric.support import RECORD, batch, connect
+from yieldledger.identity import Identity, fingerprint
+from yieldledger.ledger.embedded.membership import Revoke
+from yieldledger.ledger.fabric import administration
+from yieldledger.ledger.fabric.blocks import header_bytes
+from yieldledger.ledger.fabric.joining import msp_identity
+from yieldledger.ledger.fabric.peers import Client
+from yieldledger.workspace import Workspace
+from yieldledger_chaincode.contract import Call
+from yieldledger_chaincode.messages import Page
+from yieldledger_network import control, membership
+from yieldledger_network.layout import CHANNEL, Network
+
+RECORDED = Path(__file__).with_name("recorded.zip")
+MILLET = "statistics/millet"
+
+
+def reworked(envelope, creator, change):
+    """Change a transaction's endorsed action, and sign the result as its creator."""
+    payload = common.Payload.FromString(envelope.payload)
+    transaction = Transaction.FromString(payload.data)
+    content = ChaincodeActionPayload.FromString(transaction.actions[0].payload)
+    change(content.action)
+    transaction.actions[0].payload = content.SerializeToString()
+    return creator.envelope(payload.header, transaction.SerializeToString())
+
+
+def drop_endorsement(action):
+    del action.endorsements[1]
+
+
+def repeat_endorsement(action):
+    action.endorsements[1].CopyFrom(action.endorsements[0])
+
+
+def raise_s(action):
+    order = Identity.authority("any").key.curve.group_order
+    r, s = utils.decode_dss_signature(action.endorsements[1].signature)
+    action.endorsements[1].signature = utils.encode_dss_signature(r, order - s)
+
+
+def pad_signature(action):
+    action.endorsements[1].signature += b"padding"
+
+
+def endorsed_by(endorsers, seal=None):
+    """Endorse anew, with the synthetic seal replaced in what the transaction writes."""
+
+    def change(action):
+        response = ProposalResponsePayload.FromString(action.proposal_response_payload)
+        outcome = ChaincodeAction.FromString(response.extension)
+        results = TxReadWriteSet.FromString(outcome.results)
+        for namespace in results.ns_rwset if seal else []:
+            public = KVRWSet.FromString(namespace.rwset)
+            for write in public.writes:
+                write.value = write.value.replace(RECORD.seal.encode(), seal)
+            namespace.rwset = public.SerializeToString()
+        outcome.results = results.SerializeToString()
+        response.extension = outcome.SerializeToString()
+        endorsed = action.proposal_response_payload = response.SerializeToString()
+        del action.endorsements[:]
+        for each in endorsers:
+            signature = each.identity.sign(endorsed + each.creator)
+            action.endorsements.add(endorser=each.creator, signature=signature)
+
+    return change
+
+
+def live(network, members):
+    """Give the chain its history. Return each scene's block, and a transaction never sent."""
+    statistics, scenes = members["statistics"], {}
+    ledger = statistics.ledger
+
+    def scene(name):
+        scenes[name] = members["auditor"].ledger.view().checkpoint.height - 1
+
+    def send(*transactions):
+        for id, envelope in transactions:
+            peer.order(id, envelope)
+        peer.status(id, 10)
+
+    ledger.submit(batch(statistics, MILLET))
+    scene("first")
+    with connect(statistics) as peer:
+        rivals = [peer.endorse(Call.of(batch(statistics, MILLET, year))) for year in (2002, 2003)]
+        send(*rivals)
+        scene("race")
+        peer.order(*rivals[0])
+        peer.header(scenes["race"] + 1, 10)
+        scene("replayed")
+        for change in (drop_endorsement, repeat_endorsement, raise_s, pad_signature):
+            id, envelope = peer.endorse(Call.of(Page(f"statistics/{change.__name__}", [RECORD])))
+            send((id, reworked(envelope, peer.client, change)))
+            peer.header(max(scenes.values()) + 1, 10)
+            scene(change.__name__)
+        _, unsent = peer.endorse(Call.of(batch(statistics, "statistics/sorghum")))
+
+    authority, old = Identity.load(statistics.authority_file), statistics.identity()
+    authority.issue("statistics", "signer").save(statistics.identity_file)
+    ledger.backend.change_membership(Revoke(fingerprint(old.certificate)), authority)
+    scene("revocation")
+    markets = Workspace.open(membership.add_member(network.folder, "markets").workspace)
+    scene("new member")
+    markets.ledger.submit(batch(markets, "markets/prices"))
+    ledger.submit(batch(statistics, MILLET, 2004))
+    scene("rotated")
+    return scenes, unsent
+
+
+def forge(network, members, head, revoked):
+    """Return blocks that only holders of the network's own keys could make."""
+
+    def node(org, name):
+        return Client(CHANNEL, org, msp_identity(network.node(name) / "msp"))
+
+    def admin(org):
+        return Client(CHANNEL, org, msp_identity(network.organisation(org) / "admin"))
+
+    orderer = node("orderer", "orderer")
+    peers = [node(org, f"{org}-peer") for org in ("statistics", "weather")]
+
+    def block(envelope, signer=orderer, header=None):
+        item = envelope.SerializeToString()
+        previous = hashlib.sha256(header_bytes(head)).digest()
+        header = header or common.BlockHeader(number=head.number + 1, previous_hash=previous)
+        header.data_hash = hashlib.sha256(item).digest()
+        signing = signer.signing().SerializeToString()
+        signature = signer.identity.sign(signing + header_bytes(header))
+        signed = common.Metadata(signatures=[{"signature_header": signing, "signature": signature}])
+        metadata = {"metadata": [signed.SerializeToString(), b"", b"\0"]}
+        return common.Block(header=header, data={"data": [item]}, metadata=metadata)
+
+    def reconfigured(config, update):
+        signed = orderer.envelope(orderer.header(common.CONFIG_UPDATE)[1], update)
+        change = ConfigEnvelope(config={"channel_group": config}, last_update=signed)
+        return block(orderer.envelope(orderer.header(common.CONFIG)[1], change.SerializeToString()))
+
+    statistics = members["statistics"]
+    with connect(statistics) as peer:
+        _, honest = peer.endorse(Call.of(batch(statistics, "statistics/maize")))
+        creator = peer.client
+    with connect(members["auditor"]) as peer:
+        _, by_auditor = peer.endorse(Call.of(Page("auditor/notes", [RECORD])))
+    users = [Client(CHANNEL, org, members[org].identity()) for org in ("statistics", "weather")]
+    strangers = [
+        Client(CHANNEL, org, Identity.authority(org).issue(org, "peer", "peer"))
+        for org in ("statistics", "weather")
+    ]
+
+    channel = statistics.ledger.backend.channel()
+    opened = administration.editable(channel)
+    policies = opened.groups["Application"].policies
+    policies["Writers"].policy.CopyFrom(policies["Readers"].policy)
+    policies["Writers"].version += 1
+    majority = [admin("statistics"), admin("weather")]
+    smuggled = type(opened).FromString(opened.SerializeToString())
+    groups = smuggled.groups["Application"].groups
+    groups["research"].policies["Admins"].CopyFrom(groups["auditor"].policies["Admins"])
+
+    def update(admins):
+        return administration.signed_update(channel, opened, admins)
+
+    return {
+        "honest": block(honest),
+        "honest configuration": reconfigured(opened, update(majority)),
+        "fork": block(honest, header=common.BlockHeader.FromString(head.SerializeToString())),
+        "signed by a peer": block(honest, peers[0]),
+        "revoked creator": block(revoked),
+        "write by the auditor": block(by_auditor),
+        "endorsed by users": block(reworked(honest, creator, endorsed_by(users))),
+        "endorsed by look-alikes": block(reworked(honest, creator, endorsed_by(strangers))),
+        "edited writes": block(reworked(honest, creator, endorsed_by(peers, b"c" * 64))),
+        "one admin": reconfigured(opened, update([admin("statistics"), admin("auditor")])),
+        "smuggled change": reconfigured(smuggled, update(majority)),
+    }
+
+
+def record(folder):
+    """Return the files of the recording, by name."""
+    members = {org: Workspace.open(path) for org, path in control.up(folder).workspaces.items()}
+    try:
+        network = Network.open(folder)
+        scenes, unsent = live(network, members)
+        log = members["auditor"].ledger.backend.log
+        chain = [log.block(number) for number in range(log.height())]
+        forged = forge(network, members, common.Block.FromString(chain[-1]).header, unsent)
+    finally:
+        control.down(folder)
+    files = {f"chain/{number:02}": content for number, content in enumerate(chain)}
+    files |= {f"forged/{name}": block.SerializeToString() for name, block in forged.items()}
+    return files | {"scenes.json": json.dumps(scenes).encode()}
+
+
+def look_alike(folder):
+    """Return the blocks of another network, whose members have the same names."""
+    workspace = Workspace.open(control.up(folder).workspaces["statistics"])
+    try:
+        workspace.ledger.submit(batch(workspace, MILLET))
+        height, log = workspace.ledger.view().checkpoint.height, workspace.ledger.backend.log
+        return {f"look-alike/{number:02}": log.block(number) for number in range(height)}
+    finally:
+        control.down(folder)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        recording = record(Path(scratch, "one")) | look_alike(Path(scratch, "other"))
+    with zipfile.ZipFile(RECORDED, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in recording.items():
+            archive.writestr(name, content)

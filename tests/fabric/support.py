@@ -1,0 +1,34 @@
+"""Reaching below the commands: raw batches, connections and single nodes."""
+
+import secrets
+import signal
+from contextlib import closing
+
+from yieldledger.ledger.fabric.peers import Client, Connection
+from yieldledger_chaincode.messages import Batch, Heading, RecordSeal, Version
+from yieldledger_network import processes
+
+RECORD = RecordSeal("kolda", 2001, "extend", "a" * 64)
+
+
+def fresh(org="statistics"):
+    return f"{org}/test-{secrets.token_hex(6)}"
+
+
+def batch(workspace, dataset, year=2001):
+    """A dataset's next batch, of one synthetic seal."""
+    view = workspace.ledger.view()
+    head = view.latest(Version, dataset)
+    heading = Heading(view.checkpoint.ledger, dataset, head and head.id, None, "b" * 64)
+    return Batch(heading, [], [RecordSeal("kolda", year, "extend", "a" * 64)])
+
+
+def connect(workspace, identity=None, at=None):
+    """A connection to a peer, by default the first, for use in `with`."""
+    config = workspace.config.ledger
+    client = Client(config.channel, workspace.org, identity or workspace.identity())
+    return closing(Connection(at or config.peers[0], client))
+
+
+def kill(network, *nodes):
+    processes.stop(map(network.node, nodes), signal.SIGKILL)

@@ -1,0 +1,225 @@
+"""Killed processes, stale peers, lying peers and lost answers, on the real network."""
+
+import subprocess
+from itertools import count
+
+import polars as pl
+import pytest
+from fabric_protos.common.common_pb2 import TRANSACTIONS_FILTER
+
+from tests.fabric.support import batch, connect, fresh, kill
+from tests.support import PROGRAM, run, yields
+from yieldledger import (
+    ConflictError,
+    InputError,
+    UnreachableError,
+    VerificationError,
+    Workspace,
+    certify,
+    fetch,
+    verify,
+)
+from yieldledger.ledger.fabric import committing, failures, mirror
+from yieldledger.ledger.fabric.peers import Connection, PeerError
+from yieldledger_chaincode.messages import PAGE_RECORDS, Version
+from yieldledger_network import control, nodes, processes
+
+PAGES = 10
+_numbers = pl.int_range(PAGES * PAGE_RECORDS, eager=True)
+LARGE = pl.DataFrame(
+    {
+        "zone": "zone " + (_numbers // 20).cast(pl.String),
+        "year": 2000 + _numbers % 20,
+        "rain_mm": _numbers * 0.25,
+    }
+)
+
+
+@pytest.fixture(autouse=True)
+def network(fabric_network):
+    yield fabric_network
+    control.up(fabric_network.folder)
+
+
+@pytest.fixture
+def statistics(fabric_workspaces):
+    return Workspace(fabric_workspaces["statistics"].home)
+
+
+@pytest.fixture
+def research(fabric_workspaces):
+    return Workspace(fabric_workspaces["research"].home)
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    """For failures that no wait would mend. Undo it before expecting success."""
+    monkeypatch.setattr(committing, "PATIENCE_SECONDS", 0.5)
+    monkeypatch.setattr(committing, "COMMIT_SECONDS", 1)
+    monkeypatch.setattr(mirror, "CONFIRM_SECONDS", 2)
+    return monkeypatch
+
+
+def kill_midway(monkeypatch, network, *victims):
+    """Kill nodes as the third page goes to the orderer, with others at every stage."""
+    order, calls = Connection.order, count(1)
+
+    def order_and_kill(peer, *transaction):
+        if next(calls) == 3:
+            kill(network, *victims)
+        order(peer, *transaction)
+
+    monkeypatch.setattr(Connection, "order", order_and_kill)
+
+
+def assert_whole_and_single(workspace, name):
+    assert verify(LARGE, name, workspace=workspace)
+    view = workspace.ledger.view()
+    assert len(view.in_order(Version, name)) == 1
+    assert len(view.state.scan(f"summary/{name}:", "", 99)) == PAGES
+
+
+@pytest.mark.parametrize("victim", ["statistics-peer", "weather-peer", "statistics-chaincode"])
+def test_a_batch_outlives_one_institution_s_node(
+    network, statistics, research, monkeypatch, victim
+):
+    name = fresh()
+    kill_midway(monkeypatch, network, victim)
+    certify(LARGE, name, workspace=statistics)
+    assert not control.status(network.folder).running
+    assert_whole_and_single(research, name)
+
+
+@pytest.mark.parametrize(
+    ("victims", "errors"),
+    [
+        (["orderer"], (failures.OrderingError, failures.UnknownOutcomeError)),
+        (["weather-chaincode", "research-chaincode"], failures.EndorsementError),
+        (["statistics-peer", "weather-peer", "research-peer"], UnreachableError),
+    ],
+    ids=["orderer", "two chaincodes", "every peer"],
+)
+def test_a_stopped_batch_is_invisible_and_then_completes(
+    network, statistics, research, impatient, victims, errors
+):
+    name = fresh()
+    kill_midway(impatient, network, *victims)
+    with pytest.raises(errors):
+        certify(LARGE, name, workspace=statistics)
+    impatient.undo()
+
+    control.up(network.folder)
+    with pytest.raises(InputError, match="No dataset"):
+        fetch(name, workspace=research)
+    certify(LARGE, name, workspace=statistics)
+    assert_whole_and_single(research, name)
+
+
+def test_a_killed_client_completes_with_the_same_command(statistics, research, tmp_path):
+    name, file = fresh(), tmp_path / "large.csv"
+    LARGE.write_csv(file)
+    command, height = (
+        ["certify", file, "--dataset", name],
+        statistics.ledger.view().checkpoint.height,
+    )
+    client = subprocess.Popen(
+        [PROGRAM, *command], cwd=statistics.home.parent, stdin=subprocess.DEVNULL
+    )
+    try:
+        with connect(research) as peer:
+            peer.header(height, 60)  # The first pages are in a block.
+    finally:
+        client.kill()
+    assert client.wait() < 0
+    with pytest.raises(InputError, match="No dataset"):
+        fetch(name, workspace=research)
+    run(statistics.home.parent, *command)
+    assert_whole_and_single(research, name)
+
+
+def test_a_stale_peer_can_t_pass_old_data_off_as_current(
+    network, fabric_programs, statistics, research, impatient
+):
+    name = fresh()
+    with impatient.context() as patient:
+        patient.setattr(mirror, "CONFIRM_SECONDS", 10)
+        patient.setattr(committing, "PATIENCE_SECONDS", 30)
+        certify(yields(), name, workspace=statistics)
+        assert verify(yields(), name, workspace=research)
+        # A peer that isn't its organisation's leader answers, and fetches no more blocks.
+        kill(network, "research-peer")
+        command, settings = nodes.prepare(network, fabric_programs, "research-peer")
+        stale = settings | {"CORE_PEER_GOSSIP_ORGLEADER": "false"}
+        processes.start(network.node("research-peer"), command, stale)
+        control.up(network.folder)
+        certify(yields({("Kolda", 2002): 0.9}), name, reason="Recount", workspace=statistics)
+
+    try:
+        kill(network, "weather-peer")
+        with pytest.raises(UnreachableError, match="Stale or down: research"):
+            verify(yields(), name, workspace=research)
+        kill(network, "statistics-peer")
+        with pytest.raises(UnreachableError, match="Fewer than two organisations"):
+            verify(yields(), name, workspace=research)
+
+        impatient.undo()
+        control.up(network.folder)
+        [failure] = verify(yields(), name, workspace=research).datasets[0].failures
+        assert failure.problem == "superseded"
+        certify(yields(), fresh("research"), workspace=research)
+    finally:
+        kill(network, "research-peer")
+
+
+def test_a_lost_answer_is_looked_up_and_not_sent_again(statistics, monkeypatch):
+    order, sent = Connection.order, []
+
+    def lose_the_answer(peer, id, envelope):
+        sent.append(id)
+        order(peer, id, envelope)
+        for each in statistics.config.ledger.peers:
+            with connect(statistics, at=each) as other:
+                other.status(id, 30)
+        raise PeerError(peer.peer, "connection reset")
+
+    monkeypatch.setattr(Connection, "order", lose_the_answer)
+    name = fresh()
+    statistics.ledger.submit(batch(statistics, name))
+    assert len(sent) == 1
+    assert statistics.ledger.view().latest(Version, name).body.number == 1
+
+
+@pytest.mark.parametrize("rival_year", [2001, 2002], ids=["its own earlier copy", "a rival"])
+def test_a_transaction_overtaken_after_its_endorsement(statistics, monkeypatch, rival_year):
+    name = fresh()
+    ours, rival = batch(statistics, name), batch(statistics, name, rival_year)
+
+    def let_the_rival_pass(peer, *transaction):
+        monkeypatch.undo()
+        Workspace(statistics.home).ledger.submit(rival)
+        peer.order(*transaction)
+
+    monkeypatch.setattr(Connection, "order", let_the_rival_pass)
+    if rival == ours:
+        statistics.ledger.submit(ours)
+    else:
+        with pytest.raises(ConflictError, match="Someone else wrote first"):
+            statistics.ledger.submit(ours)
+    [version] = statistics.ledger.view().in_order(Version, name)
+    assert version.body.pages[0].first[0] == rival_year
+
+
+def test_a_lying_peer_is_named_and_its_blocks_aren_t_kept(statistics, research, monkeypatch):
+    name, honest = fresh(), Connection.blocks
+    certify(yields(), name, workspace=statistics)
+
+    def hide_transactions(peer, first, last):
+        for block in honest(peer, first, last):
+            block.metadata.metadata[TRANSACTIONS_FILTER] = b"\x0b" * len(block.data.data)
+            yield block
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Connection, "blocks", hide_transactions)
+        with pytest.raises(VerificationError, match=r"(?s)false validity flag.*came from"):
+            fetch(name, workspace=research)
+    assert verify(yields(), name, workspace=research)

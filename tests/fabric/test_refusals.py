@@ -1,0 +1,60 @@
+"""What the chaincode and the channel refuse themselves, whichever client asks."""
+
+import pytest
+
+from tests.fabric.support import RECORD, batch, connect, fresh
+from yieldledger import RefusedError
+from yieldledger.founding import init_fabric
+from yieldledger.identity import Identity
+from yieldledger.ledger.fabric.peers import PeerError
+from yieldledger_chaincode.contract import ARGUMENT_BYTES, Call
+from yieldledger_chaincode.messages import PAGE_RECORDS, Input, Model, Page, RecordSeal, Target
+
+TOO_MANY = [RecordSeal(f"{n:05}", 2001, "extend", "a" * 64) for n in range(PAGE_RECORDS + 1)]
+UNFOUNDED = Model(
+    name="millet",
+    previous=None,
+    hash="a" * 64,
+    target=Target("statistics/absent", "yield_t_ha"),
+    inputs=[Input("statistics/absent", 1, "b" * 64)],
+    through=2003,
+    until=None,
+    exclusions=[],
+    settings={},
+    seed=0,
+    libraries={},
+    scores={},
+)
+CALLS = {
+    "another's dataset": (Call.of(Page("statistics/millet", [RECORD])), "belongs to statistics"),
+    "not JSON": (Call("CommitBatch", b"\xff{"), "malformed"),
+    "repeated record": (Call.of(Page("research/x", [RECORD, RECORD])), "must be distinct"),
+    "too many records": (Call.of(Page("research/x", TOO_MANY)), f"<= {PAGE_RECORDS}"),
+    "too many bytes": (Call("StagePage", b" " * (ARGUMENT_BYTES + 1)), "is over"),
+    "unknown function": (Call("Delete" * 5000, b"{}"), "no function"),
+    "unfounded model": (Call.of(UNFOUNDED), "no version 1 of statistics/absent"),
+}
+
+
+@pytest.mark.parametrize("case", CALLS)
+def test_the_chaincode_refuses(fabric_workspaces, case):
+    call, message = CALLS[case]
+    with pytest.raises(RefusedError, match=message):
+        fabric_workspaces["research"].ledger.backend.submit([call])
+
+
+def test_the_orderer_refuses_the_auditor_s_endorsed_write(fabric_workspaces):
+    with connect(fabric_workspaces["auditor"]) as peer:
+        endorsed = peer.endorse(Call.of(Page("auditor/notes", [RECORD])))
+        with pytest.raises(PeerError, match="FORBIDDEN"):
+            peer.order(*endorsed)
+
+
+def test_an_unknown_authority_can_neither_write_nor_read(fabric_workspaces, tmp_path):
+    statistics = fabric_workspaces["statistics"]
+    impostor = Identity.authority("statistics").issue("statistics", "signer")
+    with connect(statistics, impostor) as peer, pytest.raises(PeerError, match="access denied"):
+        peer.endorse(Call.of(batch(statistics, fresh())))
+    with pytest.raises(RefusedError, match="refuses this identity"):
+        init_fabric("statistics", tmp_path, impostor, statistics.config.ledger)
+    assert not any(tmp_path.iterdir())
