@@ -134,6 +134,8 @@ def add(context: Context, subject: str, body: B, key: str | None = None) -> Entr
 def advance(context: Context, key: str, expected: str | None, entry: Entry[AnyBody]) -> None:
     """Compare and swap: point a `latest_key` at `entry`, if it points where the caller saw it."""
     current = context.state.get(key)
+    if current == entry.id.encode():
+        return  # A copy that was sent before a crash got there first.
     if (current.decode() if current else None) != expected:
         raise Refusal("conflict", f"{entry.subject} has changed since this was prepared")
     context.state.put(key, entry.id.encode())

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from decimal import Decimal
 from typing import Any
 
@@ -15,16 +15,12 @@ FORMAT = 1
 
 def canonical_forms(dataset: str, cells: pl.DataFrame) -> pl.DataFrame:
     """Return the `zone`, `year` and canonical `text` of each record in a table's frame."""
-    names = sorted(set(cells.columns) - set(ROW), key=lambda name: name.encode("utf-16-be"))
-    members = [pl.lit(f"{_string(name)}:") + pl.lit(_values(cells[name])) for name in names]
-    row = pl.concat_str(members or pl.lit(""), separator=",", ignore_nulls=True)
-    rows = cells.select(
-        *ROW, text=pl.concat_str(pl.lit('"'), "period", pl.lit('":{'), row, pl.lit("}"))
-    )
-    records = rows.group_by(RECORD).agg(pl.col("text").sort_by("period").str.join(","))
+    row = [pl.lit('"'), pl.col("period"), pl.lit('":{'), *_members(cells), pl.lit("}")]
+    rows = cells.select(*RECORD, text=pl.concat_str(row, ignore_nulls=True))
+    records = rows.group_by(RECORD).agg("text")
     text = pl.concat_str(
         pl.lit('{"cells":{'),
-        "text",
+        pl.col("text").list.sort().list.join(","),  # A row starts with its period.
         pl.lit(f'}},"dataset":{_string(dataset)},"format":{FORMAT},"year":'),
         pl.col("year").cast(pl.String).fill_null("null"),
         pl.lit(',"zone":'),
@@ -39,6 +35,16 @@ def digests(dataset: str, cells: pl.DataFrame) -> pl.DataFrame:
     forms = canonical_forms(dataset, cells)
     hashed = [hashlib.sha256(text).digest() for text in forms["text"].cast(pl.Binary)]
     return forms.select(*RECORD, digest=pl.Series(hashed, dtype=pl.Binary))
+
+
+def _members(cells: pl.DataFrame) -> Iterator[pl.Expr]:
+    """Yield each attribute's name and value in turn, both null where the cell is absent."""
+    follows = pl.repeat(False, len(cells), eager=True)
+    for name in sorted(set(cells.columns) - set(ROW), key=lambda name: name.encode("utf-16-be")):
+        present, key = cells[name].is_not_null(), f"{_string(name)}:"
+        yield pl.when(present & follows).then(pl.lit(f",{key}")).when(present).then(pl.lit(key))
+        yield pl.lit(_values(cells[name]))
+        follows |= present
 
 
 def _values(column: pl.Series) -> pl.Series:

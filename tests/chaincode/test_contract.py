@@ -110,6 +110,12 @@ def test_versions_chain_and_the_second_of_two_rivals_loses(host):
             host.commit([record("c")], parent=parent)
 
 
+def test_a_batch_that_arrives_twice_counts_once(host):
+    first, before = host.commit([record("a")]), dict(host)
+    assert host.commit([record("a")]) == first
+    assert host == before
+
+
 def test_an_old_batch_cannot_be_replayed(host):
     first = host.commit([record("a")])
     host.commit([record("a", kind="correct", seal=OTHER)], parent=first["id"], reason=HASH)

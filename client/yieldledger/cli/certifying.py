@@ -16,8 +16,11 @@ from yieldledger.reading import ReadOptions
 if TYPE_CHECKING:
     from yieldledger.datasets.certify import Certification, Preview
     from yieldledger.datasets.submission import Receipt
+    from yieldledger.quality import Finding
 
 app = typer.Typer()
+
+_FINDINGS_SHOWN = 12
 
 
 @app.command()
@@ -109,9 +112,15 @@ def preview_lines(preview: "Preview") -> Iterator[str]:
     )
     yield from first([f"  {label(c.zone, c.year)}, {c}" for c in preview.changes])
     yield from (f"  {change}" for change in preview.redescribed)
-    if preview.findings:
-        yield f"{counted(len(preview.findings), 'quality finding')}:"
-        yield from first([f"  {finding.message} [{finding.code}]" for finding in preview.findings])
+    yield from finding_lines(preview.findings)
+
+
+def finding_lines(findings: list["Finding"]) -> Iterator[str]:
+    """Show some findings of every kind, so that a common kind hides no other."""
+    for code in dict.fromkeys(finding.code for finding in findings):
+        messages = [f"  {finding.message}" for finding in findings if finding.code == code]
+        yield f"{counted(len(messages), 'quality finding')} ({code}):"
+        yield from first(messages, _FINDINGS_SHOWN)
 
 
 def _dry_run_lines(certification: "Certification") -> Iterator[str]:

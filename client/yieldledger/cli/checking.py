@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import yieldledger
+from yieldledger.cli.certifying import finding_lines
 from yieldledger.cli.options import AsOf, DatasetName, Zones
 from yieldledger.cli.output import Json, columns, counted, first, show
 from yieldledger.cli.reading import reads_files
@@ -82,7 +83,7 @@ def fetch(
     )
     lines = [
         f"Wrote {records} of {cited.dataset} version {cited.version} to {out}",
-        *first([f"  {finding.message} [{finding.code}]" for finding in fetched.findings]),
+        *finding_lines(fetched.findings),
         *map(str, fetched.disputes),
         f"Checkpoint: {fetched.checkpoint}",
     ]

@@ -134,5 +134,8 @@ def _join(
     on: tuple[str, ...],
     how: Literal["semi", "anti", "left", "full"],
 ) -> pl.DataFrame:
-    # Static records have a null year, and must match each other.
-    return left.join(right, on, how, suffix=_OLD, nulls_equal=True, coalesce=True)
+    # Static records have a null year, and must match each other. Order is kept so that sending a
+    # file again stores the same bytes.
+    return left.join(
+        right, on, how, suffix=_OLD, nulls_equal=True, coalesce=True, maintain_order="left_right"
+    )

@@ -38,11 +38,11 @@ def concerning(findings: list[Finding], records: pl.DataFrame) -> list[Finding]:
 
 
 def pack(frame: pl.DataFrame) -> bytes:
-    """Write cells in one order, so that a submission that is made again has the same seals."""
     used = sorted(name for name in cells.attributes(frame) if frame[name].count())
     content = io.BytesIO()
-    ordered = frame[[*ROW, *used]].sort(ROW).rechunk()
-    ordered.write_parquet(content, compression="zstd", compression_level=1, statistics=False)
+    frame[[*ROW, *used]].rechunk().write_parquet(
+        content, compression="zstd", compression_level=1, statistics=False
+    )
     return content.getvalue()
 
 

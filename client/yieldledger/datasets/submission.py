@@ -11,7 +11,7 @@ from yieldledger.datasets import cells
 from yieldledger.datasets.dataset import Dataset
 from yieldledger.datasets.manifest import Manifest, Text, pack
 from yieldledger.description import Description
-from yieldledger.errors import InputError
+from yieldledger.errors import InputError, VerificationError
 from yieldledger.files import write_file
 from yieldledger.ledger.signatures import Signature
 from yieldledger.ledger.view import View
@@ -95,7 +95,7 @@ def submit(workspace: Workspace, dataset: Dataset, shelf: Shelf, contents: Conte
 
     view = workspace.ledger.view()
     number = dataset.head.body.number + 1 if dataset.head else 1
-    return keep_receipt(workspace, view, view.version(dataset.name, number))
+    return keep_receipt(workspace, view, _committed(view, heading, number, pages))
 
 
 def keep_receipt(workspace: Workspace, view: View, entry: Entry[Version]) -> Receipt:
@@ -109,6 +109,21 @@ def keep_receipt(workspace: Workspace, view: View, entry: Entry[Version]) -> Rec
 def stated(reason: str | None) -> str | None:
     """Return a reason, unless it is blank."""
     return (reason or "").strip() or None
+
+
+def _committed(
+    view: View, heading: Heading, number: int, pages: list[list[RecordSeal]]
+) -> Entry[Version]:
+    """Find the batch in checked blocks: that it was committed is only a peer's word."""
+    head = view.latest(Version, heading.dataset)
+    if head and head.body.number >= number:
+        entry = view.version(heading.dataset, number)
+        hashes = [page.hash for page in entry.body.pages]
+        if (entry.body.heading, hashes) == (heading, list(map(hash_of, pages))):
+            return entry
+    raise VerificationError(
+        f"The ledger acknowledged version {number} of {heading.dataset}, but its blocks lack it."
+    )
 
 
 def _paged(contents: Contents, ordered: pl.DataFrame) -> list[pl.DataFrame]:

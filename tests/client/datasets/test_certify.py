@@ -9,7 +9,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support import yields
-from yieldledger import InputError, ReadOptions, certify, fetch, history, scope_of, verify, withdraw
+from yieldledger import (
+    InputError,
+    ReadOptions,
+    VerificationError,
+    certify,
+    fetch,
+    history,
+    scope_of,
+    verify,
+    withdraw,
+)
+from yieldledger.ledger.base import Ledger
 
 
 def everything_in(folder):
@@ -63,6 +74,12 @@ def test_a_receipt_is_kept_and_comes_back_after_a_crash(workspace):
     file.unlink()
     certify(yields(), "millet")
     assert file.read_bytes() == kept
+
+
+def test_no_receipt_is_given_on_a_false_acknowledgement(workspace, monkeypatch):
+    monkeypatch.setattr(Ledger, "submit", lambda *messages: None)
+    with pytest.raises(VerificationError, match="its blocks lack it"):
+        certify(yields(), "millet")
 
 
 def test_a_private_dataset_stays_private(workspace):
