@@ -64,7 +64,7 @@ def check_level(level: float) -> None:
 
 
 def calibrate(rows: pl.DataFrame, record: pl.DataFrame, level: float = 0.8) -> pl.DataFrame:
-    """Add intervals and chances to one year's `walk.zone_rows`, from the record's years before that one."""
+    """Add intervals and chances to one year's `walk.zone_rows`, from the record before it."""
     past = (
         _past(record, rows["year"][0])
         .drop("scale")

@@ -1,19 +1,16 @@
 """Choosing the predictors that a forecaster could really have had."""
 
-import re
-
 import numpy as np
 from msgspec import Struct
 
-from yieldledger.zones import zone_key
+from yieldledger.reading.vocabulary import is_code, quantity
 from yieldledger_ml.arrays import Array, count, mean
 from yieldledger_ml.panel import Panel, Predictor
 
 _ENOUGH = 12
 """Fewer pairs of figures than this can agree by chance."""
 
-_HARVEST = {"production", "prod", "yield", "yields", "yld", "rendement", "rdt", "harvested"}
-_IDENTIFIER = {"id", "fid", "fnid", "uid", "objectid", "code", "pcode", "fips", "row", "unnamed"}
+_ROW_NUMBERS = {"row", "unnamed", "objectid"}
 
 
 class Selection(Struct, frozen=True):
@@ -49,10 +46,12 @@ def select(known: Panel) -> Selection:
 
 
 def _by_name(predictor: Predictor) -> str | None:
-    words = set(re.findall("[a-z]+", zone_key(predictor.variable.rpartition(":")[2])))
-    if words & _IDENTIFIER:
+    name = predictor.variable.rpartition(":")[2]
+    if is_code(name) or _ROW_NUMBERS.intersection(name.split("_")):
         return "an identifier"
-    if words & _HARVEST and predictor.month is None:
+    if predictor.month is None and (
+        quantity(name) in ("yield", "production") or "harvested" in name
+    ):
         return "a figure of the harvest itself"
     return None
 
@@ -74,7 +73,7 @@ def _by_value(predictor: Predictor, values: Array, yields: Array, known: Panel) 
 
 
 def _counts_up(values: Array) -> bool:
-    """Whether these are whole numbers that rise with every year in every zone, as row numbers do."""
+    """Whether these are whole numbers that rise every year in every zone, as row numbers do."""
     zones, _ = np.nonzero(~np.isnan(values))
     present = values[~np.isnan(values)]
     steps = np.diff(present)[np.diff(zones) == 0]

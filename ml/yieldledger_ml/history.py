@@ -5,15 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from yieldledger_ml.arrays import Array, count, filled, mean, median
+from yieldledger_ml.naive import naive_forecasts
 from yieldledger_ml.panel import Panel
 
 SLIP_SIGMAS = 3.0
 """How far a yield may stray from its zone and its year before it is pulled in."""
+GROSS_SLIP_SIGMAS = 10.0
 MEMORY = 0.8
 """A harvest's weight in the level, against that of the year after it."""
 SCALE_PRIOR_YEARS = 8
 """The years of evidence at which a zone's own variability counts as much as everyone's."""
 POOLING = 2.0
+"""Misfiled figures make levels differ more than zones do, so they are pooled twice as hard."""
 _SIGMAS_PER_MAD = 1.4826
 
 
@@ -27,10 +30,12 @@ class History:
     departures: Array
     evidence: Array
     """True where a departure is the zone's own, and so something to learn from."""
+    naive: Array
+    """The naive `trend` and `last5` forecasts as two columns, with only gross slips pulled in."""
 
     @classmethod
     def of(cls, known: Panel) -> "History":
-        yields = _without_slips(known.yields[:, :-1])
+        yields = _without_slips(known.yields[:, :-1], SLIP_SIGMAS)
         average = filled(mean(yields, 1), mean(yields))
         size = _size(average, float(mean(yields)))
         swings = (yields - average[:, None]) / size[:, None]
@@ -41,14 +46,16 @@ class History:
         )
         scale = size * np.sqrt(variance)
         departures = (yields - average[:, None]) / scale[:, None]
-        return cls(average, scale, departures, ~np.isnan(yields) & ~known.inherited[:, :-1])
+        evidence = ~np.isnan(yields) & ~known.inherited[:, :-1]
+        naive = naive_forecasts(_without_slips(known.yields[:, :-1], GROSS_SLIP_SIGMAS))
+        return cls(average, scale, departures, evidence, np.c_[naive["trend"], naive["last5"]])
 
     @property
     def harvests(self) -> Array:
         """How many yields each zone has."""
         return count(self.departures, 1)
 
-    def expected(self, explained: Array, trend: float) -> Array:
+    def level(self, explained: Array, trend: float) -> Array:
         """Each zone's yield in an ordinary next season.
 
         `explained` is the part of each departure that its weather accounts for, and `trend` the
@@ -84,7 +91,7 @@ def _size(level: Array, overall: float) -> Array:
     return np.asarray(np.sqrt(np.maximum(level, 0.1 * overall) * overall))
 
 
-def _without_slips(yields: Array) -> Array:
+def _without_slips(yields: Array, sigmas: float) -> Array:
     """Pull in yields that are far from both their zone and their year. A drought is shared."""
     overall = median(yields)
     usual = filled(median(yields, 1), overall)[:, None]
@@ -97,5 +104,5 @@ def _without_slips(yields: Array) -> Array:
     telling = np.abs(own[(count(yields, 1) > 1)[:, None] & (np.abs(swings) > 0)])
     if not len(telling):
         return yields
-    limit = SLIP_SIGMAS * _SIGMAS_PER_MAD * np.median(telling)
+    limit = sigmas * _SIGMAS_PER_MAD * np.median(telling)
     return np.asarray(usual + size * (shared + own.clip(-limit, limit)))

@@ -12,6 +12,7 @@ from yieldledger_ml.linear import Linear
 from yieldledger_ml.naive import normal
 from yieldledger_ml.network import STEPS
 from yieldledger_ml.panel import Panel
+from yieldledger_ml.shares import Shares
 
 EXPECTED, SCALE, LAST_YIELD, FIRST_PREDICTOR = range(4)
 """Where features stand in a step."""
@@ -48,9 +49,11 @@ class Evidence:
     def of(cls, known: Panel, selection: Selection) -> "Evidence":
         return cls(known, History.of(known), Anomalies.of(known, selection))
 
-    def inputs(self, linear: Linear) -> Inputs:
+    def inputs(self, linear: Linear, shares: Shares) -> Inputs:
         last = len(self.known.years) - 1
-        expected = linear.expected(self.history, self.anomalies.values)
+        expected = shares.pulled(
+            self.history.naive, linear.level(self.history, self.anomalies.values)
+        )
         yields = self.known.yields
         before = normal(yields[:, : last - 1])
         last_yield = yields[:, last - 1] / np.where(before > 0, before, np.nan) - 1

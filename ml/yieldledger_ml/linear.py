@@ -51,9 +51,9 @@ class Linear:
         fitted = np.average(fits, 0, np.exp(-1.5 * len(years) * excess.clip(0)))
         return cls(fitted[:-1], float(fitted[-1]))
 
-    def expected(self, history: History, anomalies: Array) -> Array:
+    def level(self, history: History, anomalies: Array) -> Array:
         """Each zone's yield if its next season were normal."""
-        return history.expected(anomalies[:, :-1] @ self.weights, self.trend)
+        return history.level(anomalies[:, :-1] @ self.weights, self.trend)
 
     def residuals(self, history: History, anomalies: Array) -> Array:
         """What the line and each zone's mean leave of the departures."""

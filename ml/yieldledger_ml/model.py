@@ -56,7 +56,8 @@ class Model:
         rows = calibrate(zone_rows(panel, year, self.stack, inputs), self.record, level)
         yields = panel.known_in(year).yields
         lately = yields[:, count(yields, 0) > 0][:, -LAPSED_YEARS:]
-        current = (count(lately, 1) > 0) | ~inputs.missing.all(1)
+        exists = panel.exists_in(year)
+        current = exists & ((count(lately, 1) > 0) | ~inputs.missing.all(1))
         names, varying = np.array(panel.names), self.stack.selection.varying
         return Outlook(
             zones=rows.filter(current),
@@ -67,13 +68,13 @@ class Model:
                 if current[zone] and gaps.any()
             },
             new_zones=names[current & (count(yields, 1) == 0)].tolist(),
-            lapsed_zones=names[~current & (count(yields, 1) > 0)].tolist(),
+            lapsed_zones=names[exists & ~current & (count(yields, 1) > 0)].tolist(),
         )
 
     def check_year(self, year: int) -> None:
         if year <= self.through:
             raise InputError(
-                f"The model has seen the harvests through {self.through}, so {year} is no forecast.",
+                f"{year} is no forecast: the model has seen harvests through {self.through}.",
                 f"Forecast a later year, or train with --through {year - 1}.",
             )
 

@@ -14,6 +14,7 @@ from yieldledger_ml.linear import Linear
 from yieldledger_ml.model import Model
 from yieldledger_ml.network import Network
 from yieldledger_ml.settings import Settings
+from yieldledger_ml.shares import Shares
 from yieldledger_ml.stack import Stack
 from yieldledger_ml.task import Task
 from yieldledger_ml.trees import Trees
@@ -33,6 +34,7 @@ class _Manifest(_Header):
     selection: Selection
     weights: list[float]
     trend: float
+    shares: Shares
     trees: bool
 
 
@@ -47,6 +49,7 @@ def to_files(model: Model) -> dict[str, bytes]:
         stack.selection,
         stack.linear.weights.tolist(),
         stack.linear.trend,
+        stack.shares,
         stack.trees is not None,
     )
     return {
@@ -70,6 +73,7 @@ def from_files(files: Mapping[str, bytes]) -> Model:
         Linear(np.array(manifest.weights), manifest.trend),
         Trees.from_files(files) if manifest.trees else None,
         network.eval(),
+        manifest.shares,
     )
     record = pl.DataFrame(msgspec.json.decode(files["record.json"]))
     record = record.with_columns(pl.selectors.by_dtype(pl.Null).cast(pl.Float64))

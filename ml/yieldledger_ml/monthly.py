@@ -1,19 +1,17 @@
 """Daily, dekadal and monthly readings, brought to one figure for each month of the season."""
 
-import re
 from collections.abc import Iterator
 
 import polars as pl
 
 from yieldledger.description import Aggregate, Attribute
+from yieldledger.reading.vocabulary import quantity
 from yieldledger_ml.season import Season, days_in
 
 DRY_DAY_MM = 1.0
 HEAT_CELSIUS = (30, 35)
 """Where temperate and tropical cereals begin to suffer."""
 
-_RAIN = re.compile(r"rain|prec|prcp|plu[iv]|chirps|rfe|^pr$|^rr$", re.IGNORECASE)
-_DAILY_HIGH = re.compile(r"^t(emp\w*|2m|as)?_?max|max\w*_temp|^tx$", re.IGNORECASE)
 _MONTH = ("zone", "year", "month")
 _VALUE = pl.col("value")
 
@@ -53,10 +51,10 @@ def by_month(
     if cadence != 1:
         return
     days = readings.drop_nulls("day")
-    if attribute.aggregate == "sum" and _RAIN.search(name):
+    if attribute.aggregate == "sum" and quantity(name) == "rain":
         spell = Attribute("number", "days", "max")
         yield f"{name}_dry_spell", spell, _combine(_dry_spells(days), "max")
-    if _DAILY_HIGH.search(name):
+    if quantity(name) == "tmax":
         # No air on Earth is 150 °C or 150 K, so each figure shows its own scale.
         celsius = pl.when(_VALUE > 150).then(_VALUE - 273.15).otherwise(_VALUE)
         for limit in HEAT_CELSIUS:

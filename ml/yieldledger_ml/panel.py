@@ -1,11 +1,13 @@
 """Yields and predictors on one grid of zones and years."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 from msgspec import Struct
 
+from yieldledger.boundaries import Zone
 from yieldledger.description import Aggregate
 from yieldledger_ml.arrays import Array
 from yieldledger_ml.season import Season
@@ -47,6 +49,8 @@ class Panel:
     season: Season
     trusted: frozenset[str] = frozenset()
     """Variables that the analyst vouches for, which the leak guards let through."""
+    lifetimes: Mapping[str, Zone] = field(default_factory=dict)
+    """The zones that a zone table lists, by key."""
 
     @property
     def years(self) -> Array:
@@ -67,6 +71,11 @@ class Panel:
         """The years that have a yield to learn from."""
         usable = ~np.isnan(self.observed) & ~self.excluded
         return [int(year) for year in self.years[usable.any(0)]]
+
+    def exists_in(self, year: int) -> Array:
+        """False for each zone that a zone table has not yet begun, or has ended."""
+        listed = self.lifetimes
+        return np.array([zone not in listed or listed[zone].exists_in(year) for zone in self.zones])
 
     def known_in(self, year: int) -> Self:
         """What a forecaster has in `year`: earlier harvests, and predictors up to that year's.

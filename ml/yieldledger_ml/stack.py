@@ -1,4 +1,4 @@
-"""The model in its two stages: the line and the trees, then the network on top of them."""
+"""The model's second stage: the network, on top of the line and the trees."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,65 +7,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from yieldledger_ml.arrays import Array
+from yieldledger_ml.arrays import Array, mean
+from yieldledger_ml.base import Base
 from yieldledger_ml.features import LIMIT_SIGMAS
-from yieldledger_ml.guards import Selection, select
+from yieldledger_ml.guards import Selection
 from yieldledger_ml.inputs import EXPECTED, FIRST_PREDICTOR, LAST_YIELD, SCALE, Evidence, Inputs
-from yieldledger_ml.linear import Linear, moments, shared_part
+from yieldledger_ml.linear import Linear, shared_part
 from yieldledger_ml.naive import normal
 from yieldledger_ml.network import Examples, Network, Output, train
 from yieldledger_ml.panel import Panel
 from yieldledger_ml.settings import Settings
+from yieldledger_ml.shares import Shares
 from yieldledger_ml.trees import TREES, Trees
-
-MIN_TREE_ROWS = 30
-PRIOR_SHARES = np.array([1.0, 0.3])
-"""How far the line and the trees are believed before any year has tested them."""
-PRIOR_STRENGTH = np.array([30.0, 5.0])
-
-
-@dataclass(frozen=True)
-class Base:
-    """The first stage, fitted on the years before `year`, with what it predicted for `year`.
-
-    The network of every later year trains on these predictions, so each is made once.
-    """
-
-    year: int
-    selection: Selection
-    linear: Linear
-    trees: Trees | None
-    """They predict what the line leaves. There are none without predictors or rows to split."""
-    history_only: Array
-    """The forecast from earlier yields alone. Like the next three, it is in the yield's unit."""
-    expected: Array
-    response: Array
-    """What the line adds to `expected`."""
-    corrections: Array
-    """What each tree model adds to the line, of shape (zones, 4)."""
-
-
-def fit_base(panel: Panel, year: int, seed: int = 0) -> Base:
-    known = panel.known_in(year)
-    selection = select(known)
-    evidence = Evidence.of(known, selection)
-    history, anomalies = evidence.history, evidence.anomalies.values
-    linear = Linear.fit(history, anomalies)
-    rows = anomalies[:, :-1][history.evidence]
-    residuals = linear.residuals(history, anomalies)[history.evidence]
-    splittable = len(rows) >= MIN_TREE_ROWS and np.ptp(residuals) and np.ptp(rows, 0).any()
-    trees = Trees.fit(rows, residuals, seed) if selection.varying and splittable else None
-    nothing = anomalies[..., :0]
-    return Base(
-        year=year,
-        selection=selection,
-        linear=linear,
-        trees=trees,
-        history_only=Linear.fit(history, nothing).expected(history, nothing),
-        expected=linear.expected(history, anomalies),
-        response=history.scale * (anomalies[:, -1] @ linear.weights),
-        corrections=history.scale[:, None] * _corrections(trees, anomalies[:, -1]),
-    )
 
 
 @dataclass(frozen=True)
@@ -76,16 +29,19 @@ class Stack:
     linear: Linear
     trees: Trees | None
     network: Network
+    shares: Shares
 
     def inputs(self, panel: Panel, year: int) -> Inputs:
-        """Levels and normals come from the panel's years before `year`, whenever this was fitted."""
-        return Evidence.of(panel.known_in(year), self.selection).inputs(self.linear)
+        """Levels and normals come from the panel's years before `year`, not from the fit."""
+        return Evidence.of(panel.known_in(year), self.selection).inputs(self.linear, self.shares)
 
     def predict(self, values: Array) -> Array:
         """The forecast, in the yield's unit, for each sequence of shape (STEPS, features)."""
-        trees = _corrections(self.trees, values[:, -1, FIRST_PREDICTOR:]) if self.trees else None
+        if self.trees is None:
+            return self.predict_alone(values)
+        trees = self.trees.predict(values[:, -1, FIRST_PREDICTOR:])
         with torch.no_grad():
-            return self.forward(_tensor(values), None if trees is None else _tensor(trees)).numpy()
+            return self.forward(_tensor(values), _tensor(trees)).numpy()
 
     def predict_alone(self, values: Array) -> Array:
         """The same from the network without the trees."""
@@ -107,51 +63,65 @@ class Stack:
 def fit_stack(panel: Panel, base: Base, earlier: Sequence[Base], settings: Settings) -> Stack:
     """Train the network for `base.year` on what the `earlier` first stages predicted."""
     evidence = Evidence.of(panel.known_in(base.year), base.selection)
+    trials = [_Trial(evidence, one) for one in earlier]
+    shares = Shares.fit([trial.parts() for trial in trials])
     network = Network(1 + len(base.linear.weights), settings)
-    years = [examples for one in earlier if len((examples := _examples(evidence, one)).good)]
-    shares = _shares(years)
-    network.linear_share[()], network.tree_share[()] = shares
-    if years:
-        columns = zip(*(vars(_within_year(year, *shares)).values() for year in years), strict=True)
-        train(network, Examples(*map(np.concatenate, columns)), settings)
+    network.linear_share[()], network.tree_share[()] = shares.linear, shares.trees
+    if years := [vars(trial.examples(shares)).values() for trial in trials if trial.rows.any()]:
+        train(network, Examples(*map(np.concatenate, zip(*years, strict=True))), settings)
     trees = base.trees if settings.stacked else None
-    return Stack(base.selection, base.linear, trees, network.eval())
+    return Stack(base.selection, base.linear, trees, network.eval(), shares)
 
 
-def _examples(evidence: Evidence, base: Base) -> Examples:
-    step, history = base.year - evidence.known.first_year, evidence.history
-    before = normal(evidence.known.yields[:, :step])
-    rows = history.evidence[:, step] & ~np.isnan(before)
-    harvest = evidence.known.yields[:, step]
-    departures = ((harvest - base.expected) / history.scale).clip(-LIMIT_SIGMAS, LIMIT_SIGMAS)
-    return Examples(
-        sequences=evidence.sequences(step, base.expected)[rows, :, LAST_YIELD:],
-        linear=(base.response / history.scale)[rows],
-        trees=(base.corrections / history.scale[:, None])[rows],
-        departures=departures[rows],
-        good=(harvest >= before)[rows],
-    )
+def history_only(panel: Panel, base: Base, earlier: Sequence[Base]) -> Array:
+    """The forecast from earlier yields alone, which predictors must beat to earn any credit."""
+
+    def blind(one: Base) -> Base:
+        zero = {"response": 0 * one.response, "corrections": 0 * one.corrections}
+        return replace(one, level=one.plain_level, **zero)
+
+    evidence = Evidence.of(panel.known_in(base.year), Selection())
+    shares = Shares.fit([_Trial(evidence, blind(one)).parts() for one in earlier])
+    return shares.pulled(base.naive, base.plain_level)
 
 
-def _shares(years: Sequence[Examples]) -> list[float]:
-    """Shrink the line and the trees by how much of each came true in years that they hadn't seen."""
-    total = np.zeros((3, 3))
-    for year in years:
-        total += moments(np.column_stack([year.linear, year.trees.mean(1), year.departures]))
-    shares = np.linalg.solve(
-        total[:2, :2] + np.diag(PRIOR_STRENGTH), total[:2, 2] + PRIOR_STRENGTH * PRIOR_SHARES
-    )
-    return [float(share) for share in shares.clip(0, 1.25)]
+class _Trial:
+    """An earlier first stage beside the harvest that followed, in units of each zone's scale."""
 
+    def __init__(self, evidence: Evidence, base: Base) -> None:
+        self.evidence, self.base = evidence, base
+        self.step = base.year - evidence.known.first_year
+        self.harvest = evidence.known.yields[:, self.step]
+        self.normal = normal(evidence.known.yields[:, : self.step])
+        self.rows = evidence.history.evidence[:, self.step] & ~np.isnan(self.normal)
 
-def _within_year(year: Examples, linear_share: float, tree_share: float) -> Examples:
-    """Take out the miss that all zones shared, or the network would learn each year by heart."""
-    miss = year.departures - linear_share * year.linear - tree_share * year.trees.mean(1)
-    return replace(year, departures=year.departures - shared_part(len(miss)) * miss.sum())
+    def parts(self) -> Array:
+        base = self.base
+        pulls, trees = base.naive - base.level[:, None], base.corrections.mean(1)
+        return self._scaled(pulls, base.response, trees, self.harvest - base.level)
 
+    def examples(self, shares: Shares) -> Examples:
+        base = self.base
+        expected = shares.pulled(base.naive, base.level)
+        linear, departures = self._scaled(base.response, self.harvest - expected).T
+        departures, trees = (
+            departures.clip(-LIMIT_SIGMAS, LIMIT_SIGMAS),
+            self._scaled(base.corrections),
+        )
+        # Without the miss that all zones shared, the network can't learn each year by heart.
+        miss = departures - shares.linear * linear - shares.trees * mean(trees, 1)
+        return Examples(
+            sequences=self.evidence.sequences(self.step, expected)[self.rows, :, LAST_YIELD:],
+            linear=linear,
+            trees=trees,
+            departures=departures - shared_part(len(miss)) * miss.sum(),
+            good=(self.harvest >= self.normal)[self.rows],
+        )
 
-def _corrections(trees: Trees | None, anomalies: Array) -> Array:
-    return trees.predict(anomalies) if trees else np.zeros((len(anomalies), len(TREES)))
+    def _scaled(self, *columns: Array) -> Array:
+        return np.asarray(
+            (np.column_stack(columns) / self.evidence.history.scale[:, None])[self.rows]
+        )
 
 
 def _tensor(array: Array) -> Tensor:

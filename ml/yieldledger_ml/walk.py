@@ -10,12 +10,13 @@ import polars as pl
 from yieldledger.errors import InputError
 from yieldledger.progress import track
 from yieldledger_ml.arrays import count, latest
+from yieldledger_ml.base import Base, fit_base
 from yieldledger_ml.inputs import SCALE, Inputs
 from yieldledger_ml.naive import naive_forecasts
 from yieldledger_ml.panel import Panel
 from yieldledger_ml.parallel import Mapper, on_local_cores
 from yieldledger_ml.settings import Settings
-from yieldledger_ml.stack import Base, Stack, fit_base, fit_stack
+from yieldledger_ml.stack import Stack, fit_stack, history_only
 from yieldledger_ml.trees import TREES
 
 MIN_HARVESTS = 2
@@ -111,9 +112,9 @@ def _fold(panel: Panel, settings: Settings, bases: Sequence[Base]) -> Fold:
     *earlier, base = bases
     stack = fit_stack(panel, base, earlier, settings)
     inputs = stack.inputs(panel, base.year)
-    line, after = base.expected + base.response, panel.known_in(base.year + 1)
+    line, after = base.level + base.response, panel.known_in(base.year + 1)
     parts = {
-        "history_only": base.history_only,
+        "history_only": history_only(panel, base, earlier),
         "linear": line,
         **dict(zip(TREES, line + base.corrections.T, strict=True)),
         "network": stack.predict_alone(inputs.values),

@@ -113,7 +113,7 @@ def test_a_zone_that_ended_long_ago_is_named_and_not_forecast(model):
 
 
 def test_what_is_no_forecast_is_refused(model, panel):
-    with pytest.raises(InputError, match="has seen the harvests through 2023"):
+    with pytest.raises(InputError, match="has seen harvests through 2023"):
         model.outlook(panel, 2023)
     with pytest.raises(InputError, match="too early to forecast 2030"):
         model.outlook(panel, 2030)

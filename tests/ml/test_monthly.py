@@ -59,7 +59,7 @@ def test_an_unfinished_month_is_missing(weather):
 
 def test_a_small_gap_is_bridged_and_a_wide_one_spoils_a_total():
     weather = days(rain_mm=2.0, tmax_c=30.0).filter(
-        DATE != date(2021, 7, 9), ~DATE.is_between(date(2021, 8, 3), date(2021, 8, 9))
+        date(2021, 7, 9) != DATE, ~DATE.is_between(date(2021, 8, 3), date(2021, 8, 9))
     )
     found = figures(weather)
     assert (found["rain_mm_m07"], found["tmax_c_m08"]) == (62, 30)

@@ -88,6 +88,8 @@ def _sources(read: Provenance) -> Iterator[str]:
         yield f"Zones with yields that are not in {dataset}: {_some(zones)}"
     for dataset, zones in joining.without_yields.items():
         yield f"Zones in {dataset} that have no yields: {_some(zones)}"
+    if joining.unlisted:
+        yield f"Zones that are not in the zone table: {_some(joining.unlisted)}"
     yield from _left_out(joining.left_out)
     if read.disputes:
         yield f"{counted(len(read.disputes), 'open dispute')} on these inputs:"
@@ -97,7 +99,8 @@ def _sources(read: Provenance) -> Iterator[str]:
 def _fit(done: Training) -> Iterator[str]:
     yield from _left_out(done.left_out)
     yield from _exclusions(done.exclusions, done.scores, done.without_exclusions)
-    yield f"Trained {done.model} through {done.through} on {counted(len(done.predictors), 'predictor')}."
+    predictors = counted(len(done.predictors), "predictor")
+    yield f"Trained {done.model} through {done.through} on {predictors}."
     yield f"Model hash: {done.hash}"
 
 
