@@ -17,5 +17,6 @@ from .errors import VerificationError as VerificationError
 from .errors import YieldLedgerError as YieldLedgerError
 from .founding import init as init
 from .overview import status as status
+from .publishing import publish as publish
 from .reading import ReadOptions as ReadOptions
 from .workspace import Workspace as Workspace

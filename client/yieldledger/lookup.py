@@ -1,0 +1,80 @@
+"""Finding the entries that a person means by a file, an id, a hash or a model's name."""
+
+import hashlib
+import os
+import re
+from pathlib import Path
+
+from yieldledger.errors import InputError, VerificationError
+from yieldledger.ledger.view import View
+from yieldledger_chaincode.messages import AnyBody, Entry, Forecast, Model, Report
+
+DIGITS = re.compile("[0-9a-f]{8,64}")
+"""An id, a hash or a key, whole or by its first digits."""
+
+
+class UnloggedError(VerificationError):
+    """No entry has a file's hash."""
+
+
+def as_file(named: str | Path) -> Path | None:
+    # Unlike `Path.is_file`, this takes text that is too long to be a file's name.
+    return Path(named) if isinstance(named, Path) or os.path.isfile(named) else None  # noqa: PTH113
+
+
+def look_up(view: View, named: str | Path, org: str | None) -> list[Entry[AnyBody]]:
+    """Return the entries that fit, earliest first. A bare model name is first sought in `org`."""
+    if file := as_file(named):
+        if found := _with_hash(view, _hash(file)):
+            return found
+        raise UnloggedError(
+            f"{file} isn't on the ledger at height {view.checkpoint.height}: it was edited, or it"
+            " was never logged here.",
+            "A file must match byte for byte. Saving it from a spreadsheet or a browser changes it.",
+        )
+    text = str(named).strip()
+    # Ids come before names, or anyone could name a model after another's id.
+    found = _with_digits(view, text.lower()) or _with_name(view, text, org)
+    if not found:
+        raise InputError(
+            f"{text} is not a file, nor an id, a hash or a model on the ledger.",
+            "Give at least eight digits of an id, or a model's NAME or ORG/NAME.",
+        )
+    return found
+
+
+def _hash(file: Path) -> str:
+    try:
+        with file.open("rb") as content:
+            return hashlib.file_digest(content, "sha256").hexdigest()
+    except OSError as error:
+        raise InputError(f"Can't read {file}: {error.strerror}.") from error
+
+
+def _with_digits(view: View, digits: str) -> list[Entry[AnyBody]]:
+    if not DIGITS.fullmatch(digits):
+        return []
+    # An analyst may log any hash, even one that repeats another's id. An id can't be chosen.
+    return [entry] if (entry := view.resolve(digits)) else _with_hash(view, digits)
+
+
+def _with_hash(view: View, digits: str) -> list[Entry[AnyBody]]:
+    hashed: list[Entry[Model | Forecast | Report]] = [
+        *view.all(Model),
+        *view.all(Forecast),
+        *view.all(Report),
+    ]
+    found = [entry for entry in hashed if entry.body.hash.startswith(digits)]
+    if len({entry.body.hash for entry in found}) > 1:
+        raise InputError(f"More than one hash starts with {digits}.", "Give more of its digits.")
+    return sorted(found, key=view.position)
+
+
+def _with_name(view: View, name: str, org: str | None) -> list[Entry[AnyBody]]:
+    models = view.heads(Model)
+    found = [entry for entry in models if entry.subject in (name, f"{org}/{name}")]
+    found = found or [entry for entry in models if entry.body.name == name]
+    if len(found) > 1:
+        names = ", ".join(entry.subject for entry in found)
+        raise InputError(f"More than one organisation has a model {name}.", f"Choose: {names}.")
+    return [*found]
