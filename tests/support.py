@@ -40,6 +40,14 @@ def yields(changes=None):
     return pl.DataFrame(rows, ["zone", "year", "yield_t_ha"], orient="row")
 
 
+def with_new_signer(workspace):
+    """The same workspace under a key of its own, which a test may revoke or report stolen."""
+    signer = Identity.load(workspace.authority_file).issue(workspace.org, "signer")
+    other = yieldledger.Workspace(workspace.home)
+    other.identity = lambda: signer
+    return other
+
+
 def embedded_consortium(folder):
     """Workspaces on one embedded ledger, with the members of the Fabric test network."""
     founder = yieldledger.init("statistics", folder / "statistics")

@@ -1,7 +1,7 @@
 """Rules for doubting certified records: disputes, their answers, and stolen keys."""
 
 from yieldledger_chaincode.context import Context, Refusal
-from yieldledger_chaincode.entries import Entries, add, require_owner
+from yieldledger_chaincode.entries import Entries, add, keys_subject, require_owner
 from yieldledger_chaincode.messages import Answer, Dispute, Entry, Theft
 
 
@@ -24,6 +24,5 @@ def answer_dispute(context: Context, answer: Answer) -> Entry[Answer]:
 
 
 def report_theft(context: Context, theft: Theft) -> Entry[Theft]:
-    require_owner(context, theft.dataset)
-    Entries(context.state).version(theft.dataset, theft.version)
-    return add(context, theft.dataset, theft)
+    """A report speaks for its own organisation only, so any key may be named in it."""
+    return add(context, keys_subject(context.caller.org), theft)

@@ -57,6 +57,11 @@ def latest_key(kind: type[Body], subject: str, slot: str = "") -> str:
     return f"{latest_prefix(kind)}{subject}:{slot}"
 
 
+def keys_subject(org: str) -> str:
+    """The subject of an organisation's reports of stolen keys."""
+    return f"{org}/keys"
+
+
 def official_slot(model: Model, year: int) -> str:
     """Forecasts of one target, year and cut-off compete to be an organisation's official one."""
     return f"{model.target.dataset}/{year}/{model.until or ''}/{model.target.attribute}"

@@ -23,6 +23,7 @@ Dataset = Annotated[str, Meta(pattern=rf"\A{ORG}/{NAME}\Z")]
 Label = Annotated[str, Meta(pattern=r"\A[^\x00-\x1f]{1,200}\Z")]
 Word = Annotated[str, Meta(pattern=r"\A[a-z][a-z0-9_.-]{0,63}\Z")]
 Day = Annotated[str, Meta(pattern=r"\A(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])\Z")]
+Month = Annotated[int, Meta(ge=1, le=12)]
 Year = Annotated[int, Meta(ge=1, le=9999)]
 Count = Annotated[int, Meta(ge=0, lt=2**53)]
 Facts = Annotated[dict[Word, Label], Meta(max_length=200)]
@@ -160,6 +161,10 @@ class Model(Body, frozen=True):
     seed: Count
     libraries: Facts
     scores: Facts
+    months: Annotated[list[Month], Meta(max_length=12)] | None = None
+    """The months whose dated cells it uses, if not all."""
+    unused: list[Target] = []
+    """Columns of its inputs that it doesn't use."""
 
 
 class Forecast(Body, frozen=True):
@@ -202,11 +207,10 @@ class Answer(Body, frozen=True):
 
 
 class Theft(Body, frozen=True):
-    """Reports that what a key signed in a dataset, from a version on, is suspect."""
+    """Reports that all that a key signs for the reporter, from a height on, is suspect."""
 
-    dataset: Dataset
     signing_key: Hash
-    version: Count
+    height: Count
     note: Note
 
 

@@ -11,8 +11,8 @@ from typing import Generic, Literal
 
 import msgspec
 
-from yieldledger.datasets.thefts import require_trusted
-from yieldledger.errors import InputError
+from yieldledger.datasets.thefts import is_stolen, require_trusted
+from yieldledger.errors import InputError, VerificationError
 from yieldledger.shelf import Shelf
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.entries import B
@@ -66,6 +66,8 @@ def log_model(
     inputs: Sequence[Input],
     through: int,
     until: str | None = None,
+    months: Sequence[int] | None = None,
+    unused: Sequence[Target] = (),
     exclusions: Sequence[RecordName] = (),
     settings: Mapping[str, object],
     seed: int,
@@ -90,13 +92,16 @@ def log_model(
         inputs=list(inputs),
         through=through,
         until=until,
+        months=None if months is None else list(months),
+        unused=list(unused),
         exclusions=list(exclusions),
         settings=_facts(settings),
         seed=seed,
         libraries=_facts(libraries),
         scores=_facts(scores),
     )
-    if latest and msgspec.structs.replace(latest.body, previous=latest.id) == model:
+    same = latest and msgspec.structs.replace(latest.body, previous=latest.id) == model
+    if latest and same and not is_stolen(view, latest):
         return Logged(latest, str(view.checkpoint))
     return log(workspace, model)
 
@@ -109,6 +114,10 @@ def load_model(workspace: Workspace, name: str) -> StoredModel:
         known = ", ".join(entry.subject for entry in view.heads(Model))
         raise InputError(f"No model {name} is on the ledger.", known and f"It has: {known}.")
     entry = view.get(Model, found.id)
+    if is_stolen(view, entry):
+        raise VerificationError(
+            f"Model {entry.subject} was signed with a key reported stolen.", "Train it again."
+        )
     for cited in entry.body.inputs:
         require_trusted(view, cited, {})
     shelf = _model_shelf(workspace, entry.subject)

@@ -19,6 +19,10 @@ class ObjectError(VerificationError):
     """The store doesn't give back what was sealed."""
 
 
+class MissingObjectError(ObjectError):
+    """It gives back nothing, as it does to a member who isn't meant to have the object."""
+
+
 @dataclass(frozen=True)
 class Shelf:
     store: Store
@@ -64,7 +68,7 @@ class Shelf:
         content = self.store.get(self._path(seal))
         if content is None or self.key.seal_object(content) != seal:
             problem = "is missing from" if content is None else "was altered in"
-            raise ObjectError(
+            raise (MissingObjectError if content is None else ObjectError)(
                 f"The object that holds {what} {problem} the store: {self._path(seal)}.",
                 "Restore it from a backup.",
             )

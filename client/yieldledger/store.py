@@ -77,7 +77,9 @@ class _Bucket:
             from botocore.exceptions import BotoCoreError
             from s3fs import S3FileSystem
         except ImportError as error:
-            raise InputError(f"{url} needs S3 support: install yieldledger[s3].") from error
+            raise InputError(
+                f"{url} needs the [s3] extra.", "In yieldledger's source: pip install '.[s3]'"
+            ) from error
         self._url, self._failure = url.rstrip("/"), BotoCoreError
         self._fs = S3FileSystem(use_listings_cache=False, skip_instance_cache=True)
 

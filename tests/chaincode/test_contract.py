@@ -245,12 +245,10 @@ def test_anyone_disputes_a_real_record_and_only_its_owner_answers(host):
     host.write("AnswerDispute", dispute=dispute, outcome="rejected", note=NOTE)
 
 
-def test_only_the_owner_reports_a_theft(host):
-    host.commit([record("a")])
-    theft = {"dataset": "stats/millet", "signing_key": HASH, "version": 1, "note": NOTE}
-    with refusal("forbidden"):
-        host.write("ReportTheft", "weather", **theft)
-    assert host.write("ReportTheft", **theft)["body"]["kind"] == "theft"
+def test_a_theft_is_filed_under_its_reporter(host):
+    theft = {"signing_key": HASH, "height": 1, "note": NOTE}
+    assert host.write("ReportTheft", "weather", **theft)["subject"] == "weather/keys"
+    assert host.write("ReportTheft", **theft)["subject"] == "stats/keys"
 
 
 def test_listings_come_in_pages(host):

@@ -8,7 +8,7 @@ import pytest
 from msgspec.structs import replace
 from polars.testing import assert_frame_equal
 
-from tests.support import yields
+from tests.support import with_new_signer, yields
 from yieldledger import (
     ConflictError,
     InputError,
@@ -207,11 +207,12 @@ def test_a_dispute_shows_until_it_is_settled(statistics, research, name):
 
 
 def test_a_stolen_key_stops_runs_until_the_owner_acts(statistics, research, name):
+    statistics = with_new_signer(statistics)
     first = certify(yields(), name, workspace=statistics).datasets[0].receipt
     second = certify(CORRECTED, name, reason="Forged", workspace=statistics).datasets[0].receipt
     model = log_model(research, name, fetch(name, workspace=research).input)
-    note = write_note(statistics, name, "Laptop stolen")
-    statistics.ledger.submit(Theft(name, second.signature.signing_key, 2, note))
+    note = write_note(statistics, "statistics/keys", "Laptop stolen")
+    statistics.ledger.submit(Theft(second.signature.signing_key, second.signature.height, note))
 
     for as_of in (None, second.signature.height):
         with pytest.raises(VerificationError, match=r"stolen: Kolda 2002\."):

@@ -1,7 +1,7 @@
 """Commands with which an institution writes to its datasets."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,7 +9,7 @@ import typer
 
 import yieldledger
 from yieldledger.cli.options import DatasetName, Reason, Years, Yes, Zones
-from yieldledger.cli.output import Json, counted, first, say, show
+from yieldledger.cli.output import Json, counted, first, say, show, spans
 from yieldledger.cli.reading import reads_files
 from yieldledger.reading import ReadOptions
 
@@ -43,13 +43,6 @@ def certify(
 
     Example: yieldledger certify millet.csv --dataset millet
     """
-
-    def approve(previews: list["Preview"]) -> bool:
-        asking = not yes and sys.stdin.isatty() and any(p.changes_ledger for p in previews)
-        if asking or not as_json:
-            say((line for preview in previews for line in preview_lines(preview)), err=as_json)
-        return not asking or typer.confirm("Certify this? It stays on the ledger.", err=True)
-
     done = yieldledger.certify(
         file,
         dataset,
@@ -57,7 +50,7 @@ def certify(
         public=public,
         dry_run=dry_run,
         options=options,
-        approve=approve,
+        approve=approval(yes, as_json),
     )
     show(done, as_json, _dry_run_lines if dry_run else _done_lines)
 
@@ -94,13 +87,27 @@ def reaffirm(
     show(receipt, as_json, _receipt_lines)
 
 
+def approval(yes: bool, as_json: bool) -> Callable[[list["Preview"]], bool]:
+    """Show what is about to be certified and, at a terminal, ask whether to go on."""
+
+    def approve(previews: list["Preview"]) -> bool:
+        asking = not yes and sys.stdin.isatty() and any(p.changes_ledger for p in previews)
+        if asking or not as_json:
+            say((line for preview in previews for line in preview_lines(preview)), err=as_json)
+        return not asking or typer.confirm("Certify this? It stays on the ledger.", err=True)
+
+    return approve
+
+
 def preview_lines(preview: "Preview") -> Iterator[str]:
     from yieldledger.datasets.cells import label
 
     described = preview.description
     traits = ["public" if preview.public else "private", described.crop, described.season]
     traits.append("synthetic" if described.synthetic else None)
-    years = "no year" if preview.years is None else "{} to {}".format(*preview.years)
+    years = (
+        "no year" if preview.years is None else spans(range(preview.years[0], preview.years[1] + 1))
+    )
     zones = counted(preview.zones, "zone")
     yield f"{preview.dataset} ({', '.join(filter(None, traits))}): {zones}, {years}"
     named = (f"{name} ({a.unit})" if a.unit else name for name, a in described.attributes.items())

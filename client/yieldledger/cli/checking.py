@@ -1,6 +1,7 @@
 """Commands with which any member checks and reads a dataset."""
 
 from collections.abc import Iterator
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,14 +10,14 @@ import typer
 import yieldledger
 from yieldledger.cli.certifying import finding_lines
 from yieldledger.cli.options import AsOf, DatasetName, Zones
-from yieldledger.cli.output import Json, columns, counted, first, show
+from yieldledger.cli.output import Json, columns, counted, first, show, spans
 from yieldledger.cli.reading import reads_files
 from yieldledger.errors import VerificationError
 from yieldledger.reading import ReadOptions
 
 if TYPE_CHECKING:
     from yieldledger.datasets.history import History, Revision
-    from yieldledger.datasets.verify import Outcome, Verification
+    from yieldledger.datasets.verify import LeftOut, Outcome, Verification
 
 app = typer.Typer()
 
@@ -128,16 +129,18 @@ def _outcome_lines(outcome: "Outcome") -> Iterator[str]:
     ]
     yield from first(failures, _FAILURES_SHOWN)
     yield from outcome.notes
-    if outcome.left_out:
-        whole = sum(record.cells is None for record in outcome.left_out)
-        parts = counted(sum(record.cells or 0 for record in outcome.left_out), "cell")
-        yield f"The file leaves out {counted(whole, 'certified record')}, and {parts} of others:"
-        yield from first(
-            [
-                f"  {label(r.zone, r.year)}: {counted(r.cells, 'cell') if r.cells else 'all'}"
-                for r in outcome.left_out
-            ]
-        )
+    if whole := [record for record in outcome.left_out if record.cells is None]:
+        yield f"The file leaves out {counted(len(whole), 'certified record')}:"
+        yield from _by_zone(whole)
+    if parts := [record for record in outcome.left_out if record.cells]:
+        cells = counted(sum(record.cells or 0 for record in parts), "certified cell")
+        yield f"The file leaves out {cells} of {counted(len(parts), 'record')}:"
+        yield from _by_zone(parts)
+
+
+def _by_zone(records: list["LeftOut"]) -> list[str]:
+    zones = groupby(records, lambda record: record.zone)
+    return first([f"  {zone}: {spans(r.year for r in found)}" for zone, found in zones])
 
 
 def _history_lines(history: "History") -> Iterator[str]:

@@ -6,9 +6,9 @@ from functools import cached_property
 import polars as pl
 
 from yieldledger.datasets.manifest import Manifest, Text, unpack
-from yieldledger.errors import InputError, VerificationError
+from yieldledger.errors import DatasetKeyError, InputError, VerificationError
 from yieldledger.ledger.view import View
-from yieldledger.shelf import Shelf
+from yieldledger.shelf import ObjectError, Shelf
 from yieldledger.table import RECORD
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.messages import Entry, Input, PageSummary, Scope, Version
@@ -101,6 +101,13 @@ class Dataset:
                 raise VerificationError(f"The pages in {what} differ from those on the ledger.")
             self._manifests[number] = manifest
         return self._manifests[number]
+
+    def names(self) -> dict[str, str]:
+        """Return zones' names by key, or none for a member who sees only seals."""
+        try:
+            return self.manifest().names
+        except (DatasetKeyError, ObjectError):
+            return {}
 
     def page_cells(self, number: int, page: int) -> pl.DataFrame:
         what = f"cells of {self.name} version {number}"

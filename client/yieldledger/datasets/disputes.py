@@ -8,6 +8,7 @@ import polars as pl
 from yieldledger.datasets.cells import label
 from yieldledger.datasets.dataset import Dataset, revisions
 from yieldledger.datasets.notes import read_note, write_note
+from yieldledger.datasets.thefts import is_stolen
 from yieldledger.errors import InputError
 from yieldledger.ledger.signatures import Signature
 from yieldledger.ledger.view import View
@@ -29,6 +30,8 @@ class DisputeRecord:
     dataset: str
     zone: str
     """The zone's key."""
+    name: str
+    """The zone as its owner writes it."""
     year: int | None
     version: int
     text: str | None
@@ -40,7 +43,7 @@ class DisputeRecord:
         state = self.answers[-1].outcome if self.answers else "open"
         return (
             f"Dispute {self.id[:12]} ({state}) by {self.signature.org} on {self.dataset},"
-            f" {label(self.zone, self.year)}: {self.text or 'its text is out of reach'}"
+            f" {label(self.name, self.year)}: {self.text or 'its text is out of reach'}"
         )
 
 
@@ -79,19 +82,24 @@ def answer(
 
 
 def disputes_of(workspace: Workspace, view: View, dataset: str) -> list[DisputeRecord]:
+    disputes = view.in_order(Dispute, dataset)
+    names = Dataset(workspace, view, dataset).names() if disputes else {}
     answers: dict[str, list[AnswerRecord]] = {}
     for given in view.in_order(Answer, dataset):
+        if is_stolen(view, given):  # A thief's answer must not close a dispute.
+            continue
         text, signature = read_note(workspace, given), Signature.of(view, given)
         record = AnswerRecord(given.body.outcome, text, signature)
         answers.setdefault(given.body.dispute, []).append(record)
 
     def described(entry: Entry[Dispute]) -> DisputeRecord:
         body, signature = entry.body, Signature.of(view, entry)
-        where = (dataset, body.record.zone, body.record.year, body.version)
+        zone = body.record.zone
+        where = (dataset, zone, names.get(zone, zone), body.record.year, body.version)
         text = read_note(workspace, entry)
         return DisputeRecord(entry.id, *where, text, signature, answers.get(entry.id, []))
 
-    return [described(entry) for entry in view.in_order(Dispute, dataset)]
+    return [described(entry) for entry in disputes]
 
 
 def open_disputes(workspace: Workspace, view: View, dataset: str) -> list[DisputeRecord]:

@@ -8,18 +8,22 @@ from yieldledger.datasets.rebuild import name_records
 from yieldledger.errors import VerificationError
 from yieldledger.ledger.view import View
 from yieldledger.table import RECORD, ROW_SCHEMA
-from yieldledger_chaincode.messages import Input, Theft, Version
+from yieldledger_chaincode.entries import keys_subject
+from yieldledger_chaincode.messages import AnyBody, Entry, Input, Theft, Version
+
+
+def is_stolen(view: View, entry: Entry[AnyBody]) -> bool:
+    """Whether an entry's organisation has reported that a thief held the key that signed it."""
+    return any(
+        theft.body.signing_key == entry.signing_key and theft.body.height <= view.height_of(entry)
+        for theft in view.all(Theft, keys_subject(entry.org))
+    )
 
 
 def suspect_versions(view: View, dataset: str) -> set[int]:
-    thefts = [entry.body for entry in view.all(Theft, dataset)]
-    return {
-        entry.body.number
-        for entry in (view.all(Version, dataset) if thefts else ())
-        if any(
-            t.signing_key == entry.signing_key and t.version <= entry.body.number for t in thefts
-        )
-    }
+    if not any(view.all(Theft, keys_subject(dataset.partition("/")[0]))):
+        return set()
+    return {entry.body.number for entry in view.all(Version, dataset) if is_stolen(view, entry)}
 
 
 def suspect_records(view: View, cited: Input) -> pl.DataFrame:

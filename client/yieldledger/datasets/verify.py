@@ -11,7 +11,6 @@ from yieldledger.datasets import cells
 from yieldledger.datasets.cells import Change
 from yieldledger.datasets.certify import part_name
 from yieldledger.datasets.dataset import Dataset, current
-from yieldledger.datasets.manifest import Manifest
 from yieldledger.datasets.rebuild import rebuild, sealed
 from yieldledger.datasets.thefts import suspect_records
 from yieldledger.description import Description
@@ -84,20 +83,14 @@ def verify(
 
     def known(part: str) -> Description | None:
         found = Dataset(workspace, view, workspace.qualify(part_name(dataset, part)))
-        manifest = _manifest(found) if found.head else None
-        return manifest.description if manifest else None
+        with suppress(ObjectError):  # The key alone is enough to check seals.
+            return found.manifest().description if found.head else None
+        return None
 
     readings = read(source, options or ReadOptions(), known)
     outcomes = [_check(now, target(reading.part), reading.table) for reading in readings]
     ok = not any(outcome.failures for outcome in outcomes)
     return Verification(ok, outcomes, str(view.checkpoint))
-
-
-def _manifest(dataset: Dataset) -> Manifest | None:
-    """Seals can be checked with the key alone, so a store that lacks the rest stops nothing."""
-    with suppress(ObjectError):
-        return dataset.manifest()
-    return None
 
 
 @dataclass(frozen=True)
@@ -111,8 +104,7 @@ class _Inspection:
 
 
 def _check(now: View, dataset: Dataset, table: Table) -> Outcome:
-    key, manifest = dataset.shelf.key, _manifest(dataset)
-    names = {**table.names, **(manifest.names if manifest else {})}
+    key, names = dataset.shelf.key, {**table.names, **dataset.names()}
     revisions, sent = dataset.revisions(), cells.records(table.frame)
     last = current(revisions)
     live = last.drop_nulls("seal")
