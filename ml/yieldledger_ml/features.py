@@ -62,7 +62,7 @@ class Anomalies:
         )
         spread = _spreads(gaps[:, :-1], features, farmed)
         local = (gaps / spread[:, None]).clip(-LIMIT_SIGMAS, LIMIT_SIGMAS)
-        regional = np.broadcast_to(mean(local[farmed], 0), local.shape)
+        regional = np.broadcast_to(_regional(local[farmed]), local.shape)
 
         soil = mean(known.columns(selection.static), 1)
         soil_gaps = soil - mean(soil[farmed], 0)
@@ -86,6 +86,12 @@ class Anomalies:
             ),
             missing=np.isnan(readings[:, -1]),
         )
+
+
+def _regional(local: Array) -> Array:
+    """The mean over zones, shrunk where only a few of them have reported."""
+    reporting = count(local, 0)
+    return np.asarray(np.nansum(local, 0) / (reporting + 1 - reporting / len(local)))
 
 
 def _normals(readings: Array, farmed: Array) -> Array:

@@ -24,25 +24,32 @@ class Selection(Struct, frozen=True):
 
 def select(known: Panel) -> Selection:
     """Sort the predictors of a panel from `Panel.known_in`, by its earlier years alone."""
-    varying, static, left_out = [], [], {}
-    yields = known.yields[:, :-1]
+    varying, static, left_out, blank = [], [], {}, set()
     for index, predictor in enumerate(known.predictors):
         values = known.values[:, :-1, index]
-        if not _spread(values.ravel()) > 0:
-            continue
         varies = bool((_spread(values) > 0).any())
-        if varies and predictor.month is None and known.season.until:
-            left_out[predictor.name] = "it has no date, so it may not be known by the cut-off"
-        elif predictor.variable not in known.trusted and (
-            reason := _by_name(predictor)
-            or (varies and _by_value(predictor, values, yields, known))
-        ):
+        if not _spread(values.ravel()) > 0:
+            blank.add(predictor.variable)
+        elif reason := _objection(predictor, values if varies else None, known):
             left_out[predictor.name] = reason
         elif varies:
             varying.append(predictor)
         else:
             static.append(predictor)
+    blank -= {predictor.variable for predictor in (*varying, *static)}
+    left_out = dict.fromkeys(sorted(blank), "empty or constant in the training years") | left_out
     return Selection(tuple(varying), tuple(static), left_out)
+
+
+def _objection(predictor: Predictor, values: Array | None, known: Panel) -> str | None:
+    """`values` is None for a static predictor, which can't follow a year's harvest."""
+    trusted = predictor.variable in known.trusted
+    reason = None if trusted else _by_name(predictor)
+    if reason or values is None:
+        return reason
+    if predictor.month is None and known.season.until:
+        return "it has no date, so it may not be known by the cut-off"
+    return None if trusted else _by_value(predictor, values, known)
 
 
 def _by_name(predictor: Predictor) -> str | None:
@@ -56,8 +63,8 @@ def _by_name(predictor: Predictor) -> str | None:
     return None
 
 
-def _by_value(predictor: Predictor, values: Array, yields: Array, known: Panel) -> str | None:
-    dated = predictor.month is not None
+def _by_value(predictor: Predictor, values: Array, known: Panel) -> str | None:
+    yields, dated = known.yields[:, :-1], predictor.month is not None
     if not dated and _counts_up(values):
         return "an identifier"
     if _copies(values, yields, 0.98 if dated else 0.9) or _same_figures(values, yields):

@@ -76,9 +76,10 @@ class Verdict(Struct, frozen=True):
             "worse": "The model does worse than a naive forecast.",
             "too few years to tell": "Too few years to tell whether it beats a naive forecast.",
         }[naive.outcome]
+        gap = f"{abs(naive.skill):.0%} {'lower' if naive.skill > 0 else 'higher'} than"
         figures = (
-            f"Its error is {abs(naive.skill):.0%} {'lower' if naive.skill >= 0 else 'higher'} than "
-            f"that of {_NAIVE_WORDS[naive.rival]}, and it won {naive.years_won} of {years} years."
+            f"Its error is {gap if abs(naive.skill) >= MIN_SKILL else 'about the same as'} that of "
+            f"{_NAIVE_WORDS[naive.rival]}, and it won {naive.years_won} of {years} years."
         )
         credit = (
             "The predictors add skill to the yield history."

@@ -5,6 +5,8 @@ import pytest
 from tests.ml.panels import WEATHER, YIELD, at, joined, panel_of, table_of
 from yieldledger.errors import InputError
 from yieldledger_ml.assembly import assemble
+from yieldledger_ml.model import fit_model
+from yieldledger_ml.settings import DEFAULTS
 from yieldledger_ml.synthetic import senegal
 from yieldledger_ml.task import Task
 
@@ -65,3 +67,25 @@ def test_a_negative_yield_is_refused_until_it_is_excluded():
     with pytest.raises(InputError, match="negative for Kolda in 2020"):
         panel_of(frame)
     assert panel_of(frame, exclude=[("KOLDA", 2020, "A mark for no figure")]).excluded.sum() == 1
+
+
+def test_a_zone_table_joins_aliases_and_passes_history_to_new_zones():
+    zones = pl.DataFrame(
+        {
+            "zone": ["Kolda", "Dabo", "Louga"],
+            "aliases": [None, None, "SN-LG"],
+            "parent": [None, "Kolda", None],
+            "valid_from": [None, 2023, None],
+            "valid_to": [None, None, 2023],
+        }
+    )
+    rain = RAIN.with_columns(pl.col("zone").replace("Louga", "SN-LG"))
+    panel, joining = joined(YIELDS, rain, zones, exclude=[("Kolda", 2020, "A slip")])
+    kolda, dabo = panel.zones.index("kolda"), panel.zones.index("dabo")
+    assert (joining.without_predictors, joining.without_yields) == ({}, {})
+    assert "Mbour" in joining.unlisted
+    np.testing.assert_array_equal(panel.yields[dabo, :4], panel.yields[kolda, :4])
+    assert np.isnan(panel.observed[dabo]).all()
+    forecast = fit_model(panel, Task("yield_t_ha"), DEFAULTS).outlook(panel, 2024).zones["name"]
+    assert "Dabo" in forecast
+    assert "Louga" not in forecast

@@ -109,6 +109,7 @@ def _outlook(done: Forecast) -> Iterator[str]:
         yield f"Stale data in {counted(len(done.stale), 'zone')}. What is missing counts as normal:"
         by_gaps = _grouped({zone: _some(missing) for zone, missing in done.stale.items()})
         yield from first([f"  {_some(zones)}: no {gaps}" for gaps, zones in by_gaps.items()])
+        yield "For a season that is still under way, a model trained with --until does better."
     if done.new_zones:
         yield f"New zones, with wide intervals and no normal yet: {_some(done.new_zones)}"
     if done.lapsed_zones:
