@@ -125,6 +125,19 @@ def publish_crl(
     show(result, as_json, lambda r: ["The list is in force.", f"Checkpoint: {r.checkpoint}"])
 
 
+@network.command()
+def package(
+    out: Annotated[Path, typer.Option(help="The file to write.")], as_json: Json = False
+) -> None:
+    """Write the chaincode package for a consortium's own peers, and print its id.
+
+    Example: yieldledger network package --out yieldledger.tar.gz
+    """
+    from yieldledger_network.package import write_package
+
+    show({"package_id": write_package(out)}, as_json, dict.values)
+
+
 def _lines(result: "Status") -> Iterator[str]:
     rows = ([node.name, node.address, node.pid or "stopped"] for node in result.nodes)
     yield from columns(["node", "address", "process"], rows)

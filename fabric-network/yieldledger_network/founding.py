@@ -19,7 +19,7 @@ from yieldledger_network.layout import (
     ORDERER_ADMIN,
     Network,
 )
-from yieldledger_network.package import package, package_id
+from yieldledger_network.package import package_id, write_package
 from yieldledger_network.programs import Programs
 
 MEMBERS = (*INSTITUTIONS, AUDITOR)
@@ -32,7 +32,7 @@ def lay_out(network: Network, programs: Programs) -> None:
     for org in (ORDERER, *MEMBERS):
         credentials.enrol(network, org)
     write_genesis(network, programs, MEMBERS, INSTITUTIONS, network.home)
-    write_file(network.package, package())
+    write_package(network.package)
 
 
 def deploy(network: Network, programs: Programs) -> None:
@@ -53,7 +53,7 @@ def deploy(network: Network, programs: Programs) -> None:
 
     definition = "--channelID", CHANNEL, "--name", CHAINCODE, "--version", 1, "--sequence", 1
     ordered = "-o", network.address(ORDERER), "--tls", "--cafile", network.tls_root(ORDERER)
-    approved = "--package-id", package_id(network.package.read_bytes())
+    approved = "--package-id", package_id(network.package)
 
     def join(org: str) -> None:
         peer(org, "channel", "join", "--blockpath", block)

@@ -44,7 +44,7 @@ def prepare(network: Network, programs: Programs, name: str) -> Launch:
         _write_builder(network, org)
         return Launch([programs.paths["peer"], "node", "start"], found_in)
     settings = {
-        "CHAINCODE_ID": package_id(network.package.read_bytes()),
+        "CHAINCODE_ID": package_id(network.package),
         "CHAINCODE_SERVER_ADDRESS": network.address(name),
         "CHAINCODE_TLS_KEY": str(folder / "tls.key"),
         "CHAINCODE_TLS_CERT": str(folder / "tls.crt"),

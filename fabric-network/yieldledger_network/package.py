@@ -5,7 +5,9 @@ import hashlib
 import io
 import json
 import tarfile
+from pathlib import Path
 
+from yieldledger.files import write_file
 from yieldledger_chaincode.service import CHAINCODE
 
 _CONNECTION = {
@@ -20,14 +22,16 @@ _CONNECTION = {
 """Fabric's own builder fills these in from each peer's settings."""
 
 
-def package() -> bytes:
+def write_package(path: Path) -> str:
+    """Return the package's id."""
     metadata = json.dumps({"type": "ccaas", "label": CHAINCODE}).encode()
     code = _archive({"connection.json": json.dumps(_CONNECTION).encode()})
-    return _archive({"metadata.json": metadata, "code.tar.gz": code})
+    write_file(path, _archive({"metadata.json": metadata, "code.tar.gz": code}))
+    return package_id(path)
 
 
-def package_id(content: bytes) -> str:
-    return f"{CHAINCODE}:{hashlib.sha256(content).hexdigest()}"
+def package_id(path: Path) -> str:
+    return f"{CHAINCODE}:{hashlib.sha256(path.read_bytes()).hexdigest()}"
 
 
 def _archive(files: dict[str, bytes]) -> bytes:

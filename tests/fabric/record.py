@@ -106,6 +106,7 @@ def live(network, members):
         rivals = [peer.endorse(Call.of(batch(statistics, MILLET, year))) for year in (2002, 2003)]
         send(*rivals)
         scene("race")
+        assert scenes["race"] == scenes["first"] + 1, "the rivals missed one block: record again"
         peer.order(*rivals[0])
         peer.header(scenes["race"] + 1, 10)
         scene("replayed")

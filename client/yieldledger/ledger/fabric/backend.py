@@ -20,7 +20,9 @@ from yieldledger.ledger.log import BlockLog
 from yieldledger.ledger.replay import BlockFormat
 from yieldledger_chaincode.contract import Call
 
-_IN_FLIGHT = 8
+_CALLS_IN_FLIGHT = 64
+_BYTES_IN_FLIGHT = 2 * 2**20
+"""Little enough that a slow uplink carries it within a call's deadline."""
 
 
 class FabricBackend:
@@ -50,8 +52,10 @@ class FabricBackend:
     def submit(self, calls: Sequence[Call]) -> None:
         if not calls:
             return
+        fitting = _BYTES_IN_FLIGHT // max(1, *(len(call.argument) for call in calls))
+        in_flight = min(1 + fitting, _CALLS_IN_FLIGHT)
         # The connections close first, so that a failure or Ctrl-C ends the calls in flight.
-        with ThreadPoolExecutor(_IN_FLIGHT) as pool, self._connected() as peers:
+        with ThreadPoolExecutor(in_flight) as pool, self._connected() as peers:
             last = max(pool.map(partial(committing.commit, peers), calls))
             mirror.await_block(peers, last)
 

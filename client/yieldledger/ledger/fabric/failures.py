@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import cast
 
-from yieldledger.errors import RefusedError, UnreachableError, YieldLedgerError
+from yieldledger.errors import InputError, RefusedError, UnreachableError, YieldLedgerError
 from yieldledger.ledger.fabric.peers import PeerDownError, PeerError
 from yieldledger_chaincode.context import Code, Refusal
 
@@ -39,6 +39,8 @@ def explain(
             f"The channel refuses this identity ({answers[0]}).",
             "Its certificate is revoked, has expired, or isn't from a member's authority.",
         )
+    if answers and all(error.summary == "NOT_FOUND" for error in answers):
+        return InputError("The peers have no such channel.", "Check its name.")
     late = answers and all(re.search(_CLOCK, str(error)) for error in answers)
     advice = "Check this machine's clock: peers allow it 15 minutes' error." if late else _AGAIN
     return stage("\n  ".join([f"{problem}.", *map(str, errors)]), advice)

@@ -27,7 +27,7 @@ def msp_identity(folder: Path) -> Identity:
     certificate = read_file(certificates[0])
     for key in keys:
         with suppress(InputError):
-            return Identity.parse(b"\n".join([read_file(key), certificate]), key)
+            return Identity.parse(b"\n".join([certificate, read_file(key)]), key)
     raise InputError(
         f"{folder / 'keystore'} has no readable, unencrypted ECDSA key for {certificates[0]}."
     )

@@ -25,7 +25,7 @@ from yieldledger.ledger.fabric.transaction import transaction_id
 from yieldledger_chaincode.contract import Call
 from yieldledger_chaincode.service import CHAINCODE, GRPC_OPTIONS
 
-_CALL_SECONDS = 60
+_CALL_SECONDS = 180
 _OPTIONS = (
     *GRPC_OPTIONS,
     # gRPC spends its "least back-off" waiting for a connection: a silent peer costs this long.

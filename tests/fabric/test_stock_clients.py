@@ -1,0 +1,103 @@
+"""Three institutions do the main job on real data, and the auditor reads it back three ways."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from tests.support import run
+from yieldledger_chaincode.messages import Forecast, Model, Version, encode
+
+GATEWAY = Path(__file__).parents[2] / "benchmarks" / "baselines" / "gateway.js"
+MILLET, WEATHER = "statistics/senegal-millet", "weather/senegal-daily"
+
+
+@pytest.fixture(scope="module")
+def auditor(fabric_workspaces, shared_data):
+    place = {org: workspace.home.parent for org, workspace in fabric_workspaces.items()}
+    data = shared_data / "senegal"
+    run(place["statistics"], "certify", data / "millet_yields.csv", "--dataset", MILLET)
+    run(place["weather"], "certify", data / "weather_daily.csv", "--dataset", WEATHER)
+    inputs = "--dataset", MILLET, "--dataset", WEATHER, "--target", "yield_t_ha"
+    run(place["research"], "train", *inputs, "--model", "senegal", "--through", 2014)
+    run(place["research"], "forecast", "--model", "senegal", "--year", 2015, "--out", "2015.csv")
+    assert pl.read_csv(place["research"] / "2015.csv")["forecast"].is_between(0.1, 3).all()
+    return fabric_workspaces["auditor"]
+
+
+def shell(workspace, *command):
+    """Run a command as a user would after `. ./peer.env`."""
+    return subprocess.run(
+        ["sh", "-c", '. ./peer.env && exec "$@"', "sh", *map(str, command)],
+        cwd=workspace.home.parent,
+        capture_output=True,
+        text=True,
+    )
+
+
+def peer_query(programs, workspace, function, argument):
+    call = json.dumps({"Args": [function, json.dumps(argument)]})
+    options = "-C", "yieldledger", "-n", "yieldledger", "-c", call
+    return shell(workspace, programs.paths["peer"], "chaincode", "query", *options)
+
+
+@pytest.fixture(params=["peer", "node"])
+def query(request, fabric_programs, auditor):
+    def by_peer(function, **argument):
+        return json.loads(peer_query(fabric_programs, auditor, function, argument).stdout)
+
+    def by_node(function, **argument):
+        (auditor.home.parent / "calls.json").write_text(json.dumps([[function, argument]]))
+        answer = shell(auditor, "node", GATEWAY, "evaluate", "calls.json", 1)
+        return json.loads(answer.stdout)["results"][0]
+
+    if request.param == "node" and not GATEWAY.with_name("node_modules").is_dir():
+        pytest.skip("the Node client isn't installed: see benchmarks/bench_fabric.py")
+    return by_node if request.param == "node" else by_peer
+
+
+def test_our_commands_read_it_all_back(auditor, fabric_workspaces, shared_data):
+    folder = auditor.home.parent
+    for file, dataset in [("millet_yields.csv", MILLET), ("weather_daily.csv", WEATHER)]:
+        run(folder, "verify", shared_data / "senegal" / file, "--dataset", dataset)
+    forecast = fabric_workspaces["research"].home.parent / "2015.csv"
+    traced = run(folder, "trace", forecast).stdout
+    assert all(name in traced for name in ("research/senegal", MILLET, WEATHER))
+
+
+def test_a_stock_client_reads_what_the_checked_blocks_hold(auditor, query):
+    def plain(value):
+        return json.loads(encode(value))
+
+    view = auditor.ledger.view()
+    for kind, named in [(Model, "model"), (Forecast, "forecast")]:
+        [entry] = view.all(kind, "research/senegal")
+        listed = query("ListEntries", kind=named, subject="research/senegal")
+        assert listed == {"items": [plain(entry)], "next": None}
+    for cited in entry.body.inputs:
+        version = query("GetEntry", id=cited.batch)
+        assert version == plain(view.latest(Version, cited.dataset))
+        page = version["body"]["pages"][0]["hash"]
+        records = query("GetPage", dataset=cited.dataset, hash=page)
+        assert records == json.loads(view.page(cited.dataset, page))
+    last = records[-1]
+    [revision] = query("GetRecord", dataset=cited.dataset, zone=last["zone"], year=last["year"])
+    assert (revision["batch"], revision["seal"]) == (cited.batch, last["seal"])
+
+
+def test_paging_gives_each_dataset_once(auditor, query):
+    everything = query("ListDatasets", limit=500)
+    first = query("ListDatasets", limit=1)
+    rest = query("ListDatasets", limit=500, after=first["next"])
+    assert first["items"] + rest["items"] == everything["items"]
+    assert {MILLET, WEATHER} <= {item["dataset"] for item in everything["items"]}
+    assert query("ListDatasets", after="zzz") == {"items": [], "next": None}
+
+
+def test_the_stock_peer_command_is_refused_like_ours(fabric_programs, fabric_workspaces):
+    page = {"rules": 1, "dataset": "statistics/millet", "records": []}
+    refused = peer_query(fabric_programs, fabric_workspaces["weather"], "StagePage", page)
+    assert refused.returncode
+    assert "forbidden: statistics/millet belongs to statistics" in refused.stderr
