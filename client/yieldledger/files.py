@@ -33,18 +33,31 @@ def replacing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
             os.close(folder)
 
 
-def read_file(path: Path) -> bytes:
-    """Read a file that the user named, or say why it can't be read."""
+@contextmanager
+def reading(path: Path) -> Iterator[BinaryIO]:
+    """Open a file that the user named, or say why it can't be read."""
     try:
-        return path.read_bytes()
+        with path.open("rb") as file:
+            yield file
     except OSError as error:
         raise InputError(f"Can't read {path}: {error.strerror}.") from error
 
 
-def write_file(path: Path, content: bytes, mode: int = 0o666) -> None:
-    """Write a file that the user asked for, or say why it can't be written."""
+def read_file(path: Path) -> bytes:
+    with reading(path) as file:
+        return file.read()
+
+
+@contextmanager
+def writing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
+    """Open a file that the user asked for, or say why it can't be written."""
     try:
         with replacing(path, mode) as file:
-            file.write(content)
+            yield file
     except OSError as error:
         raise InputError(f"Can't write {path}: {error.strerror}.") from error
+
+
+def write_file(path: Path, content: bytes, mode: int = 0o666) -> None:
+    with writing(path, mode) as file:
+        file.write(content)

@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 
 from yieldledger.errors import InputError, VerificationError
+from yieldledger.files import reading
 from yieldledger.ledger.view import View
 from yieldledger_chaincode.messages import AnyBody, Entry, Forecast, Model, Report
 
@@ -44,11 +45,8 @@ def look_up(view: View, named: str | Path, org: str | None) -> list[Entry[AnyBod
 
 
 def _hash(file: Path) -> str:
-    try:
-        with file.open("rb") as content:
-            return hashlib.file_digest(content, "sha256").hexdigest()
-    except OSError as error:
-        raise InputError(f"Can't read {file}: {error.strerror}.") from error
+    with reading(file) as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()  # type: ignore[arg-type]
 
 
 def _with_digits(view: View, digits: str) -> list[Entry[AnyBody]]:

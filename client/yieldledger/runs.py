@@ -120,13 +120,16 @@ def load_model(workspace: Workspace, name: str) -> StoredModel:
         )
     for cited in entry.body.inputs:
         require_trusted(view, cited, {})
+    return StoredModel(entry, str(view.checkpoint), model_files(workspace, entry))
+
+
+def model_files(workspace: Workspace, entry: Entry[Model]) -> dict[str, bytes]:
     shelf = _model_shelf(workspace, entry.subject)
     listing = shelf.load(entry.body.hash, f"the list of files of model {entry.subject}", _Listing)
-    files = {
+    return {
         file: shelf.get(hash, f"the file {file} of model {entry.subject}")
         for file, hash in listing.files.items()
     }
-    return StoredModel(entry, str(view.checkpoint), files)
 
 
 def log_forecast(

@@ -2,7 +2,7 @@
 
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -68,7 +68,7 @@ class Workspace:
 
     @cached_property
     def ledger(self) -> Ledger:
-        return Ledger(self._connect(), self.home / "checkpoint")
+        return Ledger(self.connect(self.identity), self.home / "checkpoint")
 
     def store(self, org: str) -> Store:
         return open_store(self.config.stores.get(org, self.config.store), self.home)
@@ -90,13 +90,13 @@ class Workspace:
             raise InputError(f"Only {full.partition('/')[0]} writes to {full}; this is {self.org}.")
         return full
 
-    def _connect(self) -> Backend:
+    def connect(self, signer: Callable[[], Identity]) -> Backend:
         ledger, journal = self.config.ledger, self.home / "journal.db"
         if isinstance(ledger, EmbeddedConfig):
-            return EmbeddedBackend(self.home / ledger.path, journal, self.org, self.identity)
+            return EmbeddedBackend(self.home / ledger.path, journal, self.org, signer)
         from yieldledger.ledger.fabric.backend import FabricBackend
 
-        return FabricBackend(ledger, self.home / "mirror.db", journal, self.org, self.identity)
+        return FabricBackend(ledger, self.home / "mirror.db", journal, self.org, signer)
 
 
 @contextmanager

@@ -81,14 +81,15 @@ def answer(
     return _disputed(workspace, entry.id)
 
 
-def disputes_of(workspace: Workspace, view: View, dataset: str) -> list[DisputeRecord]:
+def disputes_of(workspace: Workspace | None, view: View, dataset: str) -> list[DisputeRecord]:
+    """Without a workspace there is no store, and so no text."""
     disputes = view.in_order(Dispute, dataset)
-    names = Dataset(workspace, view, dataset).names() if disputes else {}
+    names = Dataset(workspace, view, dataset).names() if workspace and disputes else {}
     answers: dict[str, list[AnswerRecord]] = {}
     for given in view.in_order(Answer, dataset):
         if is_stolen(view, given):  # A thief's answer must not close a dispute.
             continue
-        text, signature = read_note(workspace, given), Signature.of(view, given)
+        text, signature = workspace and read_note(workspace, given), Signature.of(view, given)
         record = AnswerRecord(given.body.outcome, text, signature)
         answers.setdefault(given.body.dispute, []).append(record)
 
@@ -96,7 +97,7 @@ def disputes_of(workspace: Workspace, view: View, dataset: str) -> list[DisputeR
         body, signature = entry.body, Signature.of(view, entry)
         zone = body.record.zone
         where = (dataset, zone, names.get(zone, zone), body.record.year, body.version)
-        text = read_note(workspace, entry)
+        text = workspace and read_note(workspace, entry)
         return DisputeRecord(entry.id, *where, text, signature, answers.get(entry.id, []))
 
     return [described(entry) for entry in disputes]
