@@ -8,7 +8,7 @@ from yieldledger.table import RECORD, ROW, Table
 
 # A spreadsheet takes a cell that starts with one of these for a formula, unless an apostrophe
 # comes first. Text that already looks guarded gets one more, so that the guard can be undone.
-_FORMULA = r"'*[=+\-@\t\r]"
+_FORMULA = r"'*[=+\-@\t\r＝＋－＠]"
 
 
 def table_csv(table: Table) -> bytes:

@@ -12,8 +12,8 @@ from yieldledger.reading import limits
 from yieldledger.reading.options import Context
 from yieldledger.reading.pieces import Piece
 from yieldledger.reading.values import Cells
-from yieldledger.reading.vocabulary import HARVEST, meaning
-from yieldledger.table import ROW, ROW_SCHEMA
+from yieldledger.reading.vocabulary import meaning
+from yieldledger.table import RECORD, ROW, ROW_SCHEMA
 from yieldledger.zones import zone_key
 
 
@@ -32,7 +32,7 @@ class Block:
 def blocks(attributes: Iterable[Cells]) -> list[Block]:
     alike = defaultdict(list)
     for cells in attributes:
-        alike[tuple((id(piece.rows), piece.fixed) for piece in cells.pieces)].append(cells)
+        alike[tuple((id(piece.rows), *piece.fixed.items()) for piece in cells.pieces)].append(cells)
     return list(map(Block, alike.values()))
 
 
@@ -42,7 +42,7 @@ def is_static(cells: Cells, rows: pl.DataFrame, values: pl.Series) -> bool:
         return False
     present = values.is_not_null()
     undated = present & rows["year"].is_null()
-    static = undated.sum() == present.sum() and meaning(cells.name) not in HARVEST
+    static = undated.sum() == present.sum() and meaning(cells.name) not in ("yield", "production")
     cells.check(
         undated & (rows["period"] != "") if static else undated,
         "belongs to no year",
@@ -73,7 +73,8 @@ def unique_cells(
     ]
 
 
-def side_by_side(frames: list[pl.DataFrame], source: str) -> pl.DataFrame:
+def side_by_side(frames: list[pl.DataFrame], asides: set[str], source: str) -> pl.DataFrame:
+    """Join frames on their rows. A record that has nothing but asides is no record."""
     frame = frames[0]
     if len(frames) > 1:
         rows = pl.concat(frame.select(ROW) for frame in frames).unique()
@@ -83,9 +84,14 @@ def side_by_side(frames: list[pl.DataFrame], source: str) -> pl.DataFrame:
         )
         frame = rows.hstack([column for one in joined for column in one.drop(ROW)])
     names = sorted(frame.drop(ROW).columns)
-    return frame.select(*ROW, *names).filter(
-        pl.any_horizontal(pl.nth(range(3, frame.width)).is_not_null())
-    )
+    wanted = _holds(names)
+    if asides:
+        wanted &= _holds([name for name in names if name not in asides]).any().over(RECORD)
+    return frame.select(*ROW, *names).filter(wanted)
+
+
+def _holds(names: list[str]) -> pl.Expr:
+    return pl.any_horizontal(False, pl.col(names).is_not_null())
 
 
 def zone_names(frame: pl.DataFrame, rows: list[pl.DataFrame]) -> dict[str, str]:
@@ -97,13 +103,15 @@ def zone_names(frame: pl.DataFrame, rows: list[pl.DataFrame]) -> dict[str, str]:
 
 
 def _rows(piece: Piece) -> pl.DataFrame:
-    fixed = (pl.lit(v, ROW_SCHEMA.get(name, pl.String)).alias(name) for name, v in piece.fixed)
+    fixed = (
+        pl.lit(v, ROW_SCHEMA.get(name, pl.String)).alias(name) for name, v in piece.fixed.items()
+    )
     return (piece.rows.with_columns(fixed) if piece.fixed else piece.rows).select("name", *ROW)
 
 
 def _once_each(cells: Cells, frame: pl.DataFrame, context: Context) -> pl.DataFrame:
     frame = frame.with_row_index("position").drop_nulls("value")
-    if all(piece.aside for piece in cells.pieces):
+    if cells.is_aside:
         frame = frame.unique([*ROW, "value"])
         if frame.select(ROW).is_duplicated().any():
             context.note(f"Left out {cells.name}, which differs between the rows of one record.")

@@ -39,6 +39,7 @@ def gather(pieces: list[Piece], known: Known, context: Context) -> list[Cells]:
     for name, own in written.items():
         unit = unit_of(Cells(name, own), context)
         gathered[name if name in known else _certified_name(name, unit, absent)] += own
+    _check_one_unit(pieces)
     return [Cells(name, own) for name, own in sorted(gathered.items())]
 
 
@@ -89,10 +90,13 @@ def unit_of(cells: Cells, context: Context) -> str | None:
     layout = piece.grid.layout
     legend = dict(re.findall(layout.legend, piece.grid.preamble)) if layout.legend else {}
     stated = setting(context.given.units, cells.name)
-    written = piece.unit or split_unit(piece.attribute)[1]
-    if stated and written and unit_symbol(stated) != written:
-        raise InputError(f"{piece.grid.source} gives {cells.name} in {written}, not in {stated}.")
-    unit = written or stated or layout.units.get(cells.name) or setting(legend, cells.name)
+    said = [
+        unit for one in cells.pieces for unit in (split_unit(one.attribute)[1], one.unit) if unit
+    ]
+    said += [unit_symbol(stated)] if stated else []
+    if len(sure := sorted({unit for unit in said if slug(unit) in UNITS})) > 1:
+        raise _two_units(piece, cells.name, sure)
+    unit = next(iter(said), None) or layout.units.get(cells.name) or setting(legend, cells.name)
     return unit_symbol(unit) if unit else None
 
 
@@ -122,9 +126,28 @@ def describe(
     return Attribute(kind, certified.unit or unit, stated or certified.aggregate, static)
 
 
+def _check_one_unit(pieces: list[Piece]) -> None:
+    """Refuse a column of units that changes its mind about one attribute."""
+    units: dict[str, str] = {}
+    for piece in pieces:
+        if "unit" in piece.labels and piece.unit:
+            name = meaning(piece.attribute, piece.unit)
+            if units.setdefault(name, piece.unit) != piece.unit:
+                raise _two_units(piece, name, [units[name], piece.unit])
+
+
+def _two_units(piece: Piece, name: str, units: list[str]) -> InputError:
+    return InputError(
+        f"{piece.grid.source}: {name} is said to be in {' and in '.join(units)}.",
+        "An attribute has one unit: convert the values, or correct the unit.",
+    )
+
+
 def _certified_name(name: str, unit: str | None, absent: Known) -> str:
     """Find the attribute that this one stands for, so that a new header can't hide a new unit."""
-    alike = [other for other in absent if meaning(other) == meaning(name)]
+    alike = [
+        other for other, its in absent.items() if meaning(other, its.unit) == meaning(name, unit)
+    ]
     same = [other for other in alike if absent[other].unit == unit]
     comparable = [other for other in alike if _comparable(unit, absent[other].unit)]
     return (same or comparable)[0] if same or len(comparable) == 1 else name

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable
 from datetime import date, timedelta
-from typing import Literal
 
 from yieldledger.errors import InputError
+from yieldledger.reading.grid import Grid
 from yieldledger.reading.options import Context
 from yieldledger.reading.vocabulary import MONTHS, slug
 
@@ -27,33 +27,39 @@ def read_whole(text: str, allowed: range, what: str) -> int:
     return int(found[1])
 
 
+def is_season(text: str) -> bool:
+    """Say whether text is two years running, as `2023/24` is."""
+    span = re.fullmatch(r"(\d{4}) ?[-/–] ?(\d\d|\d{4})", text)
+    return bool(span and str(int(span[1]) + 1).endswith(span[2]))
+
+
 def read_year(text: str, context: Context) -> int:
     if found := re.fullmatch(r"(\d{4})-01-01( 00:00:00[.0]*)?", text):
         text = found[1]
-    span = re.fullmatch(r"(\d{4}) ?[-/–] ?(\d\d|\d{4})", text)
-    if not span or not str(int(span[1]) + 1).endswith(span[2]):
+    if not is_season(text):
         return read_whole(text, YEARS, "a year")
     if context.options.harvest_year is None:
         raise InputError(
             f"the season {text} spans two years, and a record goes by the year of its harvest.",
             "Say which that is: --harvest-year first or --harvest-year second.",
         )
-    return read_whole(span[1], YEARS, "a year") + (context.options.harvest_year == "second")
+    return read_whole(text[:4], YEARS, "a year") + (context.options.harvest_year == "second")
 
 
 def read_month(text: str) -> int:
     return MONTHS.get(slug(text)) or read_whole(text.lstrip("mM"), range(1, 13), "a month")
 
 
-def date_order(texts: Iterable[str], context: Context) -> Literal["dmy", "mdy"] | None:
-    """Tell from a column's dates whether the day or the month comes first."""
-    if context.given.date_order:
-        return context.given.date_order
-    for text in texts:
-        found = _EITHER_ORDER.match(text)
-        if found and max(int(found[1]), int(found[2])) > 12:
-            return "dmy" if int(found[1]) > 12 else "mdy"
-    return context.options.date_order
+def date_order(texts: Iterable[str], grid: Grid, context: Context) -> str | None:
+    """Tell whether the day or the month comes first, from the dates or else from earlier files."""
+    pairs = [(int(found[1]), int(found[2])) for found in map(_EITHER_ORDER.match, texts) if found]
+    shown = next(("dmy" if one > 12 else "mdy" for one, two in pairs if max(one, two) > 12), None)
+    earlier = context.recall(grid.separator, "date_order") or context.options.date_order
+    order = context.given.date_order or shown or earlier
+    if pairs and order:
+        context.learn(grid.separator, "date_order", order)
+        context.note(f"Dates have the {'day' if order == 'dmy' else 'month'} first.")
+    return order
 
 
 def read_date(text: str, order: str | None) -> Moment:

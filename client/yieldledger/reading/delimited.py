@@ -29,7 +29,7 @@ def read_delimited(content: bytes, source: str, context: Context) -> Grid:
         content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     line_count = content.count(b"\n")
     limits.ROWS.check(line_count, source)
-    separator = _separator(content)
+    separator = _separator(content, source)
     head = list(islice(_records(content, separator, source), HEAD))
     if not any(filled(row) for _, row in head):
         raise InputError(f"{source} is empty.")
@@ -37,7 +37,7 @@ def read_delimited(content: bytes, source: str, context: Context) -> Grid:
     line, header = head[at]
     width = _width(header, [row for _, row in head[at + 1 :]])
     limits.check_shape(line_count, width, source)
-    body = b"".join(content.split(b"\n", line)[line:])
+    body = b"".join(content.split(b"\n", line)[line:]).rstrip(b"\n")
     schema = pl.Schema({str(index): pl.String for index in range(width)})
     cells = _regular(body, separator, schema)
     if cells is None:
@@ -79,7 +79,7 @@ def _as_utf8(content: bytes, source: str, context: Context) -> bytes:
     return utf8.removeprefix(codecs.BOM_UTF8)
 
 
-def _separator(content: bytes) -> str:
+def _separator(content: bytes, source: str) -> str:
     """Choose the separator that gives the most of the first lines one width."""
     lines = [re.sub(rb'"[^"]*"', b"", line) for line in islice(io.BytesIO(content), HEAD)]
 
@@ -87,7 +87,9 @@ def _separator(content: bytes) -> str:
         counts = Counter(line.count(separator.encode()) for line in lines)
         return max((alike for count, alike in counts.items() if count), default=0)
 
-    return max(_SEPARATORS, key=agreement)
+    separator = max(_SEPARATORS, key=agreement)
+    limits.COLUMNS.check(max((line.count(separator.encode()) for line in lines), default=0), source)
+    return separator
 
 
 def _width(header: list[str], rows: list[list[str]]) -> int:

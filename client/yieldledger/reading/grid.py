@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from textwrap import shorten
 
 import polars as pl
 
@@ -10,11 +11,14 @@ from yieldledger.errors import InputError
 from yieldledger.reading import limits
 from yieldledger.reading.layouts import PLAIN, Layout, recognise
 from yieldledger.reading.options import Context
-from yieldledger.reading.vocabulary import UNITS, role_of, slug
+from yieldledger.reading.vocabulary import is_unit, role_of, slug
 from yieldledger.writing import unguard
 
 HEAD = 100
 """The header is among this many first rows."""
+
+FIGURE = r"^-?\d[\d.,\s]*$"
+FILL_IN = "Fill it in on every row; merged cells count only for their first row."
 
 Rows = Sequence[Sequence[str | None]]
 
@@ -62,12 +66,14 @@ def filled(row: Sequence[str | None]) -> list[str]:
 def find_header(head: Rows) -> int:
     """Find the header among the first rows: the fullest that names a zone, a year or the like."""
     rows = list(map(filled, head))
-    widest = max(map(len, rows))
+    sizes = sorted(map(len, rows))
+    # One row that is wider than all the others is the header of a sparse table, or a fault.
+    widest = sizes[-2] if len(sizes) > 2 and sizes[-2] > 1 else sizes[-1]
     named = []
     for index, row in enumerate(rows):
         if len(row) > 1 and any(role_of(cell) for cell in row if not cell.startswith("#")):
             named.append(index)
-        if len(row) == widest and any(re.fullmatch(r"-?[\d.,]+", cell) for cell in row):
+        if len(row) >= widest and any(re.fullmatch(FIGURE, cell) for cell in row):
             break  # The figures have begun.
     best = max(named, key=lambda index: len(rows[index]), default=None)
     if best is not None and len(rows[best]) * 2 > widest:
@@ -92,7 +98,7 @@ def tidy(grid: Grid, context: Context) -> Grid:
     if layout is not PLAIN:
         context.note(f"Read as {layout.name}.")
     elif grid.preamble.strip():
-        context.note(f"Left out above the header: {grid.preamble.split(chr(10))[0][:80]!r}.")
+        context.note(f"Left out above the header: {shorten(grid.preamble, 80)!r}.")
     return _with_groups(_without_subheader(grid, context))
 
 
@@ -121,13 +127,15 @@ def _without_subheader(grid: Grid, context: Context) -> Grid:
     """Drop a row of HXL tags under the header, or move a row of units into the header."""
     row = grid.cells.row(0)
     texts = filled(row)
-    keyed = any(cell for name, cell in zip(grid.header, row, strict=True) if role_of(name))
+    keys = [cell for name, cell in zip(grid.header, row, strict=True) if role_of(name)]
+    units = [(cell or "").strip("()[]") for cell in row]
     if len(texts) > 1 and all(re.match("#[a-z]", text) for text in texts):
         context.note("Left out the row of HXL tags.")
-    elif not keyed and any(slug(text) in UNITS for text in texts):
+    elif keys and not any(keys) and not any(re.fullmatch(FIGURE, text) for text in texts):
+        context.note(f"Read {grid.place(grid.lines[0])} as a row of units.")
         header = [
-            f"{name} ({unit.strip('()[]')})" if slug(unit or "") else name
-            for name, unit in zip(grid.header, row, strict=True)
+            f"{name} ({unit})" if is_unit(unit) else name
+            for name, unit in zip(grid.header, units, strict=True)
         ]
         grid = replace(grid, header=header)
     else:

@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from yieldledger.reading.dates import is_season
 from yieldledger.reading.vocabulary import (
     MONTHS,
-    UNITS,
+    is_unit,
     quantity,
     role_of,
     slug,
@@ -17,6 +18,7 @@ from yieldledger.reading.vocabulary import (
 
 _BRACKETS = re.compile(r"(.*?)\s*[(\[]([^()\[\]]+)[)\]]")
 _YEAR = re.compile(r"(?:(.*)_)??[xy]?((?:19|20)\d\d(?:_(?:19|20)?\d\d)?)(?:_(\D.*))?")
+_DATE = re.compile(r"\d{4}-\d\d|\d{1,4}([-/.])\d\d?\1\d{1,4}( [\d:]+)?")
 _NUMBERED_MONTH = re.compile(r"(?:(.+)_)?m(0[1-9]|1[0-2])")
 
 
@@ -26,6 +28,7 @@ class Heading(NamedTuple):
     name: str
     unit: str | None = None
     year: str | None = None
+    date: str | None = None
     month: int | None = None
     crop: str | None = None
 
@@ -38,7 +41,7 @@ def attribute_name(header: str) -> str:
 def named(heading: Heading) -> str:
     """Join a name and its unit, and keep clear of the headers that `fetch` and the reader use."""
     name = heading.name
-    if heading.unit and split_unit(name)[1] != heading.unit:
+    if heading.unit and not split_unit(name)[1]:
         name = f"{name}_{slug(heading.unit)}".strip("_")
     return f"{name}_column" if name == "zone" or role_of(name) not in (None, "zone") else name
 
@@ -47,7 +50,7 @@ def read_headings(headers: Sequence[str], years: bool) -> list[Heading]:
     """Find the unit, the month and, if `years`, the year in each header."""
     headings = [_with_unit(header) for header in headers]
     if years:
-        headings = list(map(_with_year, headings))
+        headings = _with_times(headers, headings)
     monthly = list(map(_with_month, headings))
     siblings = Counter(heading.name for heading in monthly if heading.month)
     return [
@@ -59,13 +62,25 @@ def read_headings(headers: Sequence[str], years: bool) -> list[Heading]:
 
 def _with_unit(header: str) -> Heading:
     found = _BRACKETS.fullmatch(header)
-    if (
-        found
-        and (slug(found[2]) in UNITS or "/" in found[2])
-        and not _YEAR.fullmatch(slug(found[2]))
-    ):
+    if found and is_unit(found[2]):
         return Heading(slug(found[1]), unit_symbol(found[2]))
     return Heading(slug(header))
+
+
+def _with_times(headers: Sequence[str], headings: list[Heading]) -> list[Heading]:
+    # `2004-05` is a season, unless other headers such as `2004-07` show that they are months.
+    if any(_DATE.fullmatch(header) and not is_season(header) for header in headers):
+        return [
+            Heading("", date=header) if _DATE.fullmatch(header) else heading
+            for header, heading in zip(headers, headings, strict=True)
+        ]
+    dated = list(map(_with_year, headings))
+    several = len({heading.year for heading in dated if heading.year}) > 1
+    return [
+        # `yield_2020` is a year's yield, but a lone `clay_2017` only names its survey.
+        own if several or not own.name or quantity(own.name) else plain
+        for plain, own in zip(headings, dated, strict=True)
+    ]
 
 
 def _with_year(heading: Heading) -> Heading:

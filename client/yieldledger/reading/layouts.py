@@ -59,7 +59,8 @@ LAYOUTS = (
         "crop_name adm_id",
         ignore="country code",
         crop=r"([^_]+)$",  # The yields say `winter_wheat` where the predictors say `wheat`.
-        units={"yield": "t/ha", "production": "t", "harvest_area": "ha", "prec": "mm"},
+        units={"yield": "t/ha", "production": "t", "harvest_area": "ha", "prec": "mm"}
+        | dict.fromkeys(("tmin", "tmax", "tavg"), "°C"),
         aggregates={"et0": "sum", "cwb": "sum"},
         producer="AgML CY-Bench",
     ),

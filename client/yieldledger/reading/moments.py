@@ -30,7 +30,7 @@ def read_moments(grid: Grid, roles: Roles, context: Context) -> pl.DataFrame:
         columns["year"] = pl.repeat(str(context.given.year), grid.cells.height, eager=True)
     cells = pl.DataFrame(columns or {"year": pl.repeat(None, grid.cells.height, eager=True)})
     spelt = columns.get("date", columns.get("period", pl.Series(dtype=pl.String)))
-    order = dates.date_order(spelt.drop_nulls().unique(maintain_order=True), context)
+    order = dates.date_order(spelt.drop_nulls().unique(maintain_order=True), grid, context)
     composites = _composites(columns["composite"], grid, context) if "composite" in columns else {}
     names = cells.columns
 

@@ -66,14 +66,17 @@ def decimal_or_not(
     for cells in ([own], others):
         if len(uses := _uses(mark, cells)) == 1:
             return uses.pop()
-    # A file's separator tells its language: `;` goes with decimal commas.
-    usual = "," if separator == ";" else "."
-    if mark == usual == ".":
-        return True
-    mixed = own.str.contains(_other(mark), literal=True).any()
-    if separator and mark != usual and not mixed and _uses(usual, others) == {True}:
+    other = _other(mark)
+    # A separator tells the file's language: `;` goes with decimal commas, and `,` with points.
+    likely_decimal = separator == ("," if mark == "." else ";")
+    unmixed = not own.str.contains(other, literal=True).any()
+    if separator and not likely_decimal and unmixed and _uses(other, others) == {True}:
         return False
-    return MARKS[context.options.decimal] == mark if context.options.decimal else None
+    if mark == "." and likely_decimal:
+        return True
+    if earlier := context.recall(separator, "decimal") or context.options.decimal:
+        return MARKS[earlier] == mark
+    return True if mark == "." and separator != ";" else None
 
 
 def _uses(mark: str, columns: list[pl.Series]) -> set[bool]:

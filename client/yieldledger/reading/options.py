@@ -44,9 +44,17 @@ class ReadOptions(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True)
 
 
 # These are true of one file only, or have their own place in the description.
-_NOT_LAYOUT = set(
-    ["zone", "year", "attribute", "keep", "text", "units", "aggregates", "producer", "synthetic"]
-)
+_NOT_LAYOUT = {
+    "zone",
+    "year",
+    "attribute",
+    "keep",
+    "text",
+    "units",
+    "aggregates",
+    "producer",
+    "synthetic",
+}
 
 
 @dataclass
@@ -56,8 +64,8 @@ class Context:
     given: ReadOptions
     dataset: Description | None
     notes: list[str] = field(default_factory=list)
-    places: dict[str, dict[str, str]] = field(default_factory=dict)
-    """The zone and attribute given for a file that names neither, by the file's place or name."""
+    learnt: dict[str, dict[str, str]] = field(default_factory=dict)
+    """Options that hold only for files of one place, or with one separator, by that."""
 
     def __post_init__(self) -> None:
         try:
@@ -77,10 +85,17 @@ class Context:
 
     def stated(self, option: Literal["zone", "attribute"], place: str) -> str | None:
         """Give `--zone` or `--attribute`. Each is remembered only for a file of the same place."""
-        value: str | None = getattr(self.given, option)
-        value = value or self._layout.get("places", {}).get(place, {}).get(option)
-        if value and place:
-            self.places.setdefault(place, {})[option] = value
+        value: str | None = getattr(self.given, option) or self.recall(place, option)
+        if value:
+            self.learn(place, option, value)
+        return value
+
+    def learn(self, kind_of_file: str | None, option: str, value: str) -> None:
+        if kind_of_file:
+            self.learnt.setdefault(kind_of_file, {})[option] = value
+
+    def recall(self, kind_of_file: str | None, option: str) -> str | None:
+        value: str | None = self._layout.get("files", {}).get(kind_of_file, {}).get(option)
         return value
 
     def layout(self, known: Description | None) -> dict[str, Any]:
@@ -92,7 +107,7 @@ class Context:
             for header, value in self.options.only.items()
             if role_of(header) not in ("zone", "year", "date", "month")
         }
-        new["places"] = self.places
+        new["files"] = self.learnt
         return _overlay(known.layout if known else {}, {k: v for k, v in new.items() if v})
 
     def note(self, line: str) -> None:

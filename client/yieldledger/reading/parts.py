@@ -11,7 +11,7 @@ from yieldledger.reading import limits
 from yieldledger.reading.options import Context
 from yieldledger.reading.pieces import Piece
 from yieldledger.reading.roles import split_keys
-from yieldledger.reading.vocabulary import label_key, slug
+from yieldledger.reading.vocabulary import HARVEST, crops_in, label_key, quantity, slug
 
 KINDS = ("crop", "season")
 _LONGEST_PART = 40
@@ -61,6 +61,25 @@ def the_one(
             "Certify it as another dataset.",
         )
     return certified or label
+
+
+def with_mentioned_crop(crop: str | None, pieces: list[Piece], context: Context) -> str | None:
+    """Heed the crop in the name, title or headers of a harvest file that has no column for it."""
+    harvest = [piece for piece in pieces if quantity(piece.attribute) in HARVEST]
+    if context.given.crop or _labels(pieces, "crop"):
+        return crop
+    texts = {text for one in harvest for text in (one.grid.stem, one.grid.preamble, one.attribute)}
+    mentioned = {name for text in texts for name in crops_in(text)}
+    if len(mentioned) != 1:
+        return crop
+    (name,) = mentioned
+    if crop and crops_in(crop) and name not in crops_in(crop):
+        raise InputError(
+            f"By its name, title or headers, {pieces[0].grid.source} holds the crop {name}, "
+            f"but the dataset holds {crop}.",
+            f"Certify it as another dataset. If it does hold {crop}, give --crop {crop}.",
+        )
+    return crop or name
 
 
 def _chosen(pieces: list[Piece], kind: str, context: Context) -> list[Piece]:

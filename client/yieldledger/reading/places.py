@@ -8,7 +8,7 @@ import polars as pl
 from yieldledger.errors import InputError
 from yieldledger.reading import limits
 from yieldledger.reading.distinct import map_distinct
-from yieldledger.reading.grid import Grid
+from yieldledger.reading.grid import FILL_IN, Grid
 from yieldledger.reading.options import Context
 from yieldledger.reading.roles import Roles
 from yieldledger.reading.vocabulary import LEVELS, TOTAL, level_of, slug
@@ -17,6 +17,7 @@ from yieldledger.zones import zone_key
 
 CONTROL = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]"
 
+_NO_ZONE = ("", "-", "?", "n/a", "nan", "null")  # `NA` is Namibia.
 _SCHEMA = pl.Schema({"zone": pl.String, "name": pl.String})
 
 
@@ -35,10 +36,11 @@ def read_zones(grid: Grid, roles: Roles, context: Context) -> pl.DataFrame:
     columns = list(dict.fromkeys(roles.zone + roles.wider + level))
 
     def convert(*cells: str | None) -> tuple[str, str]:
-        return zone_of(_name(dict(zip(columns, cells, strict=True)), grid, roles))
+        return zone_of(_name(dict(zip(columns, cells, strict=True)), grid, roles, context))
 
     header = grid.header[roles.zone[0]]
-    context.note(f"Zones are from the column {header or 1!r}.")
+    if slug(header) != "zone":
+        context.note(f"Zones are from the column {header or 1!r}.")
     return map_distinct(
         grid.cells[:, columns], convert, _SCHEMA, lambda row: grid.place(grid.lines[row], header)
     )
@@ -60,21 +62,20 @@ def zone_of(text: str) -> tuple[str, str]:
         raise InputError(f"the zone {name!r} holds an unbalanced quote.")
     if re.fullmatch(r"#[A-Z/0]+[!?]?", name):
         raise InputError(f"the zone is the formula error {name}.")
-    if not (key := zone_key(name)):
-        raise InputError(
-            "the row has values but no zone.",
-            "Fill the zone in on every row; merged cells count only for their first row.",
-        )
+    if (key := zone_key(name)) in _NO_ZONE:
+        raise InputError("the row has values but no zone.", FILL_IN)
     return key, name
 
 
-def _name(row: dict[int, str | None], grid: Grid, roles: Roles) -> str:
+def _name(row: dict[int, str | None], grid: Grid, roles: Roles, context: Context) -> str:
     """Name a row's zone. A wider place carries its level, so it never meets its namesake."""
     name, *within = (row[at] or "" for at in roles.zone)
     if zone_key(name) in ("", "none") or re.fullmatch(TOTAL, zone_key(name)):
         for at in roles.wider:
             if row[at]:
-                return f"{row[at]} ({level_of(grid.header[at])})"
+                whole = level_of(grid.header[at])
+                context.note(f"A row with no {grid.header[roles.zone[0]]} is its whole {whole}'s.")
+                return f"{row[at]} ({whole})"
     level = LEVELS.get(slug(row.get(roles.keys.get("level", -1)) or ""))
     qualifier = ", ".join(filter(None, (*within, None if level == "department" else level)))
     return f"{name} ({qualifier})" if name and qualifier else name

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import polars as pl
+from msgspec import structs
 
 from yieldledger.description import Attribute, Description
 from yieldledger.errors import InputError
@@ -11,6 +12,7 @@ from yieldledger.reading import assembly, attributes, parts, roles
 from yieldledger.reading.grid import tidy
 from yieldledger.reading.options import Context, ReadOptions
 from yieldledger.reading.pieces import Piece, cut_pieces
+from yieldledger.reading.rows import chosen_rows
 from yieldledger.reading.sources import Source, open_source
 from yieldledger.reading.values import read_values
 from yieldledger.table import Table
@@ -34,7 +36,7 @@ def read(
     source: Source, options: ReadOptions | None = None, known: Known = lambda part: None
 ) -> list[Reading]:
     """Read a file, a folder or a frame. `known` gives a part's certified description, if any."""
-    context = Context(options or ReadOptions(), known(""))
+    context = Context(options or ReadOptions(), _unsplit(known("")))
     pieces = _pieces(source, context)
     if context.dataset is None and (sibling := _split_before(pieces, context, known)):
         context = Context(context.given, sibling)
@@ -43,8 +45,9 @@ def read(
     columns = [piece.cells for piece in pieces]
     readings = []
     for part, own in parts.split(pieces, context).items():
-        own_context = replace(context, notes=list(context.notes))
-        if table := _table(own, columns, known(part), own_context):
+        certified = known(part)
+        own_context = replace(context, dataset=certified or context.dataset, notes=[*context.notes])
+        if table := _table(own, columns, certified, own_context):
             readings.append(Reading(part, table, tuple(own_context.notes)))
     if not readings:
         raise InputError(f"{pieces[0].grid.source} holds no values.")
@@ -55,12 +58,18 @@ def _pieces(source: Source, context: Context) -> list[Piece]:
     """Open the source as grids of text, then find what each cell is a value of."""
     grids = [tidy(grid, context) for grid in open_source(source, context)]
     roles.check_named_columns(grids, context)
-    chosen = (roles.chosen_rows(roles.with_sheet_column(grid, context), context) for grid in grids)
+    chosen = (chosen_rows(roles.with_sheet_column(grid, context), context) for grid in grids)
     pieces = [piece for grid in chosen for piece in cut_pieces(grid, context)]
     if not pieces:
         only = " and ".join(f"{name} is {value}" for name, value in context.options.only.items())
         raise InputError(f"{grids[0].source} holds no values{only and ' where '}{only}.")
     return pieces
+
+
+def _unsplit(known: Description | None) -> Description | None:
+    """Forget the split that made a dataset when a file is sent straight to it."""
+    layout = {name: v for name, v in known.layout.items() if name != "split_by"} if known else {}
+    return known and structs.replace(known, layout=layout)
 
 
 def _split_before(pieces: list[Piece], context: Context, known: Known) -> Description | None:
@@ -76,6 +85,7 @@ def _table(
 ) -> Table | None:
     """Type one part's cells and set them side by side. A part with no values gives None."""
     crop, season = (parts.the_one(kind, pieces, known, context) for kind in parts.KINDS)
+    crop = parts.with_mentioned_crop(crop, pieces, context)
     before = known or Description({})
     blocks = assembly.blocks(attributes.gather(pieces, before.attributes, context))
     described: dict[str, Attribute] = {}
@@ -86,7 +96,10 @@ def _table(
     if not frames:
         return None
     grid = pieces[0].grid
-    frame = assembly.side_by_side(frames, grid.source)
+    asides = {cells.name for block in blocks for cells in block.attributes if cells.is_aside}
+    frame = assembly.side_by_side(frames, asides, grid.source)
+    if frame.is_empty():
+        return None
     described = {name: attribute for name, attribute in described.items() if name in frame}
     description = Description(
         dict(sorted((before.attributes | described).items())),

@@ -12,7 +12,6 @@ from yieldledger.reading.vocabulary import (
     CROPS,
     LEVEL_HEADERS,
     LEVELS,
-    label_key,
     level_of,
     rank,
     role_of,
@@ -63,7 +62,10 @@ def with_sheet_column(grid: Grid, context: Context) -> Grid:
         return grid
     options, present = context.options, set(map(role_of, grid.header))
     headers = []
-    if SHEET in map(slug, (*options.columns.values(), *options.only, *split_keys(context))):
+    # What the dataset remembers of sheets gives way to a column of the table's own.
+    roles = options.columns.keys() - (present - context.given.columns.keys())
+    asked = (*(options.columns[role] for role in roles), *options.only, *split_keys(context))
+    if SHEET in map(slug, asked):
         headers.append(SHEET)
     elif re.match(_YEAR, grid.sheet) and not any(
         role_of(name) in ("year", "date") or re.search(r"\d{4}", name) for name in grid.header
@@ -75,19 +77,6 @@ def with_sheet_column(grid: Grid, context: Context) -> Grid:
     return replace(grid, header=grid.header + headers, cells=cells)
 
 
-def chosen_rows(grid: Grid, context: Context) -> Grid:
-    """Apply `--only`."""
-    for header, wanted in context.options.only.items():
-        if (at := grid.find(header)) is not None:
-            column = grid.cells[:, at]
-            spellings = [
-                v for v in column.drop_nulls().unique() if label_key(v) == label_key(wanted)
-            ]
-            grid = grid.rows_where(column.is_in(spellings))
-            context.note(f"Read only the rows where {grid.header[at]} is {wanted}.")
-    return grid
-
-
 def assign_roles(grid: Grid, context: Context) -> Roles:
     free = _columns_in_use(grid, context)
     claims = _stated_claims(grid, context)
@@ -96,6 +85,9 @@ def assign_roles(grid: Grid, context: Context) -> Roles:
     candidates.sort(key=lambda at: rank(grid.header[at]))
     for at in candidates:
         claims.setdefault(role_of(grid.header[at]) or "", [at])
+    remembered = context.options.columns.keys() - context.given.columns.keys()
+    if "value" in remembered and "attribute" not in claims and len(free) > len(claims):
+        claims.pop("value", None)  # That was a long table, and this one is wide.
     _settle_by_contents(grid, free, claims)
     for key in split_keys(context):
         if key not in claims and (found := grid.find(key)) is not None:

@@ -16,31 +16,8 @@ from yieldledger.reading.places import CONTROL
 from yieldledger.reading.workbook import UNCALCULATED
 from yieldledger.writing import unguard_column
 
-_WORDS = [
-    "na",
-    "n/a",
-    "n.a.",
-    "nan",
-    "<na>",
-    "null",
-    "none",
-    "nd",
-    "n.d.",
-    "n/d",
-    "nc",
-    "n.c.",
-    "s/o",
-    "-",
-    "--",
-    "–",
-    "—",
-    ".",
-    "..",
-    "...",
-    "…",
-    ":",
-    "?",
-]
+_NO_TEXT = r"(?i)^(n/?a|n\.a\.|nan|<na>|null|[-–—.…:?]+)$"
+_NO_NUMBER = r"(?i)^(none|n[./]?[cd]\.?|s/o)$"  # As text, `ND` is North Dakota.
 _SENTINELS = (-999.0, -9999.0, -99999.0)
 _FORMULA_ERROR = r"^(#(N/A|[A-Z/0]+[!?]|#+)|Err:\d+)$|^" + UNCALCULATED
 _NUMBER_LIKE = r"^([<>~≈$€]|\pL+\.? )? ?[+-]?\d[\d.,\s]*(\pL[\pL/ ]{0,8}|[%*°]\pL?)?$"
@@ -57,6 +34,14 @@ class Cells:
     @cached_property
     def texts(self) -> pl.Series:
         return pl.concat([piece.cells.alias("cell") for piece in self.pieces])
+
+    @property
+    def separator(self) -> str | None:
+        return self.pieces[0].grid.separator
+
+    @property
+    def is_aside(self) -> bool:
+        return all(piece.aside for piece in self.pieces)
 
     def locate(self, position: int) -> tuple[Piece, int]:
         """Give the piece that holds a cell, and the cell's line."""
@@ -89,27 +74,32 @@ def read_values(
     floats = texts.cast(pl.Float64, strict=False)
     plain = floats.null_count() == texts.null_count()
     if not plain or expected == "text":
-        texts = _without(texts, texts.str.to_lowercase().is_in([*_WORDS, *map(str.lower, marks)]))
-        cells.check(
-            texts.str.contains(_FORMULA_ERROR),
-            "is a formula that failed or was never calculated",
-            "Mend it and save the file again, or read it as absent with --missing MARK.",
-        )
+        texts = _without_marks(cells, marks)
     if expected == "text" or (expected is None and _is_text(texts, floats, plain)):
         cells.check(texts.str.contains(CONTROL), "holds a control character")
         values = unguard_column(texts).str.normalize("NFC").str.replace_all("\r\n?", "\n")
     else:
-        points = cells.pieces[0].grid.separator != ";" and context.given.decimal != "comma"
+        points = cells.separator in (",", None) and context.given.decimal != "comma"
         if not (plain and points):
-            texts = numbers.plain_spelling(texts)
-            floats = numbers.to_floats(
-                texts, lambda m: _is_decimal(m, texts, cells, others, context)
-            )
+            texts = numbers.plain_spelling(_without(texts, texts.str.contains(_NO_NUMBER)))
+            floats = _from_any_spelling(texts, cells, others, context)
         _check_numbers(cells, texts, floats)
         values = _without(floats, floats.is_in(_sentinels(marks)) | floats.is_nan())
         values = values.set(values == 0, 0.0)  # Minus zero is zero.
     _note_absent(cells, values, context)
     return values
+
+
+def _without_marks(cells: Cells, marks: Sequence[str]) -> pl.Series:
+    texts = _without(cells.texts, cells.texts.str.contains(_NO_TEXT))
+    if marks:
+        texts = _without(texts, texts.str.to_lowercase().is_in([mark.lower() for mark in marks]))
+    cells.check(
+        texts.str.contains(_FORMULA_ERROR),
+        "is a formula error, or a formula that was never calculated",
+        "Mend it and save the file again, or read it as absent with --missing MARK.",
+    )
+    return texts
 
 
 def _without(values: pl.Series, absent: pl.Series) -> pl.Series:
@@ -129,6 +119,7 @@ def _is_text(texts: pl.Series, floats: pl.Series, plain: bool) -> bool:
     if plain:
         return False
     distinct = texts.drop_nulls().unique()
+    distinct = distinct.filter(~distinct.str.contains(_NO_NUMBER))
     like = (
         distinct.str.contains(_NUMBER_LIKE) | distinct.cast(pl.Float64, strict=False).is_not_null()
     )
@@ -136,17 +127,22 @@ def _is_text(texts: pl.Series, floats: pl.Series, plain: bool) -> bool:
     return (like & ~labels).sum() * 2 < len(distinct)
 
 
-def _is_decimal(
-    mark: str, texts: pl.Series, cells: Cells, others: list[pl.Series], context: Context
-) -> bool:
-    answer = numbers.decimal_or_not(mark, texts, others, cells.pieces[0].grid.separator, context)
-    if answer is None:
-        cells.refuse(
-            texts.str.contains(numbers.ambiguous(mark)),
-            f"is ambiguous: {mark!r} could be its decimal mark or set thousands apart",
-            "Say which mark is the decimal one: --decimal comma or --decimal point.",
-        )
-    return answer
+def _from_any_spelling(
+    texts: pl.Series, cells: Cells, others: list[pl.Series], context: Context
+) -> pl.Series:
+    def is_decimal(mark: str) -> bool:
+        answer = numbers.decimal_or_not(mark, texts, others, cells.separator, context)
+        if answer is None:
+            cells.refuse(
+                texts.str.contains(numbers.ambiguous(mark)),
+                f"is ambiguous: {mark!r} could be its decimal mark or set thousands apart",
+                "Say which mark is the decimal one: --decimal comma or --decimal point.",
+            )
+        return answer
+
+    if cells.separator == ";" and texts.str.contains(r"^-?\d+,\d\d?$").any():
+        context.learn(cells.separator, "decimal", "comma")
+    return numbers.to_floats(texts, is_decimal)
 
 
 def _check_numbers(cells: Cells, texts: pl.Series, floats: pl.Series) -> None:

@@ -30,22 +30,9 @@ LEVELS = _index(
 )
 """Administrative levels, the finest first."""
 
-_PLACES = [
-    "location",
-    "place",
-    "lieu",
-    "localite",
-    "adm",
-    "admin",
-    "geo",
-    "name",
-    "nom",
-    "fnid",
-    "fips",
-    "pcode",
-    "code",
-    "id",
-]
+_PLACES = "location place lieu localite entity adm admin geo name nom fnid fips pcode code"
+# Any other place is finer than a country.
+_ZONE_ORDER = ["zone", *list(dict.fromkeys(LEVELS.values()))[:-1], *_PLACES.split(), "country"]
 _NAME_WORDS = {"name", "nom", "libelle", "de", "du", "la", "of"}
 _CODE_WORDS = {"code", "id", "pcode", "fips", "fnid"}
 
@@ -86,10 +73,10 @@ def rank(header: str) -> tuple[int, int]:
 
 def zone_rank(header: str) -> tuple[int, int] | None:
     """Prefer `zone`, then the finest level, and names to codes."""
-    order = ["zone", *dict.fromkeys(LEVELS.values()), *_PLACES]
-    order.append(order.pop(order.index("country")))  # Any other place is finer than a country.
     word = level_of(header) or _place_word(header)
-    return (order.index(word), is_code(header) + (slug(header) != word)) if word in order else None
+    if word not in _ZONE_ORDER:
+        return None
+    return _ZONE_ORDER.index(word), is_code(header) + (slug(header) != word)
 
 
 def level_of(header: str) -> str | None:
@@ -170,6 +157,11 @@ def label_key(label: str) -> str:
     return CROPS.get(slug(label), slug(label))
 
 
+def crops_in(text: str) -> set[str]:
+    """Give the crops that a file's name, a title or a header mentions."""
+    return {CROPS[word] for word in slug(text).split("_") if word in CROPS}
+
+
 class Unit(NamedTuple):
     symbol: str
     measures: Literal["yield", "mass", "area", "depth", "temperature", "radiation", "share"]
@@ -205,6 +197,10 @@ UNITS = {
 }
 
 
+def is_unit(text: str) -> bool:
+    return slug(text) in UNITS or bool(re.search(r"/ ?[^\W\d]", text))
+
+
 def unit_symbol(text: str) -> str:
     """Spell a unit in one way, if it is one that the reader knows."""
     return UNITS[slug(text)].symbol if slug(text) in UNITS else text.strip()
@@ -224,27 +220,9 @@ _QUANTITIES = _index(
     }
 )
 _QUANTITY = re.compile(rf"(?<![^_])({'|'.join(sorted(_QUANTITIES, key=len)[::-1])})(?![^_])")
-_DERIVED = set(
-    [
-        "z",
-        "anomaly",
-        "anomalie",
-        "anom",
-        "index",
-        "indice",
-        "pct",
-        "ratio",
-        "diff",
-        "change",
-        "trend",
-        "std",
-        "sd",
-        "rolling",
-        "cumulative",
-        "cum",
-        "days",
-        "jours",
-    ]
+_DERIVED = re.compile(
+    r"(^|_)(z|anomaly|anomalie|anom|index|indice|pct|ratio|diff|change|trend|std|sd|rolling"
+    r"|cumulative|cum|days|jours)(_|$)"
 )
 HARVEST = ("yield", "production", "area")
 
@@ -255,7 +233,7 @@ def quantity(name: str) -> str | None:
     An anomaly, an index or a rolling total of one of them is none of them.
     """
     found = _QUANTITY.search(name)
-    return _QUANTITIES[found[1]] if found and _DERIVED.isdisjoint(name.split("_")) else None
+    return _QUANTITIES[found[1]] if found and not _DERIVED.search(name) else None
 
 
 def split_unit(name: str) -> tuple[str, str | None]:
@@ -269,6 +247,7 @@ def split_unit(name: str) -> tuple[str, str | None]:
     return name, None
 
 
-def meaning(name: str) -> str:
+def meaning(name: str, unit: str | None = None) -> str:
     """Give a name without its unit and in English, so that `rendement_t_ha` meets `yield_kg_ha`."""
-    return _QUANTITY.sub(lambda word: _QUANTITIES[word[1]], split_unit(name)[0])
+    stem = split_unit(name.removesuffix(f"_{slug(unit or '')}"))[0]
+    return _QUANTITY.sub(lambda word: _QUANTITIES[word[1]], re.sub("_(en|in)$", "", stem))

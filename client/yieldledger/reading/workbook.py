@@ -10,12 +10,14 @@ import polars as pl
 from yieldledger.errors import InputError
 from yieldledger.reading import limits
 from yieldledger.reading.frames import spell_floats
-from yieldledger.reading.grid import HEAD, Grid, filled, find_header
+from yieldledger.reading.grid import FIGURE, HEAD, Grid, filled, find_header
 from yieldledger.reading.options import Context
-from yieldledger.reading.vocabulary import role_of, slug
+from yieldledger.reading.vocabulary import slug
 
 UNCALCULATED = "#UNCALCULATED"
 
+_SURELY_A_TABLE = 5
+"""This many rows with figures are more than a sheet of notes has."""
 _ERROR = re.compile(rb"""( t=["'])e(?=["'][^<>]*>)""")
 _NO_RESULT = re.compile(
     rb'<c (r="\w+")(?:(?!t="str")[^<>/])*><f[^<>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>'
@@ -108,8 +110,8 @@ def _exact(texts: pl.Series, numbers: pl.Series) -> pl.Series:
 
 
 def _tables(grids: list[Grid], context: Context) -> list[Grid]:
-    """Leave out sheets of notes: they have no figures, or a single column."""
-    tables = [grid for grid in grids if _is_table(grid)] or grids[:1]
+    """Leave out sheets of notes: they have few figures, or a single column."""
+    tables = [grid for grid in grids if _is_table(grid)] or grids
     for grid in grids:
         if not any(grid is table for table in tables):
             context.note(f"Left out the sheet {grid.sheet!r}, which holds no table.")
@@ -117,7 +119,6 @@ def _tables(grids: list[Grid], context: Context) -> list[Grid]:
 
 
 def _is_table(grid: Grid) -> bool:
-    header = filled(grid.header)
-    keyed = any(role_of(name) or name[:4].isdigit() for name in header)
-    figures = grid.cells.select(pl.all().str.contains(r"^-?[\d.,]+$").sum()).sum_horizontal()[0]
-    return len(header) > 1 and grid.cells.height > 0 and (keyed or figures > 2)
+    width = len(filled(grid.header))
+    rows = grid.cells.select(pl.any_horizontal(pl.all().str.contains(FIGURE))).to_series().sum()
+    return width > 1 and (rows >= _SURELY_A_TABLE or (width > 2 and rows * 2 > grid.cells.height))

@@ -1,0 +1,86 @@
+"""What each column of values holds, by its header."""
+
+import re
+from dataclasses import replace
+
+from yieldledger.errors import InputError
+from yieldledger.reading.grid import Grid
+from yieldledger.reading.headings import Heading, read_headings
+from yieldledger.reading.options import Context
+from yieldledger.reading.roles import SHEET, Roles
+from yieldledger.reading.vocabulary import TOTAL, quantity, slug
+
+Headings = dict[int, Heading]
+
+_NUMBERED_MONTHS = list(range(1, 13))
+
+
+def read_columns(grid: Grid, roles: Roles, context: Context) -> tuple[Roles, Headings]:
+    """Give the heading of each column of values, and the roles that they leave standing."""
+    keys = dict(roles.keys)
+    headings = _without_totals(grid, _from_headers(grid, roles), context)
+    if "value" in keys:
+        headings[keys.pop("value")] = Heading("")
+    if all(heading.name for heading in headings.values()):
+        headings |= _attribute_column(grid, keys, headings) or _unit_column(grid, keys, headings)
+    for at, heading in headings.items():
+        if re.fullmatch(r"[\d_]+", heading.name):
+            raise InputError(
+                f"{grid.source}: the header {grid.header[at]!r} names no attribute, and is not a "
+                "year, a month or a date that the other columns leave open.",
+                "Rename the column. If each column is a zone, give --zones-across.",
+            )
+    return replace(roles, keys=keys), headings
+
+
+def _from_headers(grid: Grid, roles: Roles) -> Headings:
+    crops, headers = [], []
+    for at in roles.values:
+        found = grid.layout.heading and re.fullmatch(grid.layout.heading, grid.header[at])
+        crops.append(found["crop"].lower() if found else None)
+        headers.append(found["name"] if found else grid.header[at])
+    numbers = sorted(int(header) for header in headers if re.fullmatch(r"\d\d?", header))
+    if numbers == _NUMBERED_MONTHS and "month" not in roles.keys:
+        headers = [f"m{header:0>2}" if header.isdecimal() else header for header in headers]
+    headings = read_headings(headers, years=roles.keys.keys().isdisjoint(("year", "date")))
+    return {
+        at: heading._replace(crop=crop)
+        for at, heading, crop in zip(roles.values, headings, crops, strict=True)
+    }
+
+
+def _without_totals(grid: Grid, headings: Headings, context: Context) -> Headings:
+    """Leave out a total or a mean beside columns of years or months."""
+    if all(heading.name for heading in headings.values()):
+        return headings
+    pattern = f"{TOTAL}( annuel(le)?| general)?|ann|annual|annuel"
+    totals = [at for at, h in headings.items() if re.fullmatch(pattern, h.name.replace("_", " "))]
+    if totals:
+        context.note(f"Left out the columns {', '.join(grid.header[at] for at in totals)}.")
+    return {at: heading for at, heading in headings.items() if at not in totals}
+
+
+def _attribute_column(grid: Grid, keys: dict[str, int], headings: Headings) -> Headings:
+    """Find the values of a long table whose header doesn't call them that."""
+    if "attribute" not in keys:
+        return {}
+    header = grid.header[keys["attribute"]]
+    if header == SHEET:  # It is remembered from a workbook whose columns had no names.
+        del keys["attribute"]
+        return {}
+    if len(headings) != 1:
+        raise InputError(
+            f"{grid.source}: the column {header!r} names attributes, but no column is plainly "
+            "their values.",
+            "Give --column value=HEADER, or leave the column out with --ignore HEADER.",
+        )
+    return dict.fromkeys(headings, Heading(""))
+
+
+def _unit_column(grid: Grid, keys: dict[str, int], headings: Headings) -> Headings:
+    """Keep a column of units as text, unless it is plain which attribute it is about."""
+    measured = {heading.name for heading in headings.values() if quantity(heading.name)}
+    if "unit" not in keys or len(measured) == 1:
+        return {}
+    at = keys.pop("unit")
+    return {at: Heading(slug(grid.header[at]))}

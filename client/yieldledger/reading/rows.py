@@ -1,0 +1,80 @@
+"""Which rows count, and how they group by crop, season, attribute and unit."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from yieldledger.errors import InputError
+from yieldledger.reading import limits
+from yieldledger.reading.grid import FILL_IN, Grid
+from yieldledger.reading.options import Context
+from yieldledger.reading.roles import TIME, Roles, split_keys
+from yieldledger.reading.vocabulary import TOTAL, label_key, slug
+from yieldledger.writing import unguard
+
+Labels = dict[str, str]
+
+_POSITION = " position"  # No slug has a space.
+_LAST_ROWS = 3
+
+
+def chosen_rows(grid: Grid, context: Context) -> Grid:
+    """Apply `--only`."""
+    for header, wanted in context.options.only.items():
+        if (at := grid.find(header)) is not None:
+            column, key = grid.cells[:, at], label_key(wanted)
+            spellings = [cell for cell in column.drop_nulls().unique() if label_key(cell) == key]
+            grid = grid.rows_where(column.is_in(spellings))
+            context.note(f"Read only the rows where {grid.header[at]} is {wanted}.")
+    return grid
+
+
+def rows_with_values(grid: Grid, roles: Roles, values: list[int]) -> Grid:
+    """Leave out rows with no value, and footnotes: a lone sentence in the first column."""
+    wanted = pl.any_horizontal(pl.nth(values).is_not_null())
+    if 0 in values and (roles.zone or roles.keys):
+        alone = pl.sum_horizontal(pl.all().is_not_null()) == 1
+        wanted &= ~(alone & pl.first().str.contains(r"\pL.* ").fill_null(False))
+    return grid.rows_where(grid.cells.select(wanted).to_series())
+
+
+def without_closing_totals(grid: Grid, roles: Roles, context: Context) -> Grid:
+    """Leave out totals at the foot of the table that belong to no year."""
+    times = [at for role, at in roles.keys.items() if role in TIME]
+    if not times:
+        return grid
+    dated = pl.any_horizontal(pl.nth(times).str.contains(r"\d").fill_null(False))
+    total = pl.any_horizontal(pl.nth(list({0, *times, *roles.zone})).str.contains(f"(?i){TOTAL}"))
+    last = grid.cells.tail(_LAST_ROWS).select(total & ~dated).to_series()
+    lines = grid.lines.tail(_LAST_ROWS).filter(last).to_list()
+    for line in lines:
+        context.note(f"Left out the totals at {grid.place(line)}.")
+    return grid.rows_where(~grid.lines.is_in(lines))
+
+
+def groups(
+    grid: Grid, roles: Roles, context: Context
+) -> Iterator[tuple[Labels, pl.Series | slice]]:
+    """Give each set of labels with the positions of its rows."""
+    wanted = ("crop", "season", "attribute", "unit", *split_keys(context))
+    columns = {key: roles.keys[key] for key in wanted if key in roles.keys}
+    if not columns:
+        yield {}, slice(None)
+        return
+    labels = pl.DataFrame({key: grid.cells[:, at] for key, at in columns.items()})
+    if grid.layout.crop and "crop" in labels:
+        labels = labels.with_columns(pl.col("crop").str.extract(grid.layout.crop))
+    grouped = labels.with_row_index(_POSITION).group_by(labels.columns, maintain_order=True).all()
+    limits.COLUMNS.check(grouped.height, f"The number of crops and attributes in {grid.source}")
+    # A blank label is harmless only where there is nothing for it to be mistaken for.
+    needed = [
+        key
+        for key in columns
+        if key == "attribute" or (key != "unit" and grouped[key].drop_nulls().n_unique() > 1)
+    ]
+    for row, positions in zip(grouped.drop(_POSITION).to_dicts(), grouped[_POSITION], strict=True):
+        for key in needed:
+            if not slug(row[key] or ""):
+                place = grid.place(grid.lines[positions[0]], grid.header[columns[key]])
+                raise InputError(f"{place}: the row has values but no {key}.", FILL_IN)
+        yield {key: unguard(label) for key, label in row.items() if label}, positions
