@@ -28,6 +28,7 @@ from yieldledger_ml.task import TaskOptions
 
 if TYPE_CHECKING:
     from yieldledger.datasets.certify import Preview
+    from yieldledger_ml.parallel import Mapper
 
 app = typer.Typer()
 
@@ -97,6 +98,7 @@ def train(
     model: ModelName,
     task: TaskOptions,
     settings: Settings,
+    mapper: "Mapper",
     through: Annotated[
         int | None, typer.Option(metavar="YEAR", min=1, max=9999, help="The last harvest to learn.")
     ] = None,
@@ -108,7 +110,14 @@ def train(
     Example: yieldledger train --dataset millet --dataset rain --target yield_t_ha --model millet
     """
     done = yieldledger_ml.train(
-        datasets, target, model, through=through, settings=settings, as_of=as_of, **task
+        datasets,
+        target,
+        model,
+        through=through,
+        settings=settings,
+        as_of=as_of,
+        mapper=mapper,
+        **task,
     )
     show(done, as_json, lines.training)
 
@@ -135,6 +144,7 @@ def evaluate(
     target: TargetColumn,
     task: TaskOptions,
     settings: Settings,
+    mapper: "Mapper",
     test_years: TestYears = None,
     predictions: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write every forecast to this CSV file.")
@@ -155,6 +165,7 @@ def evaluate(
         level=level,
         settings=settings,
         as_of=as_of,
+        mapper=mapper,
         **task,
     )
     show(done, as_json, lines.evaluation)

@@ -4,12 +4,20 @@ import functools
 import inspect
 import re
 from collections.abc import Callable
-from typing import Annotated, Any
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from msgspec.structs import asdict
 
+import yieldledger_ml
 from yieldledger.errors import InputError
 from yieldledger_ml.settings import DEFAULTS, Settings, Temporal
+from yieldledger_ml.settings_file import read_settings
+
+if TYPE_CHECKING:
+    from yieldledger_ml.parallel import Mapper
 
 Datasets = Annotated[
     list[str], typer.Option("--dataset", help="NAME or ORG/NAME. Repeat it for more.")
@@ -39,43 +47,68 @@ _TASK = {
     "trust": _option(_Texts, _DATA, "Use this although it looks like a leak.", "COLUMN"),
     "zone_table": _option(_Text, _DATA, "Join zones through this zone table.", "DATASET"),
 }
-_SETTINGS = {
-    "d_model": _option(int, _NETWORK, "The width of the embedding."),
-    "lstm_hidden": _option(int, _NETWORK, "The width of each direction of the BiLSTM."),
-    "temporal_layers": _option(int, _NETWORK, "The number of Transformer layers."),
-    "learning_rate": _option(float, _NETWORK, "Adam's first step size."),
-    "temporal": _option(Temporal, _NETWORK, "The parts that read the sequence."),
-    "stacked": _option(bool, _NETWORK, "Whether the tree models join the network."),
-    "seed": _option(int, _NETWORK, "The same data and seed give the same model."),
+_NETWORK_OPTIONS: dict[str, tuple[Any, str]] = {
+    "d_model": (int, "The width of the embedding."),
+    "lstm_hidden": (int, "The width of each direction of the BiLSTM."),
+    "temporal_layers": (int, "The number of Transformer layers."),
+    "learning_rate": (float, "Adam's first step size."),
+    "temporal": (Temporal, "The parts that read the sequence."),
+    "stacked": (bool, "Whether the tree models join the network."),
+    "seed": (int, "The same data and seed give the same model."),
 }
+_SETTINGS = {
+    "settings": _option(Path | None, _NETWORK, "The settings.json that `tune` wrote.", "FILE"),
+    **{
+        name: _option(kind | None, _NETWORK, f"{text} By default, {getattr(DEFAULTS, name)}.")
+        for name, (kind, text) in _NETWORK_OPTIONS.items()
+    },
+}
+_MAPPER = {
+    "cluster": _option(_Text, "Where it runs", "A Dask scheduler, as tls://HOST:PORT.", "ADDRESS")
+}
+_GROUPS = {"task": _TASK, "settings": _SETTINGS, "mapper": _MAPPER}
 
 
 def fits_models(command: Callable[..., None]) -> Callable[..., None]:
-    """Put options in place of a command's `task: TaskOptions` and, if it has one, `settings`."""
-    signature = inspect.signature(command, eval_str=True)
-    own = [one for name, one in signature.parameters.items() if name not in ("task", "settings")]
-    network = _SETTINGS if "settings" in signature.parameters else {}
+    """Put options in place of a command's `task: TaskOptions`, `settings` and `mapper`."""
+    signature = inspect.signature(command)
+    groups = {name: group for name, group in _GROUPS.items() if name in signature.parameters}
+    own = [one for name, one in signature.parameters.items() if name not in groups]
     added = [
-        inspect.Parameter(
-            name,
-            inspect.Parameter.KEYWORD_ONLY,
-            default=getattr(DEFAULTS, name, None),
-            annotation=kind,
-        )
-        for name, kind in (_TASK | network).items()
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
+        for group in groups.values()
+        for name, kind in group.items()
     ]
 
     @functools.wraps(command)
     def with_options(**arguments: Any) -> None:
-        task = {name: value for name in _TASK if (value := arguments.pop(name)) is not None}
+        given = {
+            parameter: {name: value for name in group if (value := arguments.pop(name)) is not None}
+            for parameter, group in groups.items()
+        }
+        task = given["task"]
         task["exclude"] = [_exclusion(text) for text in task.get("exclude", ())]
-        if network:
-            arguments["settings"] = Settings(**{name: arguments.pop(name) for name in network})
-        command(**arguments, task=task)
+        if "settings" in given:
+            arguments["settings"] = _settings(**given["settings"])
+        with ExitStack() as connection:
+            if "mapper" in given:
+                arguments["mapper"] = connection.enter_context(_mapper(**given["mapper"]))
+            command(**arguments, task=task)
 
     with_options.__signature__ = signature.replace(parameters=own + added)  # type: ignore[attr-defined]
     with_options.__annotations__ = {each.name: each.annotation for each in own + added}
     return with_options
+
+
+def _settings(settings: Path | None = None, **chosen: Any) -> Settings:
+    """An option that is given wins over the file."""
+    return Settings(**asdict(read_settings(settings) if settings else DEFAULTS) | chosen)
+
+
+def _mapper(cluster: str | None = None) -> "AbstractContextManager[Mapper]":
+    if cluster is None:
+        return nullcontext(yieldledger_ml.on_local_cores)
+    return yieldledger_ml.on_cluster(cluster)
 
 
 def _exclusion(text: str) -> tuple[str, int, str]:

@@ -1,0 +1,119 @@
+"""A `parallel.Mapper` on a Dask cluster. docs/cluster.md says what a cluster is trusted with."""
+
+import hashlib
+import pickle
+import re
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self
+
+from threadpoolctl import threadpool_limits
+
+from yieldledger.errors import InputError, UnreachableError, VerificationError
+from yieldledger_ml.parallel import Mapper, R, T
+from yieldledger_ml.training import libraries
+
+_ADDRESS = re.compile(r"(tls|tcp)://([\w.-]+|\[[0-9a-fA-F:]+\]):\d{1,5}")
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """A value in transit, with the SHA-256 that it had when it left."""
+
+    content: bytes
+    digest: str
+
+    @classmethod
+    def of(cls, value: object) -> Self:
+        content = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
+        return cls(content, hashlib.sha256(content).hexdigest())
+
+    def open(self, what: str) -> Any:
+        if hashlib.sha256(self.content).hexdigest() != self.digest:
+            raise VerificationError(f"{what} doesn't match its SHA-256: it changed on the way.")
+        return pickle.loads(self.content)
+
+
+@contextmanager
+def on_cluster(address: str, *, patience: float = 30) -> Iterator[Mapper]:
+    """Connect to a Dask scheduler, and give the `mapper` that functions which fit models take.
+
+    `patience` is how many seconds to wait for the scheduler, or for it to have a worker.
+    """
+    if not _ADDRESS.fullmatch(address):
+        raise InputError(
+            f"{address!r} is not the address of a Dask scheduler.",
+            "Give tls://HOST:PORT, or tcp://HOST:PORT to send the data unencrypted.",
+        )
+    try:
+        from distributed import Client
+    except ModuleNotFoundError as error:
+        raise InputError(
+            "Running on a cluster needs Dask, which is not installed.",
+            "In yieldledger's source: pip install '.[ml,dask]'",
+        ) from error
+    try:
+        client = Client(address, timeout=patience, set_as_default=False)
+    except (OSError, TypeError, ValueError) as error:  # The last two: no TLS settings, a bad port.
+        raise UnreachableError(f"Can't reach a Dask scheduler at {address}: {error}") from error
+    with client:
+        yield partial(_map, client, patience)
+
+
+def work(task: Parcel, function: Parcel, versions: dict[str, str]) -> Parcel:
+    """Run one task on a worker, if it would compute what the sender would."""
+    for library, version in _versions().items():
+        if versions.get(library) != version:
+            raise InputError(
+                f"A worker has {library} {version}, and this machine has {versions.get(library)}.",
+                "Install the same versions on both, or their results would differ.",
+            )
+    threadpool_limits(1)  # Not undone, since the worker's other threads run tasks too.
+    return Parcel.of(function.open("The data that a worker got")(task.open("A worker's task")))
+
+
+def _map(
+    client: Any, patience: float, function: Callable[[T], R], tasks: Sequence[T], /
+) -> Iterator[R]:
+    from distributed import CancelledError, KilledWorker
+
+    try:
+        # The function holds the panel, so it goes once. Scattered data would die with its worker;
+        # as the result of a task, the scheduler can give it out again.
+        shared = client.submit(_kept, Parcel.of(function), pure=False)
+        parcels = [Parcel.of(task) for task in tasks]
+        for future in client.map(work, parcels, function=shared, versions=_versions(), pure=False):
+            yield _result(client, future, patience).open("A worker's result")
+    except KilledWorker as error:
+        raise UnreachableError(
+            "One task took down every worker that tried it.", "Give the workers more memory."
+        ) from error
+    except (CancelledError, OSError) as error:
+        raise UnreachableError("The Dask scheduler was lost in the middle of the run.") from error
+
+
+def _result(client: Any, future: Any, patience: float) -> Any:
+    """Wait for as long as there is a worker. Dask would wait for ever without one."""
+    staffed = time.monotonic()
+    while time.monotonic() - staffed < patience:
+        try:
+            return future.result(timeout=1)
+        except TimeoutError:
+            if client.nthreads():
+                staffed = time.monotonic()
+    raise UnreachableError(
+        f"The Dask scheduler has had no worker for {patience:g} seconds.",
+        "Start one with: dask worker ADDRESS",
+    )
+
+
+def _kept(parcel: Parcel) -> Parcel:
+    return parcel
+
+
+def _versions() -> dict[str, str]:
+    """A laptop may drive a cluster of servers, so neither the machine nor a build's tag counts."""
+    return {name: v.partition("+")[0] for name, v in libraries().items() if name != "machine"}
