@@ -12,7 +12,7 @@ from yieldledger.reading import limits
 from yieldledger.reading.frames import spell_floats
 from yieldledger.reading.grid import FIGURE, HEAD, Grid, filled, find_header
 from yieldledger.reading.options import Context
-from yieldledger.reading.vocabulary import slug
+from yieldledger.reading.vocabulary import role_of, slug
 
 UNCALCULATED = "#UNCALCULATED"
 
@@ -110,15 +110,20 @@ def _exact(texts: pl.Series, numbers: pl.Series) -> pl.Series:
 
 
 def _tables(grids: list[Grid], context: Context) -> list[Grid]:
-    """Leave out sheets of notes: they have few figures, or a single column."""
-    tables = [grid for grid in grids if _is_table(grid)] or grids
+    """Leave out sheets of notes. One that has a table's header is a table, however empty."""
+    headers = [grid.header for grid in grids if _is_table(grid)] or [grids[0].header]
+    tables = []
     for grid in grids:
-        if not any(grid is table for table in tables):
+        if grid.header in headers and (grid.cells.height or len(grids) == 1):
+            tables.append(grid)
+        else:
             context.note(f"Left out the sheet {grid.sheet!r}, which holds no table.")
-    return tables
+    return tables or grids
 
 
 def _is_table(grid: Grid) -> bool:
-    width = len(filled(grid.header))
+    """Notes have few rows with figures, and they label those in the first column: `Year, 2020`."""
     rows = grid.cells.select(pl.any_horizontal(pl.all().str.contains(FIGURE))).to_series().sum()
-    return width > 1 and (rows >= _SURELY_A_TABLE or (width > 2 and rows * 2 > grid.cells.height))
+    labelled = any(map(role_of, filled(grid.cells[:_SURELY_A_TABLE, 0].to_list())))
+    enough = rows >= _SURELY_A_TABLE or (rows * 2 > grid.cells.height and not labelled)
+    return enough and len(filled(grid.header)) > 1

@@ -1,0 +1,155 @@
+"""Numbers, dates, missing-value marks and zone names, as people write them."""
+
+import pytest
+
+from tests.client.reading.support import cells, notes, refusal, table_of, values
+
+
+def column(*texts, separator=";", header="x"):
+    rows = [
+        ["zone", "year", header],
+        *(["A", str(2000 + i), f'"{t}"'] for i, t in enumerate(texts)),
+    ]
+    return "".join(separator.join(row) + "\n" for row in rows)
+
+
+@pytest.mark.parametrize(
+    ("texts", "separator", "expected"),
+    [
+        (["0,850", "1,234"], ";", [0.85, 1.234]),
+        (["0.85", "1.234"], ";", [0.85, 1.234]),
+        (["1.234"], ",", [1.234]),
+        (["1.234"], "\t", [1.234]),
+        (["1 234,5", "1\u202f234\u00a0567", "12 345,678"], ";", [1234.5, 1234567, 12345.678]),
+        (["1.234,5", "2.345"], ";", [1234.5, 2345]),
+        (["1,234.5", "2,345"], ",", [1234.5, 2345]),
+        (["1,234,567", "2,345"], ",", [1234567, 2345]),
+        (["12,34,567", "1'234.5"], ",", [1234567, 1234.5]),
+        (["−1,5", "+2", "1,5E-3", "１２"], ";", [-1.5, 2, 0.0015, 12]),
+        (["9007199254740992", "1e24"], ",", [2**53, 1e24]),
+    ],
+)
+def test_numbers(file, texts, separator, expected):
+    assert values(file(column(*texts, separator=separator))) == expected
+
+
+@pytest.mark.parametrize(
+    ("texts", "separator"),
+    [(["1,234"], ","), (["1,234"], ";"), (["1.234"], ";"), (["1,234", "0.85"], ",")],
+)
+def test_a_mark_that_could_be_either_is_asked_about(file, texts, separator):
+    path = file(column(*texts, separator=separator))
+    assert f"line 2, column 'x': '{texts[0]}' is ambiguous" in refusal(path)
+    assert "--decimal" in refusal(path)
+    assert {values(path, decimal=mark)[0] for mark in ("point", "comma")} == {1.234, 1234}
+
+
+def test_other_columns_settle_a_mark(file):
+    assert values(file('zone,year,area,yield\nA,2020,"1,234",0.85\n')) == [1234, 0.85]
+    assert values(file("zone;year;area;yield\nA;2020;1,234;0,85\n")) == [1.234, 0.85]
+    assert values(file("zone\tyear\tarea\tyield\nA\t2020\t1.234\t0,85\n")) == [1234, 0.85]
+
+
+@pytest.mark.parametrize("mark", ["NA", "n/a", "NaN", "ND", "n.d.", "-", "...", ":", "-999", ""])
+def test_usual_missing_marks(file, mark):
+    assert values(file(column("0", mark, "2"))) == [0, 2]
+
+
+def test_missing_marks_for_one_attribute(file):
+    path = file("zone,year,rain_mm,yield_t_ha\nA,2019,0,0.0\nA,2020,-999,x\nA,2021,1,1\n")
+    missing = {"yield": ("0", "x"), "rain_mm": ("",)}
+    assert values(path, missing=missing) == [0, -999, 1, 1]
+    assert "yield_t_ha: 2 marked as missing (0.0, x)" in notes(path, missing=missing)
+    assert "no attribute 'yeild'" in refusal(path, missing={"yeild": ("0",)})
+
+
+def test_codes_and_words_stay_text(file):
+    path = file("zone,year,farm,plot_id,state_abbr\n001,2020,007,12,ND\n1,2020,8,13,TX\n")
+    assert values(path) == ["007", "12", "ND", "8", "13", "TX"]
+    assert values(file(column("12", "9007199254740993")), text=("x",)) == ["12", "9007199254740993"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "2024-01-31",
+        "2024/1/31",
+        "20240131",
+        "31/01/2024",
+        "1/31/2024",
+        "31.01.24",
+        "31 Jan 2024",
+        "31-janv.-2024",
+        "January 31st 2024",
+        "2024-01-31T06:00:00Z",
+        "45322",
+    ],
+)
+def test_dates(file, text):
+    assert cells(file(f"zone,date,x\nA,{text},1\n")) == {("A", 2024, "01-31", "x"): 1}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "zone,YEAR,DOY,x\nA,2024,71,1\n",
+        "zone,YEAR,MO,DY,x\nA,2024,3,11,1\n",
+        "zone,année,mois,décade,x\nA,2024,mars,2,1\n",
+        "zone,year,dekad,x\nA,2024,8,1\n",
+        "zone,year,date,x\nA,2024,2024-03-11,1\n",
+        "zone,variable,2024-03-11\nA,x,1\n",
+    ],
+)
+def test_days_in_parts(file, text):
+    assert cells(file(text)) == {("A", 2024, "03-11", "x"): 1}
+
+
+def test_a_date_that_could_be_either_is_asked_about(file):
+    path = file("zone,date,x\nA,03/04/2024,1\n")
+    assert "--date-order" in refusal(path)
+    assert list(cells(path, date_order="dmy")) == [("A", 2024, "04-03", "x")]
+    assert list(cells(path, date_order="mdy")) == [("A", 2024, "03-04", "x")]
+    assert ("A", 2024, "04-03", "x") in cells(file("zone,date,x\nA,03/04/2024,1\nA,13/04/2024,1\n"))
+
+
+def test_november_sowing_belongs_to_the_year_of_its_harvest(file):
+    found = cells(file("zone,planting_year,year,harvest_year,yield\nA,2019,2019,2020,1\n"))
+    assert found["A", 2020, "", "yield"] == 1
+    path = file("zone,campagne,yield\nA,2019/2020,1\n")
+    assert "--harvest-year" in refusal(path)
+    assert list(cells(path, harvest_year="second")) == [("A", 2020, "", "yield")]
+
+
+def test_a_file_without_its_year_or_place(file):
+    path = file("zone,yield\nA,1\n")
+    assert "--year" in refusal(path)
+    assert cells(path, year=2020) == {("A", 2020, "", "yield"): 1}
+    assert "has the column 'zone'" in refusal(path, year=2020, zone="B")
+    path = file("id,year,yield\n1,2020,1\n")
+    assert "--zone NAME" in refusal(path)
+    assert cells(path, zone="B")["B", 2020, "", "yield"] == 1
+
+
+def test_spellings_of_one_zone(file):
+    table = table_of(file("zone,year,x\nTHIES,2018,1\nThiès,2019,1\nThies ,2020,1\nThiez,2020,1\n"))
+    assert table.names == {"thies": "Thiès", "thiez": "Thiez"}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "zone,level,year,x\nKolda,Région,2020,9\nKolda,Département,2020,1\n",
+        "region,department,year,x\nKolda,,2020,9\nKolda,Kolda,2020,1\n",
+        "region,department,year,x\nKolda,Total,2020,9\nKolda,Kolda,2020,1\n",
+    ],
+)
+def test_a_region_stays_apart_from_its_namesake(file, text):
+    found = cells(file(text))
+    assert (found["Kolda (region)", 2020, "", "x"], found["Kolda", 2020, "", "x"]) == (9, 1)
+
+
+def test_namesakes_in_two_states(file):
+    path = file("state,county,year,x\nIowa,Clay,2020,1\nTexas,Clay,2020,2\n")
+    assert "--column zone=" in refusal(path)
+    names = table_of(path, columns={"zone": "county+state"}).names
+    assert list(names.values()) == ["Clay (Iowa)", "Clay (Texas)"]

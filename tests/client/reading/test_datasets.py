@@ -1,0 +1,156 @@
+"""What a dataset remembers and holds its next file to, through certify and verify."""
+
+import json
+
+import polars as pl
+import pytest
+
+import yieldledger
+from tests.client.reading.support import cells, refusal, table_of, values, workbook
+from tests.support import run
+from yieldledger.description import Attribute
+from yieldledger.reading import ReadOptions, read
+
+CROPS = "zone,year,crop,yield\nA,2019,Mil,1\nA,2019,Maïs,2\n"
+
+
+@pytest.fixture
+def known(file):
+    """The description that a first file leaves."""
+    return lambda text, **options: table_of(file(text), **options).description
+
+
+def test_one_certification_serves_every_format(workspace, file, tmp_path):
+    header = ["zone", "year", "yield_t_ha", "rain_mm_m07", "rain_mm_m08"]
+    rows = [["Thiès", 2019, 0.85, 1234.5, 0.0], ["Kolda", 2019, 1.234, 0.1 + 0.7, None]]
+    wide = pl.DataFrame(rows, header, orient="row")
+    french = "Département;Année;Rendement (t/ha);Pluie juillet (mm);Pluie août (mm)\r\n"
+    french += "THIES;2019;0,850;1 234,5;0\r\nKolda;2019;1,234;0,7999999999999999;ND\r\n"
+    wide.write_parquet(tmp_path / "a.parquet")
+    run(tmp_path, "certify", file(wide.write_csv()), "--dataset", "d")
+    run(tmp_path, "fetch", "--dataset", "d", "--out", "fetched.csv")
+    for path in (
+        file(wide.unpivot(index=header[:2]).write_csv(), "long.csv"),
+        file("\ufeff" + french, "french.csv"),
+        workbook(tmp_path / "a.xlsx", Data=[header, *rows]),
+        tmp_path / "a.parquet",
+        tmp_path / "fetched.csv",
+    ):
+        (outcome,) = yieldledger.verify(path, "d").datasets
+        assert (outcome.verified, outcome.failures, outcome.left_out) == (2, [], [])
+
+
+def test_next_season_needs_no_options(workspace, file, tmp_path):
+    season = "Nom;Secteur;Campagne;Rdt\nx;Thiès;{};1,234\nx;Kolda;{};0\n"
+    first = file(season.format("2019/20", "2019/20").encode("cp1252"))
+    options = "--encoding cp1252 --decimal comma --harvest-year first --missing rdt=0"
+    options += " --column zone=secteur --ignore nom --unit rdt=t/ha"
+    run(tmp_path, "certify", first, "--dataset", "d", *options.split())
+    second = file(season.format("2020/21", "2020/21").encode("cp1252"))
+    done = run(tmp_path, "certify", second, "--dataset", "d", "--json")
+    assert (
+        json.loads(done.stdout)["datasets"][0]["description"]["attributes"]["rdt"]["unit"] == "t/ha"
+    )
+    run(tmp_path, "fetch", "--dataset", "d", "--out", "out.csv")
+    assert (tmp_path / "out.csv").read_text("utf-8").split() == [
+        "zone,year,rdt",
+        "Thiès,2019,1.234",
+        "Thiès,2020,1.234",
+    ]
+    assert yieldledger.verify("out.csv", "d").datasets[0].verified == 2
+
+
+def test_habits_seen_in_one_file_settle_the_next(file, known):
+    first = known("zone;date;x\nA;21/03/2024;0,5\n")
+    assert cells(file("zone;date;x\nA;01/04/2024;1,234\n"), first) == {
+        ("A", 2024, "04-01", "x"): 1.234
+    }
+    assert "--decimal" in refusal(file('zone,date,x\nA,2024-04-01,"1,234"\n'), first)
+
+
+def test_a_place_is_remembered_only_for_the_same_file_name(file, known):
+    first = known("year,x\n2019,1\n", zone="Bambey")
+    assert list(table_of(file("year,x\n2020,1\n"), first).names) == ["bambey"]
+    assert "--zone" in refusal(file("year,x\n2020,1\n", "kaolack.csv"), first)
+
+
+def test_a_remembered_layout_gives_way_to_another(file, known, tmp_path):
+    wide = "zone,year,area,yield\nA,2019,1,2\n"
+    long = known(
+        "zone,year,what,yield\nA,2019,area,1\n", columns={"attribute": "what", "value": "yield"}
+    )
+    across = known("year,A\n2019,2\n", zones_across=True, attribute="yield")
+    chosen = known("zone,year,yield\nA,2018,2\n", only={"year": "2018"})
+    book = workbook(tmp_path / "a.xlsx", A=[["year", "yield"], [2019, 2]])
+    by_sheet = table_of(book, columns={"zone": "sheet"}).description
+    book = workbook(tmp_path / "b.xlsx", Sheet1=[line.split(",") for line in wide.split()])
+    for description in (long, across, chosen, by_sheet):
+        assert cells(file(wide), description) == cells(book, description) == cells(file(wide))
+
+
+@pytest.mark.parametrize("header", ["yield_kg_ha", "Rendement en kg/ha", "Yield (lb/ac)"])
+def test_a_change_of_unit_is_stopped(file, known, header):
+    for first in (
+        known("zone,year,yield_t_ha\nA,2019,1\n"),
+        known(CROPS, crop="mil", units={"yield": "t/ha"}),
+    ):
+        assert "holds it in t/ha" in refusal(file(f"zone,year,{header}\nA,2020,900\n"), first)
+
+
+def test_a_change_of_unit_under_the_same_header_is_stopped(workspace, file):
+    yieldledger.certify(file("zone,year,yield\nA,2019,0.9\nB,2019,1.1\n"), "d")
+    with pytest.raises(yieldledger.InputError, match="has its unit changed"):
+        yieldledger.certify(file("zone,year,yield\nA,2020,800\nB,2020,1200\n"), "d")
+
+
+def test_a_change_of_type_crop_or_season_is_stopped(file, known):
+    first = known("zone,year,crop,season,x\nA,2019,Mil,main,1\n")
+    assert values(file("zone,year,culture,x\nA,2020,MILLET,2\n"), first) == [2]
+    assert "dataset holds Mil" in refusal(file("zone,year,crop,x\nA,2020,maize,1\n"), first)
+    assert "dataset holds Mil" in refusal(file("zone,year,x\nA,2020,1\n"), first, crop="maize")
+    assert "dataset holds main" in refusal(file("zone,year,season,x\nA,2020,dry,1\n"), first)
+    assert "not a number" in refusal(file("zone,year,x\nA,2020,high\n"), first)
+    assert "can't be text" in refusal(file("zone,year,x\nA,2020,1\n"), first, text=("x",))
+    assert "no year" in refusal(file("zone,x\nA,1\n"), first)
+
+
+def test_a_crop_in_the_name_of_a_file_is_heeded(file):
+    text = "zone,year,yield\nA,2019,1\n"
+    first = table_of(file(text, "rendements_mil.csv")).description
+    assert first.crop == "millet"
+    assert "dataset holds millet" in refusal(file(text, "maize 2020.csv"), first)
+    assert values(file(text, "maize 2020.csv"), first, crop="millet") == [1]
+
+
+def test_two_crops_are_split_or_chosen_between(workspace, file):
+    assert "--split-by crop" in refusal(file(CROPS))
+    assert values(file(CROPS), crop="maize") == [2]
+    yieldledger.certify(file(CROPS), "d", options=ReadOptions(split_by="crop"))
+    later = yieldledger.certify(file(CROPS.replace("2019", "2020")), "d")
+    assert [one.dataset for one in later.datasets] == ["statistics/d-mais", "statistics/d-mil"]
+    assert yieldledger.verify(file("zone,year,crop,yield\nA,2020,Mil,1\n"), "d-mil")
+
+
+def test_a_part_has_a_safe_name(file):
+    text = "zone,year,crop,x\nA,2019,../x,1\nA,2019,=1+1,1\nA,2019,小米,1\n"
+    parts = [reading.part for reading in read(file(text), ReadOptions(split_by="crop"))]
+    assert sorted(parts, key=len)[:2] == ["x", "1_1"]
+    assert all(part.replace("_", "").isalnum() and part.isascii() for part in parts)
+
+
+def test_a_description_gathers_the_attributes_of_every_file(file, known):
+    first = known("zone,year,rain_mm,rain_anomaly\nA,2019,1,1\n", producer="ANACIM", synthetic=True)
+    table = table_of(file("zone,year,tmax_c\nA,2019,30\n"), first, aggregates={"tmax": "max"})
+    assert table.frame.columns == ["zone", "year", "period", "tmax_c"]
+    assert (table.description.producer, table.description.synthetic) == ("ANACIM", True)
+    assert table.description.attributes == {
+        "rain_anomaly": Attribute("number"),
+        "rain_mm": Attribute("number", "mm", "sum"),
+        "tmax_c": Attribute("number", "°C", "max"),
+    }
+
+
+@pytest.mark.parametrize("option", ["--only system", "--column place=x", "--aggregate x=median"])
+def test_a_bad_option_is_bad_input(workspace, file, tmp_path, option):
+    done = run(tmp_path, "certify", file(CROPS), "--dataset", "d", *option.split(), code=2)
+    assert any(word in done.stderr for word in ("NAME=VALUE", "roles are", "median"))
