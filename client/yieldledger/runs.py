@@ -95,10 +95,10 @@ def log_model(
         months=None if months is None else list(months),
         unused=list(unused),
         exclusions=list(exclusions),
-        settings=_facts(settings),
+        settings=facts(settings),
         seed=seed,
-        libraries=_facts(libraries),
-        scores=_facts(scores),
+        libraries=facts(libraries),
+        scores=facts(scores),
     )
     same = latest and msgspec.structs.replace(latest.body, previous=latest.id) == model
     if latest and same and not is_stolen(view, latest):
@@ -142,7 +142,7 @@ def log_forecast(
 ) -> Logged[Forecast]:
     """Keep a forecast file and log its hash. Log it before handing it to anyone."""
     hash = _forecast_shelf(workspace, workspace.org).put(content)
-    return log(workspace, Forecast(model.id, year, hash, list(inputs), _facts(settings)))
+    return log(workspace, Forecast(model.id, year, hash, list(inputs), facts(settings)))
 
 
 def load_forecast(workspace: Workspace, forecast: Entry[Forecast]) -> bytes:
@@ -163,7 +163,7 @@ def log(workspace: Workspace, body: B) -> Logged[B]:
     return Logged(view.get(type(body), id), str(view.checkpoint))
 
 
-def _facts(values: Mapping[str, object]) -> dict[str, str]:
+def facts(values: Mapping[str, object]) -> dict[str, str]:
     """Write values as text that `msgspec.convert(..., strict=False)` reads back."""
     plain = msgspec.to_builtins(dict(values), enc_hook=lambda number: number.item())
     return {name: v if isinstance(v, str) else encode(v).decode() for name, v in plain.items()}
