@@ -18,6 +18,7 @@ from yieldledger_network import founding, nodes, processes
 from yieldledger_network.layout import (
     CHANNEL,
     HOST,
+    INSTITUTIONS,
     LISTENERS,
     NODES,
     ORDERER,
@@ -64,6 +65,9 @@ def up(folder: str | Path, port: int | None = None) -> Status:
                 f"The network in {network.folder} has the ports from {network.plan.first_port}.",
                 "They are in its channel's configuration. Leave --port out, or use another --dir.",
             )
+        if not processes.running(network.node(ORDERER)):
+            # A peer that has lost the orderer can wait two minutes before it sends to it again.
+            processes.stop(network.node(f"{org}-peer") for org in INSTITUTIONS)
         idle = [name for name in NODES if not processes.running(network.node(name))]
         try:
             _start(network, programs, idle)

@@ -16,6 +16,8 @@ _LOGGING = {
     "FABRIC_LOGGING_SPEC": "warning:kvledger,nodeCmd,orderer.common.server=info",
     "FABRIC_LOGGING_FORMAT": "%{time:2006-01-02 15:04:05.000} %{level} [%{module}] %{message}",
 }
+_LEAST_PING_INTERVAL = "5s"
+"""A peer's gateway pings every ten seconds, for which other nodes would by default hang up."""
 _SOFTWARE_KEYS = {"Default": "SW", "SW": {"Hash": "SHA2", "Security": 256}}
 
 # A peer asks an external builder where a package runs. Ours builds nothing, and answers with the
@@ -79,6 +81,7 @@ def _orderer(network: Network) -> dict[str, object]:
             "ListenAddress": HOST,
             "ListenPort": network.port(ORDERER),
             "TLS": tls,
+            "Keepalive": {"ServerMinInterval": _LEAST_PING_INTERVAL},
             "LocalMSPDir": "msp",
             "LocalMSPID": ORDERER,
             "BCCSP": _SOFTWARE_KEYS,
@@ -110,6 +113,7 @@ def _peer(network: Network, org: str) -> dict[str, object]:
             "BCCSP": _SOFTWARE_KEYS,
             "fileSystemPath": str(folder / "ledger"),
             "tls": tls | {"rootcert": {"file": root}},
+            "keepalive": {"minInterval": _LEAST_PING_INTERVAL},
             "authentication": {"timewindow": "15m"},
             "handlers": {
                 "authFilters": [

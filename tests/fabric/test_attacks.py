@@ -9,7 +9,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from fabric_protos.common.common_pb2 import SIGNATURES, TRANSACTIONS_FILTER, Block
+from fabric_protos.common.common_pb2 import SIGNATURES, TRANSACTIONS_FILTER, Block, Metadata
 from fabric_protos.peer import transaction_pb2 as codes
 
 from yieldledger import VerificationError
@@ -19,8 +19,13 @@ from yieldledger.ledger.log import BlockLog
 from yieldledger.ledger.view import View
 from yieldledger_chaincode.messages import Version
 
-with zipfile.ZipFile(Path(__file__).with_name("recorded.zip")) as archive:
-    FILES = {name: archive.read(name) for name in archive.namelist()}
+
+def unpacked(file):
+    with zipfile.ZipFile(Path(__file__).with_name(file)) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+FILES = unpacked("recorded.zip")
 CHAIN = [content for name, content in FILES.items() if name.startswith("chain/")]
 LOOK_ALIKE = [content for name, content in FILES.items() if name.startswith("look-alike/")]
 SCENES = json.loads(FILES["scenes.json"])
@@ -181,9 +186,28 @@ def test_no_flipped_byte_passes_with_different_contents():
 
 
 def test_the_recording_holds_no_private_key():
-    assert not any(b"PRIVATE KEY" in content for content in FILES.values())
+    contents = (FILES | unpacked("consortium.zip")).values()
+    assert not any(b"PRIVATE KEY" in content for content in contents)
 
 
 def test_checking_blocks_loads_no_network_library():
     script = "import sys, yieldledger.ledger.fabric.blocks; sys.exit('grpc' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_a_channel_unlike_our_own_is_checked_by_its_own_rules():
+    """Recorded from a network with cryptogen's identities and Fabric's default policies.
+
+    It has four BFT orderers, an intermediate authority, an Ed25519 peer and a second chaincode.
+    """
+    chain = list(unpacked("consortium.zip").values())
+    members = blocks.members(checked(chain).state)
+    assert [(m.org, m.writer) for m in members] == [(f"Org{n}MSP", True) for n in (1, 2, 3)]
+
+    last = Block.FromString(chain[-1])
+    signed = Metadata.FromString(last.metadata.metadata[SIGNATURES])
+    del signed.signatures[2:]
+    signed.signatures.append(signed.signatures[0])
+    last.metadata.metadata[SIGNATURES] = signed.SerializeToString()
+    with pytest.raises(VerificationError, match="orderers' signatures"):
+        checked([*chain[:-1], last.SerializeToString()])

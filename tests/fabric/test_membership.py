@@ -11,7 +11,8 @@ from cryptography.hazmat.primitives.serialization import Encoding
 
 from tests.fabric.support import RECORD, batch, connect, fresh
 from tests.support import run, yields
-from yieldledger import InputError, RefusedError, Workspace, certify, verify
+from yieldledger import InputError, RefusedError, UnreachableError, Workspace, certify, verify
+from yieldledger.founding import init_fabric
 from yieldledger.identity import Identity, fingerprint
 from yieldledger.ledger.embedded.membership import Revoke
 from yieldledger.ledger.fabric.administration import revocation_list
@@ -54,6 +55,13 @@ def test_init_joins_from_an_msp_folder_and_holds_to_a_checkpoint(network, tmp_pa
     name = fresh("weather")
     certify(yields(), name, workspace=Workspace.open(tmp_path))
     assert verify(yields(), name, workspace=member(network, "auditor"))
+
+
+def test_a_peer_must_hold_a_certificate_from_its_own_tls_root(network, tmp_path):
+    peers = [f"{org}={network.address(f'{org}-peer')}" for org in INSTITUTIONS]
+    config = channel_config("yieldledger", peers, [network.tls_root("weather")])
+    with pytest.raises(UnreachableError, match=r"statistics at .* isn't from the given root"):
+        init_fabric("weather", tmp_path, member(network, "weather").identity(), config)
 
 
 def test_a_revoked_key_writes_no_more_and_its_records_stay(network):

@@ -14,6 +14,13 @@ from yieldledger_chaincode.service import GRPC_OPTIONS
 from yieldledger_chaincode.service.stream import Stream
 
 _MOST_PEERS = 16
+_OPTIONS = (
+    *GRPC_OPTIONS,
+    # By default gRPC shares a port that is taken, and a peer would reach either process.
+    ("grpc.so_reuseport", 0),
+    # An idle peer pings once a minute, which by default gets its connection closed.
+    ("grpc.http2.min_ping_interval_without_data_ms", 30_000),
+)
 
 
 class _Servicer:
@@ -37,9 +44,7 @@ def main() -> None:
         sys.exit(f"Error: set {error.args[0]}, as docs/fabric.md describes.")
     except OSError as error:
         sys.exit(f"Error: can't read {error.filename}: {error.strerror}.")
-    # By default gRPC shares a port that is taken, and a peer would reach either process.
-    options = [*GRPC_OPTIONS, ("grpc.so_reuseport", 0)]
-    server = grpc.server(ThreadPoolExecutor(_MOST_PEERS), options=options)
+    server = grpc.server(ThreadPoolExecutor(_MOST_PEERS), options=_OPTIONS)
     add_ChaincodeServicer_to_server(_Servicer(package_id), server)
     server.add_secure_port(
         address,

@@ -9,7 +9,7 @@ from fabric_protos.gateway.gateway_pb2 import CommitStatusResponse
 from fabric_protos.peer.transaction_pb2 import MVCC_READ_CONFLICT, VALID, TxValidationCode
 
 from yieldledger.ledger.fabric import failures
-from yieldledger.ledger.fabric.peers import Connection, PeerDownError, PeerError
+from yieldledger.ledger.fabric.peers import Connection, PeerError
 from yieldledger.ledger.replay import refused
 from yieldledger_chaincode.context import Refusal
 from yieldledger_chaincode.contract import Call
@@ -53,6 +53,8 @@ def land(peers: Sequence[Connection], id: str, envelope: Envelope) -> CommitStat
                 if refusal := failures.orderer_refusal(error):
                     raise refusal from error
                 errors.append(error)
+        if failures.is_hopeless(errors):
+            break
     if acknowledged:
         problem = f"Transaction {id} was sent, but whether it counts is unknown"
         raise failures.explain(problem, errors, failures.UnknownOutcomeError)
@@ -72,7 +74,7 @@ def _endorse(peers: Sequence[Connection], call: Call) -> tuple[Connection, str, 
         refusals = {e.peer.org: refusal for e in errors if (refusal := failures.refusal_in(e))}
         if len(refusals) >= 2:
             raise refused(next(iter(refusals.values())))
-        if failures.is_denied(errors) or all(isinstance(e, PeerDownError) for e in errors):
+        if failures.is_hopeless(errors):
             break
     problem = "Too few organisations' peers endorsed the transaction"
     raise failures.explain(problem, errors, failures.EndorsementError)

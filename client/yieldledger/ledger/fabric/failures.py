@@ -34,7 +34,7 @@ def explain(
 ) -> YieldLedgerError:
     """Return the error for something that no peer would do."""
     answers = [error for error in errors if not isinstance(error, PeerDownError)]
-    if is_denied(errors):
+    if answers and is_hopeless(answers):
         return RefusedError(
             f"The channel refuses this identity ({answers[0]}).",
             "Its certificate is revoked, has expired, or isn't from a member's authority.",
@@ -46,22 +46,16 @@ def explain(
     return stage("\n  ".join([f"{problem}.", *map(str, errors)]), advice)
 
 
-def is_denied(errors: Sequence[PeerError]) -> bool:
-    answers = [error for error in errors if not isinstance(error, PeerDownError)]
-    return bool(answers) and all(_DENIALS.search(str(error)) for error in answers)
+def is_hopeless(errors: Sequence[PeerError]) -> bool:
+    """Whether every peer is down or has turned the signer away, so that waiting won't help."""
+    return all(isinstance(error, PeerDownError) or _DENIALS.search(str(error)) for error in errors)
 
 
 def refusal_in(error: PeerError) -> Refusal | None:
     """Return the contract's refusal, where the peer that was asked ran it and was refused."""
     match = re.fullmatch(r"chaincode response 400, (\w+): (.*)", error.causes[0], re.DOTALL)
-    if match is None or was_endorsed(error):
-        return None
-    return Refusal(cast(Code, match[1]), match[2])
-
-
-def was_endorsed(error: PeerError) -> bool:
-    """Whether the peer that was asked did endorse, and only others didn't."""
-    return error.summary.startswith("failed to collect enough")
+    endorsed_there = error.summary.startswith("failed to collect enough")
+    return None if match is None or endorsed_there else Refusal(cast(Code, match[1]), match[2])
 
 
 def orderer_refusal(error: PeerError) -> RefusedError | None:

@@ -10,6 +10,7 @@ from cryptography.hazmat.primitives.serialization import Encoding
 
 from yieldledger.config import FabricConfig, Peer
 from yieldledger.errors import InputError
+from yieldledger.files import read_file
 from yieldledger.identity import Identity
 from yieldledger_chaincode.messages import ORG
 
@@ -50,13 +51,6 @@ def channel_config(channel: str, peers: Sequence[str], tls_roots: Sequence[Path]
             "A peer that has fallen behind still answers, so a second one must confirm its head.",
         )
     return FabricConfig(channel, found)
-
-
-def read_file(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        raise InputError(f"Can't read {path}: {error.strerror}.") from error
 
 
 def _peer(text: str, tls_root: str) -> Peer:

@@ -5,10 +5,8 @@ highest that any peer names, and a second organisation must have the same block.
 """
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from itertools import islice
-from queue import Empty, SimpleQueue
-from threading import Thread
 from typing import NamedTuple
 
 from fabric_protos.common.common_pb2 import Block, BlockHeader
@@ -81,7 +79,7 @@ def extend(log: BlockLog, journal: Journal, head: Head) -> None:
 def _copy(source: Connection, log: BlockLog, last: int) -> None:
     if (first := log.height()) > last:
         return
-    stream = source.blocks(first, last)
+    stream = islice(source.blocks(first, last), last + 1 - first)
     while batch := list(islice(stream, _BLOCKS_A_COMMIT)):
         with log.locked():
             for block in batch[log.height() - first :]:  # Another process may be copying too.
@@ -116,23 +114,16 @@ def _poll(
     peers: Sequence[Connection], ask: Callable[[Connection], BlockHeader], grace: float
 ) -> tuple[Answers, list[PeerError]]:
     """Ask every peer at once. Closing the connections ends the calls that are left waiting."""
-    replies: SimpleQueue[tuple[Connection, BlockHeader | PeerError]] = SimpleQueue()
-
-    def run(peer: Connection) -> None:
-        try:
-            replies.put((peer, ask(peer)))
-        except PeerError as error:
-            replies.put((peer, error))
-
-    for peer in peers:
-        Thread(target=run, args=[peer]).start()
+    pool = ThreadPoolExecutor(len(peers))
+    waiting = {pool.submit(ask, peer): peer for peer in peers}
+    pool.shutdown(wait=False)
     answers: Answers = {}
     errors: list[PeerError] = []
-    with suppress(Empty):
-        for _ in peers:
-            peer, reply = replies.get(timeout=grace if _two_orgs(answers) else None)
-            if isinstance(reply, PeerError):
-                errors.append(reply)
-            else:
-                answers[peer] = reply
+    while done := wait(waiting, grace if _two_orgs(answers) else None, FIRST_COMPLETED).done:
+        for reply in done:
+            peer = waiting.pop(reply)
+            try:
+                answers[peer] = reply.result()
+            except PeerError as error:
+                errors.append(error)
     return {peer: answers[peer] for peer in peers if peer in answers}, errors

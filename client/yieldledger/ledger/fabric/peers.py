@@ -1,5 +1,6 @@
 """One peer's Gateway and Deliver services, called as one signer."""
 
+import os
 import secrets
 import time
 from collections.abc import Iterator
@@ -37,6 +38,11 @@ _OPTIONS = (
     ("grpc.keepalive_time_ms", 70_000),
 )
 _STATUS_DETAILS_FIELD = 3
+_CONNECTION_FAULTS = {
+    "Connection refused": "nothing listens there",
+    "CERTIFICATE_VERIFY_FAILED": "its TLS certificate has expired, or isn't from the given root",
+    "Hostname Verification": "its TLS certificate is for another host name",
+}
 
 
 class PeerError(Exception):
@@ -108,6 +114,7 @@ class Connection:
 
     def __init__(self, peer: Peer, client: Client) -> None:
         self.peer, self.client = peer, client
+        os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # Its log repeats what our errors say.
         credentials = grpc.ssl_channel_credentials(peer.tls_root.encode())
         # gRPC would send even loopback through an https_proxy.
         proxied = "grpc.enable_http_proxy", not peer.address.startswith(("127.", "localhost:"))
@@ -198,5 +205,6 @@ class Connection:
         ]
         summary = error.details() or error.code().name
         if summary.startswith("failed to connect"):
-            return PeerDownError(self.peer, f"no connection ({summary.rpartition(': ')[2]})")
+            known = (text for sign, text in _CONNECTION_FAULTS.items() if sign in summary)
+            return PeerDownError(self.peer, f"no connection ({next(known, summary)})")
         return PeerError(self.peer, summary, causes)
