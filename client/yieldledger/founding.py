@@ -27,7 +27,7 @@ def init(
     `store` is a folder or an `s3://` URL. A joining organisation can read at once, and can write
     once the founder has added it.
     """
-    _check_org(org)
+    require_org_name(org)
     if join is None:
         config = Config(org, EmbeddedConfig("ledger.db"), _located(store))
     else:
@@ -57,7 +57,7 @@ def init_fabric(
 
     A workspace that holds its organisation's `authority` can issue and revoke signers itself.
     """
-    _check_org(org)
+    require_org_name(org)
     with new_home(Path(folder)) as home:
         workspace = furnish(home, Config(org, channel, _located(store)), identity, authority)
         workspace.ledger.adopt(Checkpoint.parse(checkpoint) if checkpoint else None)
@@ -78,7 +78,7 @@ def _located(store: str | None) -> str:
     return locate(store, Path.cwd()) if store else "store"
 
 
-def _check_org(org: str) -> None:
+def require_org_name(org: str) -> None:
     if not re.fullmatch(ORG, org):
         raise InputError(
             f"{org!r} can't name an organisation.",

@@ -95,6 +95,13 @@ class Identity:
         return utils.encode_dss_signature(r, min(s, self.key.curve.group_order - s))
 
 
+def read_certificate(path: Path) -> x509.Certificate:
+    try:
+        return x509.load_pem_x509_certificate(read_file(path))
+    except (ValueError, x509.InvalidVersion) as error:
+        raise InputError(f"{path} doesn't hold a PEM certificate.") from error
+
+
 def fingerprint(certificate: x509.Certificate) -> str:
     """Return the name that the ledger knows a certificate by: the hash of its public key."""
     return key_name(certificate.public_key())

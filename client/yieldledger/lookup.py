@@ -1,17 +1,20 @@
-"""Finding the entries that a person means by a file, an id, a hash or a model's name."""
+"""Finding what a person means by a file, an id, a hash, a model's name or a key."""
 
 import hashlib
 import os
 import re
+from io import BufferedReader
 from pathlib import Path
+from typing import cast, get_args
 
 from yieldledger.errors import InputError, VerificationError
 from yieldledger.files import reading
+from yieldledger.identity import fingerprint, read_certificate
 from yieldledger.ledger.view import View
 from yieldledger_chaincode.messages import AnyBody, Entry, Forecast, Model, Report
 
-DIGITS = re.compile("[0-9a-f]{8,64}")
-"""An id, a hash or a key, whole or by its first digits."""
+_WHOLE = 64
+_DIGITS = re.compile(f"[0-9a-f]{{8,{_WHOLE}}}")
 
 
 class UnloggedError(VerificationError):
@@ -31,7 +34,7 @@ def look_up(view: View, named: str | Path, org: str | None) -> list[Entry[AnyBod
         raise UnloggedError(
             f"{file} isn't on the ledger at height {view.checkpoint.height}: it was edited, or it"
             " was never logged here.",
-            "A file must match byte for byte. Saving it from a spreadsheet or a browser changes it.",
+            "A file must match byte for byte. Saving it from a spreadsheet changes it.",
         )
     text = str(named).strip()
     # Ids come before names, or anyone could name a model after another's id.
@@ -44,13 +47,37 @@ def look_up(view: View, named: str | Path, org: str | None) -> list[Entry[AnyBod
     return found
 
 
+def find_key(view: View, named: str | Path) -> str:
+    """Return a signing key's whole hash, from its first digits or its certificate's file."""
+    if file := as_file(named):
+        return fingerprint(read_certificate(file))
+    digits = str(named).strip().lower()
+    if not _DIGITS.fullmatch(digits):
+        raise InputError(f"{named} is neither a certificate's file nor eight or more hex digits.")
+    if len(digits) == _WHOLE:
+        return digits
+    keys = {entry.signing_key for entry in entries_signed(view, digits)}
+    if len(keys) != 1:
+        raise InputError(
+            f"{len(keys)} keys that have signed entries start with {digits}.",
+            f"Give all {_WHOLE} digits, as `status` shows them, or the certificate's file.",
+        )
+    return keys.pop()
+
+
+def entries_signed(view: View, digits: str) -> list[Entry[AnyBody]]:
+    """Return, in ledger order, all that was signed by keys that start with `digits`."""
+    entries = (entry for kind in get_args(AnyBody) for entry in view.all(kind))
+    return sorted((e for e in entries if e.signing_key.startswith(digits)), key=view.position)
+
+
 def _hash(file: Path) -> str:
     with reading(file) as content:
-        return hashlib.file_digest(content, "sha256").hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(cast(BufferedReader, content), "sha256").hexdigest()
 
 
 def _with_digits(view: View, digits: str) -> list[Entry[AnyBody]]:
-    if not DIGITS.fullmatch(digits):
+    if not _DIGITS.fullmatch(digits):
         return []
     # An analyst may log any hash, even one that repeats another's id. An id can't be chosen.
     return [entry] if (entry := view.resolve(digits)) else _with_hash(view, digits)

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from yieldledger.datasets.thefts import require_trusted
-from yieldledger.errors import InputError
+from yieldledger.datasets.thefts import is_stolen, require_trusted
+from yieldledger.errors import InputError, VerificationError
 from yieldledger.ledger.signatures import Signature
 from yieldledger.ledger.view import View
 from yieldledger.lookup import look_up
@@ -37,13 +37,19 @@ def publish(forecast: str | Path, *, workspace: Workspace | None = None) -> Publ
     workspace = workspace or Workspace.open()
     view = workspace.ledger.view()
     entry = _own_forecast(view, forecast, workspace.org)
-    model = view.get(Model, entry.body.model).body
-    for cited in (*model.inputs, *entry.body.inputs):
+    model = view.get(Model, entry.body.model)
+    if is_stolen(view, entry) or is_stolen(view, model):
+        raise VerificationError(
+            "The forecast or its model was signed with a key reported stolen.",
+            "Train the model again, and forecast with that.",
+        )
+    for cited in (*model.body.inputs, *entry.body.inputs):
         require_trusted(view, cited, {})
 
     publication = official(view, entry)
-    if publication is None or publication.body.forecast != entry.id:
-        publication = log(workspace, Publication(entry.id, publication and publication.id)).entry
+    if publication is None or publication.body.forecast != entry.id or is_stolen(view, publication):
+        body = Publication(entry.id, publication.id if publication else None)
+        publication = log(workspace, body).entry
         view = workspace.ledger.view()
     earlier = publication.body.supersedes
     return Published(
@@ -51,7 +57,7 @@ def publish(forecast: str | Path, *, workspace: Workspace | None = None) -> Publ
         forecast=entry.id,
         model=entry.subject,
         year=entry.body.year,
-        until=model.until,
+        until=model.body.until,
         supersedes=earlier and view.get(Publication, earlier).body.forecast,
         signature=Signature.of(view, publication),
         checkpoint=str(view.checkpoint),

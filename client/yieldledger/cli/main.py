@@ -7,7 +7,16 @@ from typing import Annotated
 import msgspec
 import typer
 
-from yieldledger.cli import certifying, checking, disputing, workspaces
+from yieldledger.cli import (
+    auditing,
+    backups,
+    certifying,
+    checking,
+    disputing,
+    identities,
+    tracing,
+    workspaces,
+)
 from yieldledger.cli.output import say
 from yieldledger.errors import YieldLedgerError
 
@@ -15,7 +24,8 @@ from yieldledger.errors import YieldLedgerError
 def build() -> typer.Typer:
     """Gather this package's commands and those that the packages above it add."""
     app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, callback=_program)
-    for module in (workspaces, certifying, checking, disputing):
+    modules = (workspaces, certifying, checking, disputing, tracing, auditing, identities, backups)
+    for module in modules:
         app.add_typer(module.app)
     for plugin in metadata.entry_points(group="yieldledger.commands"):
         app.add_typer(plugin.load())

@@ -59,7 +59,7 @@ def dispute(
     """Dispute the current revision of a record. Runs that read it then show the dispute."""
     workspace = workspace or Workspace.open()
     found, key = Dataset.existing(workspace, workspace.ledger.view(), dataset), zone_key(zone)
-    versions = _revisions_of(found.view, found.name, key, year)["version"]
+    versions = revisions_of(found.view, found.name, key, year)["version"]
     if versions.is_empty():
         raise InputError(f"{found.name} has no record {label(zone, year)}.")
     note = write_note(workspace, found.name, reason)
@@ -89,7 +89,7 @@ def disputes_of(workspace: Workspace | None, view: View, dataset: str) -> list[D
     for given in view.in_order(Answer, dataset):
         if is_stolen(view, given):  # A thief's answer must not close a dispute.
             continue
-        text, signature = workspace and read_note(workspace, given), Signature.of(view, given)
+        text, signature = read_note(workspace, given), Signature.of(view, given)
         record = AnswerRecord(given.body.outcome, text, signature)
         answers.setdefault(given.body.dispute, []).append(record)
 
@@ -97,7 +97,7 @@ def disputes_of(workspace: Workspace | None, view: View, dataset: str) -> list[D
         body, signature = entry.body, Signature.of(view, entry)
         zone = body.record.zone
         where = (dataset, zone, names.get(zone, zone), body.record.year, body.version)
-        text = workspace and read_note(workspace, entry)
+        text = read_note(workspace, entry)
         return DisputeRecord(entry.id, *where, text, signature, answers.get(entry.id, []))
 
     return [described(entry) for entry in disputes]
@@ -108,7 +108,7 @@ def open_disputes(workspace: Workspace, view: View, dataset: str) -> list[Disput
 
     def is_open(dispute: DisputeRecord) -> bool:
         if dispute.answers and dispute.answers[-1].outcome == "accepted":
-            history = _revisions_of(view, dataset, dispute.zone, dispute.year)
+            history = revisions_of(view, dataset, dispute.zone, dispute.year)
             later = history.filter(pl.col("version") > dispute.version)
             return not later["kind"].is_in(["correct", "withdraw"]).any()
         return not dispute.answers
@@ -116,7 +116,7 @@ def open_disputes(workspace: Workspace, view: View, dataset: str) -> list[Disput
     return list(filter(is_open, disputes_of(workspace, view, dataset)))
 
 
-def _revisions_of(view: View, dataset: str, zone: str, year: int | None) -> pl.DataFrame:
+def revisions_of(view: View, dataset: str, zone: str, year: int | None) -> pl.DataFrame:
     return revisions(view, dataset, Scope(year, year, (zone,))).filter(
         pl.col("year").eq_missing(year)
     )

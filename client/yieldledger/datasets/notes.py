@@ -17,8 +17,10 @@ def write_note(workspace: Workspace, dataset: str, text: str) -> Note:
     return Note(shelf.key.fingerprint, shelf.put(encode(Text(reason))))
 
 
-def read_note(workspace: Workspace, entry: Entry[Dispute | Answer | Theft]) -> str | None:
+def read_note(workspace: Workspace | None, entry: Entry[Dispute | Answer | Theft]) -> str | None:
     """Return a note, or None if it can't be had: its author's store must not stop others' runs."""
+    if workspace is None:
+        return None
     note, prefix = entry.body.note, f"{entry.org}/notes/{entry.subject}"
     try:
         shelf = Shelf.open(workspace.store(entry.org), prefix, note.key)

@@ -51,7 +51,7 @@ class Ledger:
 
     def view(self, height: int | None = None) -> View:
         """Check what is new, and that it extends what this workspace saw last."""
-        seen = self._seen()
+        seen = self.seen()
         journal = self._follow(seen)
         if journal.height > seen.height:
             self._remember(journal)
@@ -72,7 +72,7 @@ class Ledger:
     def _remember(self, journal: Journal) -> None:
         write_file(self._checkpoint_file, f"{journal.checkpoint(journal.height)}\n".encode())
 
-    def _seen(self) -> Checkpoint:
+    def seen(self) -> Checkpoint:
         try:
             return Checkpoint.parse(self._checkpoint_file.read_text())
         except (OSError, ValueError, InputError) as error:

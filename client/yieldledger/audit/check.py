@@ -1,0 +1,81 @@
+"""Checking an audit file, with no network, no workspace and nobody's word."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from yieldledger.audit.evidence import Pinning, block_format, offline
+from yieldledger.audit.file import Kind
+from yieldledger.audit.signed import Signed
+from yieldledger.ledger.replay import Member
+from yieldledger.ledger.view import View
+from yieldledger_chaincode.messages import Forecast, Model, Theft, Version
+
+
+@dataclass(frozen=True)
+class DatasetSummary:
+    dataset: str
+    versions: int
+    revisions: int
+    """Of records, summed over its versions."""
+
+
+@dataclass(frozen=True)
+class StolenKey:
+    signing_key: str
+    from_height: int
+    report: Signed
+
+
+@dataclass(frozen=True)
+class Audit:
+    """A file whose every block passed. It is true only if a checkpoint pinned all of them."""
+
+    verdict: Pinning
+    not_established: list[str]
+    ledger: Kind
+    height: int
+    pinned_height: int
+    members: list[Member]
+    datasets: list[DatasetSummary]
+    models: int
+    forecasts: int
+    stolen_keys: list[StolenKey]
+    checkpoint: str
+    """Where the file ends. Passing this back as the pin would prove nothing."""
+
+    def __bool__(self) -> bool:
+        return self.verdict == "pinned"
+
+
+def audit_check(file: str | Path, *, checkpoint: str | None = None) -> Audit:
+    """Check the hash chain and every signature, and replay the contract.
+
+    `checkpoint` must come from someone other than the file's maker. A block that fails, or a chain
+    that doesn't extend the checkpoint, raises `VerificationError`.
+    """
+    with offline(Path(file), checkpoint) as (kind, found):
+        view = found.view
+        return Audit(
+            verdict=found.pinning,
+            not_established=found.not_established,
+            ledger=kind,
+            height=view.checkpoint.height,
+            pinned_height=found.pinned_height,
+            members=block_format(kind).members(view.state),
+            datasets=[_summary(view, head.subject) for head in view.heads(Version)],
+            models=sum(1 for _ in view.all(Model)),
+            forecasts=sum(1 for _ in view.all(Forecast)),
+            stolen_keys=[
+                StolenKey(theft.body.signing_key, theft.body.height, Signed.of(view, theft))
+                for theft in view.in_order(Theft)
+            ],
+            checkpoint=str(view.checkpoint),
+        )
+
+
+def _summary(view: View, dataset: str) -> DatasetSummary:
+    sizes = [
+        sum(sum(page.kinds.values()) for page in entry.body.pages)
+        for entry in view.all(Version, dataset)
+    ]
+    return DatasetSummary(dataset, len(sizes), sum(sizes))

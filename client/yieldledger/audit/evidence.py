@@ -1,0 +1,106 @@
+"""What an audit reads: a workspace's ledger, or an audit file replayed from its first block."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Literal
+
+from yieldledger.audit.file import Kind, read_blocks
+from yieldledger.errors import InputError
+from yieldledger.files import reading
+from yieldledger.ledger.checkpoint import Checkpoint
+from yieldledger.ledger.embedded import blocks as embedded
+from yieldledger.ledger.journal import Journal
+from yieldledger.ledger.log import BlockLog
+from yieldledger.ledger.replay import BlockFormat
+from yieldledger.ledger.view import View
+from yieldledger.workspace import Workspace
+
+Pinning = Literal["pinned", "partly-pinned", "unpinned"]
+
+_UNPINNED = [
+    "That this is the ledger you mean. Anyone can build one whose members have these names.",
+    "That it is whole. Its tail may be cut off, or its history rewritten by those who hold keys.",
+]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    view: View
+    pinned_height: int
+    """How many of its blocks a checkpoint covers: the auditor's, or else the workspace's own."""
+    workspace: Workspace | None
+    """The way to the stores. An audit file comes without."""
+
+    @property
+    def pinning(self) -> Pinning:
+        if self.pinned_height == self.view.checkpoint.height:
+            return "pinned"
+        return "partly-pinned" if self.pinned_height else "unpinned"
+
+    @property
+    def not_established(self) -> list[str]:
+        if self.pinning == "partly-pinned":
+            return [
+                f"That the blocks past the checkpoint (heights {self.pinned_height + 1} to"
+                f" {self.view.checkpoint.height}) are those that others hold. They are validly"
+                " signed, but may be a fork, or stop short."
+            ]
+        return [] if self.pinning == "pinned" else list(_UNPINNED)
+
+
+@contextmanager
+def evidence(
+    audit: str | Path | None, checkpoint: str | None, workspace: Workspace | None
+) -> Iterator[Evidence]:
+    """Open an audit file if one is named, and otherwise the workspace."""
+    if audit is not None:
+        with offline(Path(audit), checkpoint) as (_, found):
+            yield found
+        return
+    workspace = workspace or Workspace.find()
+    if workspace is None:
+        raise InputError("There is no workspace here.", "To work offline, give --audit FILE.")
+    view = workspace.ledger.view()
+    pinned = _pin(workspace.ledger.backend.journal, _parsed(checkpoint))
+    yield Evidence(view, pinned or view.checkpoint.height, workspace)
+
+
+@contextmanager
+def offline(path: Path, checkpoint: str | None) -> Iterator[tuple[Kind, Evidence]]:
+    """Replay an audit file in a scratch folder, so that memory doesn't grow with it."""
+    known = _parsed(checkpoint)
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        with reading(path) as file:
+            kind, journal = replay(file, path, Path(scratch, "blocks.db"))
+        yield kind, Evidence(View(journal), _pin(journal, known), None)
+
+
+def replay(file: IO[bytes], name: object, log_path: Path) -> tuple[Kind, Journal]:
+    """Check every block of an audit file, as a workspace does, into a new log and its journal."""
+    log = BlockLog(log_path)
+    kind = read_blocks(file, name, log)
+    journal = Journal(log_path.with_name("journal.db"), log)
+    journal.follow(block_format(kind).apply)
+    return kind, journal
+
+
+def block_format(kind: Kind) -> BlockFormat:
+    if kind == "embedded":
+        return embedded
+    from yieldledger.ledger.fabric import blocks
+
+    return blocks
+
+
+def _parsed(checkpoint: str | None) -> Checkpoint | None:
+    return None if checkpoint is None else Checkpoint.parse(checkpoint)
+
+
+def _pin(journal: Journal, known: Checkpoint | None) -> int:
+    if known is None:
+        return 0
+    journal.require(known)
+    return known.height

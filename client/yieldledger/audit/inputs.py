@@ -1,0 +1,201 @@
+"""One dataset in a trace: who signed it, what runs read and left out, and what changed since."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import polars as pl
+
+from yieldledger.audit.evidence import Evidence
+from yieldledger.audit.signed import Signed
+from yieldledger.audit.stores import Stores
+from yieldledger.audit.usage import Usage
+from yieldledger.datasets import cells
+from yieldledger.datasets.cells import Change
+from yieldledger.datasets.dataset import Dataset, current, in_scope, revisions
+from yieldledger.datasets.disputes import DisputeRecord, disputes_of
+from yieldledger.datasets.rebuild import rebuild
+from yieldledger.datasets.submission import Receipt
+from yieldledger.datasets.thefts import suspect_records
+from yieldledger.table import RECORD
+from yieldledger_chaincode.messages import AnyBody, Entry, Input, Scope, Version, kind_of
+
+Cause = Literal["scope", "old-version", "withdrawn"]
+_Changes = Mapping[tuple[str, int | None], list[Change]]
+
+
+@dataclass(frozen=True)
+class Citation:
+    entry: Entry[AnyBody]
+    input: Input
+    usage: Usage | None
+    """None where the entry is no run, so that every cell counts."""
+
+
+@dataclass(frozen=True)
+class Record:
+    zone: str
+    """Its name where the store gives it, and otherwise its key."""
+    year: int | None
+
+
+@dataclass(frozen=True)
+class LeftOut(Record):
+    """A record that was on the ledger when a run was logged, and that the run didn't read."""
+
+    cause: Cause
+
+
+@dataclass(frozen=True)
+class Revised(Record):
+    """A record that a run read, and that a later version corrected or withdrew."""
+
+    kind: str
+    version: int
+    changes: list[Change] | None
+    """From what the run read to what stands now. None without the store."""
+    used: bool
+    """Whether the run used a changed cell. Without the store, whether it may have."""
+
+
+@dataclass(frozen=True)
+class Read:
+    by: str
+    """The kind of entry that cites the dataset."""
+    version: int
+    newest_then: int
+    """The version that was current when that entry was logged."""
+    scope: Scope
+    records: int
+    left_out: list[LeftOut]
+    revised: list[Revised]
+    extended: int
+    """How many of its records have gained cells since."""
+    suspect: list[Record]
+    """Signed with a key reported stolen, and not reaffirmed."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    version: int
+    signed: Signed
+    records: dict[str, int]
+    findings: dict[str, int]
+    reason: str | None
+
+
+@dataclass(frozen=True)
+class DatasetTrace:
+    dataset: str
+    batches: list[Batch]
+    """All of them, those after the runs too."""
+    reads: list[Read]
+    disputes: list[DisputeRecord]
+    """On the records that were read, settled or not."""
+    values_checked: bool
+    """Whether every revision of those records was rebuilt from the store and matched its seal."""
+
+
+def trace_dataset(
+    found: Evidence, stores: Stores, name: str, citations: Sequence[Citation]
+) -> DatasetTrace:
+    view = found.view
+    versions = list(view.all(Version, name))
+    if versions[0].body.heading.ledger != view.checkpoint.ledger:
+        stores.problems.append(f"The batches of {name} were signed for another ledger.")
+    history = revisions(view, name)
+    read = cells.records(pl.concat(_cited(history, each.input) for each in citations))
+    now = stores.read(name, lambda dataset: rebuild(dataset, cells.within(history, read)))
+    past = _Past(found, stores, name, history, now, stores.read(name, Dataset.names) or {})
+    keys = set(read.iter_rows())
+    return DatasetTrace(
+        dataset=name,
+        batches=[past.batch(entry) for entry in versions],
+        reads=[past.read(citation) for citation in citations],
+        disputes=[d for d in disputes_of(found.workspace, view, name) if (d.zone, d.year) in keys],
+        values_checked=now is not None,
+    )
+
+
+def _cited(history: pl.DataFrame, cited: Input) -> pl.DataFrame:
+    return history.filter(pl.col("version") <= cited.version, in_scope(cited.scope))
+
+
+@dataclass(frozen=True)
+class _Past:
+    found: Evidence
+    stores: Stores
+    dataset: str
+    history: pl.DataFrame
+    now: pl.DataFrame | None
+    """The current cells of every record that was read, if the store gave them."""
+    names: dict[str, str]
+
+    def batch(self, entry: Entry[Version]) -> Batch:
+        view, body = self.found.view, entry.body
+        reason = body.heading.reason and self.stores.read(self.dataset, lambda d: d.reason(body))
+        records = Receipt.of(view, entry).records
+        return Batch(body.number, Signed.of(view, entry), records, body.heading.findings, reason)
+
+    def read(self, citation: Citation) -> Read:
+        view, cited = self.found.view, citation.input
+        then = view.at(view.height_of(citation.entry)).latest(Version, self.dataset)
+        assert then is not None
+        live = current(_cited(self.history, cited)).drop_nulls("seal")
+        later = cells.within(self.history.filter(pl.col("version") > cited.version), live)
+        replaced = current(later.filter(pl.col("kind").is_in(["correct", "withdraw"])))
+        return Read(
+            by=kind_of(type(citation.entry.body)),
+            version=cited.version,
+            newest_then=then.body.number,
+            scope=cited.scope,
+            records=len(live),
+            left_out=self._left_out(cited, live, then.body.number),
+            revised=self._revised(citation, replaced),
+            extended=len(cells.records(later.filter(kind="extend"))),
+            suspect=[Record(*row) for row in self._named(suspect_records(view, cited))],
+        )
+
+    def _left_out(self, cited: Input, live: pl.DataFrame, newest: int) -> list[LeftOut]:
+        unread = cells.without(current(self.history.filter(pl.col("version") <= newest)), live)
+        cause = (
+            pl.when(pl.col("seal").is_null())
+            .then(pl.lit("withdrawn"))
+            .when(in_scope(cited.scope))
+            .then(pl.lit("old-version"))
+            .otherwise(pl.lit("scope"))
+        )
+        return [LeftOut(*row) for row in self._named(unread.with_columns(cause=cause), "cause")]
+
+    def _revised(self, citation: Citation, replaced: pl.DataFrame) -> list[Revised]:
+        changes, usage = self._changes(citation.input, replaced), citation.usage
+        rows = replaced.select(*RECORD, "kind", "version").sort(RECORD).iter_rows()
+        revised = []
+        for zone, year, kind, version in rows:
+            name = self.names.get(zone, zone)
+            if changes is None:
+                shown, used = None, usage is None or usage.has_year(year)
+            else:
+                shown = [replace(cell, zone=name) for cell in changes[zone, year]]
+                used = any(
+                    not usage or usage.has_cell(self.dataset, c) for c in changes[zone, year]
+                )
+            revised.append(Revised(name, year, kind, version, shown, used))
+        return revised
+
+    def _changes(self, cited: Input, replaced: pl.DataFrame) -> _Changes | None:
+        """Return the cells that were read and no longer stand, by record."""
+        wanted = cells.within(_cited(self.history, cited), replaced)
+        then = self.stores.read(self.dataset, lambda dataset: rebuild(dataset, wanted))
+        if then is None or self.now is None:
+            return None
+        found = defaultdict(list)
+        # Compared backwards, so that cells which have gone show, and cells which came don't.
+        for cell in cells.changes(self.now, then, {}):
+            found[cell.zone, cell.year].append(replace(cell, before=cell.after, after=cell.before))
+        return found
+
+    def _named(self, records: pl.DataFrame, *columns: str) -> list[tuple]:  # type: ignore[type-arg]
+        rows = records.select(*RECORD, *columns).sort(RECORD).iter_rows()
+        return [(self.names.get(zone, zone), *rest) for zone, *rest in rows]

@@ -1,0 +1,135 @@
+"""Commands for members and their keys."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import yieldledger
+from yieldledger.cli.auditing import member_lines, section
+from yieldledger.cli.options import Reason
+from yieldledger.cli.output import Json, counted, show
+from yieldledger.cli.tracing import entry_line
+
+if TYPE_CHECKING:
+    from yieldledger.membership.keys import Revocation, Rotation
+    from yieldledger.membership.members import Membership
+    from yieldledger.membership.thefts import TheftReport
+
+app = typer.Typer()
+member = typer.Typer(no_args_is_help=True, help="List the ledger's members, or add one.")
+identity = typer.Typer(no_args_is_help=True, help="Rotate, revoke or disown a signing key.")
+app.add_typer(member, name="member")
+app.add_typer(identity, name="identity")
+
+Key = Annotated[str, typer.Argument(help="The key's hash, its first digits, or its certificate.")]
+Authority = Annotated[
+    Path | None, typer.Option(help="Your authority.pem, if it is kept outside the workspace.")
+]
+
+
+@member.command("list")
+def list_members(as_json: Json = False) -> None:
+    """Show each member, with the fingerprint of its certificate authority.
+
+    Example: yieldledger member list
+    """
+    show(yieldledger.list_members(), as_json, _membership_lines)
+
+
+@member.command()
+def add(
+    certificate: Annotated[Path, typer.Argument(help="Its authority-certificate.pem.")],
+    read_only: Annotated[bool, typer.Option("--read-only", help="As for an auditor.")] = False,
+    authority: Authority = None,
+    as_json: Json = False,
+) -> None:
+    """As the founder of an embedded ledger, admit an organisation.
+
+    Example: yieldledger member add ../weather/.yieldledger/authority-certificate.pem
+    """
+    done = yieldledger.add_member(certificate, read_only=read_only, authority=authority)
+    show(done, as_json, _membership_lines)
+
+
+@identity.command()
+def rotate(
+    msp: Annotated[
+        Path | None, typer.Option(help="On Fabric, take the new key from this MSP folder.")
+    ] = None,
+    authority: Authority = None,
+    as_json: Json = False,
+) -> None:
+    """Sign with a new key from now on. What the old one signed stays valid.
+
+    Example: yieldledger identity rotate
+    """
+    show(yieldledger.rotate_key(msp=msp, authority=authority), as_json, _rotation_lines)
+
+
+@identity.command()
+def revoke(key: Key, authority: Authority = None, as_json: Json = False) -> None:
+    """Bar one of your organisation's keys from writing. What it has signed stays valid.
+
+    Example: yieldledger identity revoke 3f9a1c0e77b2
+    """
+    show(yieldledger.revoke_key(key, authority=authority), as_json, _revocation_lines)
+
+
+@identity.command()
+def report_stolen(
+    key: Key,
+    reason: Reason,
+    from_height: Annotated[
+        int | None, typer.Option(help="The first height at which a thief may have had it.")
+    ] = None,
+    dataset: Annotated[str | None, typer.Option(help="With --from-version.")] = None,
+    from_version: Annotated[
+        int | None, typer.Option(help="Or else from the height of this version of --dataset.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Disown all that a key signs from some point on. Runs refuse it until it is reaffirmed.
+
+    Example: yieldledger identity report-stolen 3f9a1c0e77b2 --from-height 41 --reason "Laptop lost"
+    """
+    done = yieldledger.report_stolen(
+        key, reason, from_height=from_height, dataset=dataset, from_version=from_version
+    )
+    show(done, as_json, _theft_lines)
+
+
+def _membership_lines(membership: "Membership") -> list[str]:
+    return [*member_lines(membership.members), f"Checkpoint: {membership.checkpoint}"]
+
+
+def _rotation_lines(done: "Rotation") -> Iterator[str]:
+    yield f"This workspace now signs with key {done.signing_key}, valid until {done.expires}."
+    if done.old_key and done.old_key != done.signing_key:
+        yield f"To bar copies of the old key: yieldledger identity revoke {done.old_key}"
+    yield f"Checkpoint: {done.checkpoint}"
+
+
+def _revocation_lines(done: "Revocation") -> Iterator[str]:
+    yield f"Key {done.signing_key} can't write any more."
+    if done.entries:
+        yield f"It has {counted(done.entries, 'signature')} that only report-stolen disowns."
+    else:
+        yield "It has signed nothing on this ledger. If it should have, check its digits."
+    yield f"Checkpoint: {done.checkpoint}"
+
+
+def _theft_lines(done: "TheftReport") -> Iterator[str]:
+    yield f"Key {done.signing_key} is reported stolen from height {done.from_height}."
+    if not done.suspect:
+        yield "It has signed nothing since. If it should have, check its digits."
+    yield from section("Now suspect:", list(map(entry_line, done.suspect)))
+    datasets = dict.fromkeys(entry.subject for entry in done.suspect if entry.kind == "version")
+    steps = [
+        *(["yieldledger identity rotate"] if done.in_use else []),
+        f"yieldledger identity revoke {done.signing_key}",
+        *(f"Correct {name}, then: yieldledger reaffirm --dataset {name}" for name in datasets),
+    ]
+    yield from section("Next:", steps)
+    yield f"Checkpoint: {done.checkpoint}"

@@ -1,0 +1,1 @@
+"""Members and their keys, over the years."""

@@ -1,0 +1,105 @@
+"""An organisation's signing keys over the years: rotating and revoking them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from yieldledger.config import EmbeddedConfig
+from yieldledger.errors import InputError
+from yieldledger.identity import Identity, fingerprint
+from yieldledger.ledger.embedded.membership import Revoke
+from yieldledger.ledger.view import View
+from yieldledger.lookup import entries_signed, find_key
+from yieldledger.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Rotation:
+    signing_key: str
+    expires: str
+    old_key: str | None
+    """It stays valid until it expires or is revoked. None if its file couldn't be read."""
+    checkpoint: str
+
+
+@dataclass(frozen=True)
+class Revocation:
+    signing_key: str
+    entries: int
+    """How many it has signed. They stay valid."""
+    checkpoint: str
+
+
+def rotate_key(
+    *,
+    msp: str | Path | None = None,
+    authority: str | Path | None = None,
+    workspace: Workspace | None = None,
+) -> Rotation:
+    """Sign with a new key from now on: from the organisation's authority, or from an MSP folder."""
+    workspace = workspace or Workspace.open()
+    if msp is None:
+        new = load_authority(workspace, authority).issue(workspace.org, "signer")
+    elif authority or isinstance(workspace.config.ledger, EmbeddedConfig):
+        raise InputError("--msp is for a workspace on Fabric, and takes no --authority.")
+    else:
+        from yieldledger.ledger.fabric.joining import msp_identity
+
+        new = msp_identity(Path(msp))
+    # The old key may be revoked, expired or lost, and it must stay if the new one is no good.
+    workspace.connect(lambda: new).refresh()
+    old = _own_key(workspace)
+    new.save(workspace.identity_file)
+    expires = f"{new.certificate.not_valid_after_utc:%F}"
+    checkpoint = str(workspace.ledger.view().checkpoint)
+    return Rotation(fingerprint(new.certificate), expires, old, checkpoint)
+
+
+def revoke_key(
+    key: str | Path, *, authority: str | Path | None = None, workspace: Workspace | None = None
+) -> Revocation:
+    """Bar one of this organisation's keys, named by hash or certificate, from writing again."""
+    workspace = workspace or Workspace.open()
+    name = organisation_key(workspace, workspace.ledger.view(), key)
+    if name == _own_key(workspace):
+        raise InputError(
+            "That is the key this workspace signs with.", "Run `yieldledger identity rotate` first."
+        )
+    workspace.ledger.backend.change_membership(Revoke(name), load_authority(workspace, authority))
+    view = workspace.ledger.view()
+    return Revocation(name, len(entries_signed(view, name)), str(view.checkpoint))
+
+
+def organisation_key(workspace: Workspace, view: View, named: str | Path) -> str:
+    """Return a key's hash, unless the ledger shows that it is another member's."""
+    key = find_key(view, named)
+    signed_for = {entry.org for entry in entries_signed(view, key)}
+    if signed_for and workspace.org not in signed_for:
+        raise InputError(f"That key signs for {min(signed_for)}; this is {workspace.org}.")
+    return key
+
+
+def load_authority(workspace: Workspace, file: str | Path | None) -> Identity:
+    """Return the organisation's authority, from the workspace or from where it is kept safe."""
+    if file is None and not workspace.authority_file.exists():
+        raise InputError(
+            f"This workspace doesn't hold the certificate authority of {workspace.org}.",
+            "Name its file with --authority. Where a Fabric consortium runs it, use"
+            " `identity rotate --msp`, `network publish-crl`, or ask the channel's admins.",
+        )
+    path = Path(file or workspace.authority_file)
+    authority, backend = Identity.load(path), workspace.ledger.backend
+    # No refresh, as the signer may be revoked: what was last seen of the members is enough.
+    backend.journal.follow(backend.blocks.apply)
+    member = next(
+        (m for m in backend.blocks.members(backend.journal) if m.org == workspace.org), None
+    )
+    if member and fingerprint(authority.certificate) not in member.authorities:
+        raise InputError(f"{path} isn't the authority that the ledger has for {workspace.org}.")
+    return authority
+
+
+def _own_key(workspace: Workspace) -> str | None:
+    try:
+        return fingerprint(workspace.identity().certificate)
+    except InputError:
+        return None

@@ -1,0 +1,51 @@
+"""Who belongs to a ledger, and admitting another organisation to an embedded one."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from cryptography import x509
+from cryptography.hazmat.primitives.serialization import Encoding
+
+from yieldledger.errors import InputError
+from yieldledger.founding import require_org_name
+from yieldledger.identity import fingerprint, has_issued, read_certificate
+from yieldledger.ledger.embedded.membership import AddMember
+from yieldledger.ledger.replay import Member
+from yieldledger.membership.keys import load_authority
+from yieldledger.workspace import AUTHORITY_CERTIFICATE, Workspace
+
+
+@dataclass(frozen=True)
+class Membership:
+    members: list[Member]
+    checkpoint: str
+
+
+def list_members(*, workspace: Workspace | None = None) -> Membership:
+    workspace = workspace or Workspace.open()
+    view = workspace.ledger.view()
+    return Membership(workspace.ledger.backend.blocks.members(view.state), str(view.checkpoint))
+
+
+def add_member(
+    certificate: str | Path,
+    *,
+    read_only: bool = False,
+    authority: str | Path | None = None,
+    workspace: Workspace | None = None,
+) -> Membership:
+    """As the founder, admit the organisation whose authority's certificate is in a file."""
+    workspace = workspace or Workspace.open()
+    root = read_certificate(Path(certificate))
+    names = root.subject.get_attributes_for_oid(x509.NameOID.ORGANIZATION_NAME)
+    if len(names) != 1 or not has_issued(root, root):
+        raise InputError(
+            f"{certificate} isn't the certificate of an organisation's authority.",
+            f"Ask for the {AUTHORITY_CERTIFICATE} in its workspace.",
+        )
+    org, writer = str(names[0].value), not read_only
+    require_org_name(org)
+    if Member(org, [fingerprint(root)], writer) not in list_members(workspace=workspace).members:
+        change = AddMember(org, root.public_bytes(Encoding.PEM).decode(), writer)
+        workspace.ledger.backend.change_membership(change, load_authority(workspace, authority))
+    return list_members(workspace=workspace)
