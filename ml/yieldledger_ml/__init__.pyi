@@ -1,9 +1,11 @@
 from .cluster import on_cluster as on_cluster
 from .evaluation import evaluate as evaluate
+from .explaining.explanation import explain as explain
 from .forecasting import forecast as forecast
 from .parallel import on_local_cores as on_local_cores
 from .pipeline import demo as demo
 from .pipeline import run as run
+from .reporting.report import report as report
 from .settings import Settings as Settings
 from .settings_file import read_settings as read_settings
 from .training import train as train

@@ -1,4 +1,4 @@
-"""`run` and `demo`: from a file and an empty folder to a logged forecast."""
+"""`run` and `demo`: from a file and an empty folder to a logged forecast and its report."""
 
 import re
 from collections.abc import Callable
@@ -18,6 +18,8 @@ from yieldledger_ml.assembly import find_column
 from yieldledger_ml.calibration import check_level
 from yieldledger_ml.forecasting import Forecast, forecast
 from yieldledger_ml.model import open_year
+from yieldledger_ml.reporting import Lang
+from yieldledger_ml.reporting.report import Report, Writer
 from yieldledger_ml.settings import DEFAULTS, Settings
 from yieldledger_ml.synthetic import senegal
 from yieldledger_ml.task import Task, TaskOptions
@@ -32,6 +34,7 @@ class Run:
     """True where every year had its yields, so the last was kept from the model and forecast."""
     training: Training
     forecast: Forecast
+    report: Report
     checkpoint: str
 
 
@@ -43,19 +46,21 @@ def run(
     dataset: str | None = None,
     reason: str | None = None,
     level: float = 0.8,
+    lang: Lang = "en",
+    geojson: str | Path | None = None,
     settings: Settings = DEFAULTS,
     reading: ReadOptions | None = None,
     approve: Callable[[list[Preview]], bool] = lambda previews: True,
     workspace: Workspace | None = None,
     **options: Unpack[TaskOptions],
 ) -> Run:
-    """Certify a file or frame, train on it verified, and write `out/forecast.csv`.
+    """Certify a file or frame, train on it verified, and write `forecast.csv` and `report.html`.
 
     The dataset and the model take the file's name unless `dataset` gives one. Where there is no
     workspace, one is made in the current folder.
     """
     check_level(level)
-    task = Task.of(target, **options)
+    task, writer = Task.of(target, **options), Writer(lang, geojson)
     workspace = workspace or Workspace.find() or init("local")
 
     def check(previews: list[Preview]) -> bool:  # A slip in the command must leave no trace.
@@ -81,16 +86,17 @@ def run(
     made = forecast(
         training.id, year, out=Path(out, "forecast.csv"), level=level, workspace=workspace
     )
-    return Run(certified, year in panel.harvests, training, made, made.checkpoint)
+    written = writer.write(made, Path(out, "report.html"), workspace)
+    return Run(certified, year in panel.harvests, training, made, written, written.checkpoint)
 
 
-def demo(out: str | Path) -> Run:
+def demo(out: str | Path, *, lang: Lang = "en") -> Run:
     """Run on a synthetic panel of Senegal's departments, in a workspace of its own in `out`."""
     file = Path(out, "synthetic_senegal_millet.csv")
     write_file(file, frame_csv(senegal()))
     workspace = Workspace.open(out) if Path(out, HOME).is_dir() else init("demo", out)
     reading = ReadOptions(crop="millet", synthetic=True)
-    return run(file, "yield_t_ha", out, reading=reading, workspace=workspace)
+    return run(file, "yield_t_ha", out, lang=lang, reading=reading, workspace=workspace)
 
 
 def _name_of(source: Source) -> str:

@@ -30,7 +30,7 @@ def chart(
     share_x: bool = False,
     share_y: bool = False,
 ) -> Iterator[list[Axes]]:
-    """Give axes to draw on, row by row, and write `path` when the block ends. `size` is in inches."""
+    """Give axes to draw on, row by row, and write `path` at the end. `size` is in inches."""
     with matplotlib.rc_context(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # A zone may be named in any script.
         _set_style()

@@ -2,7 +2,8 @@
 
 import typer
 
-from yieldledger_ml.cli import modelling
+from yieldledger_ml.cli import modelling, reporting
 
 app = typer.Typer()
 app.add_typer(modelling.app)
+app.add_typer(reporting.app)

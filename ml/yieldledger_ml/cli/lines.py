@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from yieldledger_ml.evaluation import Evaluation
     from yieldledger_ml.forecasting import Forecast
     from yieldledger_ml.pipeline import Run
+    from yieldledger_ml.reporting.report import Report
     from yieldledger_ml.task import Exclusion
     from yieldledger_ml.training import Training
     from yieldledger_ml.verdict import PairedTest
@@ -31,6 +32,14 @@ def run(done: Run) -> Iterator[str]:
             " the model forecasts it without having seen them."
         )
     yield from _outlook(done.forecast)
+    yield from report(done.report)
+
+
+def report(done: Report) -> Iterator[str]:
+    if done.unmapped_zones:
+        yield f"Zones that the map lacks: {_some(done.unmapped_zones)}"
+    yield f"Wrote {done.file}, logged as report {done.id}"
+    yield f"Checkpoint: {done.checkpoint}"
 
 
 def training(done: Training) -> Iterator[str]:
@@ -43,6 +52,7 @@ def training(done: Training) -> Iterator[str]:
 def forecast(done: Forecast) -> Iterator[str]:
     yield from provenance(done.provenance)
     yield from _outlook(done)
+    yield f"Checkpoint: {done.checkpoint}"
 
 
 def evaluation(done: Evaluation) -> Iterator[str]:
@@ -123,7 +133,6 @@ def _outlook(done: Forecast) -> Iterator[str]:
     )
     yield from done.verdict.sentences
     yield f"Wrote {done.file}, logged as forecast {done.id}"
-    yield f"Checkpoint: {done.checkpoint}"
 
 
 def _exclusions(

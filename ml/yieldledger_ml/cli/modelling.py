@@ -1,6 +1,5 @@
 """Commands that fit, test and use a model."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,16 +7,19 @@ import typer
 
 import yieldledger
 import yieldledger_ml
-from yieldledger.cli.certifying import preview_lines
+from yieldledger.cli.certifying import approval
 from yieldledger.cli.options import AsOf, Yes
-from yieldledger.cli.output import Json, say, show
+from yieldledger.cli.output import Json, show
 from yieldledger.cli.reading import reads_files
 from yieldledger.reading import ReadOptions
 from yieldledger_ml.cli import lines
 from yieldledger_ml.cli.options import (
     Datasets,
+    Folder,
+    GeoJson,
     Level,
     ModelName,
+    ReportLanguage,
     TargetColumn,
     TestYears,
     Year,
@@ -27,12 +29,9 @@ from yieldledger_ml.settings import Settings
 from yieldledger_ml.task import TaskOptions
 
 if TYPE_CHECKING:
-    from yieldledger.datasets.certify import Preview
     from yieldledger_ml.parallel import Mapper
 
 app = typer.Typer()
-
-Folder = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder for the results.")]
 
 
 @app.command()
@@ -50,22 +49,17 @@ def run(
     ] = None,
     reason: Annotated[str | None, typer.Option(help="Why certified values change.")] = None,
     level: Level = 0.8,
+    lang: ReportLanguage = "en",
+    geojson: GeoJson = None,
     yes: Yes = False,
     as_json: Json = False,
 ) -> None:
-    """Certify a file, train on it verified, and forecast the year that has no yields yet.
+    """Certify a file, train on it verified, and report on the year that has no yields yet.
 
     Example: yieldledger run millet.csv --target yield_t_ha --out out
     """
     # A ledger that this command founds is the user's alone, so there is nothing to ask about.
-    may_ask = not yes and sys.stdin.isatty() and yieldledger.Workspace.find() is not None
-
-    def approve(previews: list["Preview"]) -> bool:
-        asking = may_ask and previews[0].changes_ledger
-        if asking or not as_json:
-            say(preview_lines(previews[0]), err=as_json)
-        return not asking or typer.confirm("Certify this? It stays on the ledger.", err=True)
-
+    approve = approval(yes or yieldledger.Workspace.find() is None, as_json)
     done = yieldledger_ml.run(
         file,
         target,
@@ -73,6 +67,8 @@ def run(
         dataset=dataset,
         reason=reason,
         level=level,
+        lang=lang,
+        geojson=geojson,
         settings=settings,
         reading=options,
         approve=approve,
@@ -82,12 +78,12 @@ def run(
 
 
 @app.command()
-def demo(out: Folder, as_json: Json = False) -> None:
+def demo(out: Folder, lang: ReportLanguage = "en", as_json: Json = False) -> None:
     """Do the whole job on a synthetic panel of Senegal's departments, in a workspace of its own.
 
     Example: yieldledger demo --out demo
     """
-    show(yieldledger_ml.demo(out), as_json, lines.run)
+    show(yieldledger_ml.demo(out, lang=lang), as_json, lines.run)
 
 
 @app.command()

@@ -13,6 +13,7 @@ from msgspec.structs import asdict
 
 import yieldledger_ml
 from yieldledger.errors import InputError
+from yieldledger_ml.reporting import Lang
 from yieldledger_ml.settings import DEFAULTS, Settings, Temporal
 from yieldledger_ml.settings_file import read_settings
 
@@ -26,6 +27,12 @@ TargetColumn = Annotated[str, typer.Option("--target", metavar="COLUMN", help="T
 ModelName = Annotated[str, typer.Option("--model", metavar="NAME", help="The model's name.")]
 Year = Annotated[int, typer.Option("--year", min=1, max=9999, help="The harvest to forecast.")]
 Level = Annotated[float, typer.Option(help="The chance that an interval holds the harvest.")]
+Folder = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder for the results.")]
+ReportLanguage = Annotated[Lang, typer.Option("--lang", help="The report's language.")]
+GeoJson = Annotated[
+    Path | None,
+    typer.Option("--map", "--geojson", metavar="FILE", help="The zones' outlines, for a map."),
+]
 TestYears = Annotated[
     int | None, typer.Option(help="How many of the last years to forecast. Up to 10 by default.")
 ]

@@ -1,0 +1,1 @@
+"""Why the model forecasts what it does."""

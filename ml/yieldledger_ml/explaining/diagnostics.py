@@ -1,0 +1,85 @@
+"""The paper's plots of a model's errors, drawn from its walk-forward record."""
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from scipy import special
+
+from yieldledger_ml.arrays import Array
+from yieldledger_ml.explaining.canvas import MODELS, Canvas
+from yieldledger_ml.naive import NAIVE
+from yieldledger_ml.plotting import GREY, INK, SKY
+
+_ERROR = "Forecast minus observed"
+
+
+def draw(canvas: Canvas, record: pl.DataFrame, scores: pl.DataFrame) -> None:
+    plots = {
+        "parity": (_parity, "Forecast against observed yields"),
+        "residuals": (_histogram, "The spread of the errors"),
+        "qq": (_qq, "The errors against a normal distribution"),
+        "bland_altman": (_bland_altman, "Bland-Altman: the errors against the size of the yield"),
+    }
+    years = record["year"].unique().sort()
+    tested = f"walk-forward, {years[0]} to {years[-1]}"
+    for name, (plot, title) in plots.items():
+        with canvas.pair(name, f"{title}: {tested}") as pair:
+            for axes, (model, (label, colour)) in zip(pair, MODELS.items(), strict=True):
+                plot(canvas, axes, record["observed"].to_numpy(), record[model].to_numpy(), colour)
+                error = scores.filter(model=model)["rmse"].item()
+                axes.set_title(f"{label}: RMSE {error:.3g}")
+    _comparison(canvas, scores, f"Every model, with the naive forecasts in grey: {tested}")
+
+
+def _parity(canvas: Canvas, axes: Axes, observed: Array, forecast: Array, colour: str) -> None:
+    _dots(axes, observed, forecast, colour)
+    axes.axline((observed.mean(), observed.mean()), slope=1, color=INK, linewidth=1)
+    axes.set(xlabel=canvas.measured("Observed"), ylabel=canvas.measured("Forecast"))
+
+
+def _histogram(canvas: Canvas, axes: Axes, observed: Array, forecast: Array, colour: str) -> None:
+    axes.hist(forecast - observed, "rice", color=colour, edgecolor="white", linewidth=0.5)
+    axes.axvline(0, color=INK, linewidth=1)
+    axes.set(xlabel=canvas.measured(_ERROR), ylabel="Harvests")
+
+
+def _qq(canvas: Canvas, axes: Axes, observed: Array, forecast: Array, colour: str) -> None:
+    errors = np.sort(forecast - observed)
+    _dots(axes, special.ndtri((np.arange(len(errors)) + 0.5) / len(errors)), errors, colour)
+    axes.axline((0, errors.mean()), slope=errors.std(), color=INK, linewidth=1)
+    axes.set(xlabel="Quantile of the standard normal", ylabel=canvas.measured(_ERROR))
+
+
+def _bland_altman(
+    canvas: Canvas, axes: Axes, observed: Array, forecast: Array, colour: str
+) -> None:
+    errors = forecast - observed
+    _dots(axes, (observed + forecast) / 2, errors, colour)
+    bias, reach = errors.mean(), 1.96 * errors.std()
+    axes.axhline(bias, color=INK, linewidth=1, label=f"Bias {bias:+.2g}")
+    limits = f"95% limits of agreement, ±{reach:.2g}"
+    for limit, label in ((bias - reach, limits), (bias + reach, None)):
+        axes.axhline(limit, color=INK, linewidth=1, linestyle="--", label=label)
+    axes.set(
+        xlabel=canvas.measured("Mean of forecast and observed"), ylabel=canvas.measured(_ERROR)
+    )
+    axes.legend(loc="lower left", bbox_to_anchor=(0, -0.25), ncols=2)
+
+
+def _comparison(canvas: Canvas, scores: pl.DataFrame, title: str) -> None:
+    ranked = scores.sort("rmse", descending=True)
+    colours = dict.fromkeys(NAIVE, GREY) | {name: colour for name, (_, colour) in MODELS.items()}
+    with canvas.pair("models", title, shared=False) as pair:
+        for axes, measure in zip(pair, ("rmse", "mae"), strict=True):
+            shades = [colours.get(model, SKY) for model in ranked["model"]]
+            bars = axes.barh(ranked["model"], ranked[measure], color=shades)
+            axes.bar_label(bars, fmt="%.3f", padding=3)
+            axes.margins(x=0.12)
+            axes.yaxis.grid(False)
+            axes.set_xlabel(canvas.measured(measure.upper()) + ", lower is better")
+
+
+def _dots(axes: Axes, across: Array, up: Array, colour: str) -> None:
+    crowded = len(across) > 1000
+    size, alpha = (2, 0.25) if crowded else (4, 0.55)
+    axes.plot(across, up, "o", color=colour, markersize=size, alpha=alpha, markeredgewidth=0)

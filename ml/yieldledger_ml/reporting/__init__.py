@@ -1,0 +1,5 @@
+"""The report: one HTML file for those who decide."""
+
+from typing import Literal
+
+Lang = Literal["en", "fr"]

@@ -1,0 +1,108 @@
+"""`report`: forecast a year, write it up as one HTML file, and log the file's hash."""
+
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+
+from yieldledger.datasets.fetch import fetch_cited
+from yieldledger.files import write_file
+from yieldledger.ledger.signatures import Signature
+from yieldledger.runs import load_model, log_report
+from yieldledger.workspace import Workspace
+from yieldledger_chaincode import messages
+from yieldledger_ml.forecasting import Forecast, forecast
+from yieldledger_ml.model_files import from_files
+from yieldledger_ml.reporting import Lang
+from yieldledger_ml.reporting.geography import Outlines
+from yieldledger_ml.reporting.language import Language
+from yieldledger_ml.reporting.page import render
+from yieldledger_ml.reporting.phrases import Yields
+from yieldledger_ml.reporting.sources import Source
+from yieldledger_ml.reporting.trust import Trust
+from yieldledger_ml.reporting.zones import ranked_zones
+from yieldledger_ml.verdict import Verdict
+from yieldledger_ml.verified import Provenance, Verified
+
+
+@dataclass(frozen=True)
+class Report:
+    file: Path
+    id: str
+    """Of its entry on the ledger."""
+    hash: str
+    """The SHA-256 of the file."""
+    forecast: str
+    """The id of the forecast's entry."""
+    unmapped_zones: list[str]
+    """Zones that are forecast and that the GeoJSON file lacks."""
+    verdict: Verdict
+    provenance: Provenance
+    checkpoint: str
+
+
+def report(
+    model: str,
+    year: int,
+    out: str | Path,
+    *,
+    lang: Lang = "en",
+    geojson: str | Path | None = None,
+    level: float = 0.8,
+    workspace: Workspace | None = None,
+) -> Report:
+    """Forecast `year` with a logged model, and write its report. Both go on the ledger first."""
+    workspace = workspace or Workspace.open()
+    writer = Writer(lang, geojson)
+    return writer.write(
+        forecast(model, year, level=level, workspace=workspace), Path(out), workspace
+    )
+
+
+class Writer:
+    """Made before any work, so that a wrong language or map stops a run at once."""
+
+    def __init__(self, lang: Lang, geojson: str | Path | None) -> None:
+        self._say = Language(lang)
+        self._outlines = None if geojson is None else Outlines.read(Path(geojson))
+
+    def write(self, made: Forecast, out: Path, workspace: Workspace) -> Report:
+        """Report on a logged forecast, from exactly the model and the versions that it cites."""
+        view, say = workspace.ledger.view(), self._say
+        entry = view.get(messages.Forecast, made.id)
+        stored = load_model(workspace, entry.body.model)
+        model, tables = from_files(stored.files), fetch_cited(entry.body.inputs, workspace)
+        panel = Verified.of(tables, model.task).panel
+        outlook, trust = model.outlook(panel, made.year, made.level), Trust.of(model, made.level)
+        drawn = self._outlines and self._outlines.map_of(outlook.zones["zone"])
+        zones = ranked_zones(model, panel, outlook, say, trust.drivers_matter)
+        unmapped = sorted(zone.name for zone in zones if drawn and zone.key not in drawn.paths)
+        sources = [Source.of(table, made.year, workspace) for table in tables]
+        # The last height that the report speaks of, so that making it again gives the same file.
+        height = max(view.height_of(entry), *(source.height for source in sources))
+        content = render(
+            say=say,
+            amount=Yields(say, made.unit, made.national.normal),
+            made=made,
+            model=model,
+            model_entry=stored.entry,
+            signature=Signature.of(view, entry),
+            trust=trust,
+            zones=zones,
+            map=drawn,
+            unmapped=unmapped,
+            sources=sources,
+            checkpoint=view.at(height).checkpoint,
+            file=shlex.quote(out.name),
+        )
+        logged = log_report(workspace, entry, content)
+        write_file(out, content)
+        return Report(
+            file=out,
+            id=logged.entry.id,
+            hash=logged.entry.body.hash,
+            forecast=made.id,
+            unmapped_zones=unmapped,
+            verdict=made.verdict,
+            provenance=made.provenance,
+            checkpoint=logged.checkpoint,
+        )
