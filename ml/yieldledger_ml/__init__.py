@@ -22,5 +22,5 @@ def __getattr__(name: str) -> object:
     except ModuleNotFoundError as error:
         raise InputError(
             f"This needs the machine-learning libraries, and {error.name} is not installed.",
-            "Install yieldledger with its [ml] extra: pip install 'yieldledger[ml]'",
+            "Install the [ml] extra. In yieldledger's source: pip install '.[ml]'",
         ) from error

@@ -29,6 +29,8 @@ class Joining(Struct, frozen=True):
     """What a user should know about how the tables came together."""
 
     target: Target
+    columns: dict[str, Target]
+    """Every column, under the label that predictors and options call it by."""
     area: str | None
     synthetic: bool
     left_out: dict[str, str]
@@ -85,8 +87,11 @@ def assemble(tables: Mapping[str, Table], task: Task) -> tuple[Panel, Joining]:
         panel = _with_lineage(panel, boundaries, grid.mark(borrowed))
     _check_yields(panel, target)
     synthetic = any(table.description.synthetic for table in tables.values())
-    cited = Target(target.dataset, target.name)
-    return panel, Joining(cited, area, synthetic, left_out, *_unmatched(tables, panel), unlisted)
+    cited = {label: Target(c.dataset, c.name) for label, c in columns.items()}
+    unmatched = _unmatched(tables, panel)
+    return panel, Joining(
+        cited[find(task.target)], cited, area, synthetic, left_out, *unmatched, unlisted
+    )
 
 
 def find_column(names: Mapping[str, str], wanted: str) -> str:

@@ -45,7 +45,7 @@ def backtest(
     mapper: Mapper = on_local_cores,
 ) -> tuple[pl.DataFrame, Backtest]:
     """Forecast each of the last years from those before it. Return the rows and their scores."""
-    years = last_years(panel, test_years)
+    years = last_years(panel, test_years, settings.tuned_through)
     folds = walk(panel, testable_years(panel)[-len(years) - CALIBRATION_YEARS :], settings, mapper)
     record, tested = record_of(folds), folds[-len(years) :]
     rows = pl.concat(calibrate(fold.rows, record, level) for fold in tested).drop_nulls("observed")

@@ -15,6 +15,8 @@ MEMORY = 0.8
 """A year's weight against the next one's. Surveys and climates change, and errors with them."""
 SMOOTHING_YEARS = 5.0
 """The weight of a Student curve among the errors. A dozen years alone have no tails."""
+DRIFT = 0.05
+"""The variance, in squared swings, that a level gains in each year without a harvest."""
 
 _STUDENT = special.stdtrit(4, (np.arange(999) + 0.5) / 999)
 
@@ -146,10 +148,9 @@ def _past(record: pl.DataFrame, year: int) -> pl.DataFrame:
 
 
 def _size(rows: pl.DataFrame) -> Array:
-    """A zone's usual swing, widened by the doubt in a level that rests on few harvests."""
-    return np.asarray(
-        rows["scale"].to_numpy() * np.sqrt(1 + 1 / rows["harvests"].to_numpy().clip(0.5))
-    )
+    """A zone's usual swing, widened where its level rests on few harvests or on old ones."""
+    doubt = 1 / pl.col("harvests").cast(float).clip(0.5) + DRIFT * pl.col("idle_years")
+    return rows.select(pl.col("scale") * (1 + doubt).sqrt()).to_series().to_numpy()
 
 
 def _standardised(past: pl.DataFrame, part: str) -> Array:

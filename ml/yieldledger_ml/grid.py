@@ -71,10 +71,16 @@ class Grid:
         """Whatever a column gives for the year and for each month of the season."""
         yearly = self.yearly(column)
         if not np.isnan(yearly).all():
-            yield Predictor(label, None, column.attribute.aggregate, column.attribute.unit), yearly
+            yield (
+                Predictor(label, None, column.attribute.aggregate, column.attribute.unit, label),
+                yearly,
+            )
         rows, season = self._dated[column.dataset], self._season
         for name, kind, cells in monthly.by_month(rows, column.name, column.attribute, season):
             variable = label + name.removeprefix(column.name)
             for month in season.months:
                 if len(some := cells.filter(month=month)):
-                    yield Predictor(variable, month, kind.aggregate, kind.unit), self.place(some)
+                    yield (
+                        Predictor(variable, month, kind.aggregate, kind.unit, label),
+                        self.place(some),
+                    )

@@ -4,7 +4,7 @@ import numpy as np
 from msgspec import Struct
 
 from yieldledger.reading.vocabulary import is_code, quantity
-from yieldledger_ml.arrays import Array, count, mean
+from yieldledger_ml.arrays import Array, count, mean, median
 from yieldledger_ml.panel import Panel, Predictor
 
 _ENOUGH = 12
@@ -43,7 +43,7 @@ def select(known: Panel) -> Selection:
 
 def _objection(predictor: Predictor, values: Array | None, known: Panel) -> str | None:
     """`values` is None for a static predictor, which can't follow a year's harvest."""
-    trusted = predictor.variable in known.trusted
+    trusted = predictor.column in known.trusted
     reason = None if trusted else _by_name(predictor)
     if reason or values is None:
         return reason
@@ -72,7 +72,7 @@ def _by_value(predictor: Predictor, values: Array, known: Panel) -> str | None:
     if dated:
         return None
     area = known.area[:, :-1]
-    if _copies(values / np.where(area > 0, area, np.nan), yields, 0.95):
+    if _correlation(_relative(values / np.where(area > 0, area, np.nan)), _relative(yields)) > 0.95:
         return "the yield times the area"
     if _correlation(_relative(values), _relative(yields)) > 0.98:
         return "a copy of the yield"
@@ -89,17 +89,23 @@ def _counts_up(values: Array) -> bool:
 
 def _copies(values: Array, yields: Array, threshold: float) -> bool:
     """Weather follows yields from year to year. Only a copy also ranks zones as yields do."""
-    within = _correlation(values - mean(values, 1)[:, None], yields - mean(yields, 1)[:, None])
-    return within > 0.6 and _correlation(values, yields) > threshold
+    swings = yields - mean(yields, 1)[:, None]
+    zones_differ = _correlation(swings, yields) < 0.9
+    within = _correlation(values - mean(values, 1)[:, None], swings)
+    return zones_differ and within > 0.6 and _correlation(values, yields) > threshold
 
 
 def _same_figures(values: Array, yields: Array) -> bool:
-    """Whether these are the yields themselves, in their own unit, under heavy noise."""
-    gaps = np.abs(values - yields)
-    close = count(gaps) >= _ENOUGH and np.nanmedian(gaps) < 0.5 * np.nanmean(
-        np.abs(yields - mean(yields))
-    )
-    return bool(close) and _copies(values, yields, 0.75)
+    """Whether these are the yields in their own unit plus noise, however heavy.
+
+    Then the gaps centre on zero and ignore the yield, which no real measurement does by chance.
+    """
+    gaps = values - yields
+    if count(gaps) < _ENOUGH or _correlation(values, yields) < 0.5:
+        return False
+    chance = 0.05 + 3 / float(count(gaps)) ** 0.5
+    centred = abs(median(gaps)) < 2 * chance * median(np.abs(gaps))
+    return bool(centred and abs(_correlation(gaps, yields)) < min(chance, 0.3))
 
 
 def _correlation(first: Array, second: Array) -> float:

@@ -13,7 +13,7 @@ SLIP_SIGMAS = 3.0
 GROSS_SLIP_SIGMAS = 10.0
 MEMORY = 0.8
 """A harvest's weight in the level, against that of the year after it."""
-SCALE_PRIOR_YEARS = 8
+SCALE_PRIOR_YEARS = 5
 """The years of evidence at which a zone's own variability counts as much as everyone's."""
 POOLING = 2.0
 """Misfiled figures make levels differ more than zones do, so they are pooled twice as hard."""

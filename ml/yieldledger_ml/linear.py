@@ -10,7 +10,7 @@ from yieldledger_ml.history import History
 SHARED = 0.3
 """The assumed correlation of zones' errors in one year. Many zones are not many years."""
 PENALTIES = (0.015, 0.05, 0.15, 0.5, 1.5, 5, 15, 150)
-TREND_PENALTY = 500.0
+TREND_PENALTY = 250.0
 FOLDS = 10
 
 

@@ -46,8 +46,13 @@ class Model:
     """`walk.Fold.rows` of its last years: each forecast as it would have been made at the time."""
 
     @property
+    def fair_record(self) -> pl.DataFrame:
+        """The record's years that had no say in the settings. Only these are scored."""
+        return self.record.filter(pl.col("year") > (self.settings.tuned_through or 0))
+
+    @property
     def verdict(self) -> Verdict:
-        return judge(self.record)
+        return judge(self.fair_record)
 
     def outlook(self, panel: Panel, year: int, level: float = 0.8) -> Outlook:
         self.check_year(year)
@@ -103,6 +108,11 @@ def fit_model(
             f"and there are {len(harvests)}{f' through {through}' if through else ''}."
         )
     last = harvests[-1]
+    if last <= (settings.tuned_through or 0):
+        raise InputError(
+            f"These settings were tuned on the years through {settings.tuned_through}, "
+            f"so no harvest through {last} can test them."
+        )
     trials = [year for year in testable_years(panel) if year <= last][-CALIBRATION_YEARS:]
     *tried, final = walk(panel, [*trials, last + 1], settings, mapper)
     record = record_of(tried)

@@ -107,7 +107,7 @@ class Examples:
     good: Array
 
 
-def train(network: Network, examples: Examples, settings: Settings) -> None:
+def train(network: Network, examples: Examples, settings: Settings, updates: int = UPDATES) -> None:
     """Minimise the paper's three terms: yield error, good-year cross-entropy, reconstruction."""
     torch.set_num_threads(1)
     random = np.random.default_rng(settings.seed)
@@ -115,7 +115,7 @@ def train(network: Network, examples: Examples, settings: Settings) -> None:
     # The functional Adam, because building torch's optimiser class imports its compiler (seconds).
     first, second = ([torch.zeros_like(weight) for weight in weights] for _ in range(2))
     counters = [torch.zeros(()) for _ in weights]
-    for update in range(UPDATES):
+    for update in range(updates):
         rows = random.permutation(len(examples.good))[:BATCH]
         sequences, linear, trees, departures, good = (
             torch.as_tensor(array[rows], dtype=torch.float32) for array in vars(examples).values()
@@ -138,7 +138,7 @@ def train(network: Network, examples: Examples, settings: Settings) -> None:
                 amsgrad=False,
                 beta1=0.9,
                 beta2=0.999,
-                lr=settings.learning_rate * (1 - update / UPDATES),
+                lr=settings.learning_rate * (1 - update / updates),
                 weight_decay=0,
                 eps=1e-8,
                 maximize=False,

@@ -21,6 +21,8 @@ class Predictor(Struct, frozen=True):
     """None where the figure has no date: it is yearly or static."""
     aggregate: Aggregate = "mean"
     unit: str | None = None
+    column: str | None = None
+    """The column that it comes from: `rain_mm` for the variable `rain_mm_dry_spell`."""
 
     @property
     def name(self) -> str:
@@ -48,7 +50,7 @@ class Panel:
     """Of shape (zones, years, predictors)."""
     season: Season
     trusted: frozenset[str] = frozenset()
-    """Variables that the analyst vouches for, which the leak guards let through."""
+    """Columns that the analyst vouches for, which the leak guards let through."""
     lifetimes: Mapping[str, Zone] = field(default_factory=dict)
     """The zones that a zone table lists, by key."""
 

@@ -32,6 +32,8 @@ class Settings(Struct, frozen=True):
     stacked: bool = True
     """Whether the tree models' predictions join the network at its last step."""
     seed: int = 0
+    tuned_through: int | None = None
+    """The last year that tuning saw. Only later years can test these settings."""
 
     def __post_init__(self) -> None:
         for name, (low, high) in _RANGES.items():

@@ -77,8 +77,8 @@ def history_only(panel: Panel, base: Base, earlier: Sequence[Base]) -> Array:
     """The forecast from earlier yields alone, which predictors must beat to earn any credit."""
 
     def blind(one: Base) -> Base:
-        zero = {"response": 0 * one.response, "corrections": 0 * one.corrections}
-        return replace(one, level=one.plain_level, **zero)
+        response, corrections = np.zeros_like(one.response), np.zeros_like(one.corrections)
+        return replace(one, level=one.plain_level, response=response, corrections=corrections)
 
     evidence = Evidence.of(panel.known_in(base.year), Selection())
     shares = Shares.fit([_Trial(evidence, blind(one)).parts() for one in earlier])

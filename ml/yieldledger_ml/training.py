@@ -1,9 +1,10 @@
 """`train`: verify the inputs, fit, and log the model."""
 
+import platform
 from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib import metadata
-from typing import Unpack
+from typing import Any, Unpack
 
 import catboost
 import lightgbm
@@ -25,7 +26,7 @@ from yieldledger_ml.scores import score, score_without_exclusions
 from yieldledger_ml.settings import DEFAULTS, Settings
 from yieldledger_ml.task import Exclusion, Task, TaskOptions
 from yieldledger_ml.verdict import Verdict
-from yieldledger_ml.verified import Provenance, verified
+from yieldledger_ml.verified import Provenance, Verified, verified
 
 
 @dataclass(frozen=True)
@@ -64,21 +65,13 @@ def train(
     name, scope = workspace.own(model), scope_of(last_year=through)
     data = verified(datasets, Task.of(target, **options), workspace, scope=scope, as_of=as_of)
     fitted = fit_model(data.panel, data.task, settings, through, mapper)
-    cited = data.provenance.joining.target
-    excluded = {(zone_key(zone), year) for zone, year, _ in data.task.exclusions}
     logged = log_model(
         workspace,
         name,
         to_files(fitted),
-        target=cited,
         inputs=data.provenance.inputs,
-        through=fitted.through,
-        until=data.task.season.cut_off,
-        exclusions=[RecordName(cited.dataset, *record) for record in sorted(excluded)],
-        settings={key: value for key, value in asdict(settings).items() if key != "seed"},
-        seed=settings.seed,
         libraries=libraries(),
-        scores=_headline(fitted),
+        **claims(fitted, data),
     )
     selection = fitted.stack.selection
     return Training(
@@ -89,23 +82,48 @@ def train(
         predictors=[predictor.name for predictor in (*selection.varying, *selection.static)],
         left_out=selection.left_out,
         exclusions=data.task.exclusions,
-        scores=score(fitted.record),
-        without_exclusions=score_without_exclusions(fitted.record),
+        scores=score(fitted.fair_record),
+        without_exclusions=score_without_exclusions(fitted.fair_record),
         verdict=fitted.verdict,
         provenance=data.provenance,
         checkpoint=logged.checkpoint,
     )
 
 
+def claims(model: Model, data: Verified) -> dict[str, Any]:
+    """What a model's entry says of it, as keywords of `log_model`."""
+    joining, selection = data.provenance.joining, model.stack.selection
+    used = {joining.area, *(one.column for one in (*selection.varying, *selection.static))}
+    unused = [column for label, column in joining.columns.items() if label not in used]
+    excluded = sorted({(zone_key(zone), year) for zone, year, _ in model.task.exclusions})
+    settings = {key: value for key, value in asdict(model.settings).items() if value is not None}
+    return {
+        "target": joining.target,
+        "through": model.through,
+        "until": model.task.season.cut_off,
+        "months": model.task.season.months,
+        "unused": [column for column in unused if column != joining.target],
+        "exclusions": [RecordName(joining.target.dataset, *record) for record in excluded],
+        "seed": settings.pop("seed"),
+        "settings": settings,
+        "scores": _headline(model),
+    }
+
+
 def libraries() -> dict[str, str]:
-    """The versions that a model's bytes depend on."""
+    """The versions and the machine that a model's bytes depend on."""
     used = {m.__name__: str(m.__version__) for m in (catboost, lightgbm, np, pl, torch, xgboost)}
-    return used | {"yieldledger": metadata.version("yieldledger")}
+    machine = platform.system(), platform.machine(), torch.backends.cpu.get_cpu_capability()
+    return used | {
+        "yieldledger": metadata.version("yieldledger"),
+        "python": platform.python_version(),
+        "machine": " ".join(machine),
+    }
 
 
 def _headline(model: Model) -> dict[str, object]:
     """Only ratios go on the ledger: an error in t/ha would hint at private yields."""
-    [stack] = score(model.record, parts=["stack"]).to_dicts()
+    [stack] = score(model.fair_record, parts=["stack"]).to_dicts()
     ratios = {
         key: round(stack[key], 3) for key in ("r2", "nrmse", "skill") if stack[key] is not None
     }

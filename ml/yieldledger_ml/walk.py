@@ -42,15 +42,22 @@ def testable_years(panel: Panel) -> list[int]:
     return [int(year) for year in scored if after and year > after[0]]
 
 
-def last_years(panel: Panel, wanted: int | None = None) -> list[int]:
+def last_years(
+    panel: Panel, wanted: int | None = None, tuned_through: int | None = None
+) -> list[int]:
     """The last `wanted` years that have yields: by default ten, or fewer in a short panel."""
-    years = testable_years(panel)[1:]
+    possible = testable_years(panel)[1:]
+    years = [year for year in possible if year > (tuned_through or 0)]
     if wanted is None:
-        wanted = min(max(len(years) - 2, 1), 10)
+        wanted = max(min(len(possible) - 2, len(years), 10), 1)
     if not 1 <= wanted <= len(years):
+        cause = (
+            f"the settings were tuned on the years through {tuned_through}"
+            if years != possible
+            else f"the yields cover {len(panel.harvests)}, and training needs {MIN_HARVESTS + 1}"
+        )
         raise InputError(
-            f"Can't test on {wanted} years: the yields cover {len(panel.harvests)}, "
-            f"and the first {MIN_HARVESTS + 1} are needed for training.",
+            f"Can't test on {wanted} of the years: {cause}.",
             f"Give --test-years from 1 to {len(years)}." if years else None,
         )
     return years[-wanted:]
@@ -61,7 +68,7 @@ def fit_bases(
 ) -> list[Base]:
     """The first stages that the networks of `years` need. They serve any settings of one seed."""
     testable = testable_years(panel)
-    needed = sorted({*years, *(one for year in years for one in _remembered(testable, year))})
+    needed = sorted({*years, *(one for year in years for one in remembered(testable, year))})
     fits = mapper(partial(fit_base, panel, seed=seed), needed)
     return list(track(fits, "Fitting the trees", len(needed)))
 
@@ -76,8 +83,8 @@ def walk(
     """Forecast each of `years` from the years before it. `bases` saves fitting them again."""
     by_year = {base.year: base for base in bases or fit_bases(panel, years, settings.seed, mapper)}
     testable = testable_years(panel)
-    tasks = [[by_year[one] for one in (*_remembered(testable, year), year)] for year in years]
-    folds = mapper(partial(_fold, panel, settings), tasks)
+    tasks = [[by_year[one] for one in (*remembered(testable, year), year)] for year in years]
+    folds = mapper(partial(fit_fold, panel, settings), tasks)
     return list(track(folds, "Training the network", len(tasks)))
 
 
@@ -98,17 +105,20 @@ def zone_rows(panel: Panel, year: int, stack: Stack, inputs: Inputs) -> pl.DataF
         **naive_forecasts(earlier),
         "area": latest(known.area),
         "harvests": count(earlier, 1),
+        "idle_years": np.isnan(earlier[:, ::-1]).argmin(1),
         "scale": inputs.values[:, -1, SCALE].astype(float),
         "missing": inputs.missing.sum(1) / max(inputs.missing.shape[1], 1),
     }
     return pl.DataFrame(columns, nan_to_null=True)
 
 
-def _remembered(testable: list[int], year: int) -> list[int]:
+def remembered(testable: list[int], year: int) -> list[int]:
+    """The years whose first stages the network of `year` trains on."""
     return [one for one in testable if one < year][-MEMORY_YEARS:]
 
 
-def _fold(panel: Panel, settings: Settings, bases: Sequence[Base]) -> Fold:
+def fit_fold(panel: Panel, settings: Settings, bases: Sequence[Base]) -> Fold:
+    """Forecast the year of the last of `bases`."""
     *earlier, base = bases
     stack = fit_stack(panel, base, earlier, settings)
     inputs = stack.inputs(panel, base.year)

@@ -94,6 +94,7 @@ def test_the_entry_cites_inputs_and_exclusions_and_the_reason_stays_in_the_files
     body = stored.entry.body
     assert [cited.dataset for cited in body.inputs] == ["research/millet", "research/weather"]
     assert [(record.zone, record.year) for record in body.exclusions] == [("kolda", 2022)]
+    assert (body.unused, body.months) == ([], list(range(1, 13)))
     assert SLIP[2] not in repr(body)
     assert SLIP[2].encode() in stored.files["model.json"]
 
@@ -169,4 +170,11 @@ def test_without_the_libraries_a_command_says_what_to_install(tmp_path):
         text=True,
     )
     assert done.returncode == 2
-    assert "pip install 'yieldledger[ml]'" in done.stderr
+    assert "pip install '.[ml]'" in done.stderr
+
+
+def test_the_entry_lists_the_columns_that_the_model_does_not_read(trained):
+    datasets = ["millet", "weather"]
+    yieldledger_ml.train(datasets, "yield_t_ha", "dry", through=2020, leave_out="rain_mm")
+    [unused] = load_model(yieldledger.Workspace.open(), "dry").entry.body.unused
+    assert (unused.dataset, unused.attribute) == ("research/weather", "rain_mm")

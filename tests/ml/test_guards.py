@@ -19,7 +19,7 @@ def selection(frame, **options):
         ("production_t", YIELD * pl.col("area_ha"), "a figure of the harvest itself"),
         ("tonnes", YIELD * pl.col("area_ha"), "the yield times the area"),
         ("signal", YIELD + 0.2 * SPREAD * noise(FRAME), "a copy of the yield"),
-        ("signal", YIELD + 0.5 * SPREAD * noise(FRAME), "a copy of the yield"),
+        ("signal", YIELD + 0.9 * SPREAD * noise(FRAME), "a copy of the yield"),
         ("signal", 1000 * (YIELD + 0.3 * SPREAD * noise(FRAME)), "a copy of the yield"),
         ("signal_m09", YIELD + 0.2 * SPREAD * noise(FRAME), "a copy of the yield"),
         ("line", pl.int_range(pl.len()), "an identifier"),
@@ -57,3 +57,9 @@ def test_a_cut_off_leaves_out_what_has_no_date_and_keeps_what_is_static():
     assert list(found.left_out) == ["drought_index"]
     assert [predictor.name for predictor in found.static] == ["clay"]
     assert {predictor.month for predictor in found.varying} == {6, 7}
+
+
+def test_a_driver_that_explains_most_of_like_zones_yields_is_no_leak():
+    driver = noise(FRAME, 1)
+    frame = FRAME.with_columns(moisture=driver, yield_t_ha=2 + 0.3 * driver + 0.1 * noise(FRAME))
+    assert selection(frame).left_out == {}

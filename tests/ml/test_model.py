@@ -14,7 +14,7 @@ from yieldledger_ml.network import Network
 from yieldledger_ml.settings import DEFAULTS, Settings
 from yieldledger_ml.synthetic import senegal
 from yieldledger_ml.task import Task
-from yieldledger_ml.walk import walk
+from yieldledger_ml.walk import last_years, walk
 
 FRAME = senegal(years=14)
 TASK = Task("yield_t_ha")
@@ -165,3 +165,12 @@ def test_each_setting_changes_the_forecast_and_folds_can_be_sent_to_workers():
 def test_settings_out_of_range_are_refused():
     with pytest.raises(InputError, match="temporal_layers must be from 1 to 8"):
         Settings(temporal_layers=0)
+
+
+def test_years_that_tuned_the_settings_are_not_scored(panel):
+    tuned = Settings(tuned_through=2015)
+    assert fit_model(panel, TASK, tuned, through=2017).verdict.naive.by_year.pairs == 2
+    with pytest.raises(InputError, match="tuned on the years through 2015"):
+        fit_model(panel, TASK, tuned, through=2015)
+    with pytest.raises(InputError, match="from 1 to 8"):
+        last_years(panel, 9, tuned.tuned_through)
