@@ -26,6 +26,7 @@ from yieldledger.ledger.fabric import administration
 from yieldledger.ledger.fabric.blocks import header_bytes
 from yieldledger.ledger.fabric.joining import msp_identity
 from yieldledger.ledger.fabric.peers import Client
+from yieldledger.ledger.fabric.transaction import transaction_id
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.contract import Call
 from yieldledger_chaincode.messages import Page
@@ -64,11 +65,12 @@ def pad_signature(action):
     action.endorsements[1].signature += b"padding"
 
 
-def endorsed_by(endorsers, seal=None):
-    """Endorse anew, with the synthetic seal replaced in what the transaction writes."""
+def endorsed_by(endorsers, seal=None, proposal_hash=None):
+    """Endorse anew, perhaps for another proposal, or with the synthetic seal replaced."""
 
     def change(action):
         response = ProposalResponsePayload.FromString(action.proposal_response_payload)
+        response.proposal_hash = proposal_hash or response.proposal_hash
         outcome = ChaincodeAction.FromString(response.extension)
         results = TxReadWriteSet.FromString(outcome.results)
         for namespace in results.ns_rwset if seal else []:
@@ -85,6 +87,21 @@ def endorsed_by(endorsers, seal=None):
             action.endorsements.add(endorser=each.creator, signature=signature)
 
     return change
+
+
+def impersonated(envelope, impostor, endorsers):
+    """Have an impostor sign a transaction whose endorsed part names someone else as its caller."""
+    payload = common.Payload.FromString(envelope.payload)
+    signing = impostor.signing()
+    heading = common.ChannelHeader.FromString(payload.header.channel_header)
+    heading.tx_id = transaction_id(signing)
+    payload.header.channel_header = heading.SerializeToString()
+    payload.header.signature_header = signing.SerializeToString()
+    [action] = Transaction.FromString(payload.data).actions
+    proposal = ChaincodeActionPayload.FromString(action.payload).chaincode_proposal_payload
+    proposed = hashlib.sha256(payload.header.channel_header + action.header + proposal).digest()
+    changed = impostor.envelope(payload.header, payload.data)
+    return reworked(changed, impostor, endorsed_by(endorsers, proposal_hash=proposed))
 
 
 def live(network, members):
@@ -139,7 +156,7 @@ def forge(network, members, head, revoked):
         return Client(CHANNEL, org, msp_identity(network.organisation(org) / "admin"))
 
     orderer = node("orderer", "orderer")
-    peers = [node(org, f"{org}-peer") for org in ("statistics", "weather")]
+    peers = [node(org, f"{org}-peer") for org in ("weather", "research")]
 
     def block(envelope, signer=orderer, header=None):
         item = envelope.SerializeToString()
@@ -192,6 +209,7 @@ def forge(network, members, head, revoked):
         "endorsed by users": block(reworked(honest, creator, endorsed_by(users))),
         "endorsed by look-alikes": block(reworked(honest, creator, endorsed_by(strangers))),
         "edited writes": block(reworked(honest, creator, endorsed_by(peers, b"c" * 64))),
+        "impersonation": block(impersonated(honest, users[1], peers)),
         "one admin": reconfigured(opened, update([admin("statistics"), admin("auditor")])),
         "smuggled change": reconfigured(smuggled, update(majority)),
     }

@@ -12,6 +12,7 @@ import pytest
 from fabric_protos.common.common_pb2 import SIGNATURES, TRANSACTIONS_FILTER, Block, Metadata
 from fabric_protos.peer import transaction_pb2 as codes
 
+from tests.support import run
 from yieldledger import VerificationError
 from yieldledger.ledger.fabric import blocks
 from yieldledger.ledger.journal import Journal
@@ -118,6 +119,10 @@ ATTACKS = {
     "revoked creator": (forged("revoked creator"), "statistics has revoked"),
     "write by the auditor": (forged("write by the auditor"), "auditor, which may only read"),
     "majority edits the state": (forged("edited writes"), "wrote what the contract doesn't"),
+    "majority writes as another": (
+        forged("impersonation"),
+        "belongs to statistics, not to weather",
+    ),
     "one admin and the orderer": (forged("one admin"), "too few admins signed .* Writers"),
     "orderer smuggles a change": (forged("smuggled change"), "no admin signed .*research"),
 }
@@ -183,6 +188,24 @@ def test_no_flipped_byte_passes_with_different_contents():
         else:
             assert contents(view) == contents(truth)
     assert caught > 300
+
+
+def test_an_audit_file_of_these_blocks_is_checked_offline(honest, tmp_path):
+    def check(chain, code):
+        header = {
+            "type": "yieldledger-audit",
+            "format": 1,
+            "ledger": "fabric",
+            "height": len(chain),
+        }
+        framed = b"".join(len(block).to_bytes(4) + block for block in chain)
+        (tmp_path / "audit").write_bytes(json.dumps(header).encode() + b"\n" + framed)
+        return run(
+            tmp_path, "audit", "check", "audit", "--checkpoint", honest.checkpoint, code=code
+        )
+
+    assert "markets/prices" in check(CHAIN, 0).stdout
+    assert "false validity flag" in check(flagged("race", 0, 0), 1).stderr
 
 
 def test_the_recording_holds_no_private_key():

@@ -1,14 +1,21 @@
 """What the chaincode and the channel refuse themselves, whichever client asks."""
 
+import grpc
 import pytest
+from fabric_protos.common.common_pb2 import ChannelHeader, Header
+from fabric_protos.peer.chaincode_shim_pb2 import ChaincodeMessage
+from fabric_protos.peer.chaincode_shim_pb2_grpc import ChaincodeStub
+from fabric_protos.peer.proposal_pb2 import ChaincodeHeaderExtension
 
 from tests.fabric.support import RECORD, batch, connect, fresh
 from yieldledger import RefusedError
 from yieldledger.founding import init_fabric
 from yieldledger.identity import Identity
 from yieldledger.ledger.fabric.peers import PeerError
+from yieldledger_chaincode.context import Refusal
 from yieldledger_chaincode.contract import ARGUMENT_BYTES, Call
 from yieldledger_chaincode.messages import PAGE_RECORDS, Input, Model, Page, RecordSeal, Target
+from yieldledger_chaincode.service import proposal
 
 TOO_MANY = [RecordSeal(f"{n:05}", 2001, "extend", "a" * 64) for n in range(PAGE_RECORDS + 1)]
 UNFOUNDED = Model(
@@ -58,3 +65,24 @@ def test_an_unknown_authority_can_neither_write_nor_read(fabric_workspaces, tmp_
     with pytest.raises(RefusedError, match="refuses this identity"):
         init_fabric("statistics", tmp_path, impostor, statistics.config.ledger)
     assert not any(tmp_path.iterdir())
+
+
+def test_a_chaincode_process_answers_only_its_own_organisation_s_peer(fabric_network):
+    def first_message(client):
+        node = fabric_network.node(client)
+        own = (node / "tls.key").read_bytes(), (node / "tls.crt").read_bytes()
+        tls = grpc.ssl_channel_credentials(fabric_network.tls_root("weather").read_bytes(), *own)
+        address = fabric_network.address("weather-chaincode")
+        with grpc.secure_channel(address, tls, [("grpc.enable_http_proxy", 0)]) as channel:
+            return next(ChaincodeStub(channel).Connect(iter([]), timeout=30))
+
+    assert first_message("weather-peer").type == ChaincodeMessage.REGISTER
+    with pytest.raises(grpc.RpcError):
+        first_message("research-peer")
+
+
+def test_the_contract_can_t_be_called_through_other_chaincode():
+    extension = ChaincodeHeaderExtension(chaincode_id={"name": "other"}).SerializeToString()
+    header = Header(channel_header=ChannelHeader(extension=extension).SerializeToString())
+    with pytest.raises(Refusal, match="called directly"):
+        proposal.run(header, b"", state=None)

@@ -20,7 +20,7 @@ class Transaction:
     endorsers: list[Signer]
     chaincode: str
     header: common.Header
-    """The header of the proposal that the endorsers saw."""
+    """Names the creator whose signature was checked. The endorsed copy is only their word."""
     proposal: bytes
     results: list[NsReadWriteSet]
 
@@ -56,9 +56,7 @@ class Transaction:
                 for each in content.action.endorsements
             ),
             chaincode=ChaincodeHeaderExtension.FromString(heading.extension).chaincode_id.name,
-            header=common.Header(
-                channel_header=payload.header.channel_header, signature_header=action.header
-            ),
+            header=payload.header,
             proposal=proposal,
             results=list(TxReadWriteSet.FromString(results).ns_rwset),
         )

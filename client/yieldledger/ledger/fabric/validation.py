@@ -95,7 +95,10 @@ def _policy(
     namespace: str, collection: str, channel: Channel, journal: Journal
 ) -> ApplicationPolicy:
     if collection:
-        path = f"{channel.groups.get(collection.removeprefix(_APPROVALS))}/Endorsement"
+        owners = {f"{_APPROVALS}{org}": group for org, group in channel.groups.items()}
+        if collection not in owners:
+            raise InvalidError(f"it writes to an unknown collection, {collection!r}")
+        path = f"{owners[collection]}/Endorsement"
     elif namespace == _LIFECYCLE:
         path = "LifecycleEndorsement"
     else:
