@@ -6,6 +6,14 @@ from .parallel import on_local_cores as on_local_cores
 from .pipeline import demo as demo
 from .pipeline import run as run
 from .reporting.report import report as report
+from .reproduction import reproduce as reproduce
+from .scorecards import scorecard as scorecard
 from .settings import Settings as Settings
 from .settings_file import read_settings as read_settings
+from .studies.ablation import ablate as ablate
+from .studies.dataset_charts import draw_dataset as draw_dataset
+from .studies.description import describe as describe
+from .studies.pruning import prune as prune
+from .studies.stressing import stress as stress
+from .studies.tuning import tune as tune
 from .training import train as train

@@ -2,8 +2,10 @@
 
 import typer
 
-from yieldledger_ml.cli import modelling, reporting
+from yieldledger_ml.cli import accountability, modelling, reporting, studies
 
 app = typer.Typer()
 app.add_typer(modelling.app)
 app.add_typer(reporting.app)
+app.add_typer(studies.app)
+app.add_typer(accountability.app)

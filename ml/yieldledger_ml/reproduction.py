@@ -1,0 +1,143 @@
+"""`reproduce`: retrain a logged model on the versions that it cites, and compare."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from yieldledger.datasets.fetch import fetch_cited
+from yieldledger.errors import InputError, VerificationError
+from yieldledger.runs import StoredModel, facts, load_model, model_hash
+from yieldledger.workspace import Workspace
+from yieldledger_ml.model import Model, fit_model
+from yieldledger_ml.model_files import from_files, to_files
+from yieldledger_ml.parallel import Mapper, on_local_cores
+from yieldledger_ml.training import claims, libraries
+from yieldledger_ml.verified import Provenance, Verified
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    name: str
+    logged: object
+    found: object
+
+
+@dataclass(frozen=True)
+class Reproduction:
+    """True if the model's files, and all that its entry claims, came out the same again."""
+
+    model: str
+    id: str
+    reproduced: bool
+    logged_hash: str
+    retrained_hash: str
+    files: list[str]
+    """Those that differ."""
+    claims: list[Mismatch]
+    """What the entry says of the model, such as its scores or exclusions, and isn't so."""
+    yields: list[Mismatch]
+    """Zone-years whose yield in the model's own record is not the one in its inputs."""
+    forecast_gap: float
+    """The largest difference between the two models, over the zones, in the last year learnt."""
+    unit: str | None
+    environment: list[Mismatch]
+    """Where the libraries and the machine that the entry names are not these."""
+    provenance: Provenance
+    checkpoint: str
+
+    def __bool__(self) -> bool:
+        return self.reproduced
+
+
+def reproduce(
+    model: str, *, workspace: Workspace | None = None, mapper: Mapper = on_local_cores
+) -> Reproduction:
+    """Retrain a model from its entry. `model` is `NAME`, `ORG/NAME` or the entry's id."""
+    workspace = workspace or Workspace.open()
+    stored = load_model(workspace, model)
+    entry, logged = stored.entry.body, _parsed(stored)
+    tables = fetch_cited(entry.inputs, workspace)
+    try:
+        data = Verified.of(tables, logged.task)
+        retrained = fit_model(data.panel, logged.task, logged.settings, entry.through, mapper)
+    except InputError as error:
+        raise VerificationError(
+            f"Model {stored.entry.subject} can't have come from the inputs that it cites.",
+            f"Training on them fails: {error.message}",
+        ) from error
+
+    files = to_files(retrained)
+    false_claims = list(
+        _mismatches(msgspec.to_builtins(entry), _as_logged(claims(retrained, data)))
+    )
+    return Reproduction(
+        model=stored.entry.subject,
+        id=stored.entry.id,
+        reproduced=model_hash(files) == entry.hash and not false_claims,
+        logged_hash=entry.hash,
+        retrained_hash=model_hash(files),
+        files=[
+            name
+            for name in sorted(files | stored.files)
+            if files.get(name) != stored.files.get(name)
+        ],
+        claims=false_claims,
+        yields=_other_yields(logged, retrained),
+        forecast_gap=_forecast_gap(logged, retrained, data),
+        unit=retrained.unit,
+        environment=list(_mismatches(entry.libraries, libraries())),
+        provenance=data.provenance,
+        checkpoint=stored.checkpoint,
+    )
+
+
+def _parsed(stored: StoredModel) -> Model:
+    """Its files match the ledger, but their author chose them, and they may be anything."""
+    try:
+        model = from_files(stored.files)
+        _yields(model)
+    except InputError:
+        raise
+    except Exception as error:  # Six libraries parse them, and each has errors of its own.
+        raise VerificationError(
+            f"The files of {stored.entry.subject} are not those of a trained model: {error!r}"
+        ) from error
+    return model
+
+
+def _as_logged(claimed: Mapping[str, object]) -> dict[str, object]:
+    written = {name: facts(v) if isinstance(v, Mapping) else v for name, v in claimed.items()}
+    return dict(msgspec.to_builtins(written))
+
+
+def _mismatches(logged: Mapping[str, object], found: Mapping[str, object]) -> Iterator[Mismatch]:
+    for name, value in found.items():
+        if logged.get(name) != value:
+            yield Mismatch(name, logged.get(name), value)
+
+
+def _yields(model: Model) -> pl.DataFrame:
+    return model.record.select(
+        pl.col("name").cast(str), pl.col("year").cast(int), pl.col("observed").cast(float)
+    )
+
+
+def _other_yields(logged: Model, retrained: Model) -> list[Mismatch]:
+    """No library computes these, so no change of version can explain them."""
+    both = _yields(logged).join(_yields(retrained), ["name", "year"], "full", coalesce=True)
+    differing = both.filter(pl.col("observed").ne_missing(pl.col("observed_right")))
+    return [
+        Mismatch(f"{zone} {year}", theirs, ours)
+        for zone, year, theirs, ours in differing.sort("year", "name").iter_rows()
+    ]
+
+
+def _forecast_gap(logged: Model, retrained: Model, data: Verified) -> float:
+    theirs, ours = (
+        one.stack.predict(one.stack.inputs(data.panel, retrained.through).values)
+        for one in (logged, retrained)
+    )
+    return float(np.abs(theirs - ours).max())

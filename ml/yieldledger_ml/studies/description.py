@@ -1,0 +1,160 @@
+"""`describe`: a dataset's statistics, gaps and national series. It needs no ML library."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from yieldledger.datasets.fetch import fetch
+from yieldledger.description import Attribute
+from yieldledger.errors import InputError
+from yieldledger.reading.vocabulary import quantity
+from yieldledger.table import RECORD, Table
+from yieldledger.workspace import Workspace
+from yieldledger_chaincode.messages import Input
+from yieldledger_ml.studies.files import save
+
+_VALUE = pl.col("value")
+
+
+@dataclass(frozen=True)
+class DatasetSummary:
+    input: Input
+    synthetic: bool
+    zones: int
+    first_year: int | None
+    last_year: int | None
+    statistics: pl.DataFrame
+    """Of each attribute's cells. `missing` is the share that a full grid would add."""
+    missing_by_year: pl.DataFrame
+    missing_by_zone: pl.DataFrame
+    national: pl.DataFrame
+    """Each attribute's figure for each year, and its standard deviation between zones."""
+    files: list[Path]
+    checkpoint: str
+
+
+def describe(
+    dataset: str,
+    *,
+    out: str | Path | None = None,
+    as_of: int | None = None,
+    workspace: Workspace | None = None,
+) -> DatasetSummary:
+    """Verify a dataset and summarise it. The tables, and their charts, are written to `out`."""
+    fetched = fetch(dataset, as_of=as_of, workspace=workspace)
+    table, name = fetched.table, fetched.input.dataset
+    if table.frame.is_empty():
+        raise InputError(f"Every record of {name} has been withdrawn.")
+    first, last = table.frame.select(first=pl.min("year"), last=pl.max("year")).row(0)
+    years = range(first, last + 1) if first else range(0)
+    series = list(_series(table, years))
+    gaps = pl.concat(one.gaps() for one in series)
+    area = _area(series)
+    tables = {
+        "statistics": pl.concat((one.statistics() for one in series), how="diagonal_relaxed"),
+        "missing_by_year": _missing(gaps.drop_nulls("year"), "year"),
+        "missing_by_zone": _missing(gaps, "zone").with_columns(
+            pl.col("zone").replace(dict(table.names))
+        ),
+        "national": pl.concat(one.national(area) for one in series),
+    }
+    files, synthetic = [], table.description.synthetic
+    if out is not None:
+        # Only here, and through the package, which says what to install if matplotlib is absent.
+        from yieldledger_ml import draw_dataset
+
+        files = [*draw_dataset(Path(out), name, tables, synthetic), *save(out, tables)]
+    span = len(table.names), first, last
+    return DatasetSummary(
+        fetched.input, synthetic, *span, *tables.values(), files, fetched.checkpoint
+    )
+
+
+@dataclass(frozen=True)
+class _Series:
+    """An attribute's cells of one kind: static, yearly or dated."""
+
+    name: str
+    attribute: Attribute
+    cells: pl.DataFrame
+    grid: pl.DataFrame
+    """Each record that it could have, with the `filled` share of the usual number of readings."""
+
+    def statistics(self) -> pl.DataFrame:
+        shares = {"min": 0, "q25": 0.25, "median": 0.5, "q75": 0.75, "max": 1}
+        figures = {"mean": _VALUE.mean(), "std": _VALUE.std()} | {
+            name: _VALUE.quantile(share, "linear") for name, share in shares.items()
+        }
+        is_number = self.attribute.type == "number"
+        return self.cells.select(
+            attribute=pl.lit(self.name),
+            unit=pl.lit(self.attribute.unit, pl.String),
+            cells=pl.len(),
+            missing=pl.lit(1 - self.grid.select(pl.mean("filled")).item()),
+            distinct=_VALUE.n_unique(),
+            **(figures if is_number else dict.fromkeys(figures, pl.lit(None, pl.Float64))),
+        )
+
+    def gaps(self) -> pl.DataFrame:
+        return self.grid.with_columns(attribute=pl.lit(self.name))
+
+    def yearly(self) -> pl.DataFrame:
+        """One figure for each whole zone-year. An unfinished year's rain is no drought."""
+        needed = 0.99 if self.attribute.aggregate == "sum" else 0.9
+        whole = self.grid.filter(pl.col("filled") >= needed)
+        cells = self.cells.join(whole, RECORD, "semi", maintain_order="left")
+        cells = cells if self.attribute.type == "number" else cells.clear().cast({"value": float})
+        combined = getattr(_VALUE, self.attribute.aggregate)()
+        return cells.group_by(RECORD, maintain_order=True).agg(combined)
+
+    def national(self, area: pl.DataFrame | None) -> pl.DataFrame:
+        rows, method, figure = self.yearly(), pl.lit("mean of zones"), _VALUE.mean()
+        if quantity(self.name) in ("area", "production"):
+            method, figure = pl.lit("total"), _VALUE.sum()
+        elif quantity(self.name) == "yield" and area is not None:
+            rows = rows.join(area, RECORD, "left", maintain_order="left")
+            weight = pl.col("area").fill_null(pl.median("area"))
+            weighted = pl.when(pl.sum("area") > 0)
+            method = weighted.then(pl.lit("weighted by area")).otherwise(method)
+            figure = weighted.then((_VALUE * weight).sum() / weight.sum()).otherwise(figure)
+        years = rows.group_by("year").agg(
+            value=figure, std=_VALUE.std(), zones=pl.len(), method=method
+        )
+        return years.select(pl.lit(self.name).alias("attribute"), pl.all()).sort("year")
+
+
+def _series(table: Table, years: range) -> Iterator[_Series]:
+    zones = pl.DataFrame({"zone": list(table.names)})
+    kind = (
+        pl.when(pl.col("year").is_null())
+        .then(pl.lit("static"))
+        .when(period="")
+        .then(pl.lit("yearly"))
+        .otherwise(pl.lit("dated"))
+    )
+    for name, attribute in sorted(table.description.attributes.items()):
+        cells = table.frame.select(*RECORD, kind=kind, value=name).drop_nulls("value")
+        kinds = cells.partition_by("kind", as_dict=True, include_key=False)
+        for (label,), some in sorted(kinds.items()):
+            span = pl.Series("year", [None] if label == "static" else years, pl.Int32)
+            readings = some.group_by(RECORD).len()
+            usual = readings["len"].mode().max()
+            grid = (
+                zones.join(span.to_frame(), how="cross")
+                .join(readings, RECORD, "left", nulls_equal=True, maintain_order="left")
+                .select(*RECORD, filled=(pl.col("len").fill_null(0) / usual).clip(0, 1))
+            )
+            yield _Series(f"{name} ({label})" if len(kinds) > 1 else name, attribute, some, grid)
+
+
+def _area(series: list[_Series]) -> pl.DataFrame | None:
+    areas = [one for one in series if quantity(one.name) == "area"]
+    areas = [one for one in areas if re.search("harvest|recolt", one.name)] or areas
+    return areas[0].yearly().rename({"value": "area"}) if len(areas) == 1 else None
+
+
+def _missing(gaps: pl.DataFrame, by: str) -> pl.DataFrame:
+    return gaps.group_by("attribute", by).agg(missing=1 - pl.mean("filled")).sort("attribute", by)

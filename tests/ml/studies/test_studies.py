@@ -1,0 +1,168 @@
+"""Each study on synthetic yields, whose drivers are known: August's rain, then September's heat."""
+
+import datetime
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import yieldledger
+import yieldledger_ml
+from tests.ml.panels import YIELD, panel_of
+from tests.support import run
+from yieldledger.errors import InputError
+from yieldledger.runs import load_model
+from yieldledger_ml.studies import shifts
+from yieldledger_ml.synthetic import senegal
+
+FRAME = senegal(years=14).select("zone", "year", YIELD, pl.col("^.*_m0[89]$"))
+DATA = ("millet", "yield_t_ha")
+OPTIONS = ("--dataset", "millet", "--target", "yield_t_ha")
+NORTH = ["Louga", "KEBEMER", "Linguère"]
+
+
+@pytest.fixture(autouse=True)
+def millet(workspace):
+    yieldledger.certify(FRAME, "millet")
+
+
+def test_the_ablation_scores_the_product_and_gives_backbones_room_to_differ():
+    done = yieldledger_ml.ablate(*DATA, test_years=5, seeds=2, out="out")
+    rmse = {
+        (role, name): error for role, name, error in done.scores["role", "variant", "rmse"].rows()
+    }
+    evaluated = yieldledger_ml.evaluate(*DATA, test_years=5).overall.filter(model="stack")
+    stacked = done.by_seed.filter(variant="stacked with the trees", seed=0)
+    assert stacked["rmse"].item() == pytest.approx(evaluated["rmse"].item())
+    assert len(set(rmse.values())) == len(rmse)
+    for backbone in ("LSTM only", "Transformer only", "LSTM + Transformer"):
+        assert rmse["on its own", backbone] < 0.9 * rmse["on its own", "no network"]
+
+    def spread(role):
+        errors = [rmse[role, backbone] for backbone in ("LSTM only", "Transformer only")]
+        return max(errors) / min(errors) - 1
+
+    assert spread("on its own, briefly trained") > 5 * spread("in the product")
+    assert [file.name for file in done.files if file.stat().st_size] == [
+        "ablation.csv",
+        "ablation_by_seed.csv",
+        "ablation.png",
+    ]
+
+
+def test_pruning_shrinks_the_network_and_in_the_end_harms_it(tmp_path):
+    levels = ("--share", "0.5", "--share", "0.9", "--seeds", "2", "--test-years", "3")
+    said = run(tmp_path, "prune", *OPTIONS, *levels, "--out", "out").stdout
+    assert "too few years to tell that from noise" in said
+    alone = pl.read_csv("out/pruning.csv").filter(role="on its own")
+    assert alone["pruned"].to_list() == [0, 0.5, 0.9]
+    assert alone["parameters"][1] < alone["parameters"][0] / 3
+    assert alone["bytes"].is_sorted(descending=True)
+    assert alone["rmse"][-1] > 1.1 * alone["rmse"][0]
+
+
+def test_the_test_years_have_no_say_in_the_search():
+    later = pl.col("year") >= 2022
+    scrambled = FRAME.with_columns(yield_t_ha=pl.when(later).then(2 - YIELD).otherwise(YIELD))
+    yieldledger.certify(scrambled, "scrambled")
+    real, other = (
+        yieldledger_ml.tune(name, "yield_t_ha", trials=3, seeds=2, test_years=2)
+        for name in ("millet", "scrambled")
+    )
+    assert max(real.search_years) == real.settings.tuned_through == 2021
+    assert real.trials["rmse"].n_unique() == 4
+    assert_frame_equal(real.trials, other.trials, check_exact=True)
+    assert real.scores["rmse"][0] != other.scores["rmse"][0]
+
+
+def test_train_takes_tuned_settings_and_evaluate_keeps_off_their_years(workspace, tmp_path):
+    search = ("--trials", "2", "--seeds", "2", "--test-years", "2", "--out", "tuned", "--json")
+    tuned = json.loads(run(tmp_path, "tune", *OPTIONS, *search).stdout)["settings"]
+    file = ("--settings", "tuned/settings.json")
+    run(tmp_path, "train", *OPTIONS, *file, "--temporal-layers", "4", "--model", "tuned")
+    logged = load_model(workspace, "tuned").entry.body.settings
+    assert (logged["d_model"], logged["temporal_layers"]) == (str(tuned["d_model"]), "4")
+    assert logged["tuned_through"] == "2021"
+    with pytest.raises(InputError, match="2021"):
+        yieldledger_ml.evaluate(*DATA, test_years=3, settings=yieldledger_ml.read_settings(file[1]))
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("d_model: 8", "malformed"),
+        ('{"format": 2, "settings": {}}', "format"),
+        ('{"format": 1, "settings": {"dmodel": 8}}', "no setting called dmodel"),
+        ('{"format": 1, "settings": {"d_model": 7}}', "multiple"),
+    ],
+)
+def test_a_bad_settings_file_is_named_with_the_cause(tmp_path, content, cause):
+    (tmp_path / "bad.json").write_text(content)
+    with pytest.raises(InputError, match=f"bad.json.*{cause}"):
+        yieldledger_ml.read_settings("bad.json")
+
+
+def test_the_stress_test_finds_the_sensor_that_matters():
+    done = yieldledger_ml.stress(*DATA, regions={"north": NORTH}, test_years=6, out="out")
+    case = {(row["shift"], row["scenario"]): row for row in done.scores.to_dicts()}
+    usual = case["none", "as usual"]
+    assert usual["rmse"] == usual["unshifted_rmse"]
+    rain, heat = case["sensor", "rain_mm missing"], case["sensor", "tmax_c missing"]
+    assert rain["rmse"] > max(heat["rmse"], 1.2 * usual["rmse"])
+    high, low = (case["sensor", f"rain_mm reads {way}"] for way in ("high", "low"))
+    assert low["bias"] < usual["bias"] < high["bias"]
+    assert high["coverage"] < usual["coverage"]
+
+    held_out, new = case["held-out region", "north"], case["new region", "north"]
+    assert held_out["rows"] == 3 * 6
+    assert held_out["unshifted_rmse"] != held_out["rmse"] < new["rmse"]
+
+    rain = pl.sum_horizontal("rain_mm_m08", "rain_mm_m09").mean()
+    by_rain = FRAME.filter(pl.col("year").is_in(done.years)).group_by("year").agg(rain=rain)
+    assert done.dry_years == sorted(by_rain.sort("rain")["year"][:2])
+
+
+def test_one_zone_without_predictors_gets_the_tests_that_it_allows(tmp_path):
+    yieldledger.certify(FRAME.filter(zone="Kolda").select("zone", "year", YIELD), "kolda")
+    said = run(tmp_path, "stress", "--dataset", "kolda", *OPTIONS[2:], "--out", "out").stdout
+    assert "Too few yields to hold out region 1" in said
+    assert "Sensor: the data allows no such test" in said
+    assert "neither rain nor NDVI" in said
+
+
+def test_default_regions_follow_the_climate():
+    panel = panel_of(FRAME)
+    regions = shifts.natural_regions(panel, 2020)
+    assert (sum(regions.values()) == 1).all()
+    assert regions["region 1"][panel.zones.index("louga")]
+    assert regions["region 4"][panel.zones.index("kolda")]
+
+
+def test_dry_spells_are_lost_with_their_gauge():
+    days = pl.date_range(datetime.date(2021, 1, 1), datetime.date(2024, 12, 31), eager=True)
+    daily = pl.DataFrame({"zone": "Kolda", "date": days, "rain_mm": np.arange(len(days)) % 7})
+    known = panel_of(FRAME.select("zone", "year", YIELD, "tmax_c_m08"), daily).known_in(2023)
+    readings = dict(shifts.faults(known, ["rain_mm"]))["rain_mm missing"].values[:, -1]
+    lost = {
+        one.variable
+        for one, there in zip(known.predictors, readings.T, strict=True)
+        if np.isnan(there).all()
+    }
+    assert lost == {"rain_mm", "rain_mm_dry_spell"}
+
+
+@pytest.mark.parametrize(
+    ("study", "options", "cause"),
+    [
+        ("ablate", {"seeds": 1}, "seeds"),
+        ("prune", {"shares": [50]}, "under 1"),
+        ("tune", {"trials": 0}, "trials"),
+        ("tune", {"test_years": 10}, "no earlier year"),
+        ("stress", {"regions": {"north": ["Paris"]}}, "Paris"),
+    ],
+)
+def test_bad_requests_are_refused(study, options, cause):
+    with pytest.raises(InputError, match=cause):
+        getattr(yieldledger_ml, study)(*DATA, **options)
