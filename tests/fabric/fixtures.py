@@ -2,9 +2,9 @@
 
 import pytest
 
+from tests.fabric.support import running
 from yieldledger.workspace import Workspace
 from yieldledger_network import control
-from yieldledger_network.layout import Network
 from yieldledger_network.programs import Programs
 
 
@@ -18,10 +18,8 @@ def fabric_programs():
 
 @pytest.fixture(scope="session")
 def fabric_network(fabric_programs, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("network")
-    control.up(folder)
-    yield Network.open(folder)
-    control.down(folder)
+    with running(tmp_path_factory.mktemp("network")) as network:
+        yield network
 
 
 @pytest.fixture(scope="session")

@@ -19,7 +19,7 @@ from fabric_protos.peer.proposal_pb2 import ChaincodeAction
 from fabric_protos.peer.proposal_response_pb2 import ProposalResponsePayload
 from fabric_protos.peer.transaction_pb2 import ChaincodeActionPayload, Transaction
 
-from tests.fabric.support import RECORD, batch, connect
+from tests.fabric.support import RECORD, batch, connect, running
 from yieldledger.identity import Identity, fingerprint
 from yieldledger.ledger.embedded.membership import Revoke
 from yieldledger.ledger.fabric import administration
@@ -30,8 +30,8 @@ from yieldledger.ledger.fabric.transaction import transaction_id
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.contract import Call
 from yieldledger_chaincode.messages import Page
-from yieldledger_network import control, membership
-from yieldledger_network.layout import CHANNEL, Network
+from yieldledger_network import membership
+from yieldledger_network.layout import CHANNEL
 
 RECORDED = Path(__file__).with_name("recorded.zip")
 MILLET = "statistics/millet"
@@ -215,36 +215,33 @@ def forge(network, members, head, revoked):
     }
 
 
-def record(folder):
+def chain_of(workspace, folder):
+    height, log = workspace.ledger.view().checkpoint.height, workspace.ledger.backend.log
+    return {f"{folder}/{number:02}": log.block(number) for number in range(height)}
+
+
+def record(network):
     """Return the files of the recording, by name."""
-    members = {org: Workspace.open(path) for org, path in control.up(folder).workspaces.items()}
-    try:
-        network = Network.open(folder)
-        scenes, unsent = live(network, members)
-        log = members["auditor"].ledger.backend.log
-        chain = [log.block(number) for number in range(log.height())]
-        forged = forge(network, members, common.Block.FromString(chain[-1]).header, unsent)
-    finally:
-        control.down(folder)
-    files = {f"chain/{number:02}": content for number, content in enumerate(chain)}
+    members = {org: Workspace.open(network.folder / org) for org in network.members()}
+    scenes, unsent = live(network, members)
+    files = chain_of(members["auditor"], "chain")
+    forged = forge(network, members, common.Block.FromString(files[max(files)]).header, unsent)
     files |= {f"forged/{name}": block.SerializeToString() for name, block in forged.items()}
     return files | {"scenes.json": json.dumps(scenes).encode()}
 
 
-def look_alike(folder):
+def look_alike(network):
     """Return the blocks of another network, whose members have the same names."""
-    workspace = Workspace.open(control.up(folder).workspaces["statistics"])
-    try:
-        workspace.ledger.submit(batch(workspace, MILLET))
-        height, log = workspace.ledger.view().checkpoint.height, workspace.ledger.backend.log
-        return {f"look-alike/{number:02}": log.block(number) for number in range(height)}
-    finally:
-        control.down(folder)
+    workspace = Workspace.open(network.folder / "statistics")
+    workspace.ledger.submit(batch(workspace, MILLET))
+    return chain_of(workspace, "look-alike")
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        recording = record(Path(scratch, "one")) | look_alike(Path(scratch, "other"))
+    recording = {}
+    for part in (record, look_alike):
+        with tempfile.TemporaryDirectory() as scratch, running(scratch) as network:
+            recording |= part(network)
     with zipfile.ZipFile(RECORDED, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, content in recording.items():
             archive.writestr(name, content)

@@ -2,11 +2,12 @@
 
 import secrets
 import signal
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 from yieldledger.ledger.fabric.peers import Client, Connection
 from yieldledger_chaincode.messages import Batch, Heading, RecordSeal, Version
-from yieldledger_network import processes
+from yieldledger_network import control, processes
+from yieldledger_network.layout import Network
 
 RECORD = RecordSeal("kolda", 2001, "extend", "a" * 64)
 
@@ -28,6 +29,15 @@ def connect(workspace, identity=None, at=None):
     config = workspace.config.ledger
     client = Client(config.channel, workspace.org, identity or workspace.identity())
     return closing(Connection(at or config.peers[0], client))
+
+
+@contextmanager
+def running(folder):
+    control.up(folder)
+    try:
+        yield Network.open(folder)
+    finally:
+        control.down(folder)
 
 
 def kill(network, *nodes):

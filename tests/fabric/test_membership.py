@@ -9,7 +9,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.serialization import Encoding
 
-from tests.fabric.support import RECORD, batch, connect, fresh
+from tests.fabric.support import RECORD, batch, connect, fresh, running
 from tests.support import run, yields
 from yieldledger import InputError, RefusedError, UnreachableError, Workspace, certify, verify
 from yieldledger.founding import init_fabric
@@ -20,16 +20,14 @@ from yieldledger.ledger.fabric.joining import channel_config, msp_identity
 from yieldledger.ledger.fabric.peers import PeerError
 from yieldledger_chaincode.contract import Call
 from yieldledger_chaincode.messages import Page
-from yieldledger_network import control, credentials, membership
-from yieldledger_network.layout import INSTITUTIONS, Network
+from yieldledger_network import credentials, membership
+from yieldledger_network.layout import INSTITUTIONS
 
 
 @pytest.fixture(scope="module")
 def network(fabric_programs, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("changing")
-    control.up(folder)
-    yield Network.open(folder)
-    control.down(folder)
+    with running(tmp_path_factory.mktemp("changing")) as network:
+        yield network
 
 
 def member(network, org):
@@ -72,11 +70,9 @@ def test_a_revoked_key_writes_no_more_and_its_records_stay(network):
     with connect(statistics) as peer:
         endorsed_before = peer.endorse(Call.of(batch(statistics, fresh())))
 
-    authority.issue("statistics", "signer").save(statistics.identity_file)
+    run(statistics.home.parent, "identity", "rotate")
     for each in (old, unused):
-        statistics.ledger.backend.change_membership(
-            Revoke(fingerprint(each.certificate)), authority
-        )
+        run(statistics.home.parent, "identity", "revoke", fingerprint(each.certificate))
 
     for each in (old, unused):
         with connect(statistics, each) as peer, pytest.raises(PeerError, match="access denied"):
@@ -85,6 +81,14 @@ def test_a_revoked_key_writes_no_more_and_its_records_stay(network):
         peer.order(*endorsed_before)
     certify(yields({("Kolda", 2004): 0.7}), name, workspace=statistics)
     assert verify(yields({("Kolda", 2004): 0.7}), name, workspace=member(network, "auditor"))
+
+
+def test_another_tool_s_authority_can_t_seem_to_revoke(network, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("yieldledger.identity.serial_of", lambda key: 7)
+        foreign = Identity.authority("weather")
+    with pytest.raises(InputError, match="publish-crl"):
+        member(network, "weather").ledger.backend.change_membership(Revoke("a" * 64), foreign)
 
 
 def test_an_authority_s_own_list_is_checked_before_it_is_published(network, tmp_path):

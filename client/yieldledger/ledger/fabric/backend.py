@@ -9,8 +9,8 @@ from pathlib import Path
 from fabric_protos.common.configtx_pb2 import ConfigGroup
 
 from yieldledger.config import FabricConfig
-from yieldledger.errors import RefusedError
-from yieldledger.identity import Identity, serial_of
+from yieldledger.errors import InputError, RefusedError
+from yieldledger.identity import Identity, fingerprint, serial_of
 from yieldledger.ledger.embedded.membership import AddMember, Revoke
 from yieldledger.ledger.fabric import administration, blocks, committing, mirror
 from yieldledger.ledger.fabric.channel import Channel
@@ -65,6 +65,12 @@ class FabricBackend:
             raise RefusedError(
                 "On Fabric, a majority of the organisations' admins add a member.",
                 "On the local network, run `yieldledger network add-member`.",
+            )
+        # A list names serial numbers, which only our own authorities derive from the key.
+        if authority.certificate.serial_number != serial_of(fingerprint(authority.certificate)):
+            raise InputError(
+                "yieldledger didn't make this authority, so it can't write its revocation list.",
+                "Have the authority make one, and run `yieldledger network publish-crl`.",
             )
         admin = authority.issue(self._org, "admin", "admin")
         serials = self.channel().msps[self._org].revoked(authority.certificate)
