@@ -31,11 +31,11 @@ def table_frame(table: Table) -> pl.DataFrame:
         rows = rows.join(cells, ROW, "full", nulls_equal=True, coalesce=True)
         columns += names.values()
     columns = _attributes_in(rows.drop(columns)) + sorted(columns)
-    day = pl.when(pl.col("period") != "").then(pl.format("{}-{}", "year", "period"))
+    month_and_day = (pl.col("period").str.slice(at, 2).cast(pl.Int8, strict=False) for at in (0, 3))
     return rows.sort(ROW).select(
         pl.col("zone").replace(dict(table.names)),
         *(["year"] if rows["year"].is_not_null().any() else []),
-        *([day.str.to_date("%Y-%m-%d").alias("date")] if (rows["period"] != "").any() else []),
+        *([pl.date("year", *month_and_day).alias("date")] if (rows["period"] != "").any() else []),
         *columns,
     )
 

@@ -1,7 +1,7 @@
 """Values that no field and no weather can give."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import polars as pl
 
@@ -14,25 +14,38 @@ _MOST_T_HA = 200  # Above the best sugar cane.
 _IN_ONE_T_HA = {"t/ha": 1, "q/ha": 10, "kg/ha": 1_000, "hg/ha": 10_000}
 _MOST_MM = 30_000  # Above the wettest year on record; a day or a dekad gets a fifth of it.
 _CELSIUS = (-90, 70)
-_WIDESPREAD = 50
-"""Past this many records, and a quarter of the cells, one finding speaks for them all."""
+_FEW_RECORDS, _MANY_RECORDS = 50, 1_000
+"""One finding speaks for many records, or for more than a few that are a quarter of the cells."""
 
 
 def impossible_values(table: Table) -> Iterator[Finding]:
-    names = number_columns(table)
-    for name in names:
-        value, measures = pl.col(name), quantity(name)
-        low, high = _bounds(measures, table.description.attributes[name].unit)
-        yield from _where(table, "impossible", name, value < low, f"is below {low:g}")
-        yield from _where(table, "impossible", name, value > high, f"is above {high:g}")
-        if measures == "rain" and high == _MOST_MM:
-            dated = (pl.col("period").str.len_bytes() > 2) & value.is_between(high / 5, high)
-            yield from _where(table, "impossible", name, dated, f"is above {high / 5:g}")
-        if measures == "yield":
-            advice = f"is zero; if that means 'no figure', give --missing {name}=0"
-            yield from _where(table, "zero-yield", name, value == 0, advice)
-        if measures == "tmin" and (most := name.replace("min", "max")) in names:
-            yield from _where(table, "impossible", name, value > pl.col(most), f"is above {most}")
+    names, rows = number_columns(table), table.frame.select(ROW)
+    for name in filter(quantity, names):
+        values = table.frame[name]
+        for code, wrong, problem in _tests(table, values, names):
+            if wrong.any():
+                cells = rows.with_columns(values).filter(wrong)
+                yield from _found(cells, values.count(), code, problem, table.names)
+
+
+def _tests(
+    table: Table, values: pl.Series, names: list[str]
+) -> Iterator[tuple[str, pl.Series, str]]:
+    name, measures = values.name, quantity(values.name)
+    low, high = _bounds(measures, table.description.attributes[name].unit)
+    yield "impossible", values < low, f"is below {low:g}"
+    yield "impossible", values > high, f"is above {high:g}"
+    if measures == "rain" and high == _MOST_MM:
+        dated = table.frame["period"].str.len_bytes() > 2
+        yield "impossible", dated & (values > high / 5) & (values <= high), f"is above {high / 5:g}"
+    if measures == "tmin" and (most := name.replace("min", "max")) in names:
+        yield "impossible", values > table.frame[most], f"is above {most}"
+    if measures == "yield":
+        yield (
+            "zero-yield",
+            values == 0,
+            f"is zero: if that means no figure, give --missing {name}=0",
+        )
 
 
 def _bounds(measures: str | None, unit: str | None) -> tuple[float, float]:
@@ -50,16 +63,15 @@ def _bounds(measures: str | None, unit: str | None) -> tuple[float, float]:
     return -math.inf, math.inf
 
 
-def _where(table: Table, code: str, name: str, wrong: pl.Expr, problem: str) -> Iterator[Finding]:
-    """Give a finding for each record with a wrong cell, which shows the first."""
-    cells = table.frame.select(*ROW, name).filter(table.frame.select(wrong).to_series())
-    if cells.is_empty():
-        return
-    total = table.frame[name].count()
-    if cells.height * 4 > total and cells.select(RECORD).n_unique() > _WIDESPREAD:
+def _found(
+    cells: pl.DataFrame, total: int, code: str, problem: str, names: Mapping[str, str]
+) -> Iterator[Finding]:
+    """Give a finding for each record, which shows its first wrong cell, or one for them all."""
+    name, records = cells.columns[-1], cells.select(RECORD).n_unique()
+    if records > (_FEW_RECORDS if cells.height * 4 > total else _MANY_RECORDS):
         message = f"In {cells.height:,} of {total:,} cells, {name} {problem}."
         yield Finding(code, None, None, name, message)
         return
     for zone, year, period, value in cells.sort(ROW).unique(RECORD, keep="first").iter_rows():
-        where = f"{table.names[zone]} {when(year, period)}".strip()
-        yield Finding(code, zone, year, name, f"{where}: {name}, at {value:g}, {problem}.")
+        where = f"{names[zone]} {when(year, period)}".strip()
+        yield Finding(code, zone, year, name, f"{where}: {name} ({value:g}) {problem}.")

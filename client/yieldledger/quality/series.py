@@ -27,11 +27,10 @@ def number_columns(table: Table) -> list[str]:
 
 def series_of(table: Table, earlier: Table | None) -> list[Series]:
     undated = pl.col("year").is_not_null() & (pl.col("period").str.len_bytes() <= 2)
-    new = table.frame.filter(undated)
-    old = earlier.frame.filter(undated) if earlier else new.clear()
-    names = number_columns(table)
+    new = table.frame.filter(undated).to_dict()
+    old = earlier.frame.filter(undated).to_dict() if earlier else {}
     series = []
-    for name in names:
+    for name in number_columns(table):
         cells = _cells(new, name, new=True)
         if cells.is_empty():
             continue
@@ -46,5 +45,6 @@ def when(year: int | None, period: str = "") -> str:
     return "-".join(str(part) for part in (year, period) if part)
 
 
-def _cells(frame: pl.DataFrame, name: str, new: bool) -> pl.DataFrame:
-    return frame.select(*ROW, value=pl.col(name), new=new).drop_nulls("value")
+def _cells(columns: dict[str, pl.Series], name: str, new: bool) -> pl.DataFrame:
+    cells = pl.DataFrame({key: columns[key] for key in ROW} | {"value": columns[name], "new": new})
+    return cells.drop_nulls("value")

@@ -17,6 +17,9 @@ _NEW_UNIT = 50
 
 def factor_of_ten(series: Series, names: Mapping[str, str]) -> Iterator[Finding]:
     """Find values far from their zone's median, in series steady enough for that to be odd."""
+    values = series.cells["value"].filter(series.cells["value"] > 0)
+    if values.is_empty() or not (values * _FAR <= values.max()).any():
+        return
     value, own = pl.col("value"), ("zone", "period")
     long = pl.len().over(own) >= _ENOUGH_YEARS
     median = value.median().over(own)

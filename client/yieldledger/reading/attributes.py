@@ -45,6 +45,8 @@ def gather(pieces: list[Piece], known: Known, context: Context) -> list[Cells]:
 
 def setting(settings: Mapping[str, T], name: str) -> T | None:
     """Find what is set for an attribute: by its name, its name less the unit, or for all."""
+    if not settings:
+        return None
     by_name = {attribute_name(key): value for key, value in settings.items()}
     keys = (name, split_unit(name)[0], meaning(name))
     return next((by_name[key] for key in keys if key in by_name), settings.get(EVERY))

@@ -18,7 +18,7 @@ HEAD = 100
 """The header is among this many first rows."""
 
 FIGURE = r"^-?\d[\d.,\s]*$"
-FILL_IN = "Fill it in on every row; merged cells count only for their first row."
+FILL_IN = "Fill it in on every row."
 
 Rows = Sequence[Sequence[str | None]]
 

@@ -1,7 +1,5 @@
 """Numbers as people write them: with either decimal mark, and with thousands set apart."""
 
-from collections.abc import Callable
-
 import polars as pl
 
 from yieldledger.reading.options import Context
@@ -36,31 +34,28 @@ def _other(mark: str) -> str:
     return "," if mark == "." else "."
 
 
-def to_floats(cells: pl.Series, is_decimal: Callable[[str], bool]) -> pl.Series:
-    """Read each cell that is a number. `is_decimal` is asked only about a mark that is in doubt."""
-    text = pl.col(cells.name)
-    spelling = text.str.replace(",", ".", literal=True)
+def simple_floats(cells: pl.Series) -> pl.Series:
+    """Read each number that has at most one mark, as if that were decimal. Others give null."""
+    return cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+
+
+def any_floats(cells: pl.Series) -> pl.Series:
+    """Read the simple numbers, and those whose marks can only be setting thousands apart."""
+    floats = simple_floats(cells)
     for mark in MARKS.values():
-        if not cells.str.contains(mark, literal=True).any():
-            continue
-        grouped = text.str.contains(_grouped(mark))
-        if cells.str.contains(ambiguous(mark)).any() and is_decimal(mark):
-            grouped &= ~text.str.contains(ambiguous(mark))
-        if cells.to_frame().select(grouped.any()).item():
-            bare = text.str.replace_all(mark, "", literal=True).str.replace(",", ".", literal=True)
-            spelling = pl.when(grouped).then(bare).otherwise(spelling)
-    return cells.to_frame().select(spelling.cast(pl.Float64, strict=False)).to_series()
+        bare = simple_floats(cells.str.replace_all(mark, "", literal=True))
+        grouped = floats.is_null() & cells.str.contains(_grouped(mark))
+        floats = bare.zip_with(grouped.fill_null(False), floats)
+    return floats
 
 
-def decimal_or_not(
+def is_decimal(
     mark: str, own: pl.Series, others: list[pl.Series], separator: str | None, context: Context
 ) -> bool | None:
     """Say whether `mark` is decimal in numbers like `1,234`, or None if nothing shows it.
 
     `own` is the attribute's cells and `others` is the rest of the file's.
     """
-    if mark == "." and separator is None:
-        return True
     if context.given.decimal:
         return MARKS[context.given.decimal] == mark
     for cells in ([own], others):
@@ -68,9 +63,9 @@ def decimal_or_not(
             return uses.pop()
     other = _other(mark)
     # A separator tells the file's language: `;` goes with decimal commas, and `,` with points.
-    likely_decimal = separator == ("," if mark == "." else ";")
+    likely_decimal = separator in (None, "," if mark == "." else ";")
     unmixed = not own.str.contains(other, literal=True).any()
-    if separator and not likely_decimal and unmixed and _uses(other, others) == {True}:
+    if not likely_decimal and unmixed and _uses(other, others) == {True}:
         return False
     if mark == "." and likely_decimal:
         return True

@@ -98,7 +98,7 @@ class Context:
         value: str | None = self._layout.get("files", {}).get(kind_of_file, {}).get(option)
         return value
 
-    def layout(self, known: Description | None) -> dict[str, Any]:
+    def layout(self, known: Description | None, part: str) -> dict[str, Any]:
         """Give what a dataset is to remember after this file."""
         new = {name: v for name, v in _fields(self.options).items() if name not in _NOT_LAYOUT}
         # A choice of zones or years must not hide the others in next season's file.
@@ -107,7 +107,7 @@ class Context:
             for header, value in self.options.only.items()
             if role_of(header) not in ("zone", "year", "date", "month")
         }
-        new["files"] = self.learnt
+        new |= {"files": self.learnt, "part": part}
         return _overlay(known.layout if known else {}, {k: v for k, v in new.items() if v})
 
     def note(self, line: str) -> None:

@@ -1,6 +1,6 @@
 """The steps from a file to its Tables."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -33,21 +33,25 @@ class Reading:
 
 
 def read(
-    source: Source, options: ReadOptions | None = None, known: Known = lambda part: None
+    source: Source,
+    options: ReadOptions | None = None,
+    known: Known = lambda part: None,
+    certified_parts: Iterable[str] = (),
 ) -> list[Reading]:
-    """Read a file, a folder or a frame. `known` gives a part's certified description, if any."""
-    context = Context(options or ReadOptions(), _unsplit(known("")))
+    """Read a file, a folder or a frame.
+
+    `known` gives a part's certified description, if it has one. `certified_parts` are the parts
+    that an earlier file may have been split into: they remember the layout for this one.
+    """
+    context = Context(options or ReadOptions(), _remembering(known, certified_parts))
     pieces = _pieces(source, context)
-    if context.dataset is None and (sibling := _split_before(pieces, context, known)):
-        context = Context(context.given, sibling)
-        pieces = _pieces(source, context)
     attributes.check_named_attributes(pieces, context)
     columns = [piece.cells for piece in pieces]
     readings = []
     for part, own in parts.split(pieces, context).items():
         certified = known(part)
         own_context = replace(context, dataset=certified or context.dataset, notes=[*context.notes])
-        if table := _table(own, columns, certified, own_context):
+        if table := _table(part, own, columns, certified, own_context):
             readings.append(Reading(part, table, tuple(own_context.notes)))
     if not readings:
         raise InputError(f"{pieces[0].grid.source} holds no values.")
@@ -66,22 +70,24 @@ def _pieces(source: Source, context: Context) -> list[Piece]:
     return pieces
 
 
-def _unsplit(known: Description | None) -> Description | None:
-    """Forget the split that made a dataset when a file is sent straight to it."""
-    layout = {name: v for name, v in known.layout.items() if name != "split_by"} if known else {}
-    return known and structs.replace(known, layout=layout)
-
-
-def _split_before(pieces: list[Piece], context: Context, known: Known) -> Description | None:
-    """Find a dataset that an earlier file was split into: it remembers the layout for all."""
-    choices = [roles.split_keys(context), ["crop"], ["season"], ["crop", "season"]]
-    names = {parts.part_name(piece, keys) for piece in pieces for keys in choices} - {""}
-    found = filter(None, map(known, sorted(names)))
-    return next((description for description in found if "split_by" in description.layout), None)
+def _remembering(known: Known, certified_parts: Iterable[str]) -> Description | None:
+    """Find the dataset whose layout this file is to follow."""
+    if own := known(""):
+        # A file sent straight to one part of a split file is not split again.
+        layout = {name: value for name, value in own.layout.items() if name != "split_by"}
+        return structs.replace(own, layout=layout)
+    for part in certified_parts:
+        if (sibling := known(part)) and sibling.layout.get("part") == part:
+            return sibling
+    return None
 
 
 def _table(
-    pieces: list[Piece], columns: list[pl.Series], known: Description | None, context: Context
+    part: str,
+    pieces: list[Piece],
+    columns: list[pl.Series],
+    known: Description | None,
+    context: Context,
 ) -> Table | None:
     """Type one part's cells and set them side by side. A part with no values gives None."""
     crop, season = (parts.the_one(kind, pieces, known, context) for kind in parts.KINDS)
@@ -107,7 +113,7 @@ def _table(
         season,
         context.given.producer or before.producer or (None if known else grid.layout.producer),
         context.given.synthetic or before.synthetic,
-        context.layout(known),
+        context.layout(known, part),
     )
     return Table(frame, assembly.zone_names(frame, [block.rows for block in blocks]), description)
 

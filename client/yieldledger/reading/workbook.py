@@ -1,34 +1,26 @@
 """Excel workbooks."""
 
-import io
-import re
 import zipfile
 import zlib
 
 import polars as pl
 
 from yieldledger.errors import InputError
-from yieldledger.reading import limits
 from yieldledger.reading.frames import spell_floats
 from yieldledger.reading.grid import FIGURE, HEAD, Grid, filled, find_header
 from yieldledger.reading.options import Context
+from yieldledger.reading.sheet_xml import prepared
 from yieldledger.reading.vocabulary import role_of, slug
-
-UNCALCULATED = "#UNCALCULATED"
 
 _SURELY_A_TABLE = 5
 """This many rows with figures are more than a sheet of notes has."""
-_ERROR = re.compile(rb"""( t=["'])e(?=["'][^<>]*>)""")
-_NO_RESULT = re.compile(
-    rb'<c (r="\w+")(?:(?!t="str")[^<>/])*><f[^<>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>'
-)
 
 
 def read_workbook(content: bytes, source: str, context: Context) -> list[Grid]:
     import fastexcel
 
     try:
-        book = fastexcel.read_excel(_checked(content, source))
+        book = fastexcel.read_excel(prepared(content, source))
         chosen = _chosen(book.sheet_names, source, context)
         grids = []
         for name in chosen:
@@ -45,36 +37,6 @@ def read_workbook(content: bytes, source: str, context: Context) -> list[Grid]:
     if not grids:
         raise InputError(f"{source} is empty.")
     return _tables(grids, context)
-
-
-def _checked(content: bytes, source: str) -> bytes:
-    """Check the workbook's size, and turn its failed formulas into text.
-
-    The Excel reader would give those as empty cells, and it fills a sheet's whole rectangle in
-    memory, however few cells it holds.
-    """
-    unpacked = io.BytesIO()
-    with zipfile.ZipFile(io.BytesIO(content)) as packed, zipfile.ZipFile(unpacked, "w") as copy:
-        limits.UNPACKED_BYTES.check(sum(part.file_size for part in packed.infolist()), source)
-        if "xl/workbook.xml" not in packed.namelist():
-            raise zipfile.BadZipFile
-        for name in dict.fromkeys(packed.namelist()):
-            part = packed.read(name)
-            if b"sheetData" in part:
-                _check_extent(part, source)
-                part = _ERROR.sub(rb"\1str", part)
-                part = _NO_RESULT.sub(rb'<c \1 t="str"><v>%s</v></c>' % UNCALCULATED.encode(), part)
-            copy.writestr(name, part)
-    return unpacked.getvalue()
-
-
-def _check_extent(sheet: bytes, source: str) -> None:
-    cells = set(re.findall(rb"""c r=["']([A-Z]+)\d+["'][^<>/]*>""", sheet))
-    rows = map(int, re.findall(rb"""c r=["'][A-Z]+(\d{1,9})["'][^<>/]*>""", sheet))
-    width = 0
-    for letter in max(cells, key=lambda letters: (len(letters), letters), default=b""):
-        width = width * 26 + letter - ord("A") + 1
-    limits.check_shape(max(rows, default=0), width, source)
 
 
 def _chosen(names: list[str], source: str, context: Context) -> list[str]:

@@ -18,7 +18,8 @@ COMPOSITES = '"No. of Observations";"Max";"2023"\n1, Jan;9;\n16, Aug;9;0,5\n'
 
 SAMPLES = {
     NASA: ("lat 1.5 lon -2.5", 2020, "02-29", "t2m_max", 31.5, "°C"),
-    "Area Code,Area,Element,Item Code,Item,Year,Unit,Value,Flag\n1,Mali,Yield,2,Millet,2020,kg/ha,900,A\n": (
+    "Area Code,Area,Element,Item Code,Item,Year,Unit,Value,Flag\n"
+    "1,Mali,Yield,2,Millet,2020,kg/ha,900,A\n": (
         "Mali",
         2020,
         "",
@@ -50,7 +51,8 @@ SAMPLES = {
         1.5,
         "mm",
     ),
-    "Dist Code,Year,State Code,State Name,Dist Name,RICE YIELD (Kg per ha)\n1,2000,2,S,D,600\n1,2001,2,S,D,0\n": (
+    "Dist Code,Year,State Code,State Name,Dist Name,RICE YIELD (Kg per ha)\n"
+    "1,2000,2,S,D,600\n1,2001,2,S,D,0\n": (
         "D (S)",
         2000,
         "",
@@ -58,7 +60,8 @@ SAMPLES = {
         600,
         "kg/ha",
     ),
-    "Region,X\nRegion Name,KOLDA\nCulture Name,MIL\nIndicateur Name,Production\nUnits,tonnes\n2020,5\n": (
+    "Region,X\nRegion Name,KOLDA\nCulture Name,MIL\n"
+    "Indicateur Name,Production\nUnits,tonnes\n2020,5\n": (
         "KOLDA",
         2020,
         "",

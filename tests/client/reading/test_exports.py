@@ -6,6 +6,7 @@ Each expectation is read from the source with the standard library, by position.
 import csv
 import zipfile
 from datetime import date, timedelta
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -25,7 +26,7 @@ def rows(path, separator=",", skip=0):
 
 
 def fetched(path, **options):
-    """Certify a file, and give the numbers that come back by part, zone, year or date, and column."""
+    """Certify a file, and give the numbers that come back, by part, zone, time and column."""
     numbers = {}
     for preview in yieldledger.certify(path, "d", options=ReadOptions(**options)).datasets:
         part = preview.dataset.partition("-")[2]
@@ -34,8 +35,7 @@ def fetched(path, **options):
             when = str(row.get("date") or row["year"] or "")
             figures = {name: value for name, value in row.items() if isinstance(value, float)}
             numbers |= {(part, row["zone"], when, name): value for name, value in figures.items()}
-        with open("fetched.csv", "wb") as file:
-            file.write(frame_csv(frame))
+        Path("fetched.csv").write_bytes(frame_csv(frame))
         assert yieldledger.verify("fetched.csv", preview.dataset)
     assert yieldledger.verify(path, "d")
     return numbers

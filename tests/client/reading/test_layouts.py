@@ -5,6 +5,7 @@ from datetime import date
 import pandas as pd
 import polars as pl
 import pytest
+import xlsxwriter
 
 from tests.client.reading.support import cells, notes, refusal, table_of, workbook
 from yieldledger.reading import attribute_name, read
@@ -45,7 +46,8 @@ SAVED_AS = {
     "long with units": "zone,year,indicator,unit,value\n"
     + ROWS.replace("9,", "9,Yield,t/ha,").replace("0,", "0,Yield,t/ha,"),
     "column of units": "zone,year,yield,unit\n" + ROWS.replace("\n", ",t/ha\n"),
-    "years across": "zone,variable,2019,2020,Total\nThiès,yield_t_ha,0.85,1.234,2\nKolda,yield_t_ha,2,,2\n",
+    "years across": "zone,variable,2019,2020,Total\n"
+    "Thiès,yield_t_ha,0.85,1.234,2\nKolda,yield_t_ha,2,,2\n",
     "years in headers": "zone,yield_t_ha_2019,yield_t_ha_2020\nThiès,0.85,1.234\nKolda,2,NA\n",
     "season as year": "zone,season,yield_t_ha\n" + ROWS,
 }
@@ -115,7 +117,8 @@ def test_groups_above_repeated_headers(file):
 def test_a_column_beside_the_values_is_the_same_in_every_layout(file):
     wide = cells(file("region,department,year,yield\nR,A,2019,1\nR,A,2020,2\nR,B,2019,3\n"))
     across = "region,department,2019,2020\nR,A,1,2\nR,B,3,NA\n"
-    long = "region,department,year,variable,value\nR,A,2019,yield,1\nR,A,2020,yield,2\nR,B,2019,yield,3\n"
+    long = "region,department,year,variable,value\n"
+    long += "R,A,2019,yield,1\nR,A,2020,yield,2\nR,B,2019,yield,3\n"
     assert cells(file(across), attribute="yield") == cells(file(long)) == wide
 
 
@@ -190,6 +193,21 @@ def test_sheets_by_year_with_a_sheet_of_notes(tmp_path):
     assert "Left out the sheet 'Notes'" in notes(path)
     assert len(cells(path, sheet="2020")) == 1
     assert "no sheet" in refusal(path, sheet="2021")
+
+
+def test_merged_names_and_years_hold_for_their_rows_but_figures_do_not(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["zone", "year", "month", "rain", "area"])
+        for cells_range, value in {"A2:A3": "Kolda", "B2:B3": 2020, "E2:E3": 7}.items():
+            sheet.merge_range(cells_range, value, book.add_format())
+        for row, line in enumerate([[5, 1.5], [6, 2.5]], start=1):
+            sheet.write_row(row, 2, line)
+    assert cells(tmp_path / "a.xlsx") == {
+        ("Kolda", 2020, "05", "rain"): 1.5,
+        ("Kolda", 2020, "05", "area"): 7,
+        ("Kolda", 2020, "06", "rain"): 2.5,
+    }
 
 
 def test_sheets_by_zone_or_by_crop(tmp_path):

@@ -146,8 +146,8 @@ def test_a_small_workbook_that_would_fill_memory(tmp_path):
         sheet.write(1_000_000, 4_000, 1)
     assert "100,000,000 cells" in refusal(tmp_path / "far.xlsx")
     path = workbook(tmp_path / "packed.xlsx", Data=[["zone", "x"], ["A", 1]])
-    with zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED, compresslevel=1) as packed:
-        with packed.open("xl/padding.xml", "w") as padding:
-            for _ in range(51):
-                padding.write(bytes(10_000_000))
+    packed = zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED, compresslevel=1)
+    with packed, packed.open("xl/padding.xml", "w") as padding:
+        for _ in range(51):
+            padding.write(bytes(10_000_000))
     assert "unpacked workbook" in refusal(path)
