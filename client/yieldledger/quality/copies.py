@@ -14,6 +14,7 @@ _FALSE_ALARMS = 0.1
 
 
 def copied_runs(series: Series, names: Mapping[str, str]) -> Iterator[Finding]:
+    """Give one finding for each zone and the zone that it repeats."""
     cells = series.cells.filter(pl.col("period") == "", pl.col("value") > 0).sort("zone", "year")
     if cells.is_empty():
         return
@@ -30,20 +31,21 @@ def copied_runs(series: Series, names: Mapping[str, str]) -> Iterator[Finding]:
     shared = runs.filter(pl.len().over(run) > 1).with_columns(other=other.over(run))
     copied = (
         shared.unpivot(run[:length], index=["zone", "other"], value_name="year")
-        .with_columns(
-            first=pl.col("year").min().over("zone", "other"),
-            last=pl.col("year").max().over("zone", "other"),
+        .join(cells.select("zone", "year", "new"), ["zone", "year"])
+        .group_by("zone", "other")
+        .agg(
+            pl.col("new").any(),
+            count=pl.col("year").n_unique(),
+            first=pl.min("year"),
+            last=pl.max("year"),
         )
-        .join(cells.filter("new"), ["zone", "year"], "semi")
-        .sort("other")
-        .unique(["zone", "year"], keep="first")
     )
-    for key, source, year, first, last in copied.drop("variable").iter_rows():
+    for key, source, _, count, first, last in copied.filter("new").iter_rows():
         message = (
-            f"{names[key]} {year}: {series.attribute} is the same as in {names[source]}, "
-            f"in a run of years between {first} and {last}."
+            f"{names[key]} has the same {series.attribute} as {names[source]} "
+            f"in {count} years from {first} to {last}."
         )
-        yield Finding("copied-run", key, year, series.attribute, message)
+        yield Finding("copied-run", key, None, series.attribute, message)
 
 
 def _telling_length(cells: pl.DataFrame) -> int:

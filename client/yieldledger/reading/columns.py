@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from yieldledger.errors import InputError
 from yieldledger.reading.grid import Grid
-from yieldledger.reading.headings import Heading, read_headings
+from yieldledger.reading.headings import NUMBER, Heading, read_headings
 from yieldledger.reading.options import Context
 from yieldledger.reading.roles import SHEET, Roles
 from yieldledger.reading.vocabulary import TOTAL, quantity, slug
@@ -24,7 +24,7 @@ def read_columns(grid: Grid, roles: Roles, context: Context) -> tuple[Roles, Hea
     if all(heading.name for heading in headings.values()):
         headings |= _attribute_column(grid, keys, headings) or _unit_column(grid, keys, headings)
     for at, heading in headings.items():
-        if re.fullmatch(r"[\d_]+", heading.name):
+        if NUMBER.fullmatch(heading.name):
             raise InputError(
                 f"{grid.source}: the header {grid.header[at]!r} names no attribute, and is not a "
                 "year, a month or a date that the other columns leave open.",

@@ -16,6 +16,8 @@ from yieldledger.reading.vocabulary import (
     unit_symbol,
 )
 
+NUMBER = re.compile(r"[\d_]+")
+
 _BRACKETS = re.compile(r"(.*?)\s*[(\[]([^()\[\]]+)[)\]]")
 _YEAR = re.compile(r"(?:(.*)_)??[xy]?((?:19|20)\d\d(?:_(?:19|20)?\d\d)?)(?:_(\D.*))?")
 _DATE = re.compile(r"\d{4}-\d\d|\d{1,4}([-/.])\d\d?\1\d{1,4}( [\d:]+)?")
@@ -40,7 +42,7 @@ def attribute_name(header: str) -> str:
 
 def named(heading: Heading) -> str:
     """Join a name and its unit, and keep clear of the headers that `fetch` and the reader use."""
-    name = heading.name
+    name = f"attribute_{heading.name}" if NUMBER.fullmatch(heading.name) else heading.name
     if heading.unit and not split_unit(name)[1]:
         name = f"{name}_{slug(heading.unit)}".strip("_")
     return f"{name}_column" if name == "zone" or role_of(name) not in (None, "zone") else name

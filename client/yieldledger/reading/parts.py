@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from textwrap import shorten
 
 from yieldledger.description import Description
 from yieldledger.errors import InputError
@@ -44,12 +45,13 @@ def the_one(
     kind: str, pieces: list[Piece], known: Description | None, context: Context
 ) -> str | None:
     """Give a part's one crop or season, which must be its dataset's."""
-    source = pieces[0].grid.source
+    source = pieces[0].grid.source.partition(", sheet ")[0]
     found = list(_labels(pieces, kind).values())
     if len(found) > 1:
         by = ",".join([*split_keys(context), kind])
         raise InputError(
-            f"{source} holds {len(found)} {kind}s ({', '.join(found[:8])}); a dataset holds one.",
+            f"{source} holds {len(found)} {kind}s, and a dataset holds one: "
+            f"{shorten(', '.join(found), 100)}.",
             f"Make a dataset of each with --split-by {by}, or choose one with --{kind} NAME.",
         )
     certified: str | None = getattr(known, kind, None)

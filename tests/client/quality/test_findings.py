@@ -89,7 +89,7 @@ def test_a_copied_run_but_not_a_chance_match():
 
     assert found(panel(copy([2003, 2004]))) == []
     assert found(panel(copy([2003, 2004, 2005]))) == [
-        ("copied-run", zone, year) for zone in ("kolda", "podor") for year in (2003, 2004, 2005)
+        ("copied-run", zone, None) for zone in ("kolda", "podor")
     ]
 
 
@@ -128,17 +128,12 @@ def test_one_slip_among_good_figures_is_not_a_change_of_unit():
 def test_senegal_millet(shared_data):
     flagged = findings(table_of(shared_data / "senegal" / "millet_yields.csv"))
     assert ("factor-of-ten", "kolda", 2008) in [(one.code, one.zone, one.year) for one in flagged]
-    copies = {
-        (one.zone, one.message.split(" as in ")[1].split(",")[0])
-        for one in flagged
-        if one.code == "copied-run"
-    }
-    assert copies == {
-        ("kolda", "Medina Yoro Foulah"),
-        ("medina yoro foulah", "Kolda"),
-        ("kaffrine", "Koungheul"),
-        ("koungheul", "Kaffrine"),
-    }
+    assert [one.message for one in flagged if one.code == "copied-run"] == [
+        "Kaffrine has the same yield_t_ha as Koungheul in 18 years from 1986 to 2008.",
+        "Kolda has the same yield_t_ha as Medina Yoro Foulah in 21 years from 1983 to 2009.",
+        "Koungheul has the same yield_t_ha as Kaffrine in 18 years from 1986 to 2008.",
+        "Medina Yoro Foulah has the same yield_t_ha as Kolda in 21 years from 1983 to 2009.",
+    ]
 
 
 def test_spain_wheat(shared_data):

@@ -135,6 +135,7 @@ def test_a_flag_that_differs_within_a_record_is_left_out_and_named(file):
         ("yield_t_ha", "yield_t_ha"),
         ("yield_t_ha (t/ha)", "yield_t_ha"),
         ("Humidité (%)", "humidite_pct"),
+        ("5412", "attribute_5412"),
         ("Zone", "zone_column"),
         ("period", "period_column"),
     ],
