@@ -1,0 +1,78 @@
+"""Runs without a real model, and audit files taken apart by the format's own description."""
+
+import json
+import secrets
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from yieldledger import Workspace, audit_export, fetch, runs, scope_of
+from yieldledger.config import EmbeddedConfig
+from yieldledger.identity import Identity
+from yieldledger.store import locate
+from yieldledger.workspace import furnish, new_home
+from yieldledger_chaincode.messages import Entry, Target
+
+
+@dataclass(frozen=True)
+class Run:
+    model: Entry
+    forecast: Entry
+    forecast_file: Path
+    report_file: Path
+
+
+def log_run(workspace, dataset, folder, *, year=2004, scope=None, as_of=None, **claims):
+    """Log a synthetic model, its forecast and its report."""
+    mark = secrets.token_hex(4)
+    cited = fetch(dataset, scope=scope or scope_of(), as_of=as_of, workspace=workspace).input
+    claims = {"through": year - 1, "settings": {}, "libraries": {}, "scores": {}} | claims
+    model = runs.log_model(
+        workspace,
+        dataset.partition("/")[2],
+        {"weights": f"synthetic {mark}".encode()},
+        target=Target(dataset, "yield_t_ha"),
+        inputs=[cited],
+        seed=0,
+        **claims,
+    ).entry
+    table = f"zone,year,forecast\n{mark},{year},0.7\n".encode()
+    forecast = runs.log_forecast(workspace, model, year, table, [cited], {}).entry
+    page = f'<meta name="yieldledger-forecast" content="{forecast.id}"><p>A poor year'.encode()
+    runs.log_report(workspace, forecast, page)
+    (folder / f"{mark}.csv").write_bytes(table)
+    (folder / f"{mark}.html").write_bytes(page)
+    return Run(model, forecast, folder / f"{mark}.csv", folder / f"{mark}.html")
+
+
+def exported(workspace, folder):
+    """Return the keywords that make a function work offline, pinned to the ledger's head."""
+    done = audit_export(folder / f"{secrets.token_hex(4)}.audit", workspace=workspace)
+    return {"audit": done.file, "checkpoint": done.checkpoint}
+
+
+def blocks_of(path):
+    blocks = []
+    with path.open("rb") as file:
+        for _ in range(json.loads(file.readline())["height"]):
+            blocks.append(file.read(int.from_bytes(file.read(4), "big")))
+    return blocks
+
+
+def packed(path, blocks, ledger="embedded"):
+    header = {"format": 1, "height": len(blocks), "ledger": ledger, "type": "yieldledger-audit"}
+    body = b"".join(len(block).to_bytes(4, "big") + block for block in blocks)
+    path.write_bytes(json.dumps(header).encode() + b"\n" + body)
+    return path
+
+
+def branch_office(workspace, folder):
+    """Another workspace of the same member, with a key that no other test uses."""
+    config, authority = workspace.config, Identity.load(workspace.authority_file)
+    config = replace(config, store=locate(config.store, workspace.home))
+    if isinstance(config.ledger, EmbeddedConfig):
+        config = replace(config, ledger=EmbeddedConfig(str(workspace.home / config.ledger.path)))
+    with new_home(folder) as home:
+        furnish(home, config, authority.issue(config.org, "signer"), authority).ledger.adopt(None)
+    return Workspace.open(folder)

@@ -1,0 +1,166 @@
+"""Backing a workspace up, and restoring it."""
+
+import json
+import random
+import shutil
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.audit.support import branch_office
+from tests.support import run, yields
+from yieldledger import (
+    InputError,
+    UnreachableError,
+    VerificationError,
+    Workspace,
+    YieldLedgerError,
+    backup,
+    certify,
+    fetch,
+    restore,
+    status,
+    verify,
+)
+
+
+@pytest.fixture
+def saved(workspace):
+    certify(yields(), "millet")
+    return backup("statistics.backup").file
+
+
+def files(home):
+    found = (path for path in home.rglob("*") if path.is_file() and path.suffix != ".db")
+    return {path.relative_to(home): path.read_bytes() for path in found}
+
+
+def rewritten(file, change):
+    with zipfile.ZipFile(file) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    change(members, index := json.loads(members["backup.json"]))
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in (members | {"backup.json": json.dumps(index)}).items():
+            archive.writestr(name, content, None if name == "files/bomb" else zipfile.ZIP_STORED)
+    return file
+
+
+def test_a_lost_workspace_comes_back_whole_and_private(workspace, tmp_path):
+    certify(yields(), "millet")
+    run(tmp_path, "backup", "--out", "statistics.backup")
+    before = files(workspace.home), status()
+    shutil.rmtree(workspace.home)
+    run(tmp_path, "restore", "statistics.backup")
+    for private in ("statistics.backup", ".yieldledger", ".yieldledger/identity.pem"):
+        assert (tmp_path / private).stat().st_mode & 0o077 == 0
+    assert (files(workspace.home), status()) == before
+    assert certify(yields({("Kolda", 2004): 0.7}), "millet").datasets[0].receipt.version == 2
+
+
+def test_a_member_of_a_shared_ledger_carries_on_after_a_restore(statistics, name, tmp_path):
+    office = branch_office(statistics, tmp_path / "office")
+    certify(yields(), name, workspace=office)
+    done = backup(tmp_path / "office.backup", workspace=office)
+    assert "has statistics's part" in done.notes[0]
+    certify(yields({("Kolda", 2004): 0.7}), name, workspace=statistics)
+
+    restored = Workspace(restore(done.file, tmp_path / "new").home)
+    assert [path.name for path in (restored.home / "store").iterdir()] == ["statistics"]
+    assert any((restored.home / "store" / name.replace("/", "/datasets/") / "keys").iterdir())
+    assert fetch(name, workspace=restored).records == 10
+    assert certify(yields({("Kolda", 2005): 0.7}), name, workspace=restored).datasets[0].receipt
+
+
+def test_a_backup_made_while_others_write_has_no_loose_end(workspace, tmp_path):
+    def write(dataset):
+        for year in range(2004, 2010):
+            certify(yields({("Kolda", year): 0.7}), dataset, workspace=Workspace(workspace.home))
+
+    made = []
+    with ThreadPoolExecutor() as pool:
+        writers = [pool.submit(write, dataset) for dataset in ("millet", "maize")]
+        while not all(writer.done() for writer in writers):
+            made.append(backup(f"{len(made)}.backup"))
+    assert [writer.result() for writer in writers] == [None, None]
+    for each in {each.checkpoint: each for each in made}.values():
+        restored = Workspace(restore(each.file, tmp_path / each.file.stem).home)
+        versions = status(restored).datasets
+        for dataset, version in versions.items():
+            assert fetch(dataset, workspace=restored).records == 9 + version
+        assert len(list(restored.home.glob("receipts/*"))) <= sum(versions.values())
+
+
+def test_nothing_is_overwritten(saved):
+    content = saved.read_bytes()
+    certify(yields(), "maize")
+    with pytest.raises(InputError, match="exists"):
+        backup(saved)
+    with pytest.raises(InputError, match="already a workspace"):
+        restore(saved)
+    assert saved.read_bytes() == content
+    assert verify(yields(), "maize")
+
+
+def test_a_backup_older_than_a_receipt_is_refused(saved, tmp_path):
+    later = certify(yields(), "maize").checkpoint
+    with pytest.raises(VerificationError, match="tail is cut off"):
+        restore(saved, "new", checkpoint=later)
+    assert list((tmp_path / "new").iterdir()) == []
+
+
+def test_a_store_that_is_not_mounted_gives_no_backup(workspace, tmp_path):
+    (workspace.home / "store").rename(tmp_path / "unmounted")
+    with pytest.raises(UnreachableError, match="store"):
+        backup("statistics.backup")
+    assert sorted(path.name for path in tmp_path.iterdir()) == [".yieldledger", "unmounted"]
+
+
+@pytest.mark.parametrize(
+    "path", ["../../out", "store/../../../out", "{}/out", "..\\out", "ledger.db"]
+)
+def test_no_file_lands_outside_the_workspace_or_in_its_ledger(saved, tmp_path, path):
+    def plant(members, index):
+        members[f"files/{path.format(tmp_path)}"] = b"planted"
+        index["files"].append(path.format(tmp_path))
+
+    with pytest.raises(VerificationError, match="Nothing was restored"):
+        restore(rewritten(saved, plant), "new")
+    assert not list(tmp_path.rglob("*out"))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda members, index: index.update(format=2), "Upgrade"),
+        (lambda members, index: members.pop("files/identity.pem"), "identity.pem"),
+        (lambda members, index: members.update({"files/bomb": bytes(10**7)}), "its own size"),
+        (
+            lambda members, index: members.update(
+                {"ledger.audit": members["ledger.audit"].replace(b"kolda", b"matam")}
+            ),
+            "Block 1 of the ledger was changed",
+        ),
+    ],
+)
+def test_a_bad_backup_is_named_and_leaves_nothing(saved, tmp_path, change, message):
+    with pytest.raises(YieldLedgerError, match=message):
+        restore(rewritten(saved, change), "new")
+    assert not list(tmp_path.glob("new/*"))
+
+
+def test_a_damaged_backup_never_restores_to_something_else(workspace, saved, tmp_path):
+    honest, chance, caught = saved.read_bytes(), random.Random(7), 0
+    for attempt in range(80):
+        content = bytearray(honest)
+        # The archive's own table of contents is at its end, so half of the damage goes there.
+        start = chance.choice([0, len(content) - 900])
+        content[chance.randrange(start, len(content))] ^= 1 << chance.randrange(8)
+        saved.write_bytes(content[: None if attempt % 10 else chance.randrange(len(content))])
+        try:
+            home = restore(saved, str(attempt)).home
+        except YieldLedgerError:
+            caught += 1
+        else:
+            assert files(home) == files(workspace.home)
+    assert caught > 40

@@ -1,0 +1,229 @@
+"""Members and keys over the years, on both ledgers."""
+
+import json
+import shutil
+import time
+from datetime import timedelta
+
+import polars as pl
+import pytest
+
+from tests.audit.support import branch_office, exported, log_run
+from tests.support import run, yields
+from yieldledger import (
+    InputError,
+    RefusedError,
+    VerificationError,
+    Workspace,
+    YieldLedgerError,
+    add_member,
+    answer,
+    audit_check,
+    certify,
+    check_disclosure,
+    disclose,
+    dispute,
+    fetch,
+    identity,
+    impact,
+    init,
+    publish,
+    reaffirm,
+    report_stolen,
+    revoke_key,
+    rotate_key,
+    runs,
+    status,
+    trace,
+    verify,
+)
+from yieldledger.identity import Identity
+from yieldledger.workspace import AUTHORITY_CERTIFICATE
+
+MILLET = "statistics/millet"
+
+
+@pytest.fixture
+def office(statistics, tmp_path):
+    return branch_office(statistics, tmp_path / "office")
+
+
+def stolen_from(workspace, folder):
+    thief = Workspace(shutil.copytree(workspace.home, folder / "thief"))
+    thief.authority_file.unlink()
+    return thief
+
+
+def passes_audit(members, folder):
+    file, checkpoint = exported(members["auditor"], folder).values()
+    return audit_check(file, checkpoint=checkpoint)
+
+
+def test_a_theft_stops_training_until_the_owner_has_mended_it(members, office, name, tmp_path):
+    from yieldledger_ml import synthetic, train
+
+    def trained():
+        return train(name, "yield_t_ha", name.partition("/")[2], workspace=members["research"])
+
+    honest = synthetic.senegal(years=8).select("zone", "year", "yield_t_ha").drop_nulls()
+    certify(honest, name, workspace=office)
+    key, thief = status(office).signing_key, stolen_from(office, tmp_path)
+    certify(honest[:1].with_columns(pl.col("yield_t_ha") * 2), name, reason="x", workspace=thief)
+    tainted = log_run(members["research"], name, tmp_path, year=2024)
+
+    report = report_stolen(key[:12], "Laptop lost", dataset=name, from_version=2, workspace=office)
+    assert ([entry.subject for entry in report.suspect], report.in_use) == ([name], True)
+    with pytest.raises(VerificationError, match="signed with a key reported stolen"):
+        trained()
+    with pytest.raises(VerificationError, match="stolen"):
+        publish(tainted.forecast_file, workspace=members["research"])
+    traced = trace(tainted.report_file, **exported(members["auditor"], tmp_path))
+    assert not traced
+    assert [batch.signed.stolen_key for batch in traced.datasets[0].batches] == [False, True]
+    assert [model.id for model in impact(key, workspace=office).models] == [tainted.model.id]
+
+    assert rotate_key(workspace=office).old_key == key
+    revoke_key(key, workspace=office)
+    with pytest.raises(YieldLedgerError, match=r"revoked|refus"):
+        certify(honest, f"{name}-more", workspace=thief)
+    certify(honest, name, reason="Undo the forgery", workspace=office)
+    with pytest.raises(VerificationError, match="stolen"):
+        trained()
+    assert reaffirm(name, "Checked against the forms", workspace=office).records == {"reaffirm": 1}
+
+    assert trace(trained().id, workspace=members["auditor"])
+    assert not trace(tainted.report_file, workspace=members["auditor"])
+    assert key in [stolen.signing_key for stolen in passes_audit(members, tmp_path).stolen_keys]
+
+
+def test_records_outlive_their_key(members, office, name, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(identity, "_SIGNER_LIFE", timedelta(seconds=12))
+        short_lived = rotate_key(workspace=office).signing_key
+    certify(yields(), name, workspace=office)
+    expiry = office.identity().certificate.not_valid_after_utc.timestamp()
+    time.sleep(max(0, expiry + 1 - time.time()))
+    with pytest.raises(YieldLedgerError, match=r"valid from|expired|refus"):
+        certify(yields({("Kolda", 2004): 0.7}), name, workspace=office)
+
+    rotate_key(workspace=office)
+    assert revoke_key(short_lived[:12], workspace=office).entries == 1
+    certify(yields({("Kolda", 2004): 0.7}), name, workspace=office)
+    newcomer = branch_office(members["research"], tmp_path / "newcomer")
+    assert verify(yields({("Kolda", 2004): 0.7}), name, workspace=newcomer)
+    assert passes_audit(members, tmp_path)
+
+
+def test_a_report_covers_whatever_the_thief_signs_afterwards(consortium, logged, tmp_path):
+    owner, research = consortium["statistics"], consortium["research"]
+    thief = branch_office(owner, tmp_path / "thief")
+    doubt = dispute(MILLET, "Kolda", 2002, "Too low", workspace=research).dispute
+    assert report_stolen(thief.identity_file, "Lost", from_height=1, workspace=owner).suspect == []
+
+    answer(doubt.id, "It is fine", accept=False, workspace=thief)
+    assert [found.id for found in fetch(MILLET, workspace=research).disputes] == [doubt.id]
+    certify(yields(), "statistics/maize", workspace=thief)
+    with pytest.raises(VerificationError, match="stolen"):
+        fetch("statistics/maize", workspace=research)
+    proof = disclose("maize", "Kolda", 2002, "proof.json", workspace=thief).file
+    assert "stolen" in check_disclosure(proof, workspace=research).problems[0]
+
+
+def test_an_analyst_with_no_dataset_disowns_a_model(consortium, logged):
+    research = consortium["research"]
+    report_stolen(logged.model.signing_key, "Lost", from_height=6, workspace=research)
+    rotate_key(workspace=research)
+    with pytest.raises(VerificationError, match="stolen"):
+        runs.load_model(research, "millet")
+    with pytest.raises(VerificationError, match="stolen"):
+        publish(logged.forecast_file, workspace=research)
+    assert len(trace(logged.report_file, workspace=consortium["auditor"]).problems) == 3
+
+
+def test_slips_with_keys_are_refused(consortium, logged):
+    owner, weather = consortium["statistics"], consortium["weather"]
+    key, before = status(owner).signing_key, owner.ledger.view().checkpoint
+    for slip, message in [
+        (lambda: revoke_key(key, workspace=owner), "rotate` first"),
+        (lambda: revoke_key(key, workspace=weather), "signs for statistics"),
+        (lambda: revoke_key("abcdef12", workspace=owner), "0 keys"),
+        (lambda: revoke_key("mine", workspace=owner), "neither a certificate"),
+        (lambda: report_stolen(key, "Lost", from_height=1, workspace=weather), "signs for"),
+        (lambda: report_stolen(key, "Lost", workspace=owner), "from when"),
+        (lambda: report_stolen(key, " ", from_height=1, workspace=owner), "Give a reason"),
+        (lambda: report_stolen(key, "Lost", from_height=99, workspace=owner), "from 1 to 9"),
+        (
+            lambda: report_stolen(key, "x", dataset=MILLET, from_version=2, workspace=owner),
+            "1 to 1",
+        ),
+        (lambda: rotate_key(authority=weather.authority_file, workspace=owner), "isn't the auth"),
+        (lambda: rotate_key(msp="msp", workspace=owner), "on Fabric"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            slip()
+    assert (status(owner).signing_key, owner.ledger.view().checkpoint) == (key, before)
+
+
+def test_an_authority_kept_elsewhere_replaces_a_lost_key(workspace, tmp_path):
+    safe = workspace.authority_file.rename(tmp_path / "safe.pem")
+    workspace.identity_file.unlink()
+    with pytest.raises(InputError, match="--authority"):
+        rotate_key()
+    assert rotate_key(authority=safe).old_key is None
+    assert workspace.identity_file.stat().st_mode & 0o077 == 0
+    certify(yields(), "millet")
+
+
+def test_on_fabric_a_new_key_comes_from_an_msp_folder(fabric_workspaces, name, tmp_path):
+    office = branch_office(fabric_workspaces["statistics"], tmp_path / "office")
+
+    def msp(authority):
+        folder, signer = tmp_path / "msp", authority.issue("statistics", "enrolled")
+        signer.save(folder / "keystore" / "key.pem")
+        (folder / "signcerts").mkdir(exist_ok=True)
+        (folder / "signcerts" / "cert.pem").write_bytes(signer.pem)
+        return folder
+
+    authority, key = Identity.load(office.authority_file), status(office).signing_key
+    office.authority_file.unlink()
+    with pytest.raises(YieldLedgerError):
+        rotate_key(msp=msp(Identity.authority("statistics")), workspace=office)
+    assert status(office).signing_key == key
+    rotate_key(msp=msp(authority), workspace=office)
+    receipt = certify(yields(), name, workspace=office).datasets[0].receipt
+    assert receipt.signature.signer == "enrolled"
+
+
+def test_only_the_founder_adds_a_member_and_only_once(consortium, tmp_path):
+    founder = consortium["statistics"]
+    newcomer = init("markets", "markets", join="statistics")
+    twin = init("Weather", "twin", join="statistics")
+    certificate = newcomer.home / AUTHORITY_CERTIFICATE
+    with pytest.raises(RefusedError, match="member markets"):
+        certify(yields(), "prices", workspace=newcomer)
+    with pytest.raises(RefusedError, match="founder"):
+        add_member(certificate, workspace=consortium["weather"])
+    with pytest.raises(RefusedError, match="weather is a member"):
+        add_member(twin.home / AUTHORITY_CERTIFICATE, workspace=founder)
+    for wrong in (newcomer.identity_file, newcomer.home / "config.json"):
+        with pytest.raises(InputError, match="certificate"):
+            add_member(wrong, workspace=founder)
+
+    added = add_member(newcomer.authority_file, workspace=founder)
+    assert add_member(certificate, workspace=founder) == added
+    assert b"PRIVATE KEY" not in (founder.home / "ledger.db").read_bytes()
+    certify(yields(), "prices", workspace=newcomer)
+
+
+def test_the_commands(workspace, tmp_path):
+    def said(*arguments):
+        return run(tmp_path, *arguments).stdout
+
+    reader = init("auditor", "auditor", join=".")
+    added = said("member", "add", reader.home / AUTHORITY_CERTIFICATE, "--read-only", "--json")
+    assert [member["writer"] for member in json.loads(added)["members"]] == [False, True]
+    key = certify(yields(), "millet").datasets[0].receipt.signature.signing_key
+    steps = said("identity", "report-stolen", key, "--from-height", 3, "--reason", "Laptop lost")
+    assert "yieldledger reaffirm --dataset statistics/millet" in steps
+    assert f"identity revoke {key}" in said("identity", "rotate")
+    assert "can't write" in said("identity", "revoke", key)
