@@ -29,3 +29,22 @@ class Description(Struct, frozen=True, omit_defaults=True):
     synthetic: bool = False
     layout: dict[str, Any] = {}
     """The reading options that its files need, remembered for the next file."""
+
+
+def unsaid(old: Description, new: Description) -> list[str]:
+    """List what `old` states and `new` states otherwise. Filling a blank changes nothing."""
+
+    def statements(description: Description) -> dict[str, object]:
+        fields = ("crop", "season", "producer", "synthetic")
+        return {field: getattr(description, field) for field in fields} | {
+            f"{field} of {name}": getattr(attribute, field)
+            for name, attribute in description.attributes.items()
+            for field in ("unit", "aggregate")
+        }
+
+    now = statements(new)
+    return [
+        f"{what}: {was} -> {now.get(what)}"
+        for what, was in statements(old).items()
+        if was is not None and was != now.get(what)
+    ]

@@ -9,9 +9,9 @@ import polars as pl
 
 from yieldledger.errors import InputError
 from yieldledger.reading import limits
+from yieldledger.reading.cells import Cells
 from yieldledger.reading.options import Context
 from yieldledger.reading.pieces import Piece
-from yieldledger.reading.values import Cells
 from yieldledger.reading.vocabulary import meaning
 from yieldledger.table import RECORD, ROW, ROW_SCHEMA
 from yieldledger.zones import zone_key

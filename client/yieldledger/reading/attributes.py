@@ -8,10 +8,10 @@ from typing import Literal, TypeVar
 from yieldledger.description import Aggregate, Attribute
 from yieldledger.errors import InputError
 from yieldledger.reading import limits
+from yieldledger.reading.cells import Cells
 from yieldledger.reading.headings import attribute_name
 from yieldledger.reading.options import EVERY, Context
 from yieldledger.reading.pieces import Piece
-from yieldledger.reading.values import Cells
 from yieldledger.reading.vocabulary import (
     UNITS,
     is_code,

@@ -55,12 +55,7 @@ def read_delimited(content: bytes, source: str, context: Context) -> Grid:
 def _as_utf8(content: bytes, source: str, context: Context) -> bytes:
     encoding = context.given.encoding or "utf-8"
     try:
-        try:
-            text = content.decode(encoding)
-        except UnicodeDecodeError:
-            # A remembered encoding comes second: it would garble the UTF-8 that `fetch` writes.
-            text = content.decode(encoding := context.options.encoding or encoding)
-        utf8 = content if encoding == "utf-8" else text.encode()
+        utf8 = content.decode(encoding).encode()
     except LookupError as error:
         raise InputError(f"{encoding!r} is not the name of a text encoding.") from error
     except UnicodeError as error:

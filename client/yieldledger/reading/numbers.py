@@ -11,13 +11,9 @@ _SPACE = r"[\s'’]"
 
 def plain_spelling(cells: pl.Series) -> pl.Series:
     """Drop the spaces and apostrophes between thousands, and use ASCII's digits and minus."""
-    cells = cells.str.normalize("NFKC").str.replace("^[−–]", "-")
+    cells = cells.str.replace_many([*"０１２３４５６７８９．−–"], [*"0123456789.--"])
     spaced = cells.str.contains(rf"^[+-]?\d{{1,3}}({_SPACE}\d{{3}})+([.,]\d+)?$")
-    if not spaced.any():
-        return cells
-    # A mark after spaced thousands is the decimal one, and a further zero keeps that plain.
-    joined = cells.str.replace_all(_SPACE, "").str.replace(r"[.,](\d+)$", ".${1}0")
-    return joined.zip_with(spaced.fill_null(False), cells)
+    return cells.str.replace_all(_SPACE, "").zip_with(spaced.fill_null(False), cells)
 
 
 def ambiguous(mark: str) -> str:

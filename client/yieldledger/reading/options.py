@@ -49,6 +49,7 @@ _NOT_LAYOUT = {
     "year",
     "attribute",
     "keep",
+    "encoding",
     "text",
     "units",
     "aggregates",
@@ -68,10 +69,7 @@ class Context:
     """Options that hold only for files of one place, or with one separator, by that."""
 
     def __post_init__(self) -> None:
-        try:
-            self.given = msgspec.convert(_fields(self.given), ReadOptions)
-        except msgspec.ValidationError as error:
-            raise InputError(f"A reading option can't be used: {error}.") from error
+        self.given = _checked(_fields(self.given), "A reading option")
         if unknown := self.given.columns.keys() - set(ROLES):
             raise InputError(
                 f"A column can't play the role {min(unknown)!r}.",
@@ -81,7 +79,7 @@ class Context:
     @cached_property
     def options(self) -> ReadOptions:
         """The options given, over those that the dataset remembers."""
-        return msgspec.convert(_overlay(self._layout, _fields(self.given)), ReadOptions)
+        return _checked(_overlay(self._layout, _fields(self.given)), "The dataset's layout")
 
     def stated(self, option: Literal["zone", "attribute"], place: str) -> str | None:
         """Give `--zone` or `--attribute`. Each is remembered only for a file of the same place."""
@@ -117,6 +115,13 @@ class Context:
     @property
     def _layout(self) -> dict[str, Any]:
         return self.dataset.layout if self.dataset else {}
+
+
+def _checked(fields: dict[str, Any], what: str) -> ReadOptions:
+    try:
+        return msgspec.convert(fields, ReadOptions)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{what} can't be used: {error}.") from error
 
 
 def _fields(options: ReadOptions) -> dict[str, Any]:

@@ -1,17 +1,14 @@
 """An attribute's cells into numbers or text, with missing-value marks made absent."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from decimal import Decimal
-from functools import cached_property
-from typing import Literal, NoReturn
+from typing import Literal
 
 import polars as pl
 
-from yieldledger.errors import InputError
 from yieldledger.reading import numbers
+from yieldledger.reading.cells import Cells
 from yieldledger.reading.options import Context
-from yieldledger.reading.pieces import Piece
 from yieldledger.reading.places import CONTROL
 from yieldledger.reading.sheet_xml import UNCALCULATED
 from yieldledger.writing import unguard_column
@@ -22,44 +19,6 @@ _SENTINELS = (-999.0, -9999.0, -99999.0)
 _FORMULA_ERROR = r"^(#(N/A|[A-Z/0]+[!?]|#+)|Err:\d+)$|^" + UNCALCULATED
 _NUMBER_LIKE = r"^([<>~≈$€]|\pL+\.? )? ?[+-]?\d[\d.,\s]*(\pL[\pL/ ]{0,8}|[%*°]\pL?)?$"
 _EXACT = 2.0**53
-
-
-@dataclass(frozen=True)
-class Cells:
-    """All of an attribute's cells in a file, in the order of its pieces."""
-
-    name: str
-    pieces: list[Piece]
-
-    @cached_property
-    def texts(self) -> pl.Series:
-        return pl.concat([piece.cells.alias("cell") for piece in self.pieces])
-
-    @property
-    def separator(self) -> str | None:
-        return self.pieces[0].grid.separator
-
-    @property
-    def is_aside(self) -> bool:
-        return all(piece.aside for piece in self.pieces)
-
-    def locate(self, position: int) -> tuple[Piece, int]:
-        """Give the piece that holds a cell, and the cell's line."""
-        for piece in self.pieces:
-            if position < len(piece.cells):
-                break
-            position -= len(piece.cells)
-        return piece, piece.rows["line"][position]
-
-    def refuse(self, wrong: pl.Series, problem: str, advice: str | None = None) -> NoReturn:
-        position = wrong.arg_true()[0]
-        piece, line = self.locate(position)
-        place = piece.grid.place(line, piece.header)
-        raise InputError(f"{place}: {self.texts[position][:60]!r} {problem}.", advice)
-
-    def check(self, wrong: pl.Series, problem: str, advice: str | None = None) -> None:
-        if wrong.any():
-            self.refuse(wrong, problem, advice)
 
 
 def read_values(

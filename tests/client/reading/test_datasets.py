@@ -42,11 +42,11 @@ def test_one_certification_serves_every_format(workspace, file, tmp_path):
 
 def test_next_season_needs_no_options(workspace, file, tmp_path):
     season = "Nom;Secteur;Campagne;Rdt\nx;Thiès;{};1,234\nx;Kolda;{};0\n"
-    first = file(season.format("2019/20", "2019/20").encode("cp1252"))
-    options = "--encoding cp1252 --decimal comma --harvest-year first --missing rdt=0"
+    first = file(season.format("2019/20", "2019/20"))
+    options = "--decimal comma --harvest-year first --missing rdt=0"
     options += " --column zone=secteur --ignore nom --unit rdt=t/ha"
     run(tmp_path, "certify", first, "--dataset", "d", *options.split())
-    second = file(season.format("2020/21", "2020/21").encode("cp1252"))
+    second = file(season.format("2020/21", "2020/21"))
     done = run(tmp_path, "certify", second, "--dataset", "d", "--json")
     assert (
         json.loads(done.stdout)["datasets"][0]["description"]["attributes"]["rdt"]["unit"] == "t/ha"

@@ -36,6 +36,7 @@ MANY = "".join(f"Z{number},2019,1\n" for number in range(300))
         ("B,2019,1e999\n", "infinite"),
         ("B,2019,9007199254740993\n", "more digits"),
         ("B,2019,O.85\n", "not a number"),
+        ("B,2019,0.85¹\n", "not a number"),
         ("B,2019,1.2.3\n", "not a number"),
         ("B,2019,12 t\n", "not a number"),
         ("B,219,1\n", "not a year"),
