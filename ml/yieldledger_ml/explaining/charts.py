@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.colors import LinearSegmentedColormap, LogNorm
 
 from yieldledger_ml.explaining.attributions import METHODS, Attributions
 from yieldledger_ml.explaining.canvas import MODELS, Canvas
@@ -84,18 +84,19 @@ def _one_zone(canvas: Canvas, found: Attributions, zone: str) -> None:
 
 def _saliency(canvas: Canvas, saliency: pl.DataFrame) -> None:
     features = saliency.filter(model="stack")["feature"].unique(maintain_order=True)
-    shown, top = features.head(2 * _DRIVERS).to_list(), saliency["saliency"].to_numpy().max()
+    shown, top = features.head(2 * _DRIVERS).to_list(), saliency["saliency"].to_numpy().max() or 1
+    scale = LogNorm(top / 10**4, top, clip=True)  # Earlier years would vanish on a linear one.
     colours = LinearSegmentedColormap.from_list("", ["white", SKY, BLUE, INK])
     title = f"Gradient saliency over the years and features that the {canvas.year} forecasts read"
     with canvas.of_drivers("saliency", title, len(shown)) as pair:
         for axes, own, _ in _by_model(pair, saliency):
             wide = own.sort("year").pivot("year", index="feature", values="saliency")
             grid = _pick(wide, "feature", shown).drop("feature")
-            image = axes.imshow(grid, colours, aspect="auto", vmin=0, vmax=top or 1)
+            image = axes.imshow(grid, colours, scale, aspect="auto")
             axes.set_xticks(range(grid.width), grid.columns)
             _list(axes, shown)
             axes.grid(False)
-        label = canvas.measured("Mean size of the gradient for one standard deviation")
+        label = canvas.measured("Mean gradient size, per standard deviation")
         axes.figure.colorbar(image, ax=pair, label=label)
 
 

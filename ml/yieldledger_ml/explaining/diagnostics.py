@@ -18,7 +18,7 @@ def draw(canvas: Canvas, record: pl.DataFrame, scores: pl.DataFrame) -> None:
         "parity": (_parity, "Forecast against observed yields"),
         "residuals": (_histogram, "The spread of the errors"),
         "qq": (_qq, "The errors against a normal distribution"),
-        "bland_altman": (_bland_altman, "Bland-Altman: the errors against the size of the yield"),
+        "bland_altman": (_bland_altman, "Bland-Altman plot of the errors"),
     }
     years = record["year"].unique().sort()
     tested = f"walk-forward, {years[0]} to {years[-1]}"

@@ -122,16 +122,18 @@ class Outlines:
 
 
 class _Frame:
-    """An equirectangular view of the zones, and of what the file has close around them."""
+    """An equirectangular view of the whole file, or of the zones if they would be lost in it."""
 
     def __init__(self, zones: Array, everything: Array) -> None:
         degrees = (np.abs(everything) <= (360, 90)).all()
         self._wraps = degrees and np.ptp(zones[:, 0] % 360) < np.ptp(zones[:, 0]) - 1
         self._stretch = (np.cos(np.radians(zones[:, 1].mean())) if degrees else 1, -1)
         zones, everything = self._flat(zones), self._flat(everything)
-        margin = np.ptp(zones, axis=0).max() / 2
-        self._corner = np.maximum(zones.min(0) - margin, everything.min(0))
-        extent = np.minimum(zones.max(0) + margin, everything.max(0)) - self._corner
+        span = np.ptp(zones, axis=0).max()
+        shown, margin = (
+            (everything, 0) if np.ptp(everything, axis=0).max() <= 2 * span else (zones, span / 8)
+        )
+        self._corner, extent = shown.min(0) - margin, np.ptp(shown, axis=0) + 2 * margin
         self._scale = SIZE / (extent.max() or 1)
         self.width, self.height = (max(round(side * self._scale), 1) for side in extent)
 

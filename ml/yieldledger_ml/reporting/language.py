@@ -20,9 +20,9 @@ class Language:
     def __init__(self, code: Lang) -> None:
         if code not in get_args(Lang):
             raise InputError(f"There is no report in {code!r}.", "Choose en or fr.")
-        self.code, self._locale = code, Locale(code)
         file = resources.files(__package__) / "words" / f"{code}.toml"
         self.words: dict[str, Any] = tomllib.loads(file.read_text("utf-8"))
+        self.code, self._locale = code, Locale.parse(self("common.locale"))
 
     def __call__(self, key: str, /, **values: Any) -> str:
         """`count` chooses between singular and plural, where the key has both."""

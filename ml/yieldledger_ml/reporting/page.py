@@ -8,6 +8,7 @@ import jinja2
 from markupsafe import Markup
 
 from yieldledger_ml.reporting import sketch
+from yieldledger_ml.reporting.phrases import variable_words
 
 
 def render(**facts: object) -> bytes:
@@ -23,6 +24,7 @@ def render(**facts: object) -> bytes:
     page = templates.get_template("report.html").render(
         facts,
         frame=sketch,
+        variable_words=variable_words,
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )

@@ -32,50 +32,54 @@ class Yields:
 def driver_phrase(
     say: Language, driver: Driver, feature: Feature | None, own: float, everywhere: float
 ) -> str:
-    """Such as "August rain 40% below normal". A departure is NaN where it isn't known."""
-    text = _variable(say, driver.variable)
+    """Such as "August rain 40% below normal". A departure is NaN where it isn't known.
+
+    The model reads the mean over all zones too, so that is told where it may have mattered more.
+    """
+    text = variable_words(say, driver.variable)
     if driver.month:
         text = say("driver.monthly", variable=text, month=say.month(driver.month))
     if feature and not math.isnan(own):
         text = say("driver.own", driver=text, departure=_departure(say, feature, own))
-    # The model reads the whole country's season too, which may be what moved this forecast.
-    if feature and not math.isnan(everywhere) and not _outweighs(own, everywhere):
-        key = "driver.only_everywhere" if math.isnan(own) else "driver.everywhere"
-        text = say(key, driver=text, departure=_departure(say, feature, everywhere))
-    # A column's own name keeps its case, so that it can be found in the data.
-    return text if text.startswith(driver.variable) and "_" in driver.variable else _capital(text)
-
-
-def _outweighs(own: float, everywhere: float) -> bool:
-    return abs(own) >= abs(everywhere) * (0.5 if own * everywhere > 0 else 1)
-
-
-def _capital(text: str) -> str:
+        if abs(everywhere) > abs(own) * (2 if own * everywhere > 0 else 1):
+            text = say("driver.also", driver=text, size=_size(say, feature, everywhere, True))
+    elif feature and not math.isnan(everywhere):
+        text = say("driver.everywhere", driver=text, departure=_departure(say, feature, everywhere))
     return text[0].upper() + text[1:]
 
 
-def _variable(say: Language, name: str) -> str:
+def variable_words(say: Language, name: str) -> str:
     """A name that says more than we have words for, as `prec_p1` does, is kept beside them."""
-    words, attribute = say.words["variable"], name.rpartition(":")[2]
+    words: dict[str, str] = say.words["variable"]
+    attribute = name.rpartition(":")[2]
     if heat := re.search(r"_days_over_(\d+)$", attribute):
         plain = say("driver.heat_days", limit=heat[1])
-    elif attribute.endswith("_dry_spell"):
-        plain = words["dry_spell"]
-    elif not (plain := words.get(meaning(attribute))):
-        return f"{words[kind]} ({name})" if (kind := quantity(attribute)) in words else name
-    return plain if attribute == name else f"{plain} ({name})"
+    else:
+        plain = words.get(
+            "dry_spell" if attribute.endswith("_dry_spell") else meaning(attribute), ""
+        )
+    if plain:
+        return plain if attribute == name else f"{plain} ({name})"
+    if (kind := quantity(attribute)) in words:
+        return f"{words[kind]} ({name})"
+    # An index or an anomaly may fall when the thing that it is made from rises.
+    parts = "_".join(quantity(part) or part for part in attribute.split("_"))
+    about = next((word for key, word in words.items() if f"_{key}_" in f"_{parts}_"), None)
+    return say("driver.indicator" if about else "driver.unknown", variable=about, name=name)
 
 
 def _departure(say: Language, feature: Feature, departure: float) -> str:
     if round(departure, 2 if feature.relative else 6) == 0:
         return say("driver.normal")
-    size = (
-        say.percent(abs(departure))
-        if feature.relative
-        else _measure(say, say.exact(float(f"{abs(departure):.{1 if abs(departure) < 1 else 2}g}")), feature.unit)
-    )
-    side = "above" if departure > 0 else "below"
-    return say(f"driver.{side}{'_others' if feature.kind == 'static' else ''}", size=size)
+    side = ("above" if departure > 0 else "below") + ("_others" if feature.kind == "static" else "")
+    return say(f"driver.{side}", size=_size(say, feature, abs(departure)))
+
+
+def _size(say: Language, feature: Feature, departure: float, signed: bool = False) -> str:
+    if feature.relative:
+        return say.percent(departure, signed)
+    digits = 0 if abs(departure) >= 10 else max(-math.floor(math.log10(abs(departure))), 1)
+    return _measure(say, say.number(departure, digits, signed), feature.unit)
 
 
 def _measure(say: Language, number: str, unit: str | None) -> str:

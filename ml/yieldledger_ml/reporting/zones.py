@@ -17,8 +17,8 @@ from yieldledger_ml.reporting.phrases import driver_phrase
 from yieldledger_ml.reporting.sketch import Sketch
 
 MAIN_DRIVERS = 3
-LEAST_EFFECT = 0.1
-"""As a share of the zone's usual swing. Columns of pure noise get effects up to about this."""
+LEAST_EFFECT = 0.15
+"""As a share of the zone's usual swing. Columns of pure noise seldom get more."""
 
 _PUBLISHED = ("name", "forecast", "lower", "upper", "p_good", "p_below_90", "p_below_75")
 
@@ -45,9 +45,15 @@ class Zone:
     p_below_75: float | None
     observed: float | None
     """The harvest that was forecast, where it is certified already."""
+    harvests: int
     stale: bool
     sketch: Sketch
     reasons: Reasons | None
+
+    @property
+    def thin(self) -> bool:
+        """Whether its figures rest on less than a full normal and a full season's data."""
+        return self.stale or self.harvests < 5
 
 
 def ranked_zones(
@@ -64,6 +70,7 @@ def ranked_zones(
         return Zone(
             key=row["zone"],
             normal=row["last5"],
+            harvests=row["harvests"],
             **{column: row[column] for column in _PUBLISHED},
             observed=None if np.isnan(harvest) else harvest,
             stale=row["name"] in outlook.stale,

@@ -1,0 +1,64 @@
+import re
+from math import nan
+
+import pytest
+
+from yieldledger_ml.explaining.drivers import EARLIER, Driver
+from yieldledger_ml.features import Feature
+from yieldledger_ml.reporting.language import Language
+from yieldledger_ml.reporting.phrases import driver_phrase
+
+RAIN = Feature("month", "rain_mm", 8, unit="mm", relative=True)
+HEAT = Feature("month", "tmax_c", 9, unit="°C")
+
+
+@pytest.mark.parametrize(
+    ("feature", "own", "everywhere", "phrase"),
+    [
+        (RAIN, -0.4, -0.3, "August rain 40% below normal"),
+        (RAIN, 0.05, -0.3, "August rain 5% above normal (all zones: −30%)"),
+        (RAIN, 0.001, 0, "August rain near normal"),
+        (RAIN, nan, -0.3, "August rain 30% below normal over all zones"),
+        (RAIN, nan, nan, "August rain"),
+        (HEAT, 1.234, -0.2, "September daily highs 1.2 °C above normal"),
+        (Feature("month", "ndvi", 5), -0.043, 0, "May greenness 0.04 below normal"),
+        (
+            Feature("month", "rain_mm_dry_spell", 7, unit="days"),
+            12.2,
+            3,
+            "July longest dry spell 12 days above normal",
+        ),
+        (Feature("static", "soil_awc"), 3, nan, "Soil water capacity 3.0 above the zones’ mean"),
+        (Feature("yearly", "avg_prec_p1"), 20, 0, "Rain (avg_prec_p1) 20 above normal"),
+        (Feature("yearly", "sm_whc"), -20, 0, "“sm_whc” 20 below normal"),
+        (Feature("yearly", "z_neg_prec"), 2, 0, "Rain indicator (z_neg_prec) 2.0 above normal"),
+    ],
+)
+def test_drivers_in_plain_words(feature, own, everywhere, phrase):
+    told = driver_phrase(Language("en"), Driver.of(feature), feature, own, everywhere)
+    assert told.replace("\xa0", " ") == phrase
+
+
+def test_drivers_in_french():
+    say = Language("fr")
+    told = driver_phrase(say, Driver.of(HEAT), HEAT, -1.234, 0)
+    assert told == "Température maximale en septembre, 1,2\xa0°C sous la normale"
+    assert driver_phrase(say, EARLIER, None, nan, nan) == "Les trois années précédentes"
+
+
+def test_no_chance_reads_as_certain_and_no_zero_has_a_sign():
+    say = Language("en")
+    assert [say.chance(p) for p in (0, 0.004, 0.5, 0.999)] == ["<1%", "<1%", "50%", ">99%"]
+    assert say.number(-0.001, 2, signed=True) == "0.00"
+
+
+def test_french_has_every_sentence_with_the_same_blanks():
+    def blanks(lang):
+        return {
+            (section, key): set(re.findall(r"{(\w+)}", str(text)))
+            for section, texts in Language(lang).words.items()
+            if section not in ("crop", "unit")
+            for key, text in texts.items()
+        }
+
+    assert blanks("fr") == blanks("en")
