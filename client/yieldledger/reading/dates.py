@@ -34,8 +34,9 @@ def is_season(text: str) -> bool:
 
 
 def read_year(text: str, context: Context) -> int:
-    if found := re.fullmatch(r"(\d{4})-01-01( 00:00:00[.0]*)?", text):
-        text = found[1]
+    # A spreadsheet may have shown the year as a date, or with its thousands set apart.
+    if found := re.fullmatch(r"([12])[\s,.]?(\d{3})(-01-01( 00:00:00[.0]*)?)?", text):
+        text = found[1] + found[2]
     if not is_season(text):
         return read_whole(text, YEARS, "a year")
     if context.options.harvest_year is None:

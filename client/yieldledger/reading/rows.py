@@ -39,13 +39,17 @@ def rows_with_values(grid: Grid, roles: Roles, values: list[int]) -> Grid:
 
 
 def without_closing_totals(grid: Grid, roles: Roles, context: Context) -> Grid:
-    """Leave out totals at the foot of the table that belong to no year."""
-    times = [at for role, at in roles.keys.items() if role in TIME]
-    if not times:
+    """Leave out totals at the foot of the table that belong to no year, or to no attribute."""
+    if not roles.keys:
         return grid
-    dated = pl.any_horizontal(pl.nth(times).str.contains(r"\d").fill_null(False))
+    times = [at for role, at in roles.keys.items() if role in TIME]
+    placed = (
+        pl.nth(times).str.contains(r"\d").fill_null(False)
+        if times
+        else pl.nth(list(set(roles.keys.values()))).is_not_null()
+    )
     total = pl.any_horizontal(pl.nth(list({0, *times, *roles.zone})).str.contains(f"(?i){TOTAL}"))
-    last = grid.cells.tail(_LAST_ROWS).select(total & ~dated).to_series()
+    last = grid.cells.tail(_LAST_ROWS).select(total & ~pl.any_horizontal(placed)).to_series()
     lines = grid.lines.tail(_LAST_ROWS).filter(last).to_list()
     for line in lines:
         context.note(f"Left out the totals at {grid.place(line)}.")

@@ -49,6 +49,9 @@ SAVED_AS = {
     "years across": "zone,variable,2019,2020,Total\n"
     "Thiès,yield_t_ha,0.85,1.234,2\nKolda,yield_t_ha,2,,2\n",
     "years in headers": "zone,yield_t_ha_2019,yield_t_ha_2020\nThiès,0.85,1.234\nKolda,2,NA\n",
+    "years as thousands": PLAIN.replace("2019", "2\u00a0019").replace("2020", '"2,020"'),
+    "years across with a total": "zone,variable,2019,2020\n"
+    "Thiès,yield_t_ha,0.85,1.234\nKolda,yield_t_ha,2,\nTotal,,2.85,1.234\n",
     "season as year": "zone,season,yield_t_ha\n" + ROWS,
 }
 
