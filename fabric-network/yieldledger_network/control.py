@@ -29,6 +29,8 @@ from yieldledger_network.layout import (
 from yieldledger_network.programs import Programs
 
 START_SECONDS = 60
+_PROBE = Call.of(Paged(after="~"))
+"""A query past the last dataset, to which peers at any height give the same answer."""
 _PORTS = range(20_000, 32_000)
 """Below the ports that systems give to outgoing connections, which would take ours at random."""
 
@@ -196,7 +198,7 @@ def _await_endorsements(network: Network) -> None:
 
     def endorses(connection: Connection) -> bool:
         try:
-            connection.endorse(Call.of(Paged(limit=1)))
+            connection.endorse(_PROBE)
         except PeerError as error:
             errors.append(error)
             return False

@@ -38,9 +38,12 @@ class PeerState:
         self._ask(Message.PUT_STATE, shim.PutState(key=key, value=value).SerializeToString())
 
     def scan(self, prefix: str, after: str, limit: int) -> list[tuple[str, bytes]]:
+        start, end = max(prefix, after + "\0"), prefix + _LAST_CHARACTER
+        if start >= end:  # LevelDB panics on such a range once its data fills several files.
+            return []
         request = shim.GetStateByRange(
-            startKey=max(prefix, after + "\0"),
-            endKey=prefix + _LAST_CHARACTER,
+            startKey=start,
+            endKey=end,
             # Paged, a range comes in one reply. Unpaged, it silently stops at the peer's limit.
             metadata=shim.QueryMetadata(pageSize=limit).SerializeToString(),
         )
