@@ -125,6 +125,8 @@ def _last_seen(workspace: Workspace) -> Checkpoint:
     seen = workspace.ledger.seen()
     journal.follow(workspace.ledger.backend.blocks.apply)
     journal.require(seen)
+    for number in range(journal.height):  # Or the damage would show only at the restore.
+        journal.check_block(number)
     return journal.checkpoint(journal.height)
 
 

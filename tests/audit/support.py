@@ -7,12 +7,17 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from yieldledger import Workspace, audit_export, fetch, runs, scope_of
+from yieldledger import Workspace, audit_check, audit_export, fetch, runs, scope_of
 from yieldledger.config import EmbeddedConfig
+from yieldledger.datasets.dataset import Dataset
+from yieldledger.datasets.manifest import Text
+from yieldledger.description import Attribute, Description
 from yieldledger.identity import Identity
 from yieldledger.store import locate
 from yieldledger.workspace import furnish, new_home
-from yieldledger_chaincode.messages import Entry, Target
+from yieldledger_chaincode.messages import Batch, Entry, Target, encode
+
+IN_KILOGRAMS = Description({"yield_t_ha": Attribute("number", "kg/ha")})
 
 
 @dataclass(frozen=True)
@@ -46,10 +51,28 @@ def log_run(workspace, dataset, folder, *, year=2004, scope=None, as_of=None, **
     return Run(model, forecast, folder / f"{mark}.csv", folder / f"{mark}.html")
 
 
+def restate(workspace, name, **changes):
+    """As the owner, sign a batch with no record, and a manifest of one's choice."""
+    dataset = Dataset.existing(workspace, workspace.ledger.view(), name)
+    manifest = replace(dataset.manifest(), **changes)
+    heading = replace(
+        dataset.version.body.heading,
+        parent=dataset.version.id,
+        reason=dataset.shelf.put(encode(Text("Tidying up"))),
+        manifest=dataset.shelf.put(encode(replace(manifest, cells=[]))),
+    )
+    workspace.ledger.submit(Batch(heading, [], []))
+
+
 def exported(workspace, folder):
     """Return the keywords that make a function work offline, pinned to the ledger's head."""
     done = audit_export(folder / f"{secrets.token_hex(4)}.audit", workspace=workspace)
     return {"audit": done.file, "checkpoint": done.checkpoint}
+
+
+def passes_audit(workspace, folder):
+    file, checkpoint = exported(workspace, folder).values()
+    return audit_check(file, checkpoint=checkpoint)
 
 
 def blocks_of(path):

@@ -4,8 +4,8 @@ Those that only Fabric's blocks allow are in tests/fabric/test_attacks.py, and a
 through the audit file.
 """
 
-import json
 import random
+import re
 import shutil
 import sqlite3
 from contextlib import closing
@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 from fabric_protos.common.common_pb2 import TRANSACTIONS_FILTER, Block
 
-from tests.audit.support import Run, blocks_of, exported, log_run, packed
+from tests.audit.support import IN_KILOGRAMS, Run, blocks_of, exported, log_run, packed, restate
 from tests.fabric import test_attacks as recorded
 from tests.support import embedded_consortium, yields
 from yieldledger import (
@@ -203,6 +203,18 @@ def record_moved_to_another_dataset(scene):
     scene.disclosed("millet", "maize")
 
 
+@attack("records of kolda are moved to Louga by the manifest of statistics/millet version 2")
+def records_moved_by_swapping_zones_names(scene):
+    restate(scene["statistics"], MILLET, names={"kolda": "Louga", "louga": "Kolda"})
+    fetch(MILLET, workspace=scene["research"])
+
+
+@attack("described anew after the forecast: unit of yield_t_ha: t/ha -> kg/ha")
+def unit_changed_under_the_same_figures(scene):
+    restate(scene["statistics"], MILLET, description=IN_KILOGRAMS)
+    return trace(scene.run.report_file, workspace=scene["auditor"]).cautions
+
+
 @attack("its values were changed")
 def disclosed_value_changed(scene):
     scene.disclosed("0.66725", "0.9")
@@ -231,7 +243,7 @@ def edited_report_logged_by_another_member(scene):
     return scene.trace(report)
 
 
-@attack("report names forecast .*, but was logged for forecast")
+@attack("report names forecast .*, but wasn't logged as a report of it")
 def report_logged_for_another_forecast(scene):
     later = log_run(scene["research"], MILLET, scene.folder).report_file
     later.write_text(later.read_text() + "!")
@@ -269,9 +281,11 @@ def scene(tmp_path, consortium, logged):
 @pytest.mark.parametrize("played", ATTACKS)
 def test_an_attack_is_caught_and_named(scene, played):
     play, message = ATTACKS[played]
-    with pytest.raises(VerificationError, match=message):  # noqa: PT012
+    try:
         said = play(scene) or []
-        raise VerificationError("\n".join(said))
+    except VerificationError as error:
+        said = [error.message]
+    assert any(re.search(message, sentence) for sentence in said), said
 
 
 def test_the_same_tools_raise_no_alarm_when_used_honestly(scene):
@@ -319,7 +333,7 @@ def test_no_flipped_byte_of_an_export_passes_with_different_contents(scene, ledg
     chain = scene.chain if ledger == "embedded" else recorded.CHAIN[: recorded.FIRST + 1]
     file = packed(scene.folder / "small.audit", chain, ledger)
     honest, (checkpoint, truth), chance = file.read_bytes(), contents(file), random.Random(7)
-    framing = range(len(json.dumps(json.loads(honest.partition(b"\n")[0]))) + 5)
+    framing = range(honest.index(b"\n") + 5)
     places = [*framing, *chance.sample(range(len(honest)), 200)]
     caught = 0
     for place in places:

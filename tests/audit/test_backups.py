@@ -109,6 +109,15 @@ def test_a_backup_older_than_a_receipt_is_refused(saved, tmp_path):
     assert list((tmp_path / "new").iterdir()) == []
 
 
+def test_a_damaged_ledger_gives_no_backup_that_could_not_be_restored(workspace):
+    for dataset in ("millet", "maize"):
+        certify(yields(), dataset)
+    edit = "UPDATE blocks SET content = replace(content, 'kolda', 'matam') WHERE number = 1"
+    workspace.ledger.backend.log.execute(edit)
+    with pytest.raises(VerificationError, match="block 1 has changed"):
+        backup("statistics.backup")
+
+
 def test_a_store_that_is_not_mounted_gives_no_backup(workspace, tmp_path):
     (workspace.home / "store").rename(tmp_path / "unmounted")
     with pytest.raises(UnreachableError, match="store"):

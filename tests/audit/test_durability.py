@@ -8,12 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from benchmarks import bench_crashes
-from tests.audit.support import exported
+from tests.audit.support import passes_audit
 from tests.support import PROGRAM, yields
 from yieldledger import (
     Workspace,
     YieldLedgerError,
-    audit_check,
     audit_export,
     backup,
     certify,
@@ -21,11 +20,6 @@ from yieldledger import (
     init,
     verify,
 )
-
-
-def passes_audit(workspace, folder):
-    file, checkpoint = exported(workspace, folder).values()
-    return audit_check(file, checkpoint=checkpoint)
 
 
 def test_kills_lose_nothing(workspace):

@@ -7,9 +7,17 @@ from datetime import timedelta
 
 import polars as pl
 import pytest
+from msgspec.structs import replace
 
-from tests.audit.support import branch_office, exported, log_run
-from tests.support import run, yields
+from tests.audit.support import (
+    IN_KILOGRAMS,
+    branch_office,
+    exported,
+    log_run,
+    passes_audit,
+    restate,
+)
+from tests.support import run, with_new_signer, yields
 from yieldledger import (
     InputError,
     RefusedError,
@@ -18,7 +26,6 @@ from yieldledger import (
     YieldLedgerError,
     add_member,
     answer,
-    audit_check,
     certify,
     check_disclosure,
     disclose,
@@ -39,6 +46,7 @@ from yieldledger import (
 )
 from yieldledger.identity import Identity
 from yieldledger.workspace import AUTHORITY_CERTIFICATE
+from yieldledger_chaincode.messages import Batch, Version
 
 MILLET = "statistics/millet"
 
@@ -52,11 +60,6 @@ def stolen_from(workspace, folder):
     thief = Workspace(shutil.copytree(workspace.home, folder / "thief"))
     thief.authority_file.unlink()
     return thief
-
-
-def passes_audit(members, folder):
-    file, checkpoint = exported(members["auditor"], folder).values()
-    return audit_check(file, checkpoint=checkpoint)
 
 
 def test_a_theft_stops_training_until_the_owner_has_mended_it(members, office, name, tmp_path):
@@ -93,7 +96,9 @@ def test_a_theft_stops_training_until_the_owner_has_mended_it(members, office, n
 
     assert trace(trained().id, workspace=members["auditor"])
     assert not trace(tainted.report_file, workspace=members["auditor"])
-    assert key in [stolen.signing_key for stolen in passes_audit(members, tmp_path).stolen_keys]
+    assert key in [
+        stolen.signing_key for stolen in passes_audit(members["auditor"], tmp_path).stolen_keys
+    ]
 
 
 def test_records_outlive_their_key(members, office, name, tmp_path, monkeypatch):
@@ -111,7 +116,7 @@ def test_records_outlive_their_key(members, office, name, tmp_path, monkeypatch)
     certify(yields({("Kolda", 2004): 0.7}), name, workspace=office)
     newcomer = branch_office(members["research"], tmp_path / "newcomer")
     assert verify(yields({("Kolda", 2004): 0.7}), name, workspace=newcomer)
-    assert passes_audit(members, tmp_path)
+    assert passes_audit(members["auditor"], tmp_path)
 
 
 def test_a_report_covers_whatever_the_thief_signs_afterwards(consortium, logged, tmp_path):
@@ -127,6 +132,30 @@ def test_a_report_covers_whatever_the_thief_signs_afterwards(consortium, logged,
         fetch("statistics/maize", workspace=research)
     proof = disclose("maize", "Kolda", 2002, "proof.json", workspace=thief).file
     assert "stolen" in check_disclosure(proof, workspace=research).problems[0]
+
+
+def test_a_thief_who_changed_only_a_unit_stops_runs_too(consortium, logged, tmp_path):
+    owner = consortium["statistics"]
+    thief = branch_office(owner, tmp_path / "thief")
+    restate(thief, MILLET, description=IN_KILOGRAMS)
+    report_stolen(thief.identity_file, "Lost", from_height=1, workspace=owner)
+    with pytest.raises(VerificationError, match="description of statistics/millet was signed"):
+        fetch(MILLET, workspace=owner)
+    assert reaffirm(MILLET, "The new unit is right", workspace=owner).records == {}
+    assert fetch(MILLET, workspace=owner).records == 9
+
+
+def test_a_dataset_that_a_thief_made_unreadable_goes_on_under_a_new_name(consortium, logged):
+    owner = consortium["statistics"]
+    head = owner.ledger.view().latest(Version, MILLET)
+    heading = replace(head.body.heading, parent=head.id, manifest="f" * 64, reason="f" * 64)
+    with_new_signer(owner).ledger.submit(Batch(heading, [], []))
+    with pytest.raises(VerificationError, match="manifest of statistics/millet version 2"):
+        fetch(MILLET, workspace=owner)
+    fetch(MILLET, out="saved.csv", as_of=owner.ledger.view().height_of(head), workspace=owner)
+    certify("saved.csv", "millet-2", workspace=owner)
+    assert verify(yields(), "millet-2", workspace=owner)
+    assert trace(logged.report_file, workspace=consortium["auditor"])
 
 
 def test_an_analyst_with_no_dataset_disowns_a_model(consortium, logged):

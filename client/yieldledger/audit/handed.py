@@ -23,11 +23,11 @@ def named_forecast(report: bytes) -> str | None:
     return match[1].decode() if match else None
 
 
-def misfiled_report(report: bytes, forecast: Entry[Forecast]) -> list[str]:
+def misfiled_report(report: bytes, forecast: Entry[Forecast] | None) -> list[str]:
     named = named_forecast(report)
-    if named in (None, forecast.id):
+    if named is None or (forecast and forecast.id == named):
         return []
-    return [f"The report names forecast {named}, but was logged for forecast {forecast.id}."]
+    return [f"The report names forecast {named[:12]}, but wasn't logged as a report of it."]
 
 
 def misfiled_forecast(content: bytes, forecast: Entry[Forecast]) -> list[str]:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import polars as pl
 
@@ -18,6 +18,7 @@ from yieldledger.datasets.disputes import DisputeRecord, disputes_of
 from yieldledger.datasets.rebuild import rebuild
 from yieldledger.datasets.submission import Receipt
 from yieldledger.datasets.thefts import suspect_records
+from yieldledger.description import unsaid
 from yieldledger.table import RECORD
 from yieldledger_chaincode.messages import AnyBody, Entry, Input, Scope, Version, kind_of
 
@@ -72,6 +73,8 @@ class Read:
     revised: list[Revised]
     extended: int
     """How many of its records have gained cells since."""
+    redescribed: list[str]
+    """What the dataset's description said then and says no longer, such as a unit."""
     suspect: list[Record]
     """Signed with a key reported stolen, and not reaffirmed."""
 
@@ -122,6 +125,10 @@ def _cited(history: pl.DataFrame, cited: Input) -> pl.DataFrame:
     return history.filter(pl.col("version") <= cited.version, in_scope(cited.scope))
 
 
+def _redescribed(dataset: Dataset, cited: Input) -> list[str]:
+    return unsaid(dataset.manifest(cited.version).description, dataset.manifest().description)
+
+
 @dataclass(frozen=True)
 class _Past:
     found: Evidence
@@ -154,6 +161,7 @@ class _Past:
             left_out=self._left_out(cited, live, then.body.number),
             revised=self._revised(citation, replaced),
             extended=len(cells.records(later.filter(kind="extend"))),
+            redescribed=self.stores.read(self.dataset, lambda d: _redescribed(d, cited)) or [],
             suspect=[Record(*row) for row in self._named(suspect_records(view, cited))],
         )
 
@@ -196,6 +204,6 @@ class _Past:
             found[cell.zone, cell.year].append(replace(cell, before=cell.after, after=cell.before))
         return found
 
-    def _named(self, records: pl.DataFrame, *columns: str) -> list[tuple]:  # type: ignore[type-arg]
+    def _named(self, records: pl.DataFrame, *columns: str) -> list[tuple[Any, ...]]:
         rows = records.select(*RECORD, *columns).sort(RECORD).iter_rows()
         return [(self.names.get(zone, zone), *rest) for zone, *rest in rows]

@@ -22,4 +22,5 @@ class Signed:
         return cls(kind, entry.id, entry.subject, signature, is_stolen(view, entry))
 
     def __str__(self) -> str:
-        return f"{self.signature}{', KEY REPORTED STOLEN' if self.stolen_key else ''}"
+        signature = " ".join(str(self.signature).split())  # A signer chooses its own name.
+        return f"{signature}, KEY REPORTED STOLEN" if self.stolen_key else signature

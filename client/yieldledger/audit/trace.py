@@ -110,7 +110,7 @@ def _check_files(stores: Stores, chain: Chain, content: bytes | None) -> None:
     if forecast:
         stored = stores.attempt("the forecast file", lambda ws: runs.load_forecast(ws, forecast))
         stores.problems += handed.misfiled_forecast(stored or content or b"", forecast)
-        stores.problems += handed.misfiled_report(content or b"", forecast)
+    stores.problems += handed.misfiled_report(content or b"", forecast)
 
 
 def _model(found: Evidence, model: Entry[Model]) -> ModelTrace:

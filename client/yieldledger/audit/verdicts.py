@@ -8,7 +8,7 @@ from yieldledger.audit.forecasts import ForecastTrace
 from yieldledger.audit.inputs import DatasetTrace, Read, Record
 from yieldledger.audit.stores import Stores
 from yieldledger.datasets.cells import label
-from yieldledger.datasets.thefts import is_stolen
+from yieldledger.datasets.thefts import is_stolen, suspect_description
 from yieldledger.ledger.view import View
 from yieldledger_chaincode.messages import AnyBody, Entry, Forecast, Model, Report, kind_of
 
@@ -16,6 +16,7 @@ _NAMED = 5
 
 
 def thefts(view: View, chain: Chain, datasets: Sequence[DatasetTrace]) -> Iterator[str]:
+    cited = chain.citations()
     for entry in chain.entries:
         if is_stolen(view, entry):
             yield f"The {kind_of(type(entry.body))} was signed with a key reported stolen."
@@ -25,6 +26,8 @@ def thefts(view: View, chain: Chain, datasets: Sequence[DatasetTrace]) -> Iterat
                 f"Records of {dataset.dataset} were signed with a key reported stolen, and aren't"
                 f" reaffirmed: {_some(suspect)}."
             )
+        elif any(suspect_description(view, each.input) for each in cited[dataset.dataset]):
+            yield f"The description of {dataset.dataset} was signed with a key reported stolen."
 
 
 def cautions(
@@ -106,6 +109,8 @@ def _on_read(dataset: str, read: Read, last_year: int) -> Iterator[str]:
             f"The {read.by} read version {read.version} of {dataset}, when version"
             f" {read.newest_then} was already on the ledger."
         )
+    if read.redescribed:
+        yield f"{dataset} was described anew after the {read.by}: {'; '.join(read.redescribed)}."
     earlier = [record for record in read.left_out if (record.year or 0) <= last_year]
     if skipped := [record for record in earlier if record.cause != "withdrawn"]:
         yield f"The {read.by} left out certified records of {dataset}: {_some(skipped)}."

@@ -98,7 +98,12 @@ def disclose(
 
 
 def section(title: str, items: Sequence[str]) -> list[str]:
-    return ["", title, *first([f"  {item}" for item in items])] if items else []
+    return ["", title, *first([f"  {one_line(item)}" for item in items])] if items else []
+
+
+def one_line(text: object) -> str:
+    """Keep a member's own words from posing as lines of a verdict."""
+    return " ".join(str(text).split())
 
 
 def qualified(pinning: str) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from yieldledger.cli.auditing import qualified, section
+from yieldledger.cli.auditing import one_line, qualified, section
 from yieldledger.cli.output import counted, first, spans
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ def forecast_line(forecast: "Listed") -> str:
 
 
 def _verdict(trace: "Trace") -> Iterator[str]:
-    yield from (f"FAILED: {problem}" for problem in trace.problems)
+    yield from (f"FAILED: {one_line(problem)}" for problem in trace.problems)
     if trace.ok:
         yield f"This {trace.entry.kind} is on the ledger as signed{qualified(trace.pinning)}"
     used = [r for d in trace.datasets for read in d.reads for r in read.revised if r.used]
@@ -102,7 +102,7 @@ def _dataset(dataset: "DatasetTrace") -> Iterator[str]:
     newest = max(read.version for read in dataset.reads)
     yield from first([_batch(b, "Version") for b in reversed(dataset.batches[:newest])])
     yield from first([_batch(b, "Later: version") for b in dataset.batches[newest:]])
-    yield from first([f"  {dispute}" for dispute in dataset.disputes])
+    yield from first([f"  {one_line(dispute)}" for dispute in dataset.disputes])
 
 
 def _read(read: "Read") -> Iterator[str]:
@@ -140,7 +140,7 @@ def _batch(batch: "Batch", label: str) -> str:
     lines = [
         f"  {label} {batch.version}, batch {batch.signed.id[:12]}: {kinds or 'description only'}",
         f"Signed by {batch.signed}",
-        batch.reason and f"Reason: {batch.reason}",
+        batch.reason and f"Reason: {one_line(batch.reason)}",
         findings and f"Findings: {findings}",
     ]
     return "\n    ".join(filter(None, lines))

@@ -11,7 +11,7 @@ from yieldledger.datasets.dataset import Dataset, current
 from yieldledger.datasets.manifest import concerning
 from yieldledger.datasets.rebuild import rebuild, sealed
 from yieldledger.datasets.submission import Contents, Receipt, keep_receipt, stated, submit
-from yieldledger.description import Description
+from yieldledger.description import Description, unsaid
 from yieldledger.errors import InputError
 from yieldledger.quality import Finding, findings, refuse_rescaled
 from yieldledger.reading import Reading, ReadOptions, Source, read
@@ -151,7 +151,7 @@ class _Plan:
             revised=revised,
             unchanged=len(sent) - len(self._records),
             changes=cells.changes(self._before, difference.changed, self._names),
-            redescribed=_unsaid(earlier.description, table.description) if earlier else [],
+            redescribed=unsaid(earlier.description, table.description) if earlier else [],
             findings=findings(table, earlier),
         )
 
@@ -190,25 +190,6 @@ def _next_revisions(last: pl.DataFrame, delta: pl.DataFrame, changed: pl.DataFra
         kind=pl.when(corrected).then(pl.lit("correct")).otherwise(pl.lit("extend")),
         revision=pl.col("revision").fill_null(0) + 1,
     )
-
-
-def _unsaid(old: Description, new: Description) -> list[str]:
-    """List what `old` states and `new` states otherwise. Filling a blank changes nothing."""
-
-    def statements(description: Description) -> dict[str, object]:
-        fields = ("crop", "season", "producer", "synthetic")
-        return {field: getattr(description, field) for field in fields} | {
-            f"{field} of {name}": getattr(attribute, field)
-            for name, attribute in description.attributes.items()
-            for field in ("unit", "aggregate")
-        }
-
-    now = statements(new)
-    return [
-        f"{what}: {was} -> {now.get(what)}"
-        for what, was in statements(old).items()
-        if was is not None and was != now.get(what)
-    ]
 
 
 def _refuse_revision(preview: Preview) -> None:

@@ -11,6 +11,7 @@ from yieldledger.ledger.view import View
 from yieldledger.shelf import ObjectError, Shelf
 from yieldledger.table import RECORD
 from yieldledger.workspace import Workspace
+from yieldledger.zones import zone_key
 from yieldledger_chaincode.messages import Entry, Input, PageSummary, Scope, Version
 
 EVERYTHING = Scope()
@@ -99,6 +100,8 @@ class Dataset:
             manifest = self.shelf.load(version.heading.manifest, what, Manifest)
             if len(manifest.cells) != len(version.pages):
                 raise VerificationError(f"The pages in {what} differ from those on the ledger.")
+            if number == self.version.body.number:
+                _require_true_names(manifest, what)
             self._manifests[number] = manifest
         return self._manifests[number]
 
@@ -117,6 +120,13 @@ class Dataset:
     def reason(self, version: Version) -> str | None:
         seal, what = version.heading.reason, f"the reason for {self.name} version {version.number}"
         return self.shelf.load(seal, what, Text).text if seal else None
+
+
+def _require_true_names(manifest: Manifest, what: str) -> None:
+    """Seals cover keys, and people read names: a false name would move records to another zone."""
+    for key, name in manifest.names.items():
+        if zone_key(name) != key:
+            raise VerificationError(f"The records of {key} are moved to {name} by {what}.")
 
 
 def _overlaps(page: PageSummary, scope: Scope) -> bool:

@@ -8,7 +8,7 @@ from yieldledger.datasets import cells
 from yieldledger.datasets.dataset import Dataset, current
 from yieldledger.datasets.rebuild import rebuild, sealed
 from yieldledger.datasets.submission import Contents, Receipt, stated, submit
-from yieldledger.datasets.thefts import suspect_records
+from yieldledger.datasets.thefts import suspect_description, suspect_records
 from yieldledger.errors import InputError
 from yieldledger.table import RECORD
 from yieldledger.workspace import Workspace
@@ -50,7 +50,7 @@ def reaffirm(
     chosen = _choose(found, current(revisions), zones, years)
     if not zones and not years:
         chosen = cells.within(chosen, suspect_records(found.view, found.cited()))
-        if chosen.is_empty():
+        if chosen.is_empty() and not suspect_description(found.view, found.cited()):
             raise InputError(
                 f"No record of {found.name} rests on a stolen key.",
                 "To reaffirm others, name them with --zone or --year.",

@@ -49,6 +49,12 @@ def suspect_records(view: View, cited: Input) -> pl.DataFrame:
     return cells.records(pl.DataFrame(list(suspect), schema, orient="row"))
 
 
+def suspect_description(view: View, cited: Input) -> bool:
+    """Whether only a stolen key has signed since a version. Each batch restates units and crop."""
+    stolen, head = suspect_versions(view, cited.dataset), view.latest(Version, cited.dataset)
+    return head is not None and stolen.issuperset(range(cited.version, head.body.number + 1))
+
+
 def require_trusted(view: View, cited: Input, names: dict[str, str]) -> None:
     suspect = suspect_records(view, cited)
     if not suspect.is_empty():
@@ -56,4 +62,9 @@ def require_trusted(view: View, cited: Input, names: dict[str, str]) -> None:
             f"Records of {cited.dataset} version {cited.version} were signed with a key reported"
             f" stolen: {name_records(suspect, names)}.",
             "Their owner must check them, correct what is wrong, and run `yieldledger reaffirm`.",
+        )
+    if suspect_description(view, cited):
+        raise VerificationError(
+            f"The description of {cited.dataset} was signed with a key reported stolen.",
+            "Its owner must check it, correct what is wrong, and run `yieldledger reaffirm`.",
         )

@@ -54,8 +54,8 @@ class Journal:
             if end < start:
                 raise self._log.damaged(f"its tail is cut off, at {end} of {start} blocks")
             if start:
-                self._check_block(0)
-                self._check_block(start - 1)
+                self.check_block(0)
+                self.check_block(start - 1)
             new = range(start, end)
             for number in track(new, "Checking blocks") if len(new) > _BLOCKS_WORTH_A_BAR else new:
                 content = self._log.block(number)
@@ -90,7 +90,7 @@ class Journal:
         write = self._last(key, height)
         if write is None:
             return None
-        self._check_block(write.block)
+        self.check_block(write.block)
         return self._value(write)
 
     def scan(
@@ -165,7 +165,8 @@ class Journal:
             .split()
         )
 
-    def _check_block(self, number: int) -> None:
+    def check_block(self, number: int) -> None:
+        """Refuse a block whose bytes in the log aren't those that were checked."""
         if number not in self._intact:
             if _sha(self._log.block(number)) != self._block(number)[1]:
                 raise self._log.damaged(f"block {number} has changed since it was checked")

@@ -7,6 +7,7 @@ from yieldledger.ledger.view import View
 from yieldledger_chaincode.messages import AnyBody, Entry
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_LAST_SECOND = 253_402_300_799  # Of the year 9999.
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,8 @@ class Signature:
 
     @classmethod
     def of(cls, view: View, entry: Entry[AnyBody]) -> "Signature":
-        claimed = f"{_EPOCH + timedelta(seconds=entry.claimed_time):%Y-%m-%dT%H:%M:%SZ}"
+        seconds = min(max(entry.claimed_time, 0), _LAST_SECOND)  # A signer may claim any time.
+        claimed = f"{_EPOCH + timedelta(seconds=seconds):%Y-%m-%dT%H:%M:%SZ}"
         return cls(entry.org, entry.signer, entry.signing_key, claimed, view.height_of(entry))
 
     def __str__(self) -> str:
