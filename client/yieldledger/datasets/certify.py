@@ -8,13 +8,14 @@ import polars as pl
 from yieldledger.datasets import cells
 from yieldledger.datasets.cells import Change
 from yieldledger.datasets.dataset import Dataset, current
+from yieldledger.datasets.intake import read_for
 from yieldledger.datasets.manifest import concerning
 from yieldledger.datasets.rebuild import rebuild, sealed
 from yieldledger.datasets.submission import Contents, Receipt, keep_receipt, stated, submit
 from yieldledger.description import Description, unsaid
 from yieldledger.errors import InputError
 from yieldledger.quality import Finding, findings, refuse_rescaled
-from yieldledger.reading import Reading, ReadOptions, Source, read
+from yieldledger.reading import Reading, ReadOptions, Source
 from yieldledger.shelf import Shelf
 from yieldledger.table import RECORD, Table
 from yieldledger.workspace import Workspace
@@ -80,16 +81,8 @@ def certify(
     """
     workspace = workspace or Workspace.open()
     name, view, reason = workspace.own(dataset), workspace.ledger.view(), stated(reason)
-
-    def target(part: str) -> Dataset:
-        return Dataset(workspace, view, workspace.qualify(part_name(name, part)))
-
-    def known(part: str) -> Description | None:
-        found = target(part)
-        return found.manifest().description if found.head else None
-
-    readings = read(source, options or ReadOptions(), known)
-    plans = [_Plan(target(reading.part), reading, public, reason) for reading in readings]
+    parts = read_for(workspace, view, name, source, options)
+    plans = [_Plan(target, reading, public, reason) for target, reading in parts]
     previews = [plan.preview for plan in plans]
     if dry_run:
         return Certification(previews, str(view.checkpoint))
@@ -102,12 +95,7 @@ def certify(
     return Certification(done, str(workspace.ledger.view().checkpoint))
 
 
-def part_name(dataset: str, part: str) -> str:
-    """Name the dataset that takes one part of a split file."""
-    return f"{dataset}-{part}" if part else dataset
-
-
-def years_around(frame: pl.DataFrame, margin: int) -> Scope:
+def _years_around(frame: pl.DataFrame, margin: int) -> Scope:
     years = _years(frame)
     return Scope(years[0] - margin, years[1] + margin) if years else Scope(1, 1)
 
@@ -121,7 +109,7 @@ class _Plan:
         table = reading.table
         if dataset.head and public and dataset.head.body.heading.key:
             raise InputError(f"{dataset.name} is private, and stays so.", "Use a new name.")
-        revisions = dataset.revisions(years_around(table.frame, _CONTEXT_YEARS))
+        revisions = dataset.revisions(_years_around(table.frame, _CONTEXT_YEARS))
         earlier = None
         if dataset.head:
             manifest = dataset.manifest()

@@ -16,6 +16,7 @@ from yieldledger_chaincode.messages import Entry, Input, PageSummary, Scope, Ver
 
 EVERYTHING = Scope()
 
+_SUGGESTED = 5
 _PAGE_SCHEMA = {"zone": pl.String, "year": pl.Int32, "kind": pl.String, "seal": pl.String}
 
 
@@ -64,17 +65,18 @@ class Dataset:
 
     @classmethod
     def existing(cls, workspace: Workspace, view: View, name: str) -> "Dataset":
-        dataset = cls(workspace, view, workspace.qualify(name))
-        if dataset.head is None:
-            names = [entry.subject for entry in view.heads(Version)]
-            close = difflib.get_close_matches(dataset.name, names, n=5, cutoff=0)
+        return cls(workspace, view, workspace.qualify(name)).require()
+
+    def require(self) -> "Dataset":
+        """Return this dataset if it is on the ledger, or else say which ones are."""
+        if self.head is None:
+            names = [entry.subject for entry in self.view.heads(Version)]
+            close = ", ".join(difflib.get_close_matches(self.name, names, _SUGGESTED, cutoff=0))
             raise InputError(
-                f"No dataset {dataset.name} is on the ledger at height {view.checkpoint.height}.",
-                f"It has: {', '.join(close)}{', ...' if len(names) > 5 else ''}."
-                if close
-                else None,
+                f"No dataset {self.name} is on the ledger at height {self.view.checkpoint.height}.",
+                close and f"It has: {close}{', and others' if len(names) > _SUGGESTED else ''}.",
             )
-        return dataset
+        return self
 
     @property
     def version(self) -> Entry[Version]:

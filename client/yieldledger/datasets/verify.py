@@ -1,7 +1,6 @@
 """Checking a file against the ledger, and saying exactly where it differs."""
 
 from collections import defaultdict
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -9,15 +8,14 @@ import polars as pl
 
 from yieldledger.datasets import cells
 from yieldledger.datasets.cells import Change
-from yieldledger.datasets.certify import part_name
 from yieldledger.datasets.dataset import Dataset, current
+from yieldledger.datasets.intake import read_for
 from yieldledger.datasets.rebuild import rebuild, sealed
 from yieldledger.datasets.thefts import suspect_records
-from yieldledger.description import Description
 from yieldledger.ledger.view import View
-from yieldledger.reading import ReadOptions, Source, read
+from yieldledger.reading import Reading, ReadOptions, Source
 from yieldledger.shelf import ObjectError
-from yieldledger.table import RECORD, Table
+from yieldledger.table import RECORD
 from yieldledger.workspace import Workspace
 
 Problem = Literal["changed", "superseded", "uncertified", "withdrawn", "stolen-key"]
@@ -77,18 +75,8 @@ def verify(
     workspace = workspace or Workspace.open()
     now = workspace.ledger.view()
     view = now if as_of is None else now.at(as_of)
-
-    def target(part: str) -> Dataset:
-        return Dataset.existing(workspace, view, part_name(dataset, part))
-
-    def known(part: str) -> Description | None:
-        found = Dataset(workspace, view, workspace.qualify(part_name(dataset, part)))
-        with suppress(ObjectError):  # The key alone is enough to check seals.
-            return found.manifest().description if found.head else None
-        return None
-
-    readings = read(source, options or ReadOptions(), known)
-    outcomes = [_check(now, target(reading.part), reading.table) for reading in readings]
+    parts = read_for(workspace, view, dataset, source, options)
+    outcomes = [_check(now, target.require(), reading) for target, reading in parts]
     ok = not any(outcome.failures for outcome in outcomes)
     return Verification(ok, outcomes, str(view.checkpoint))
 
@@ -103,7 +91,8 @@ class _Inspection:
     notes: list[str] = field(default_factory=list)
 
 
-def _check(now: View, dataset: Dataset, table: Table) -> Outcome:
+def _check(now: View, dataset: Dataset, reading: Reading) -> Outcome:
+    table = reading.table
     key, names = dataset.shelf.key, {**table.names, **dataset.names()}
     revisions, sent = dataset.revisions(), cells.records(table.frame)
     last = current(revisions)
@@ -140,7 +129,8 @@ def _check(now: View, dataset: Dataset, table: Table) -> Outcome:
     left_out = [LeftOut(names.get(z, z), year, n) for z, year, n in [*absent, *found.lacking]]
     left_out.sort(key=lambda record: (record.zone, record.year or 0))
     version, verified = dataset.version.body.number, len(sent) - len(failures)
-    return Outcome(dataset.name, version, verified, failures, left_out, found.notes)
+    notes = [*reading.notes, *found.notes]
+    return Outcome(dataset.name, version, verified, failures, left_out, notes)
 
 
 def _inspect(

@@ -50,9 +50,12 @@ class View(Entries):
         """Return the least height at which the ledger holds an entry."""
         return self.position(entry)[0] + 1
 
-    def heads(self, kind: type[B]) -> list[Entry[B]]:
-        """Return each dataset's current version, each name's model, or the official forecasts."""
-        found = self.state.scan(latest_prefix(kind), "", sys.maxsize)
+    def heads(self, kind: type[B], start: str = "") -> list[Entry[B]]:
+        """Return each dataset's current version, each name's model, or the official forecasts.
+
+        With `start`, only those whose name starts with it.
+        """
+        found = self.state.scan(latest_prefix(kind) + start, "", sys.maxsize)
         return [self.get(kind, id.decode()) for _, id in found]
 
     def resolve(self, id: str) -> Entry[AnyBody] | None:
