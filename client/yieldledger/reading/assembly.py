@@ -150,7 +150,7 @@ def _what_parts(first: Piece, line: int, second: Piece, other_line: int) -> str:
         and column.str.contains(r"\pL").any()
     ]
     if not differing:
-        return ""
+        return "If a column dates them, name it: --column date=HEADER, or month, dekad or doy."
     return (
         f"The rows differ in {', '.join(map(repr, differing))}: choose with --only HEADER=VALUE, "
         "make a dataset of each with --split-by HEADER, or tell two places of one name apart "

@@ -8,7 +8,7 @@ from yieldledger.reading.grid import Grid
 from yieldledger.reading.headings import NUMBER, Heading, read_headings
 from yieldledger.reading.options import Context
 from yieldledger.reading.roles import SHEET, Roles
-from yieldledger.reading.vocabulary import TOTAL, quantity, slug
+from yieldledger.reading.vocabulary import HARVEST, TOTAL, crops_in, quantity, slug, without_crop
 
 Headings = dict[int, Heading]
 
@@ -43,10 +43,21 @@ def _from_headers(grid: Grid, roles: Roles) -> Headings:
     if numbers == _NUMBERED_MONTHS and "month" not in roles.keys:
         headers = [f"m{header:0>2}" if header.isdecimal() else header for header in headers]
     headings = read_headings(headers, years=roles.keys.keys().isdisjoint(("year", "date")))
-    return {
-        at: heading._replace(crop=crop)
-        for at, heading, crop in zip(roles.values, headings, crops, strict=True)
-    }
+    if any(crops):
+        headings = [one._replace(crop=crop) for one, crop in zip(headings, crops, strict=True)]
+    else:
+        headings = _with_crops(headings)
+    return dict(zip(roles.values, headings, strict=True))
+
+
+def _with_crops(headings: list[Heading]) -> list[Heading]:
+    """Part crops from their figures, where several run across: `Mil`, or `maize_yield`."""
+    parted = []
+    for heading in headings:
+        crops, rest = crops_in(heading.name), without_crop(heading.name)
+        of_a_crop = len(crops) == 1 and (not rest or quantity(rest) in HARVEST)
+        parted.append(heading._replace(name=rest, crop=crops.pop()) if of_a_crop else heading)
+    return parted if len({heading.crop for heading in parted} - {None}) > 1 else headings
 
 
 def _without_totals(grid: Grid, headings: Headings, context: Context) -> Headings:

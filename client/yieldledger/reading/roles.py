@@ -21,6 +21,7 @@ from yieldledger.reading.vocabulary import (
 SHEET = "sheet"
 TIME = ("year", "date", "period", "month", "dekad", "day", "doy", "composite")
 _YEAR = r"^(19|20)\d\d([-/]\d\d(\d\d)?)?$"
+_YEAR_WORD = r"^(?!.*(plant|sow|semis))(.*_)?(year|yr|annee|campagne)(_|$)"
 
 
 @dataclass(frozen=True)
@@ -136,6 +137,13 @@ def _settle_by_contents(grid: Grid, free: list[int], claims: dict[str, list[int]
     """Settle the roles that a header alone leaves open."""
     if "season" in claims and "year" not in claims and _all_match(grid, claims["season"][0], _YEAR):
         claims["year"] = claims.pop("season")
+    years = [
+        at
+        for at in free
+        if re.search(_YEAR_WORD, slug(grid.header[at])) and _all_match(grid, at, _YEAR)
+    ]
+    if len(years) == 1 and claims.keys().isdisjoint(("year", "date")):
+        claims["year"] = years
     if "zone" not in claims and not slug(grid.header[0]) and _all_match(grid, 0, r"\pL"):
         claims["zone"] = [0]
     for at in free:

@@ -66,7 +66,7 @@ def groups(
         yield {}, slice(None)
         return
     labels = pl.DataFrame({key: grid.cells[:, at] for key, at in columns.items()})
-    if grid.layout.crop and "crop" in labels:
+    if grid.layout.crop and "crop" in labels and labels["crop"].n_unique() == 1:
         labels = labels.with_columns(pl.col("crop").str.extract(grid.layout.crop))
     grouped = labels.with_row_index(_POSITION).group_by(labels.columns, maintain_order=True).all()
     limits.COLUMNS.check(grouped.height, f"The number of crops and attributes in {grid.source}")

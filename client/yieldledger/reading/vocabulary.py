@@ -162,6 +162,10 @@ def crops_in(text: str) -> set[str]:
     return {CROPS[word] for word in slug(text).split("_") if word in CROPS}
 
 
+def without_crop(name: str) -> str:
+    return re.sub(rf"(^|_)((de|du|of)_)?({'|'.join(CROPS)})(?![^_])", "", name).strip("_")
+
+
 class Unit(NamedTuple):
     symbol: str
     measures: Literal["yield", "mass", "area", "depth", "temperature", "radiation", "share"]
@@ -170,8 +174,9 @@ class Unit(NamedTuple):
 UNITS = {
     spelling: unit
     for unit, spellings in {
-        Unit("t/ha", "yield"): "t_ha tha tonnes_ha tonne_ha tons_ha mt_ha t_per_ha t_ha_1",
-        Unit("kg/ha", "yield"): "kg_ha kgha kg_per_ha kg_ha_1",
+        Unit("t/ha", "yield"): "t_ha tha tonnes_ha tonne_ha tons_ha mt_ha t_per_ha t_ha_1 "
+        "tonnes_per_hectare tonnes_per_ha tonnes_par_hectare",
+        Unit("kg/ha", "yield"): "kg_ha kgha kg_per_ha kg_ha_1 kg_per_hectare kg_par_hectare",
         Unit("hg/ha", "yield"): "hg_ha 100_g_ha",
         Unit("q/ha", "yield"): "q_ha qx_ha dt_ha",
         Unit("bu/acre", "yield"): "bu_acre bu_ac",
@@ -241,6 +246,8 @@ def split_unit(name: str) -> tuple[str, str | None]:
     words = name.split("_")
     for cut in range(1, len(words)):
         stem, ending = "_".join(words[:cut]), "_".join(words[cut:])
+        if ending in UNITS and quantity(stem) == "yield" and UNITS[ending].measures != "yield":
+            continue  # `yield_lb_ha` is not in hectares.
         # A short ending is a unit only after a word that could have one: `soil_k` is potassium.
         if ending in UNITS and (quantity(stem) or ending not in ("c", "f", "k", "t", "in", "mt")):
             return stem, UNITS[ending].symbol
@@ -248,6 +255,7 @@ def split_unit(name: str) -> tuple[str, str | None]:
 
 
 def meaning(name: str, unit: str | None = None) -> str:
-    """Give a name without its unit and in English, so that `rendement_t_ha` meets `yield_kg_ha`."""
+    """Give a name in English, less its unit and crop: `rendement_mil_t_ha` meets `yield_kg_ha`."""
     stem = split_unit(name.removesuffix(f"_{slug(unit or '')}"))[0]
+    stem = without_crop(stem) if quantity(stem) in HARVEST else stem
     return _QUANTITY.sub(lambda word: _QUANTITIES[word[1]], re.sub("_(en|in)$", "", stem))

@@ -131,6 +131,17 @@ def test_two_crops_are_split_or_chosen_between(workspace, file):
     assert yieldledger.verify(file("zone,year,crop,yield\nA,2020,Mil,1\n"), "d-mil")
 
 
+def test_crops_across_the_columns(file, known):
+    named = "zone,year,Rendement du mil (t/ha),maize_yield\nA,2019,1,2\n"
+    assert "--split-by crop" in refusal(file(named))
+    assert cells(file(named), crop="mil") == {("A", 2019, "", "rendement_t_ha"): 1}
+    options = ReadOptions(split_by="crop", attribute="yield")
+    readings = read(file("zone,year,Mil,Maïs\nA,2019,1,2\n"), options)
+    assert {one.part: one.table.frame["yield"][0] for one in readings} == {"maize": 2, "millet": 1}
+    first = known(named, crop="mil")
+    assert "in t/ha" in refusal(file("zone,year,millet_yield_kg_ha\nA,2020,900\n"), first)
+
+
 def test_a_part_has_a_safe_name(file):
     text = "zone,year,crop,x\nA,2019,../x,1\nA,2019,=1+1,1\nA,2019,小米,1\n"
     parts = [reading.part for reading in read(file(text), ReadOptions(split_by="crop"))]

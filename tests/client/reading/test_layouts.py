@@ -52,6 +52,7 @@ SAVED_AS = {
     "years as thousands": PLAIN.replace("2019", "2\u00a0019").replace("2020", '"2,020"'),
     "years across with a total": "zone,variable,2019,2020\n"
     "Thiès,yield_t_ha,0.85,1.234\nKolda,yield_t_ha,2,\nTotal,,2.85,1.234\n",
+    "another name for the year": "zone,yr_harvest,yield_t_ha\n" + ROWS,
     "season as year": "zone,season,yield_t_ha\n" + ROWS,
 }
 
