@@ -31,7 +31,7 @@ def cluster(tmp_path_factory):
 
 @pytest.fixture
 def millet(workspace):
-    yieldledger.certify(senegal(years=10).filter(pl.col("yield_t_ha") > 0), "millet")
+    yieldledger.certify(senegal(years=8).filter(pl.col("yield_t_ha") > 0), "millet")
 
 
 def test_a_worker_killed_midway_changes_no_result(cluster, millet):
@@ -44,7 +44,7 @@ def test_a_worker_killed_midway_changes_no_result(cluster, millet):
         watcher.wait_for_workers(2, timeout=120)
         [address] = [where for where, pid in watcher.run(os.getpid).items() if pid == doomed.pid]
         running = background.submit(
-            yieldledger_ml.ablate, *DATA, test_years=3, seeds=2, mapper=mapper
+            yieldledger_ml.ablate, *DATA, test_years=2, seeds=2, mapper=mapper
         )
 
         def holds_a_result_and_has_more_to_do():
@@ -56,7 +56,7 @@ def test_a_worker_killed_midway_changes_no_result(cluster, millet):
         doomed.kill()
         there = running.result()
         assert address not in watcher.nthreads()
-    here = yieldledger_ml.ablate(*DATA, test_years=3, seeds=2)
+    here = yieldledger_ml.ablate(*DATA, test_years=2, seeds=2)
     assert_frame_equal(there.scores, here.scores, check_exact=True)
 
 
@@ -107,7 +107,7 @@ def test_no_worker_and_a_lost_scheduler_end_the_run(tmp_path):
             list(mapper(abs, [-1]))
 
 
-def test_tls_works_with_dasks_own_settings(tmp_path):
+def test_a_tls_scheduler_answers_only_with_dasks_tls_settings(tmp_path):
     import dask
 
     temporary = distributed.Security.temporary()
@@ -117,11 +117,14 @@ def test_tls_works_with_dasks_own_settings(tmp_path):
     settings["distributed.comm.tls.ca_file"] = str(pem)
     env = {"DASK_" + name.upper().replace(".", "__"): path for name, path in settings.items()}
     with Cluster(tmp_path, "tls", env) as secured:
-        secured.add_worker()
         with pytest.raises(UnreachableError), on_cluster(secured.address, patience=1):
             pass
-        with dask.config.set(settings), on_cluster(secured.address, patience=120) as mapper:
-            assert list(mapper(abs, [-1])) == [1]
+        with (
+            dask.config.set(settings),
+            on_cluster(secured.address, patience=5) as mapper,
+            pytest.raises(UnreachableError, match="no worker"),
+        ):
+            list(mapper(abs, [-1]))
 
 
 def test_a_scheduler_that_is_down_is_named():

@@ -1,5 +1,6 @@
 """`prune`: accuracy, size and speed as the trained network loses units."""
 
+import time
 import timeit
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -103,14 +104,15 @@ def _size(network: Network, settings: Settings, share: float) -> dict[str, Any]:
     trees = torch.ones(_TIMED_ZONES, len(TREES))
     torch.set_num_threads(1)
     with torch.no_grad():
-        seconds = timeit.repeat(lambda: small(sequences, trees[:, 0], trees), number=1, repeat=20)
+        timer = timeit.Timer(lambda: small(sequences, trees[:, 0], trees), timer=time.thread_time)
+        seconds = min(timer.repeat(repeat=5, number=5)) / 5
     return {
         "pruned": share,
         "d_model": smaller.d_model,
         "lstm_hidden": smaller.lstm_hidden,
         "parameters": sum(weight.numel() for weight in small.parameters()),
         "bytes": len(safetensors.torch.save(small.state_dict())),
-        "ms_per_1000_zones": 1000 * min(seconds),
+        "ms_per_1000_zones": 1000 * seconds,
     }
 
 

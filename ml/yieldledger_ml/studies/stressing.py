@@ -187,8 +187,14 @@ def _sentences(scores: pl.DataFrame, regions: Sequence[str], level: float) -> It
             continue
         worst = rows.row(-1, named=True)
         yield (
-            f"{shift.capitalize()}, at worst ({worst['scenario']}): an RMSE of"
-            f" {worst['rmse']:.3f} against {worst['unshifted_rmse']:.3f} unshifted"
-            f" ({worst['outcome'] or 'the same'}) and {worst['naive_rmse']:.3f} naive. Its {level:.0%} intervals held"
-            f" {worst['coverage']:.0%}."
+            "{shift}, at worst ({scenario}): an RMSE of {rmse:.3f} against {unshifted_rmse:.3f}"
+            " unshifted ({outcome}) and {naive_rmse:.3f} naive."
+            " Its {level:.0%} intervals held {coverage:.0%}."
+        ).format_map(
+            worst
+            | {
+                "shift": shift.capitalize(),
+                "outcome": worst["outcome"] or "the same",
+                "level": level,
+            }
         )

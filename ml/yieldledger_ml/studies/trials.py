@@ -74,7 +74,7 @@ def scored(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
     rows = comparable(pl.concat(frames).drop_nulls("observed"))
     if rows.is_empty():
         raise InputError("No zone has both a yield in the test years and an earlier one.")
-    return rows
+    return rows.rechunk()  # Sums go by chunk, and a frame from a worker has other chunks.
 
 
 def contrast(record: pl.DataFrame, part: str, rival: str) -> dict[str, Any]:
