@@ -8,19 +8,21 @@ import hashlib
 from typing import Annotated, Generic, Literal, TypeVar
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 RULES = 1
 PAGE_RECORDS = 2_500
 BATCH_PAGES = 2_000
+AWAITED = 100
 
 ORG = "[A-Za-z0-9][A-Za-z0-9._-]{0,63}"
 NAME = "[a-z0-9][a-z0-9_-]{0,99}"
+LABEL = r"[^\x00-\x1f]{1,200}"
 
 Hash = Annotated[str, Meta(pattern=r"\A[0-9a-f]{64}\Z")]
 Name = Annotated[str, Meta(pattern=rf"\A{NAME}\Z")]
 Dataset = Annotated[str, Meta(pattern=rf"\A{ORG}/{NAME}\Z")]
-Label = Annotated[str, Meta(pattern=r"\A[^\x00-\x1f]{1,200}\Z")]
+Label = Annotated[str, Meta(pattern=rf"\A{LABEL}\Z")]
 Word = Annotated[str, Meta(pattern=r"\A[a-z][a-z0-9_.-]{0,63}\Z")]
 Day = Annotated[str, Meta(pattern=r"\A(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])\Z")]
 Month = Annotated[int, Meta(ge=1, le=12)]
@@ -98,6 +100,8 @@ class Heading(Part, frozen=True):
     """The seal of the stored object that describes the batch and names its cells."""
     reason: Hash | None = None
     findings: Annotated[dict[Word, Count], Meta(max_length=50)] = {}
+    awaited: Annotated[list[Label], Meta(max_length=AWAITED)] | UnsetType = UNSET
+    """Attributes that get no cell in the batch's last year, such as a yield before its harvest."""
 
 
 class Batch(Message, frozen=True):

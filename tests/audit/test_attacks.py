@@ -11,6 +11,7 @@ import sqlite3
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from fabric_protos.common.common_pb2 import TRANSACTIONS_FILTER, Block
@@ -213,6 +214,13 @@ def records_moved_by_swapping_zones_names(scene):
 def unit_changed_under_the_same_figures(scene):
     restate(scene["statistics"], MILLET, description=IN_KILOGRAMS)
     return trace(scene.run.report_file, workspace=scene["auditor"]).cautions
+
+
+@attack("version 2 hold yield_t_ha, which its owner called awaited")
+def harvest_passed_off_as_still_awaited(scene):
+    with patch("yieldledger.datasets.submission._awaited", return_value=["yield_t_ha"]):
+        certify(yields({("Kolda", 2004): 0.7}), MILLET, workspace=scene["statistics"])
+    fetch(MILLET, workspace=scene["research"])
 
 
 @attack("its values were changed")

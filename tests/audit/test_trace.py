@@ -161,7 +161,7 @@ def test_a_member_who_sees_only_seals_is_told_so_and_nothing_fails(consortium, l
     assert any(f"store holds {MILLET}" in gap for gap in traced.not_established)
 
 
-def test_only_the_store_tells_this_year_s_rain_from_its_harvest(consortium, tmp_path):
+def test_this_year_s_rain_is_not_taken_for_its_harvest(consortium, tmp_path):
     statistics, research = consortium["statistics"], consortium["research"]
 
     def orders(logged):
@@ -173,12 +173,12 @@ def test_only_the_store_tells_this_year_s_rain_from_its_harvest(consortium, tmp_
     assert orders(early) == ["pending", "pending"]
     certify(cell(2004, rain_mm_m07=80.0), MILLET, workspace=statistics)
     in_time = log_run(research, MILLET, tmp_path)
-    assert orders(in_time) == ["pending", "unknown"]
+    assert orders(in_time) == ["pending", "pending"]
     certify(cell(2004, yield_t_ha=0.8), MILLET, workspace=statistics)
     late = log_run(research, MILLET, tmp_path)
     assert [orders(each) for each in (early, in_time, late)] == [
         ["before", "before"],
-        ["before", "unknown"],
+        ["before", "before"],
         ["after", "unknown"],
     ]
     publish(in_time.forecast_file, workspace=research)

@@ -9,8 +9,9 @@ from yieldledger.audit.evidence import Evidence
 from yieldledger.audit.signed import Signed
 from yieldledger.audit.stores import Stores
 from yieldledger.datasets import cells
-from yieldledger.datasets.dataset import Dataset, revisions
+from yieldledger.datasets.dataset import Dataset, last_year, revisions
 from yieldledger.datasets.rebuild import steps
+from yieldledger.ledger.view import View
 from yieldledger_chaincode.messages import Entry, Forecast, Scope, Target
 
 Order = Literal["before", "after", "pending", "unknown"]
@@ -21,7 +22,7 @@ class Timing:
     order: Order
     """Where the forecast stands to the first harvest figure. `pending`: there is none yet."""
     batch: Signed | None
-    """The batch with that figure or, without the store, the first with a record of that year."""
+    """The batch with that figure or, without the store, the first that may have it."""
 
 
 def first_figures(dataset: Dataset, attribute: str, year: int) -> pl.DataFrame:
@@ -38,14 +39,23 @@ def first_figures(dataset: Dataset, attribute: str, year: int) -> pl.DataFrame:
 
 def timing(found: Evidence, stores: Stores, forecast: Entry[Forecast], target: Target) -> Timing:
     view, year = found.view, forecast.body.year
-    versions = revisions(view, target.dataset, Scope(year, year)).filter(year=year)["version"]
     figures = stores.read(target.dataset, lambda d: first_figures(d, target.attribute, year))
-    if figures is not None:
-        versions = figures["version"]
-    if versions.is_empty():
+    versions = _may_hold(view, target, year) if figures is None else figures["version"].to_list()
+    if not versions:
         return Timing("pending", None)
     batch = view.version(target.dataset, min(versions))
     if view.position(forecast) < view.position(batch):
         return Timing("before", Signed.of(view, batch))
-    # A record may hold that year's rain and no yield yet, and its seal doesn't say which.
     return Timing("unknown" if figures is None else "after", Signed.of(view, batch))
+
+
+def _may_hold(view: View, target: Target, year: int) -> list[int]:
+    """Return the versions that brought cells of a year, unless they called the target awaited."""
+    found = revisions(view, target.dataset, Scope(year, year)).filter(year=year)
+    numbers = found.filter(pl.col("kind").is_in(["extend", "correct"]))["version"].unique()
+    versions = (view.version(target.dataset, number).body for number in numbers)
+    return [
+        version.number
+        for version in versions
+        if last_year(version) != year or target.attribute not in (version.heading.awaited or ())
+    ]

@@ -56,7 +56,7 @@ def gaps(
     if 0 < found.pinned_height < found.view.height_of(chain.entry):
         yield "That others hold this entry: it lies past the checkpoint."
     if found.workspace is None and datasets:
-        yield "That the stored values and files match their seals: an audit file holds none."
+        yield "That stored values and files are as their signers say: an audit file holds none."
     yield from (
         f"That the store holds {what} as signed. {why}" for what, why in stores.unread.items()
     )
@@ -85,10 +85,12 @@ def _on_timing(forecast: ForecastTrace, model: Model) -> Iterator[str]:
     published = max((each.signature.height for each in forecast.publications), default=0)
     if harvest.order == "after":
         yield f"The forecast was logged after a harvest figure for {year} was."
+    elif harvest.order == "unknown":
+        yield f"The forecast was logged after records of {year} that may hold its harvest figure."
     elif (
         harvest.order == "before" and harvest.batch and published >= harvest.batch.signature.height
     ):
-        yield f"The forecast was logged before records of {year} came, but published after."
+        yield f"The forecast was logged before the harvest figures of {year}, but published after."
     if model.through >= year:
         yield f"The model was trained on harvests up to {model.through}, which covers {year}."
     if model.target.dataset.startswith(f"{org}/"):

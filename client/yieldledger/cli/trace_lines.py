@@ -16,8 +16,7 @@ _HARVEST = {
     "before": "Logged before any harvest figure for {year} (height {height} at the earliest)",
     "after": "Logged AFTER the first harvest figure for {year} (height {height})",
     "pending": "Logged before the harvest: no figure for {year} is on the ledger yet",
-    "unknown": "Records of {year} came first (height {height}). Whether they held a harvest figure"
-    " can't be told without the store",
+    "unknown": "Logged AFTER records of {year} that may hold its harvest figure (height {height})",
 }
 _LEFT_OUT = {
     "scope": "outside its scope",

@@ -45,6 +45,11 @@ def current(revisions: pl.DataFrame) -> pl.DataFrame:
     return revisions.unique(RECORD, keep="last", maintain_order=True)
 
 
+def last_year(version: Version) -> int:
+    """Return the year of a batch's last record, or 0 if it has none with a year."""
+    return version.pages[-1].last[0] if version.pages else 0
+
+
 def in_scope(scope: Scope) -> pl.Expr:
     years = pl.col("year").is_between(scope.first_year or 1, scope.last_year or 9999)
     zones = pl.lit(True) if scope.zones is None else pl.col("zone").is_in(list(scope.zones))
@@ -117,7 +122,12 @@ class Dataset:
     def page_cells(self, number: int, page: int) -> pl.DataFrame:
         what = f"cells of {self.name} version {number}"
         content = self.shelf.get(self.manifest(number).cells[page], what)
-        return unpack(content, self.manifest().description, what)
+        frame = unpack(content, self.manifest().description, what)
+        version = self.view.version(self.name, number).body
+        for name in version.heading.awaited or ():
+            if name in frame.columns and frame.filter(year=last_year(version))[name].count():
+                raise VerificationError(f"The {what} hold {name}, which its owner called awaited.")
+        return frame
 
     def reason(self, version: Version) -> str | None:
         seal, what = version.heading.reason, f"the reason for {self.name} version {version.number}"

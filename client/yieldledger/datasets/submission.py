@@ -1,5 +1,6 @@
 """Sending a batch: the store first, then its pages, then the transaction that makes it count."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 from typing import Literal
@@ -20,7 +21,9 @@ from yieldledger.quality import Finding
 from yieldledger.shelf import Shelf
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.messages import (
+    AWAITED,
     BATCH_PAGES,
+    LABEL,
     PAGE_RECORDS,
     Batch,
     Entry,
@@ -86,6 +89,7 @@ def submit(workspace: Workspace, dataset: Dataset, shelf: Shelf, contents: Conte
         manifest=shelf.put(encode(manifest)),
         reason=shelf.put(encode(Text(contents.reason))) if contents.reason else None,
         findings=dict(Counter(finding.code for finding in contents.findings)),
+        awaited=_awaited(contents) or msgspec.UNSET,
     )
 
     *staged, last = pages or [[]]
@@ -109,6 +113,16 @@ def keep_receipt(workspace: Workspace, view: View, entry: Entry[Version]) -> Rec
 def stated(reason: str | None) -> str | None:
     """Return a reason, unless it is blank."""
     return (reason or "").strip() or None
+
+
+def _awaited(contents: Contents) -> list[str]:
+    """Let an auditor with no store tell a year's rain from its harvest. Fewer names is no lie."""
+    last = contents.cells.filter(pl.col("year") == pl.max("year"))
+    given = {name for name in cells.attributes(last) if last[name].count()}
+    described = contents.description.attributes.items()
+    yearly = {name for name, a in described if a.type == "number" and not a.static}
+    fitting = (name for name in yearly - given if re.fullmatch(LABEL, name))
+    return sorted(fitting)[:AWAITED] if given else []
 
 
 def _committed(
