@@ -67,16 +67,11 @@ def check_level(level: float) -> None:
 
 def calibrate(rows: pl.DataFrame, record: pl.DataFrame, level: float = 0.8) -> pl.DataFrame:
     """Add intervals and chances to one year's `walk.zone_rows`, from the record before it."""
-    past = (
-        _past(record, rows["year"][0])
-        .drop("scale")
-        .join(rows.select("zone", "scale"), "zone", maintain_order="left")
-    )
-    weights = (
-        past.select(MEMORY ** (pl.max("year") - pl.col("year")) / (pl.len().over("year") + 2))
-        .to_series()
-        .to_numpy()
-    )
+    # Old errors are sized by today's scales, which have grown with any wild years among them.
+    scales = rows.select("zone", "scale")
+    past = _past(record.drop("scale").join(scales, "zone", maintain_order="left"), rows["year"][0])
+    weight = MEMORY ** (pl.max("year") - pl.col("year")) / (pl.len().over("year") + 2)
+    weights = past.select(weight).to_series().to_numpy()
     errors, blind = (
         _Errors.of(_standardised(past, part), weights) for part in ("stack", "history_only")
     )
@@ -130,7 +125,10 @@ def national(rows: pl.DataFrame, record: pl.DataFrame, level: float = 0.8) -> Na
         .agg(miss=averaged(pl.col("observed") - pl.col("stack")))["miss"]
         .to_numpy()
     )
-    reach = float(special.stdtrit(len(misses), (1 + level) / 2) * np.sqrt(np.mean(misses**2)))
+    weights = MEMORY ** np.arange(len(misses))[::-1]
+    years = weights.sum() ** 2 / (weights**2).sum()
+    size = np.sqrt(np.average(misses**2, weights=weights))
+    reach = float(special.stdtrit(years, (1 + level) / 2) * size)
     return National(
         forecast, max(forecast - reach, 0), forecast + reach, normal, len(rows), by_area
     )

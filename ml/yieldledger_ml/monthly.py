@@ -12,6 +12,8 @@ DRY_DAY_MM = 1.0
 HEAT_CELSIUS = (30, 35)
 """Where temperate and tropical cereals begin to suffer."""
 
+_DEKAD_ENDS = [10, 20, 28, 29, 30, 31]
+"""Some agencies date a dekad by its last day."""
 _MONTH = ("zone", "year", "month")
 _VALUE = pl.col("value")
 
@@ -46,6 +48,8 @@ def by_month(
     readings = rows.select(*_MONTH, "step", "day", value=pl.col("cells").struct.field(name))
     readings = readings.drop_nulls("value")
     cadence = _cadence(readings)
+    if cadence == 10 and readings["day"].is_in(_DEKAD_ENDS).all():
+        readings = readings.with_columns(day=(pl.col("day").clip(None, 30) - 1) // 10 * 10 + 1)
     readings = _known(readings.filter(pl.col("month").is_in(season.months)), cadence, season)
     yield name, attribute, _combine(readings, attribute.aggregate)
     if cadence != 1:

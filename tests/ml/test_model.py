@@ -112,6 +112,11 @@ def test_a_zone_that_ended_long_ago_is_named_and_not_forecast(model):
     assert "Mbour" not in outlook.zones["name"]
 
 
+def test_a_zone_withdrawn_since_training_leaves_the_others_their_intervals(model):
+    zones = model.outlook(panel_of(FRAME.filter(pl.col("zone") != "Mbour")), 2024).zones
+    assert (zones["upper"] > zones["lower"]).sum() == 15
+
+
 def test_what_is_no_forecast_is_refused(model, panel):
     with pytest.raises(InputError, match="has seen harvests through 2023"):
         model.outlook(panel, 2023)

@@ -75,6 +75,8 @@ def test_a_small_gap_is_bridged_and_a_wide_one_spoils_a_total():
         (dekads(rain_mm=10.0), "08-30", 20),
         (dekads(rain_mm=10.0), "08-15", 10),
         (dekads(rain_mm=10.0), "08-09", None),
+        (dekads(rain_mm=10.0).with_columns(DATE - pl.duration(days=1)), "08-20", 20),
+        (dekads(rain_mm=10.0).with_columns(DATE - pl.duration(days=1)), "08-31", 30),
         (days(every="1mo", rain_mm=50.0), "08-30", None),
         (days(every="1mo", rain_mm=50.0), "08-31", 50),
     ],
