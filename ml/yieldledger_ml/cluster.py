@@ -56,7 +56,7 @@ def on_cluster(address: str, *, patience: float = 30) -> Iterator[Mapper]:
             "In yieldledger's source: pip install '.[ml,dask]'",
         ) from error
     try:
-        client = Client(address, timeout=patience, set_as_default=False)
+        client = Client(address, timeout=patience, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, TypeError, ValueError) as error:  # The last two: no TLS settings, a bad port.
         raise UnreachableError(f"Can't reach a Dask scheduler at {address}: {error}") from error
     with client:

@@ -1,6 +1,7 @@
 """`reproduce`: retrain a logged model on the versions that it cites, and compare."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import msgspec
@@ -58,7 +59,9 @@ def reproduce(
     """Retrain a model from its entry. `model` is `NAME`, `ORG/NAME` or the entry's id."""
     workspace = workspace or Workspace.open()
     stored = load_model(workspace, model)
-    entry, logged = stored.entry.body, _parsed(stored)
+    entry = stored.entry.body
+    with _distrusting(stored):
+        logged = from_files(stored.files)
     tables = fetch_cited(entry.inputs, workspace)
     try:
         data = Verified.of(tables, logged.task)
@@ -69,6 +72,8 @@ def reproduce(
             f"Training on them fails: {error.message}",
         ) from error
 
+    with _distrusting(stored):
+        yields, gap = _other_yields(logged, retrained), _forecast_gap(logged, retrained, data)
     files = to_files(retrained)
     false_claims = list(
         _mismatches(msgspec.to_builtins(entry), _as_logged(claims(retrained, data)))
@@ -85,8 +90,8 @@ def reproduce(
             if files.get(name) != stored.files.get(name)
         ],
         claims=false_claims,
-        yields=_other_yields(logged, retrained),
-        forecast_gap=_forecast_gap(logged, retrained, data),
+        yields=yields,
+        forecast_gap=gap,
         unit=retrained.unit,
         environment=list(_mismatches(entry.libraries, libraries())),
         provenance=data.provenance,
@@ -94,18 +99,17 @@ def reproduce(
     )
 
 
-def _parsed(stored: StoredModel) -> Model:
+@contextmanager
+def _distrusting(stored: StoredModel) -> Iterator[None]:
     """Its files match the ledger, but their author chose them, and they may be anything."""
     try:
-        model = from_files(stored.files)
-        _yields(model)
+        yield
     except InputError:
         raise
     except Exception as error:  # Six libraries parse them, and each has errors of its own.
         raise VerificationError(
             f"The files of {stored.entry.subject} are not those of a trained model: {error!r}"
         ) from error
-    return model
 
 
 def _as_logged(claimed: Mapping[str, object]) -> dict[str, object]:
@@ -119,19 +123,14 @@ def _mismatches(logged: Mapping[str, object], found: Mapping[str, object]) -> It
             yield Mismatch(name, logged.get(name), value)
 
 
-def _yields(model: Model) -> pl.DataFrame:
-    return model.record.select(
-        pl.col("name").cast(str), pl.col("year").cast(int), pl.col("observed").cast(float)
-    )
-
-
 def _other_yields(logged: Model, retrained: Model) -> list[Mismatch]:
     """No library computes these, so no change of version can explain them."""
-    both = _yields(logged).join(_yields(retrained), ["name", "year"], "full", coalesce=True)
+    theirs, ours = (one.record.select("name", "year", "observed") for one in (logged, retrained))
+    both = theirs.join(ours, ["name", "year"], "full", coalesce=True)
     differing = both.filter(pl.col("observed").ne_missing(pl.col("observed_right")))
     return [
-        Mismatch(f"{zone} {year}", theirs, ours)
-        for zone, year, theirs, ours in differing.sort("year", "name").iter_rows()
+        Mismatch(f"{zone} {year}", recorded, certified)
+        for zone, year, recorded, certified in differing.sort("year", "name").iter_rows()
     ]
 
 

@@ -92,6 +92,8 @@ def _conclusion(done: "Reproduction") -> str:
 
 
 def _scorecard_lines(done: "Scorecard") -> Iterator[str]:
+    import polars as pl
+
     series = ("org", "dataset", "attribute")
     for rows in done.forecasts.partition_by(series) if len(done.forecasts) else []:
         key = {name: rows[name][0] for name in series}
@@ -99,8 +101,8 @@ def _scorecard_lines(done: "Scorecard") -> Iterator[str]:
         notes = [_notes(row) for row in rows.iter_rows(named=True)]
         listed = rows.with_columns(id=rows["forecast_id"].str.head(8))
         listed = listed.select("year", "until", "id", "against", "zones", "rmse", "bias", "skill")
-        listed = listed.hstack(type(rows)({"notes": notes})).reverse()
-        yield from table("Each publication, latest first", listed)
+        listed = pl.DataFrame(listed.to_dict() | {"notes": notes})
+        yield from table("Each publication, latest first", listed.reverse())
         title = "By lead time, counting those that were official when the first figure came"
         if len(counting := done.by_lead_time.filter(**key).drop(series)):
             yield from table(title, counting)

@@ -67,9 +67,15 @@ def describe(
         from yieldledger_ml import draw_dataset
 
         files = [*draw_dataset(Path(out), name, tables, synthetic), *save(out, tables)]
-    span = len(table.names), first, last
     return DatasetSummary(
-        fetched.input, synthetic, *span, *tables.values(), files, fetched.checkpoint
+        fetched.input,
+        synthetic,
+        len(table.names),
+        first,
+        last,
+        **tables,
+        files=files,
+        checkpoint=fetched.checkpoint,
     )
 
 

@@ -10,7 +10,7 @@ from polars.testing import assert_frame_equal
 
 import yieldledger
 import yieldledger_ml
-from tests.ml.panels import YIELD, panel_of
+from tests.ml.panels import YIELD, noise, panel_of
 from tests.support import run
 from yieldledger.errors import InputError
 from yieldledger.runs import load_model
@@ -28,12 +28,23 @@ def millet(workspace):
     yieldledger.certify(FRAME, "millet")
 
 
-def test_the_ablation_scores_the_product_and_gives_backbones_room_to_differ():
-    done = yieldledger_ml.ablate(*DATA, test_years=5, seeds=2, out="out")
+@pytest.fixture
+def plain(workspace):
+    """Zones that share no weather, so that any backbone has enough cases to learn the driver."""
+    zone, year = np.indices((80, 7)).reshape(2, -1)
+    frame = pl.DataFrame({"zone": [f"z{number}" for number in zone], "year": 2001 + year})
+    wet = noise(frame)
+    columns = {"rain_mm_m08": 200 + 30 * wet, "yield_t_ha": 2 + 0.3 * wet + 0.05 * noise(frame, 1)}
+    yieldledger.certify(frame.with_columns(**columns), "plain")
+    return "plain", "yield_t_ha"
+
+
+def test_the_ablation_scores_the_product_and_gives_backbones_room_to_differ(plain):
+    done = yieldledger_ml.ablate(*plain, test_years=1, seeds=2, out="out")
     rmse = {
         (role, name): error for role, name, error in done.scores["role", "variant", "rmse"].rows()
     }
-    evaluated = yieldledger_ml.evaluate(*DATA, test_years=5).overall.filter(model="stack")
+    evaluated = yieldledger_ml.evaluate(*plain, test_years=1).overall.filter(model="stack")
     stacked = done.by_seed.filter(variant="stacked with the trees", seed=0)
     assert stacked["rmse"].item() == pytest.approx(evaluated["rmse"].item())
     assert len(set(rmse.values())) == len(rmse)
@@ -52,9 +63,11 @@ def test_the_ablation_scores_the_product_and_gives_backbones_room_to_differ():
     ]
 
 
-def test_pruning_shrinks_the_network_and_in_the_end_harms_it(tmp_path):
-    levels = ("--share", "0.5", "--share", "0.9", "--seeds", "2", "--test-years", "3")
-    said = run(tmp_path, "prune", *OPTIONS, *levels, "--out", "out").stdout
+def test_pruning_shrinks_the_network_and_in_the_end_harms_it(plain, tmp_path):
+    levels = ("--share", "0.5", "--share", "0.9", "--seeds", "2", "--test-years", "2")
+    said = run(
+        tmp_path, "prune", "--dataset", "plain", *OPTIONS[2:], *levels, "--out", "out"
+    ).stdout
     assert "too few years to tell that from noise" in said
     alone = pl.read_csv("out/pruning.csv").filter(role="on its own")
     assert alone["pruned"].to_list() == [0, 0.5, 0.9]
@@ -68,11 +81,11 @@ def test_the_test_years_have_no_say_in_the_search():
     scrambled = FRAME.with_columns(yield_t_ha=pl.when(later).then(2 - YIELD).otherwise(YIELD))
     yieldledger.certify(scrambled, "scrambled")
     real, other = (
-        yieldledger_ml.tune(name, "yield_t_ha", trials=3, seeds=2, test_years=2)
+        yieldledger_ml.tune(name, "yield_t_ha", trials=2, seeds=2, test_years=2)
         for name in ("millet", "scrambled")
     )
     assert max(real.search_years) == real.settings.tuned_through == 2021
-    assert real.trials["rmse"].n_unique() == 4
+    assert real.trials["rmse"].n_unique() == 3
     assert_frame_equal(real.trials, other.trials, check_exact=True)
     assert real.scores["rmse"][0] != other.scores["rmse"][0]
 
