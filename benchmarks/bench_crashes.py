@@ -22,7 +22,7 @@ from yieldledger_chaincode.messages import PAGE_RECORDS, Model, Version
 
 ZONES = 2 * PAGE_RECORDS + 1
 """Three pages, so that a kill can fall between them."""
-OUTCOMES = ("absent", "whole", "whole and acknowledged")
+OUTCOMES = ("had not written", "was writing: absent, and a rerun completed it", "whole")
 
 Job = Callable[[Path, int], None]
 
@@ -64,7 +64,7 @@ def storm(workspace: Workspace, certifies: int, trains: int) -> dict[str, Counte
 
 def kill_often(home: Path, job: Job, is_there: Callable[[Path, int], bool], kills: int) -> Counter:
     chance, counts, turn = random.Random(7), Counter(), 0
-    whole, writing = timed(home, job, turn)
+    (whole, writing), completed = timed(home, job, turn), [turn]
     while counts.total() < kills:
         turn += 1
         aimed = turn % 2 == 0
@@ -78,10 +78,12 @@ def kill_often(home: Path, job: Job, is_there: Callable[[Path, int], bool], kill
         there = is_there(home, turn)
         assert there or "done" not in said, "an acknowledged write is missing"
         if victim.exitcode:
-            counts[OUTCOMES[there + ("done" in said)]] += 1
+            counts[OUTCOMES[2 if there else "writing" in said]] += 1
         if "writing" in said and not there:
             whole, writing = timed(home, job, turn)  # The same command must finish the job.
-            assert is_there(home, turn)
+        if "writing" in said:
+            completed.append(turn)
+    assert all(is_there(home, turn) for turn in completed), "a completed write is missing"
     return counts
 
 
