@@ -15,8 +15,8 @@ from yieldledger_ml.explaining.drivers import Breakdown
 from yieldledger_ml.explaining.shapley import shapley
 from yieldledger_ml.forecasting import open_model
 
-WITH_BASELINE = {"senegal_millet": True, "spain_wheat": True, "us_maize_counties": False}
-"""The recipe takes minutes just to fit on the US panel."""
+WITH_BASELINE = {"senegal_millet": True, "spain_wheat": False, "us_maize_counties": False}
+"""The baseline takes a minute on the smallest of them, and far more on the US panel."""
 CHECKED_ZONES, CONVERGED = 20, 1000
 """The reference draws this many coalitions for each driver, under another seed."""
 

@@ -51,6 +51,7 @@ def _set_style() -> None:
     matplotlib.rc("axes", titlesize=10, titlelocation="left")
     matplotlib.rc("axes", prop_cycle=cycler(color=[BLUE, ORANGE, GREEN, SKY, GREY]))
     matplotlib.rc("axes.spines", top=False, right=False)
-    matplotlib.rc(("xtick", "ytick"), color=GREY, labelcolor=INK)
+    matplotlib.rc("xtick", color=GREY, labelcolor=INK)
+    matplotlib.rc("ytick", color=GREY, labelcolor=INK)
     matplotlib.rc("grid", color="#e8eaed")
     matplotlib.rc("legend", frameon=False)

@@ -68,10 +68,10 @@ def explain(
         "agreement": found.agreement,
         "stability": stability(refits),
     }
-    record = comparable(fitted.record).select(
+    record = comparable(fitted.fair_record).select(
         pl.col("name").alias("zone"), "year", "observed", *PARTS
     )
-    plotted = {"refits": refits, "record": record, "scores": score(fitted.record)}
+    plotted = {"refits": refits, "record": record, "scores": score(fitted.fair_record)}
     for name, table in (tables | plotted).items():
         write_file(Path(out, f"{name}.csv"), frame_csv(table))
 

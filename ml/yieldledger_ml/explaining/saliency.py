@@ -20,7 +20,8 @@ class Saliency(NamedTuple):
 
 def saliency(stack: Stack, breakdown: Breakdown) -> Saliency:
     values = breakdown.inputs.values[breakdown.zones]
-    trees = stack.trees and torch.tensor(stack.trees.predict(values[:, -1, FIRST_PREDICTOR:]))
+    season = values[:, -1, FIRST_PREDICTOR:]
+    trees = torch.tensor(stack.trees.predict(season)) if stack.trees else None
     sequences = torch.tensor(values, requires_grad=True)
     gradients = torch.autograd.grad(stack.forward(sequences, trees).sum(), sequences)[0].numpy()
     along = [

@@ -1,55 +1,17 @@
-"""Zones' outlines, from a GeoJSON file to SVG paths."""
+"""The zones' outlines as SVG paths."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Annotated, Any
 
-import msgspec
 import numpy as np
-from msgspec import Meta, Struct
 
-from yieldledger.errors import InputError
-from yieldledger.files import read_file
-from yieldledger.zones import zone_key
 from yieldledger_ml.arrays import Array
+from yieldledger_ml.reporting.outlines import Outlines
 
 SIZE = 1000
 """The longer side of the map. Points snap to its whole numbers, which keeps the page small."""
-MAX_MEGABYTES = 200
 _ROOM_FOR_A_NAME = 60**2
-
-_Ring = list[Annotated[list[float], Meta(min_length=2)]]
-
-
-class _Geometry(Struct):
-    type: str
-    coordinates: msgspec.Raw = msgspec.Raw(b"[]")
-    geometries: list["_Geometry"] = []
-
-    @property
-    def rings(self) -> list[Array]:
-        """Points and lines enclose nothing, and are passed over."""
-        rings = []
-        if self.type == "Polygon":
-            rings = msgspec.json.decode(self.coordinates, type=list[_Ring])
-        elif self.type == "MultiPolygon":
-            polygons = msgspec.json.decode(self.coordinates, type=list[list[_Ring]])
-            rings = [ring for polygon in polygons for ring in polygon]
-        own = [np.array([point[:2] for point in ring]) for ring in rings if ring]
-        return own + [ring for part in self.geometries for ring in part.rings]
-
-
-class _Feature(Struct):
-    geometry: _Geometry | None = None
-    properties: dict[str, Any] | None = None
-    id: str | float | None = None
-
-
-class _Collection(Struct):
-    features: list[_Feature]
 
 
 @dataclass(frozen=True)
@@ -64,61 +26,21 @@ class Map:
     """The path of the areas that are not forecast."""
     sha256: str
 
-
-@dataclass(frozen=True)
-class Outlines:
-    file: Path
-    sha256: str
-    properties: list[dict[str, str]]
-    """Each area's. Any of them may name its zone."""
-    areas: list[list[Array]]
-
     @classmethod
-    def read(cls, file: Path) -> "Outlines":
-        if file.is_file() and file.stat().st_size > MAX_MEGABYTES * 10**6:
-            raise InputError(f"{file} is over {MAX_MEGABYTES} MB.", "Simplify its outlines first.")
-        content = read_file(file)
-        try:
-            features = msgspec.json.decode(content.decode("utf-8-sig"), type=_Collection).features
-            drawn = [(f, rings) for f in features if f.geometry and (rings := f.geometry.rings)]
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-            raise InputError(
-                f"{file} is not a GeoJSON FeatureCollection in UTF-8: {error}."
-            ) from error
-        if not drawn:
-            raise InputError(f"{file} has no polygon, so there is no map to draw.")
-        named = [_properties(feature) for feature, _ in drawn]
-        return cls(file, hashlib.sha256(content).hexdigest(), named, [rings for _, rings in drawn])
-
-    def map_of(self, zones: Iterable[str]) -> Map:
+    def of(cls, outlines: Outlines, zones: Iterable[str]) -> "Map":
         """Draw the zones with these keys, and what lies around them."""
-        owners = self._owners(list(zones))
-        ours = np.vstack([r for z, area in zip(owners, self.areas, strict=True) if z for r in area])
-        frame = _Frame(ours, np.vstack([ring for area in self.areas for ring in area]))
-        rings = defaultdict(list)
-        for zone, area in zip(owners, self.areas, strict=True):
+        owners = outlines.owners(list(zones))
+        ours = np.vstack(
+            [r for z, area in zip(owners, outlines.areas, strict=True) if z for r in area]
+        )
+        frame = _Frame(ours, np.vstack([ring for area in outlines.areas for ring in area]))
+        rings: dict[str, list[Array]] = defaultdict(list)
+        for zone, area in zip(owners, outlines.areas, strict=True):
             rings[zone] += map(frame.place, area)
         surroundings = _path(rings.pop("", []))
         paths = {zone: _path(own) for zone, own in rings.items()}
         labels = {zone: middle for zone, own in rings.items() if (middle := _middle(own))}
-        return Map(frame.width, frame.height, paths, labels, surroundings, self.sha256)
-
-    def _owners(self, zones: list[str]) -> list[str]:
-        """Each area's zone or "", by the property that names most zones, and each least often."""
-        keys = {_folded(zone): zone for zone in zones} | {zone: zone for zone in zones}
-        candidates = [
-            [keys.get(text) or keys.get(_folded(text), "") for text in texts]
-            for name in sorted({name for named in self.properties for name in named})
-            for texts in [[zone_key(named.get(name, "")) for named in self.properties]]
-        ]
-        best = max(candidates, key=lambda found: (len({"", *found}), found.count("")), default=[])
-        if not any(best):
-            seen = ", ".join(f"{name} = {text}" for name, text in [*self.properties[0].items()][:8])
-            raise InputError(
-                f"No property in {self.file} names a zone of the forecast, such as {zones[0]}.",
-                f"Add one that does. Its first area has {seen or 'no properties'}.",
-            )
-        return best
+        return cls(frame.width, frame.height, paths, labels, surroundings, outlines.sha256)
 
 
 class _Frame:
@@ -159,24 +81,10 @@ def _middle(rings: list[Array]) -> tuple[int, int] | None:
     """The centroid of the largest ring, by the shoelace formula, if a name fits in it."""
 
     def triangles(ring: Array) -> Array:
-        return np.asarray(ring[:-1, 0] * ring[1:, 1] - ring[1:, 0] * ring[:-1, 1]) / 2
+        return np.asarray(ring[:-1, 0] * ring[1:, 1] - ring[1:, 0] * ring[:-1, 1], float) / 2
 
     ring = max(rings, key=lambda ring: abs(triangles(ring).sum()))
     if abs(triangles(ring).sum()) < _ROOM_FOR_A_NAME:
         return None
     x, y = np.average((ring[:-1] + ring[1:]) / 3, 0, triangles(ring))
     return round(x), round(y)
-
-
-def _properties(feature: _Feature) -> dict[str, str]:
-    named = {"(id)": feature.id} | (feature.properties or {})
-    return {
-        name: value if isinstance(value, str) else str(value).removesuffix(".0")
-        for name, value in named.items()
-        if isinstance(value, str | int | float)
-    }
-
-
-def _folded(key: str) -> str:
-    """Mapping programs store the code 01001 as the number 1001."""
-    return str(key.lstrip("0") or 0) if key.isdigit() else key

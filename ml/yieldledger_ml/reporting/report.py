@@ -13,8 +13,9 @@ from yieldledger_chaincode import messages
 from yieldledger_ml.forecasting import Forecast, forecast
 from yieldledger_ml.model_files import from_files
 from yieldledger_ml.reporting import Lang
-from yieldledger_ml.reporting.geography import Outlines
+from yieldledger_ml.reporting.geography import Map
 from yieldledger_ml.reporting.language import Language
+from yieldledger_ml.reporting.outlines import Outlines
 from yieldledger_ml.reporting.page import render
 from yieldledger_ml.reporting.phrases import Yields
 from yieldledger_ml.reporting.sources import Source
@@ -73,7 +74,7 @@ class Writer:
         model, tables = from_files(stored.files), fetch_cited(entry.body.inputs, workspace)
         panel = Verified.of(tables, model.task).panel
         outlook, trust = model.outlook(panel, made.year, made.level), Trust.of(model, made.level)
-        drawn = self._outlines and self._outlines.map_of(outlook.zones["zone"])
+        drawn = self._outlines and Map.of(self._outlines, outlook.zones["zone"])
         zones = ranked_zones(model, panel, outlook, say, trust.drivers_matter)
         unmapped = sorted(zone.name for zone in zones if drawn and zone.key not in drawn.paths)
         sources = [Source.of(table, made.year, workspace) for table in tables]

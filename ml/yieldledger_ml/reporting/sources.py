@@ -51,8 +51,8 @@ class Source:
     @property
     def height(self) -> int:
         """The ledger's height at the last dispute or answer."""
-        notes = [note for dispute in self.disputes for note in (dispute, *dispute.answers)]
-        return max((note.signature.height for note in notes), default=0)
+        last = (dispute.answers[-1] if dispute.answers else dispute for dispute in self.disputes)
+        return max((note.signature.height for note in last), default=0)
 
 
 def _grouped(

@@ -41,25 +41,26 @@ class Trust:
 
     @classmethod
     def of(cls, model: Model, level: float) -> "Trust":
-        verdict, record = model.verdict, comparable(model.record)
+        verdict, record = model.verdict, comparable(model.fair_record)
         errors = record.group_by("year").agg(rmse("stack"), rmse(verdict.naive.rival)).sort("year")
         return cls(
             naive=verdict.naive,
             drivers_matter=drivers_matter(verdict),
-            errors=errors.tail(verdict.naive.by_year.pairs).rows(),
+            errors=errors.rows(),
             shortfall_rate=record.select(
                 (pl.col("observed") < 0.9 * pl.col("last5")).mean()
             ).item(),
-            warnings=_warnings(record, level),
+            warnings=_warnings(model, level),
         )
 
 
-def _warnings(record: pl.DataFrame, level: float) -> Warnings | None:
-    usable = record.filter(~pl.col("excluded"))["year"].unique().sort()
+def _warnings(model: Model, level: float) -> Warnings | None:
+    usable = comparable(model.record).filter(~pl.col("excluded"))["year"].unique().sort()
     if len(usable) <= WARM_UP_YEARS:
         return None
-    years = record.filter(pl.col("year") >= usable[WARM_UP_YEARS]).partition_by("year")
-    rows = pl.concat(calibrate(year, record, level) for year in years)
+    tested = comparable(model.fair_record).filter(pl.col("year") >= usable[WARM_UP_YEARS])
+    years = tested.partition_by("year")
+    rows = pl.concat(calibrate(year, model.record, level) for year in years)
     alarms = shortfalls(rows).filter(below_percent=90, alarm_at=0.5)
     return Warnings(
         len(years),

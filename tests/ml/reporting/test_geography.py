@@ -5,12 +5,13 @@ import pytest
 
 from tests.ml.reporting.shapes import feature, saved, square
 from yieldledger.errors import InputError
-from yieldledger_ml.reporting.geography import Outlines
+from yieldledger_ml.reporting.geography import Map
+from yieldledger_ml.reporting.outlines import Outlines
 
 
 @pytest.fixture
 def draw(tmp_path):
-    return lambda zones, *features: Outlines.read(saved(tmp_path / "map", features)).map_of(zones)
+    return lambda zones, *features: Map.of(Outlines.read(saved(tmp_path / "map", features)), zones)
 
 
 def test_the_property_that_names_the_zones_is_found(draw):
@@ -79,7 +80,7 @@ def test_a_file_that_names_no_zone_says_what_it_has(draw):
             json.dumps(
                 {"features": [feature({"type": "Polygon", "coordinates": [[[1]]]})]}
             ).encode(),
-            "length >= 2",
+            "Feature 1 of .* length >= 2",
         ),
     ],
 )
