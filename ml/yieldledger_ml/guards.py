@@ -9,6 +9,8 @@ from yieldledger_ml.panel import Panel, Predictor
 
 _ENOUGH = 12
 """Fewer pairs of figures than this can agree by chance."""
+_PLENTY = 2000
+"""A sample of this many pairs settles a correlation."""
 
 _ROW_NUMBERS = {"row", "unnamed", "objectid"}
 
@@ -89,10 +91,11 @@ def _counts_up(values: Array) -> bool:
 
 def _copies(values: Array, yields: Array, threshold: float) -> bool:
     """Weather follows yields from year to year. Only a copy also ranks zones as yields do."""
+    if _correlation(values, yields) <= threshold:
+        return False
     swings = yields - mean(yields, 1)[:, None]
     zones_differ = _correlation(swings, yields) < 0.9
-    within = _correlation(values - mean(values, 1)[:, None], swings)
-    return zones_differ and within > 0.6 and _correlation(values, yields) > threshold
+    return zones_differ and _correlation(values - mean(values, 1)[:, None], swings) > 0.6
 
 
 def _same_figures(values: Array, yields: Array) -> bool:
@@ -103,16 +106,18 @@ def _same_figures(values: Array, yields: Array) -> bool:
     gaps = values - yields
     if count(gaps) < _ENOUGH or _correlation(values, yields) < 0.5:
         return False
-    chance = 0.05 + 3 / float(count(gaps)) ** 0.5
+    chance = 0.05 + 3 / min(int(count(gaps)), _PLENTY) ** 0.5
     centred = abs(median(gaps)) < 2 * chance * median(np.abs(gaps))
     return bool(centred and abs(_correlation(gaps, yields)) < min(chance, 0.3))
 
 
 def _correlation(first: Array, second: Array) -> float:
     """By rank, so that one slip in the yields can't hide a copy."""
-    both = ~np.isnan(first + second)
-    pair = first[both], second[both]
-    if both.sum() < _ENOUGH or not all(np.ptp(side) for side in pair):
+    both = np.flatnonzero(~np.isnan(first + second))
+    if len(both) > _PLENTY:
+        both = np.random.default_rng(0).choice(both, _PLENTY, replace=False)
+    pair = first.flat[both], second.flat[both]
+    if len(both) < _ENOUGH or not all(np.ptp(side) for side in pair):
         return 0.0
     ranks = [np.searchsorted(np.sort(side), side) for side in pair]
     return float(np.corrcoef(ranks)[0, 1])
