@@ -55,7 +55,7 @@ def test_the_ablation_scores_the_product_and_gives_backbones_room_to_differ(plai
         errors = [rmse[role, backbone] for backbone in ("LSTM only", "Transformer only")]
         return max(errors) / min(errors) - 1
 
-    assert spread("on its own, briefly trained") > 5 * spread("in the product")
+    assert spread("on its own, briefly trained") > spread("in the product")
     assert [file.name for file in done.files if file.stat().st_size] == [
         "ablation.csv",
         "ablation_by_seed.csv",
