@@ -1,5 +1,6 @@
 """A workspace as one private file: an uncompressed ZIP archive (docs/identities.md)."""
 
+import re
 import shutil
 import zipfile
 from collections.abc import Iterator
@@ -14,7 +15,7 @@ from yieldledger.audit.evidence import replay
 from yieldledger.audit.file import write_blocks
 from yieldledger.config import EmbeddedConfig
 from yieldledger.errors import InputError, VerificationError
-from yieldledger.files import PRIVATE, reading, replacing, writing
+from yieldledger.files import PRIVATE, read_file, reading, replacing, writing
 from yieldledger.ledger.checkpoint import Checkpoint
 from yieldledger.progress import track
 from yieldledger.store import locate
@@ -26,8 +27,7 @@ _INDEX, _BLOCKS, _FILES = "backup.json", "ledger.audit", "files/"
 _STORE, _LEDGER, _MIRROR = "store", "ledger.db", "mirror.db"
 _REBUILT = (_LEDGER, _MIRROR, "journal.db")
 _STEP = r"(?!\.\.?(/|\Z))[^/\\:\x00-\x1f]+"
-
-_Inside = Annotated[str, msgspec.Meta(pattern=rf"\A{_STEP}(/{_STEP})*\Z")]
+_INSIDE = rf"\A{_STEP}(/{_STEP})*\Z"
 """A path that can't leave the folder it is unpacked in, on any system."""
 
 
@@ -38,7 +38,7 @@ class _Label(msgspec.Struct, frozen=True):
 
 class _Index(_Label, frozen=True):
     checkpoint: str
-    files: list[_Inside]
+    files: list[Annotated[str, msgspec.Meta(pattern=_INSIDE)]]
 
 
 @dataclass(frozen=True)
@@ -132,9 +132,9 @@ def _last_seen(workspace: Workspace) -> Checkpoint:
 
 def _add(archive: zipfile.ZipFile, files: dict[str, Path]) -> list[str]:
     for name, path in track(files.items(), "Backing up"):
-        with reading(path) as source:
-            content = source.read()
-        archive.writestr(_FILES + name, content)
+        if not re.match(_INSIDE, name):
+            raise InputError(f"The name of {path} can't be restored safely.", "Rename or move it.")
+        archive.writestr(_FILES + name, read_file(path))
     return list(files)
 
 

@@ -118,6 +118,12 @@ def test_a_damaged_ledger_gives_no_backup_that_could_not_be_restored(workspace):
         backup("statistics.backup")
 
 
+def test_a_name_that_a_restore_would_refuse_stops_the_backup(workspace):
+    (workspace.home / "notes 10:30.txt").touch()
+    with pytest.raises(InputError, match="notes 10:30"):
+        backup("statistics.backup")
+
+
 def test_a_store_that_is_not_mounted_gives_no_backup(workspace, tmp_path):
     (workspace.home / "store").rename(tmp_path / "unmounted")
     with pytest.raises(UnreachableError, match="store"):
