@@ -97,7 +97,7 @@ def _saliency(canvas: Canvas, saliency: pl.DataFrame) -> None:
             _list(axes, shown)
             axes.grid(False)
         label = canvas.measured("Mean gradient size, per standard deviation")
-        axes.figure.colorbar(image, ax=pair, label=label)
+        axes.figure.colorbar(image, ax=pair, label=label, format="%g")
 
 
 def _stability(canvas: Canvas, refits: pl.DataFrame, drivers: list[str]) -> None:
