@@ -8,7 +8,9 @@ from itertools import pairwise
 import polars as pl
 
 from yieldledger.quality.finding import Finding
+from yieldledger.reading.vocabulary import level_of
 from yieldledger.table import RECORD, Table
+from yieldledger.zones import zone_key
 
 _SHORTEST_WORD = 4
 _SHARED_YEARS = 3
@@ -34,6 +36,23 @@ def lookalikes(table: Table, earlier: Table | None, names: Mapping[str, str]) ->
         if len(years[zone] & years[other]) < _SHARED_YEARS:
             message = f"{names[zone]} looks like {names[other]}. They are kept as two zones."
             yield Finding("look-alike-zone", zone, None, None, message)
+
+
+def namesakes(table: Table, earlier: Table | None) -> Iterator[Finding]:
+    """Find a zone in two wider places: it has moved, or two places share its name."""
+    for name in filter(level_of, table.frame.select(pl.col(pl.String)).columns):
+        tables = [one for one in (earlier, table) if one and name in one.frame]
+        pairs = pl.concat(one.frame.select("zone", name).drop_nulls().unique() for one in tables)
+        places: dict[str, dict[str, str]] = defaultdict(dict)
+        for zone, place in sorted(pairs.rows()):
+            places[zone][zone_key(place)] = place
+        for zone in places.keys() & table.names.keys():
+            if len(places[zone]) > 1:
+                message = (
+                    f"{table.names[zone]} is in {' and in '.join(places[zone].values())}, and is "
+                    f"kept as one zone. If it is two, give --column zone=HEADER+{name}."
+                )
+                yield Finding("look-alike-zone", zone, None, name, message)
 
 
 def stray_years(table: Table, earlier: Table | None) -> Iterator[Finding]:

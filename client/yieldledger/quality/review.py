@@ -3,7 +3,7 @@
 from yieldledger.quality.copies import copied_runs
 from yieldledger.quality.finding import Finding
 from yieldledger.quality.impossible import impossible_values
-from yieldledger.quality.lookalikes import lookalikes, stray_years
+from yieldledger.quality.lookalikes import lookalikes, namesakes, stray_years
 from yieldledger.quality.series import series_of
 from yieldledger.quality.slips import factor_of_ten
 from yieldledger.quality.totals import totals
@@ -22,6 +22,7 @@ def findings(table: Table, earlier: Table | None = None) -> list[Finding]:
         (finding for one in series for finding in factor_of_ten(one, names)),
         stray_years(table, earlier),
         lookalikes(table, earlier, names),
+        namesakes(table, earlier),
         totals(table.names, names, series),
         (finding for one in compared for finding in copied_runs(one, names)),
     )

@@ -34,7 +34,7 @@ def series_of(table: Table, earlier: Table | None) -> list[Series]:
         cells = _cells(new, name, new=True)
         if cells.is_empty():
             continue
-        if name in old:
+        if name in old and old[name].count():
             cells = pl.concat([cells, _cells(old, name, new=False).join(cells, ROW, "anti")])
         alone = len(table.description.attributes) == 1 and (cells["period"] == "").all()
         series.append(Series(name, cells, quantity(name) or ("yield" if alone else None)))
@@ -46,5 +46,5 @@ def when(year: int | None, period: str = "") -> str:
 
 
 def _cells(columns: dict[str, pl.Series], name: str, new: bool) -> pl.DataFrame:
-    cells = pl.DataFrame({key: columns[key] for key in ROW} | {"value": columns[name], "new": new})
-    return cells.drop_nulls("value")
+    cells = pl.DataFrame({key: columns[key] for key in ROW} | {"value": columns[name]})
+    return cells.drop_nulls("value").with_columns(new=new)

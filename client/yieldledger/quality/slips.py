@@ -56,8 +56,9 @@ def refuse_rescaled(table: Table, earlier: Table | None) -> None:
         ratios = medians["value"] / medians["value_right"]
         if len(ratios) and ((ratios > _NEW_UNIT).all() or (ratios < 1 / _NEW_UNIT).all()):
             unit = table.description.attributes[series.attribute].unit
+            ratio = float(f"{ratios.quantile(0.5):.2g}")
             raise InputError(
-                f"In every zone, {series.attribute} is about {ratios.quantile(0.5):.3g} times what "
+                f"In every zone, {series.attribute} is about {ratio:,g} times what "
                 f"the dataset holds{f' in {unit}' if unit else ''}: has its unit changed?",
                 "Convert the values. If they are right as they are, say why with --reason.",
             )

@@ -153,3 +153,11 @@ def test_ansd_regions_among_their_departments(shared_data):
     totals = {zone for code, zone, _ in flagged if code == "total-with-parts"}
     assert len(totals) == 15
     assert {"senegal", "region de kolda"} <= totals
+
+
+def test_one_name_in_two_states_is_pointed_out():
+    def county(state, year):
+        return table_of(pl.DataFrame([{"state": state, "county": "Clay", "year": year, "x": 1}]))
+
+    assert found(county("Texas", 2021), county("Iowa", 2020)) == [("look-alike-zone", "clay", None)]
+    assert found(county("IOWA", 2021), county("Iowa", 2020)) == []
