@@ -45,7 +45,8 @@ class Boundaries:
     """A zone table, ready to be joined on. Call `align` on a Table before the other methods."""
 
     def __init__(self, table: Table) -> None:
-        rows = {row["zone"]: _fields(row) for row in table.frame.sort("zone").to_dicts()}
+        own = _own_names(table.frame)
+        rows = {row["zone"]: _fields(row, own) for row in table.frame.sort("zone").to_dicts()}
         self.zones = {
             key: Zone(table.names[key], _year(row, "valid_from"), _year(row, "valid_to"))
             for key, row in rows.items()
@@ -167,11 +168,17 @@ def _first_cells(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.group_by(ROW, maintain_order=True).agg(pl.all().first(ignore_nulls=True))
 
 
-def _fields(row: dict[str, Any]) -> dict[str, list[str]]:
+def _own_names(frame: pl.DataFrame) -> set[str]:
+    """Give the columns that name the zones. Codes that repeat, as a region's do, name others."""
+    codes = filter(is_code, frame.columns)
+    return {*_OWN_NAMES, *(name for name in codes if frame[name].drop_nulls().is_unique().all())}
+
+
+def _fields(row: dict[str, Any], own: set[str]) -> dict[str, list[str]]:
     """Give the keys in each field. A zone's codes and its name column are among its aliases."""
     fields: dict[str, list[str]] = defaultdict(list)
     for name, cell in row.items():
-        field = zone_table_field(name) or ("aliases" if name in _OWN_NAMES else None)
+        field = zone_table_field(name) or ("aliases" if name in own else None)
         if field and cell is not None:
             text = str(cell).removesuffix(".0")
             fields[field] += filter(None, map(zone_key, re.split("[|;]", text)))

@@ -100,3 +100,10 @@ def test_history_passes_down_generations_and_through_mergers():
 def test_a_zone_table_that_contradicts_itself(text, cause):
     with pytest.raises(InputError, match=cause):
         Boundaries(table(text)).align(yields("X,2000,1"))
+
+
+def test_a_column_of_the_zones_own_codes_joins_whatever_its_header():
+    header = ["Département", "Code département", "Code région"]
+    rows = [["A", "01", "R1"], ["B", "02", "R1"]]
+    zones = Boundaries(table_of(pl.DataFrame(rows, header, orient="row")))
+    assert [zones.resolve(code, 2020) for code in ("02", "r1")] == ["b", "r1"]
