@@ -11,6 +11,7 @@ from yieldledger.datasets.disputes import DisputeRecord, open_disputes
 from yieldledger.datasets.manifest import concerning, schema
 from yieldledger.datasets.rebuild import rebuild
 from yieldledger.datasets.thefts import require_trusted
+from yieldledger.errors import InputError
 from yieldledger.files import write_file
 from yieldledger.ledger.view import View
 from yieldledger.quality import Finding
@@ -59,8 +60,20 @@ def fetch(
     """Return a dataset as it stands, or stood at height `as_of`, and write it to `out` as CSV."""
     [fetched] = fetch_together([dataset], scope=scope, as_of=as_of, workspace=workspace)
     if out is not None:
-        write_file(Path(out), table_csv(fetched.table))
+        _write(fetched, Path(out))
     return fetched
+
+
+def _write(fetched: VerifiedTable, out: Path) -> None:
+    """Write no file that would mislead: by its name, or by lacking what was asked for."""
+    if out.is_dir() or out.suffix.lower() in (".xlsx", ".xls", ".parquet", ".tsv", ".json"):
+        raise InputError(f"Can't write {out}: fetch writes a CSV file.", "Name it NAME.csv.")
+    cited = fetched.input
+    lacking = sorted(set(cited.scope.zones or ()) - fetched.table.names.keys())
+    if lacking or not fetched.records:
+        zones = f" for {', '.join(lacking)}" if lacking else ""
+        raise InputError(f"{cited.dataset} has no current record{zones} among those asked for.")
+    write_file(out, table_csv(fetched.table))
 
 
 def fetch_together(

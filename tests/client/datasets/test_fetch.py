@@ -107,3 +107,19 @@ def test_an_unknown_dataset_or_height_says_what_there_is(certified):
         fetch("milet")
     with pytest.raises(InputError, match="heights 1 to 3"):
         fetch("millet", as_of=4)
+
+
+@pytest.mark.parametrize(
+    ("out", "scope", "cause"),
+    [
+        ("out.xlsx", scope_of(), "writes a CSV file"),
+        (".", scope_of(), "writes a CSV file"),
+        ("out.csv", scope_of(zones=["Kolda", "Kolad"]), "no current record for kolad"),
+        ("out.csv", scope_of(first_year=2030), "no current record"),
+    ],
+)
+def test_no_misleading_file_is_written(workspace, tmp_path, out, scope, cause):
+    certify(pl.DataFrame({"zone": ["Kolda"], "year": [2020], "x": [1.0]}), "d")
+    with pytest.raises(InputError, match=cause):
+        fetch("d", out=out, scope=scope)
+    assert not list(tmp_path.glob("out.*"))
