@@ -116,7 +116,8 @@ def _verification_lines(verification: "Verification") -> Iterator[str]:
 def _outcome_lines(outcome: "Outcome") -> Iterator[str]:
     from yieldledger.datasets.cells import label
 
-    against = f"{outcome.dataset} version {outcome.version}"
+    version = f"version {outcome.version}" if outcome.version else "(not on the ledger)"
+    against = f"{outcome.dataset} {version}"
     if outcome.failures:
         failed = counted(len(outcome.failures), "record")
         yield f"FAILED against {against}: {failed} wrong, {outcome.verified:,} verified."

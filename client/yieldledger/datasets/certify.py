@@ -8,7 +8,7 @@ import polars as pl
 from yieldledger.datasets import cells
 from yieldledger.datasets.cells import Change
 from yieldledger.datasets.dataset import Dataset, current
-from yieldledger.datasets.intake import read_for
+from yieldledger.datasets.intake import read_for, with_mentioned_crop
 from yieldledger.datasets.manifest import concerning
 from yieldledger.datasets.rebuild import rebuild, sealed
 from yieldledger.datasets.submission import Contents, Receipt, keep_receipt, stated, submit
@@ -106,6 +106,7 @@ class _Plan:
     def __init__(
         self, dataset: Dataset, reading: Reading, public: bool, reason: str | None
     ) -> None:
+        reading = with_mentioned_crop(dataset.name, reading)
         table = reading.table
         if dataset.head and public and dataset.head.body.heading.key:
             raise InputError(f"{dataset.name} is private, and stays so.", "Use a new name.")
@@ -127,11 +128,23 @@ class _Plan:
 
         revised = len(self._records.filter(kind="correct"))
         new = len(self._records.filter(revision=1))
+        notes = list(reading.notes)
+        redescribed = unsaid(earlier.description, table.description) if earlier else []
+        if earlier:
+            known = earlier.description
+            if added := sorted(table.description.attributes.keys() - known.attributes.keys()):
+                notes.append(f"New to this dataset: {', '.join(added)}.")
+            if self._records.is_empty() and not redescribed and known != table.description:
+                # The contract takes a batch with no records only with a reason.
+                if reason:
+                    redescribed = ["The description or the reading options are added to."]
+                else:
+                    notes.append("With no new value, new options are kept only with --reason.")
         self.preview = Preview(
             dataset=dataset.name,
             public=dataset.head.body.heading.key is None if dataset.head else public,
             description=table.description,
-            notes=list(reading.notes),
+            notes=notes,
             zones=sent["zone"].n_unique(),
             years=_years(sent),
             new=new,
@@ -139,7 +152,7 @@ class _Plan:
             revised=revised,
             unchanged=len(sent) - len(self._records),
             changes=cells.changes(self._before, difference.changed, self._names),
-            redescribed=unsaid(earlier.description, table.description) if earlier else [],
+            redescribed=redescribed,
             findings=findings(table, earlier),
         )
 
@@ -185,9 +198,10 @@ def _refuse_revision(preview: Preview) -> None:
         return
     named = [f"{cells.label(c.zone, c.year)}, {c}" for c in preview.changes[:_CHANGES_NAMED]]
     listed = "".join(f"\n  {line}" for line in [*named, *preview.redescribed])
+    records = f"{preview.revised:,} of the certified or withdrawn records"
     raise InputError(
-        f"This would revise what {preview.dataset} has certified or withdrawn"
-        f" ({preview.revised} records), so nothing was certified.{listed}",
+        f"This would revise {records if preview.revised else 'the description'} of"
+        f" {preview.dataset}, so nothing was certified.{listed}",
         "Say why with --reason, or see every change with --dry-run.",
     )
 

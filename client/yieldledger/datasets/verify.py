@@ -9,7 +9,7 @@ import polars as pl
 from yieldledger.datasets import cells
 from yieldledger.datasets.cells import Change
 from yieldledger.datasets.dataset import Dataset, current
-from yieldledger.datasets.intake import read_for
+from yieldledger.datasets.intake import crop_doubt, read_for
 from yieldledger.datasets.rebuild import rebuild, sealed
 from yieldledger.datasets.thefts import suspect_records
 from yieldledger.ledger.view import View
@@ -17,6 +17,7 @@ from yieldledger.reading import Reading, ReadOptions, Source
 from yieldledger.shelf import ObjectError
 from yieldledger.table import RECORD
 from yieldledger.workspace import Workspace
+from yieldledger_chaincode.messages import Version
 
 Problem = Literal["changed", "superseded", "uncertified", "withdrawn", "stolen-key"]
 
@@ -46,6 +47,7 @@ class LeftOut:
 class Outcome:
     dataset: str
     version: int
+    """0 for a part of a split file that was never certified."""
     verified: int
     failures: list[Failure]
     left_out: list[LeftOut]
@@ -75,8 +77,16 @@ def verify(
     workspace = workspace or Workspace.open()
     now = workspace.ledger.view()
     view = now if as_of is None else now.at(as_of)
-    parts = read_for(workspace, view, dataset, source, options)
-    outcomes = [_check(now, target.require(), reading) for target, reading in parts]
+    name = workspace.qualify(dataset)
+    if not any(view.heads(Version, name)):  # Or the file would be blamed for a mistyped name.
+        Dataset.existing(workspace, view, name)
+    parts = read_for(workspace, view, name, source, options)
+    if not any(target.head for target, _ in parts):
+        parts[0][0].require()
+    outcomes = [
+        _check(now, target, reading) if target.head else _uncertified(target, reading)
+        for target, reading in parts
+    ]
     ok = not any(outcome.failures for outcome in outcomes)
     return Verification(ok, outcomes, str(view.checkpoint))
 
@@ -89,6 +99,12 @@ class _Inspection:
     changes: list[Change] = field(default_factory=list)
     lacking: list[tuple[str, int | None, int]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+
+
+def _uncertified(dataset: Dataset, reading: Reading) -> Outcome:
+    table = reading.table
+    failures = _failures({"uncertified": cells.records(table.frame)}, [], dict(table.names))
+    return Outcome(dataset.name, 0, 0, failures, [], list(reading.notes))
 
 
 def _check(now: View, dataset: Dataset, reading: Reading) -> Outcome:
@@ -129,7 +145,7 @@ def _check(now: View, dataset: Dataset, reading: Reading) -> Outcome:
     left_out = [LeftOut(names.get(z, z), year, n) for z, year, n in [*absent, *found.lacking]]
     left_out.sort(key=lambda record: (record.zone, record.year or 0))
     version, verified = dataset.version.body.number, len(sent) - len(failures)
-    notes = [*reading.notes, *found.notes]
+    notes = [*reading.notes, *found.notes, *filter(None, [crop_doubt(dataset.name, reading)])]
     return Outcome(dataset.name, version, verified, failures, left_out, notes)
 
 

@@ -14,7 +14,9 @@ from yieldledger.reading.options import EVERY, Context
 from yieldledger.reading.pieces import Piece
 from yieldledger.reading.vocabulary import (
     UNITS,
+    are_other_crops,
     is_code,
+    is_remark,
     meaning,
     quantity,
     slug,
@@ -28,7 +30,7 @@ Known = Mapping[str, Attribute]
 _AVERAGED = {"avg", "mean", "average", "moyenne", "moy", "max", "min"}
 
 
-def gather(pieces: list[Piece], known: Known, context: Context) -> list[Cells]:
+def gather(pieces: list[Piece], known: Known, crop: str | None, context: Context) -> list[Cells]:
     """Gather the pieces of each attribute, under the name that the dataset already has for it."""
     written = defaultdict(list)
     for piece in pieces:
@@ -38,7 +40,8 @@ def gather(pieces: list[Piece], known: Known, context: Context) -> list[Cells]:
     gathered: dict[str, list[Piece]] = defaultdict(list)
     for name, own in written.items():
         unit = unit_of(Cells(name, own), context)
-        gathered[name if name in known else _certified_name(name, unit, absent)] += own
+        as_written = name in known or are_other_crops(name, crop or "")
+        gathered[name if as_written else _certified_name(name, unit, absent)] += own
     _check_one_unit(pieces)
     return [Cells(name, own) for name, own in sorted(gathered.items())]
 
@@ -79,7 +82,7 @@ def expected_type(cells: Cells, known: Known, context: Context) -> Literal["numb
         return "text"
     if cells.name in known:
         return known[cells.name].type
-    if is_code(cells.name):
+    if is_code(cells.name) or is_remark(cells.name):
         return "text"
     return (
         "number" if unit_of(cells, context) or quantity(cells.name) == meaning(cells.name) else None

@@ -124,14 +124,24 @@ def _transposed(grid: Grid) -> Grid:
 
 
 def _without_subheader(grid: Grid, context: Context) -> Grid:
-    """Drop a row of HXL tags under the header, or move a row of units into the header."""
+    """Drop a row of HXL tags under the header, or join a row of units or years to the header."""
     row = grid.cells.row(0)
     texts = filled(row)
     keys = [cell for name, cell in zip(grid.header, row, strict=True) if role_of(name)]
     units = [(cell or "").strip("()[]") for cell in row]
     if len(texts) > 1 and all(re.match("#[a-z]", text) for text in texts):
         context.note("Left out the row of HXL tags.")
-    elif keys and not any(keys) and not any(re.fullmatch(FIGURE, text) for text in texts):
+    elif not keys or any(keys):
+        return grid
+    elif _is_spanned(grid.header, row):
+        context.note(f"Read {grid.place(grid.lines[0])} as the header's second row.")
+        groups = pl.Series(grid.header).replace("", None).forward_fill().fill_null("")
+        header = [
+            f"{group} {cell}".strip() if cell else name
+            for name, group, cell in zip(grid.header, groups, row, strict=True)
+        ]
+        grid = replace(grid, header=header)
+    elif not any(re.fullmatch(FIGURE, text) for text in texts):
         context.note(f"Read {grid.place(grid.lines[0])} as a row of units.")
         header = [
             f"{name} ({unit})" if is_unit(unit) else name
@@ -141,6 +151,13 @@ def _without_subheader(grid: Grid, context: Context) -> Grid:
     else:
         return grid
     return replace(grid, cells=grid.cells[1:], lines=grid.lines[1:])
+
+
+def _is_spanned(header: list[str], row: Sequence[str | None]) -> bool:
+    """Say whether headers span columns that the row tells apart: `Yield` over 2019 and 2020."""
+    figures = [text for text in filled(row) if re.fullmatch(FIGURE, text)]
+    gaps = any(cell and not name for name, cell in zip(header, row, strict=True))
+    return gaps and all(re.fullmatch(r"(19|20)\d\d", figure) for figure in figures)
 
 
 def _with_groups(grid: Grid) -> Grid:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 from yieldledger.reading.dates import is_season
@@ -20,6 +20,7 @@ NUMBER = re.compile(r"[\d_]+")
 
 _BRACKETS = re.compile(r"(.*?)\s*[(\[]([^()\[\]]+)[)\]]")
 _YEAR = re.compile(r"(?:(.*)_)??[xy]?((?:19|20)\d\d(?:_(?:19|20)?\d\d)?)(?:_(\D.*))?")
+_PROVISIONAL = re.compile(r"(?<=\d{2})_?([per]|prov(isoire|isional)?|est(imate|imation)?)$")
 _DATE = re.compile(r"\d{4}-\d\d|\d{1,4}([-/.])\d\d?\1\d{1,4}( [\d:]+)?")
 _NUMBERED_MONTH = re.compile(r"(?:(.+)_)?m(0[1-9]|1[0-2])")
 
@@ -48,18 +49,27 @@ def named(heading: Heading) -> str:
     return f"{name}_column" if name == "zone" or role_of(name) not in (None, "zone") else name
 
 
-def read_headings(headers: Sequence[str], years: bool) -> list[Heading]:
-    """Find the unit, the month and, if `years`, the year in each header."""
+def read_headings(headers: Sequence[str], years: bool, known: Container[str] = ()) -> list[Heading]:
+    """Find the unit, the month and, if `years`, the year in each header.
+
+    `known` names the dataset's attributes, so that a header reads alike alone and among others.
+    """
     headings = [_with_unit(header) for header in headers]
     if years:
-        headings = _with_times(headers, headings)
+        headings = _with_times(headers, headings, known)
     monthly = list(map(_with_month, headings))
     siblings = Counter(heading.name for heading in monthly if heading.month)
     return [
         # `rain_dec` is December's rain, but a lone `lat_dec` is in decimal degrees.
-        dated if siblings[dated.name] > 1 or _surely_monthly(plain, dated) else plain
+        _either(plain, dated, siblings[dated.name] > 1 or _surely_monthly(plain, dated), known)
         for plain, dated in zip(headings, monthly, strict=True)
     ]
+
+
+def _either(plain: Heading, dated: Heading, likely: bool, known: Container[str]) -> Heading:
+    if named(plain) in known:
+        return plain
+    return dated if likely or named(dated) in known else plain
 
 
 def _with_unit(header: str) -> Heading:
@@ -69,7 +79,9 @@ def _with_unit(header: str) -> Heading:
     return Heading(slug(header))
 
 
-def _with_times(headers: Sequence[str], headings: list[Heading]) -> list[Heading]:
+def _with_times(
+    headers: Sequence[str], headings: list[Heading], known: Container[str]
+) -> list[Heading]:
     # `2004-05` is a season, unless other headers such as `2004-07` show that they are months.
     if any(_DATE.fullmatch(header) and not is_season(header) for header in headers):
         return [
@@ -80,13 +92,13 @@ def _with_times(headers: Sequence[str], headings: list[Heading]) -> list[Heading
     several = len({heading.year for heading in dated if heading.year}) > 1
     return [
         # `yield_2020` is a year's yield, but a lone `clay_2017` only names its survey.
-        own if several or not own.name or quantity(own.name) else plain
+        _either(plain, own, bool(several or not own.name or quantity(own.name)), known)
         for plain, own in zip(headings, dated, strict=True)
     ]
 
 
 def _with_year(heading: Heading) -> Heading:
-    if not (found := _YEAR.fullmatch(heading.name)):
+    if not (found := _YEAR.fullmatch(_PROVISIONAL.sub("", heading.name))):
         return heading
     name = "_".join(filter(None, (found[1], found[3])))
     return heading._replace(name=name, year=found[2].replace("_", "/"))

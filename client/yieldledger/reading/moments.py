@@ -29,7 +29,10 @@ def read_moments(grid: Grid, roles: Roles, context: Context) -> pl.DataFrame:
             )
         columns["year"] = pl.repeat(str(context.given.year), grid.cells.height, eager=True)
     cells = pl.DataFrame(columns or {"year": pl.repeat(None, grid.cells.height, eager=True)})
-    spelt = columns.get("date", columns.get("period", pl.Series(dtype=pl.String)))
+    spelt = next(
+        (columns[role] for role in ("date", "period", "month", "day") if role in columns),
+        pl.Series(dtype=pl.String),
+    )
     order = dates.date_order(spelt.drop_nulls().unique(maintain_order=True), grid, context)
     composites = _composites(columns["composite"], grid, context) if "composite" in columns else {}
     names = cells.columns
@@ -44,6 +47,21 @@ def read_moments(grid: Grid, roles: Roles, context: Context) -> pl.DataFrame:
     return map_distinct(cells, convert, _SCHEMA, lambda row: grid.place(grid.lines[row]))
 
 
+def check_seasons(
+    years: list[str | None], periods: list[str], grid: Grid, context: Context
+) -> None:
+    """Refuse months of a season such as 2019/20 that may lie outside the year of its harvest."""
+    season = min(filter(dates.is_season, filter(None, years)), default=None)
+    outside = range(7, 13) if context.options.harvest_year == "second" else range(1, 4)
+    months = {int(text[:2]) for text in periods if text}.intersection(outside)
+    if season and months:
+        raise InputError(
+            f"{grid.source}: month {min(months)} of the season {season} may not be in the year of "
+            "its harvest, and dated cells go by their calendar year.",
+            "Give each month its calendar year in place of the season.",
+        )
+
+
 def period(month: int | None, day: int | None = None) -> str:
     return f"{month:02}-{day:02}" if day else f"{month:02}" if month else ""
 
@@ -55,7 +73,9 @@ def _moment(texts: dict[str, str], order: str | None, context: Context) -> Momen
     elif "period" in texts:
         texts = {"date": texts["period"]} | texts
     if not re.fullmatch(r"\d{0,2}([.,]0*)?|\D*\d{0,2}", texts.get("month", "")):
-        texts = {"date": texts["month"]} | texts
+        # A spreadsheet keeps `Jan 2020` as 1 January.
+        whole = dates.read_date(texts["month"], order)
+        texts = {"date": f"{whole[0]}-{period(whole[1])}".strip("-")} | texts
     if not re.fullmatch(r"\d{0,3}([.,]0*)?", texts.get("day", "")):
         texts = {"date": texts["day"]} | texts
     if "date" in texts:

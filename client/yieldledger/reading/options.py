@@ -1,12 +1,13 @@
 """What a file's contents can't say about it, and what a dataset remembers of that."""
 
+import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
 import msgspec
 
-from yieldledger.description import Aggregate, Description
+from yieldledger.description import Aggregate, Attribute, Description
 from yieldledger.errors import InputError
 from yieldledger.reading.vocabulary import ROLES, role_of
 
@@ -81,6 +82,11 @@ class Context:
         """The options given, over those that the dataset remembers."""
         return _checked(_overlay(self._layout, _fields(self.given)), "The dataset's layout")
 
+    @property
+    def attributes(self) -> dict[str, Attribute]:
+        """Those that the dataset has certified."""
+        return self.dataset.attributes if self.dataset else {}
+
     def stated(self, option: Literal["zone", "attribute"], place: str) -> str | None:
         """Give `--zone` or `--attribute`. Each is remembered only for a file of the same place."""
         value: str | None = getattr(self.given, option) or self.recall(place, option)
@@ -105,6 +111,8 @@ class Context:
             for header, value in self.options.only.items()
             if role_of(header) not in ("zone", "year", "date", "month")
         }
+        if re.search(r"(19|20)\d\d", self.options.sheet or ""):
+            del new["sheet"]
         new |= {"files": self.learnt, "part": part}
         return _overlay(known.layout if known else {}, {k: v for k, v in new.items() if v})
 

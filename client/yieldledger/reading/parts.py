@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from textwrap import shorten
 
 from yieldledger.description import Description
@@ -18,19 +19,47 @@ KINDS = ("crop", "season")
 _LONGEST_PART = 40
 
 
-def split(pieces: list[Piece], context: Context) -> dict[str, list[Piece]]:
+def split(
+    pieces: list[Piece], certified: Iterable[str], context: Context
+) -> dict[str, list[Piece]]:
     """Group the pieces by the part of the file that they belong to; "" where it isn't split."""
     keys = split_keys(context)
     for key in keys:
-        if context.given.split_by and not any(key in piece.labels for piece in pieces):
-            raise InputError(f"{pieces[0].grid.source} has no {key} to split by.")
+        if not any(key in piece.labels for piece in pieces):
+            part = context.dataset.layout.get("part") if context.dataset else None
+            raise InputError(
+                f"{pieces[0].grid.source} has no {key} to split by.",
+                part and f"Name the one dataset that it is for, such as that ending in -{part}.",
+            )
     for kind in KINDS:
         pieces = _chosen(pieces, kind, context)
+    # `Mil` one season and `Millet` the next are one part.
+    names = {_part_key(name): name for name in certified} if keys else {}
     parts = defaultdict(list)
     for piece in pieces:
-        parts[part_name(piece, keys)].append(piece)
+        name = part_name(piece, keys)
+        parts[names.setdefault(_part_key(name), name)].append(piece)
     limits.PARTS.check(len(parts), pieces[0].grid.source)
-    return dict(sorted(parts.items()))
+    shared = _shared(parts.pop("", []), pieces, keys) if len(parts) > 1 else []
+    return {name: parts[name] + shared for name in sorted(parts)}
+
+
+def _shared(unlabelled: list[Piece], pieces: list[Piece], keys: list[str]) -> list[Piece]:
+    """Give every part the columns that belong to none, such as a region beside the crops."""
+    labelled = {id(piece.grid) for piece in pieces if part_name(piece, keys)}
+    for piece in unlabelled:
+        if id(piece.grid) not in labelled or quantity(piece.attribute) in HARVEST:
+            grid, key = piece.grid, keys[0]
+            by_sheet = f" If each sheet is one, give --column {key}=sheet." if grid.sheet else ""
+            raise InputError(
+                f"{grid.source} names no {key} for the values under {piece.header!r}.",
+                f"Name it, or leave the column out with --ignore HEADER.{by_sheet}",
+            )
+    return [replace(piece, aside=True) for piece in unlabelled]
+
+
+def _part_key(name: str) -> tuple[str, ...]:
+    return tuple(map(label_key, name.split("-")))
 
 
 def part_name(piece: Piece, keys: Iterable[str]) -> str:
@@ -48,7 +77,7 @@ def the_one(
     source = pieces[0].grid.source.partition(", sheet ")[0]
     found = list(_labels(pieces, kind).values())
     if len(found) > 1:
-        by = ",".join([*split_keys(context), kind])
+        by = ",".join(dict.fromkeys([*split_keys(context), kind]))
         raise InputError(
             f"{source} holds {len(found)} {kind}s, and a dataset holds one: "
             f"{shorten(', '.join(found), 100)}.",
@@ -57,7 +86,9 @@ def the_one(
     certified: str | None = getattr(known, kind, None)
     stated: str | None = getattr(context.given, kind)
     label = found[0] if found else stated
-    if certified and label and label_key(label) != label_key(certified):
+    if known and certified and label and label_key(label) != label_key(certified):
+        if stated and known.layout.get("guessed") == kind and kind not in known.layout:
+            return label  # Certifying asks for a reason, as for any change of description.
         raise InputError(
             f"{source} holds the {kind} {label}, but the dataset holds {certified}.",
             "Certify it as another dataset.",
@@ -65,23 +96,14 @@ def the_one(
     return certified or label
 
 
-def with_mentioned_crop(crop: str | None, pieces: list[Piece], context: Context) -> str | None:
-    """Heed the crop in the name, title or headers of a harvest file that has no column for it."""
-    harvest = [piece for piece in pieces if quantity(piece.attribute) in HARVEST]
+def mentioned_crop(pieces: list[Piece], context: Context) -> str | None:
+    """Give the crop in the name, title or headers of a harvest file, where nothing states one."""
     if context.given.crop or _labels(pieces, "crop"):
-        return crop
+        return None
+    harvest = [piece for piece in pieces if quantity(piece.attribute) in HARVEST]
     texts = {text for one in harvest for text in (one.grid.stem, one.grid.preamble, one.attribute)}
     mentioned = {name for text in texts for name in crops_in(text)}
-    if len(mentioned) != 1:
-        return crop
-    (name,) = mentioned
-    if crop and crops_in(crop) and name not in crops_in(crop):
-        raise InputError(
-            f"By its name, title or headers, {pieces[0].grid.source} holds the crop {name}, "
-            f"but the dataset holds {crop}.",
-            f"Certify it as another dataset. If it does hold {crop}, give --crop {crop}.",
-        )
-    return crop or name
+    return mentioned.pop() if len(mentioned) == 1 else None
 
 
 def _chosen(pieces: list[Piece], kind: str, context: Context) -> list[Piece]:

@@ -10,11 +10,17 @@ from yieldledger.reading import dates
 from yieldledger.reading.columns import Headings, read_columns
 from yieldledger.reading.grid import Grid
 from yieldledger.reading.headings import Heading, named, read_headings
-from yieldledger.reading.moments import period, read_moments
+from yieldledger.reading.moments import check_seasons, period, read_moments
 from yieldledger.reading.options import Context
 from yieldledger.reading.places import place_of, read_zones, zone_of
 from yieldledger.reading.roles import assign_roles
-from yieldledger.reading.rows import Labels, groups, rows_with_values, without_closing_totals
+from yieldledger.reading.rows import (
+    Labels,
+    check_one_table,
+    groups,
+    rows_with_values,
+    without_closing_totals,
+)
 from yieldledger.reading.vocabulary import quantity, slug, unit_symbol
 
 Fixed = dict[str, str | int | None]
@@ -48,6 +54,7 @@ def cut_pieces(grid: Grid, context: Context) -> list[Piece]:
         roles, headings = read_columns(grid, roles, context)
     if not headings:
         raise InputError(f"{grid.source} has no column of values: {', '.join(grid.header)}.")
+    check_one_table(grid, roles)
     grid = without_closing_totals(rows_with_values(grid, roles, list(headings)), roles, context)
     if grid.cells.is_empty():
         return []
@@ -56,7 +63,9 @@ def cut_pieces(grid: Grid, context: Context) -> list[Piece]:
         rows = rows.hstack(read_zones(grid, roles, context))
     fixed = _fixed(grid, headings, across, context)
     found = list(groups(grid, roles, context))
-    names = read_headings([labels.get("attribute", "") for labels, _ in found], years=False)
+    names = read_headings(
+        [labels.get("attribute", "") for labels, _ in found], years=False, known=context.attributes
+    )
     pieces = []
     for (labels, positions), name in zip(found, names, strict=True):
         cells, own = grid.cells[positions].get_columns(), rows[positions]
@@ -75,6 +84,12 @@ def cut_pieces(grid: Grid, context: Context) -> list[Piece]:
             for at, heading, aside in _completed(grid, headings, name, labels.get("unit"), context)
         ]
         pieces += _asides_in_every_year(group)
+    if context.options.harvest_year:
+        years = [heading.year for heading in headings.values()]
+        if "year" in roles.keys:
+            years.extend(grid.cells[:, roles.keys["year"]].unique())
+        periods = [*rows["period"].unique(), *(str(p.fixed.get("period", "")) for p in pieces)]
+        check_seasons(years, periods, grid, context)
     return pieces
 
 
@@ -127,8 +142,7 @@ def _asides_in_every_year(pieces: list[Piece]) -> list[Piece]:
 
 def _stated_attribute(grid: Grid, header: str, context: Context) -> Heading:
     """Name values whose header doesn't: by the option, or as the dataset's one measurement."""
-    known = context.dataset.attributes if context.dataset else {}
-    numbers = [name for name, attribute in known.items() if attribute.type == "number"]
+    numbers = [name for name, attribute in context.attributes.items() if attribute.type == "number"]
     name = context.stated("attribute", place_of(grid)) or (numbers[0] if len(numbers) == 1 else "")
     if not slug(name):
         by_sheet = " If each sheet names its own, give --column attribute=sheet."

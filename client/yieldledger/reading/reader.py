@@ -30,6 +30,8 @@ class Reading:
     """This file's cells, under the dataset's whole description as this file leaves it."""
     notes: tuple[str, ...]
     """How the file was read, and what was left out."""
+    mentioned_crop: str | None
+    """A guess from the file's name, title or headers, where no column or option states the crop."""
 
 
 def read(
@@ -43,16 +45,19 @@ def read(
     `known` gives a part's certified description, if it has one. `certified_parts` are the parts
     that an earlier file may have been split into: they remember the layout for this one.
     """
-    context = Context(options or ReadOptions(), _remembering(known, certified_parts))
+    siblings = {} if known("") else _siblings(known, certified_parts)
+    dataset = _unsplit(known("")) or next(iter(siblings.values()), None)
+    context = Context(options or ReadOptions(), dataset)
     pieces = _pieces(source, context)
     attributes.check_named_attributes(pieces, context)
     columns = [piece.cells for piece in pieces]
     readings = []
-    for part, own in parts.split(pieces, context).items():
+    for part, own in parts.split(pieces, siblings, context).items():
         certified = known(part)
         own_context = replace(context, dataset=certified or context.dataset, notes=[*context.notes])
         if table := _table(part, own, columns, certified, own_context):
-            readings.append(Reading(part, table, tuple(own_context.notes)))
+            crop = parts.mentioned_crop(own, own_context)
+            readings.append(Reading(part, table, tuple(own_context.notes), crop))
     if not readings:
         raise InputError(f"{pieces[0].grid.source} holds no values.")
     return readings
@@ -70,16 +75,16 @@ def _pieces(source: Source, context: Context) -> list[Piece]:
     return pieces
 
 
-def _remembering(known: Known, certified_parts: Iterable[str]) -> Description | None:
-    """Find the dataset whose layout this file is to follow."""
-    if own := known(""):
-        # A file sent straight to one part of a split file is not split again.
-        layout = {name: value for name, value in own.layout.items() if name != "split_by"}
-        return structs.replace(own, layout=layout)
-    for part in certified_parts:
-        if (sibling := known(part)) and sibling.layout.get("part") == part:
-            return sibling
-    return None
+def _unsplit(own: Description | None) -> Description | None:
+    """A file sent straight to one part of a split file is not split again."""
+    layout = own.layout if own else {}
+    return own and structs.replace(own, layout={k: v for k, v in layout.items() if k != "split_by"})
+
+
+def _siblings(known: Known, certified_parts: Iterable[str]) -> dict[str, Description]:
+    """Tell the parts of an earlier split file from datasets whose names only start alike."""
+    found = {part: known(part) for part in certified_parts}
+    return {part: one for part, one in found.items() if one and one.layout.get("part") == part}
 
 
 def _table(
@@ -91,9 +96,8 @@ def _table(
 ) -> Table | None:
     """Type one part's cells and set them side by side. A part with no values gives None."""
     crop, season = (parts.the_one(kind, pieces, known, context) for kind in parts.KINDS)
-    crop = parts.with_mentioned_crop(crop, pieces, context)
     before = known or Description({})
-    blocks = assembly.blocks(attributes.gather(pieces, before.attributes, context))
+    blocks = assembly.blocks(attributes.gather(pieces, before.attributes, crop, context))
     described: dict[str, Attribute] = {}
     frames: list[pl.DataFrame] = []
     for block in blocks:

@@ -21,6 +21,7 @@ from yieldledger.reading.vocabulary import (
 SHEET = "sheet"
 TIME = ("year", "date", "period", "month", "dekad", "day", "doy", "composite")
 _YEAR = r"^(19|20)\d\d([-/]\d\d(\d\d)?)?$"
+_ROW_NUMBER = r"|unnamed_0|(s[lr]?_?)?no?"  # As pandas and R write it, or `N°` and `S.No`.
 _YEAR_WORD = r"^(?!.*(plant|sow|semis))(.*_)?(year|yr|annee|campagne)(_|$)"
 
 
@@ -159,14 +160,14 @@ def _all_match(grid: Grid, at: int, pattern: str) -> bool:
 
 
 def _with_headers(grid: Grid, values: list[int], context: Context) -> list[int]:
-    """Leave out empty columns with no header, and the row numbers that pandas and R write."""
+    """Leave out empty columns with no header, and a first column that numbers the rows."""
     named = []
     for at in values:
-        column = grid.cells[:, at]
-        if slug(grid.header[at]) not in ("", "unnamed_0"):
-            named.append(at)
-        elif at == 0 and _all_match(grid, 0, r"^\d+$"):
+        column, header = grid.cells[:, at], slug(grid.header[at])
+        if at == 0 and re.fullmatch(_ROW_NUMBER, header) and _all_match(grid, 0, r"^\d+$"):
             context.note("Left out the first column, which numbers the rows.")
+        elif header not in ("", "unnamed_0"):
+            named.append(at)
         elif not column.drop_nulls().is_empty():
             row = column.is_not_null().arg_max() or 0
             raise InputError(

@@ -9,7 +9,7 @@ from yieldledger.reading import limits
 from yieldledger.reading.grid import FILL_IN, Grid
 from yieldledger.reading.options import Context
 from yieldledger.reading.roles import TIME, Roles, split_keys
-from yieldledger.reading.vocabulary import TOTAL, label_key, slug
+from yieldledger.reading.vocabulary import CROPS, HARVEST, TOTAL, label_key, meaning, slug
 from yieldledger.writing import unguard
 
 Labels = dict[str, str]
@@ -27,6 +27,27 @@ def chosen_rows(grid: Grid, context: Context) -> Grid:
             grid = grid.rows_where(column.is_in(spellings))
             context.note(f"Read only the rows where {grid.header[at]} is {wanted}.")
     return grid
+
+
+def check_one_table(grid: Grid, roles: Roles) -> None:
+    """Refuse a second header, or a section's title, among the zones: what follows is other data."""
+    for at in roles.zone[:1]:
+        zones = grid.cells[:, at]
+        titles = [
+            text
+            for text in zones.drop_nulls().unique()
+            if text == grid.header[at] or slug(text) in CROPS or meaning(slug(text)) in HARVEST
+        ]
+        if not titles:
+            return
+        alone = grid.cells.select(pl.sum_horizontal(pl.all().is_not_null()) == 1).to_series()
+        starts = (zones.is_in(titles) & alone) | (zones == grid.header[at])
+        if starts.any():
+            row = starts.arg_true()[0]
+            raise InputError(
+                f"{grid.place(grid.lines[row])}: {zones[row]!r} seems to begin another table.",
+                "Remove the row. If it does, give that table its own sheet or file.",
+            )
 
 
 def rows_with_values(grid: Grid, roles: Roles, values: list[int]) -> Grid:

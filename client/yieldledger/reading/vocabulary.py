@@ -24,7 +24,7 @@ LEVELS = _index(
         "department": "department departement dept dep district dist county cercle lga woreda "
         "admin_2 admin2 adm2 nuts3",
         "province": "province prefecture",
-        "region": "region state etat admin_1 admin1 adm1 nuts2",
+        "region": "region state etat wilaya gouvernorat governorate admin_1 admin1 adm1 nuts2",
         "country": "country pays national admin_0 admin0 adm0",
     }
 )
@@ -57,8 +57,8 @@ _ROLE_WORDS = _index(
 ROLES = ("zone", *dict.fromkeys(_ROLE_WORDS.values()), "composite")
 LEVEL_HEADERS = {"level", "niveau", "admin_level", "zone_level", "type", "echelon"}
 
-TOTAL = r"^(grand |sous[- ]|sub-?)?(totals?|totaux|ensemble|sum|somme|moyenne|mean|average)\b"
-"""Matches the key of a row or column that sums up others."""
+TOTAL = r"^(grand |sous[- ]|sub-?)?(totals?|totaux|ensemble|sum|moyenne|mean|average)\b"
+"""Matches the key of a row or column that sums up others. `Somme` is a French department."""
 
 
 def role_of(header: str) -> str | None:
@@ -94,6 +94,11 @@ def is_code(name: str) -> bool:
     words = slug(name).split("_")
     listed = zone_table_field(name) in ("aliases", "parent", "successors")
     return listed or not _CODE_WORDS.isdisjoint((words[0], words[-1]))
+
+
+def is_remark(name: str) -> bool:
+    """Say whether a column holds free text, even where this file's happens to look like numbers."""
+    return name.removesuffix("s") in ("note", "comment", "commentaire", "remark", "remarque")
 
 
 _ZONE_TABLE_FIELDS = _index(
@@ -148,6 +153,15 @@ CROPS = _index(
         "soybean": "soybean soybeans soja",
         "sesame": "sesame",
         "fonio": "fonio",
+        "teff": "teff tef",
+        "yam": "yam yams igname ignames",
+        "bean": "bean beans haricot haricots",
+        "oats": "oat oats avoine",
+        "rye": "rye seigle",
+        "rapeseed": "rapeseed colza",
+        "sunflower": "sunflower tournesol",
+        "cocoa": "cocoa cacao",
+        "coffee": "coffee cafe",
     }
 )
 
@@ -160,6 +174,11 @@ def label_key(label: str) -> str:
 def crops_in(text: str) -> set[str]:
     """Give the crops that a file's name, a title or a header mentions."""
     return {CROPS[word] for word in slug(text).split("_") if word in CROPS}
+
+
+def are_other_crops(one: str, other: str) -> bool:
+    """Say whether two texts both mention crops, and none in common."""
+    return bool(crops_in(one) and crops_in(other) and crops_in(one).isdisjoint(crops_in(other)))
 
 
 def without_crop(name: str) -> str:
@@ -181,10 +200,11 @@ UNITS = {
         Unit("q/ha", "yield"): "q_ha qx_ha dt_ha",
         Unit("bu/acre", "yield"): "bu_acre bu_ac",
         Unit("t", "mass"): "t tonne tonnes tons mt",
-        Unit("1000 t", "mass"): "1000_t 1000_tons 1000_tonnes kt",
+        Unit("1000 t", "mass"): "1000_t 1000_tons 1000_tonnes 1000_mt kt 000_t 000_tons 000_tonnes "
+        "000_mt thousand_tonnes milliers_de_tonnes",
         Unit("kg", "mass"): "kg",
         Unit("ha", "area"): "ha hectare hectares",
-        Unit("1000 ha", "area"): "1000_ha kha",
+        Unit("1000 ha", "area"): "1000_ha kha 000_ha 000_hectares thousand_ha thousand_hectares",
         Unit("acre", "area"): "acre acres",
         Unit("km2", "area"): "km2",
         Unit("mm", "depth"): "mm millimeters millimetres",
@@ -229,6 +249,7 @@ _DERIVED = re.compile(
     r"(^|_)(z|anomaly|anomalie|anom|index|indice|pct|ratio|diff|change|trend|std|sd|rolling"
     r"|cumulative|cum|days|jours)(_|$)"
 )
+_MULTIPLE = re.compile(r"(^|_)(1?(000)+|thousands?|lakhs?|milli(on|er)s?)(_(de|d|of))?$")
 HARVEST = ("yield", "production", "area")
 
 
@@ -248,6 +269,8 @@ def split_unit(name: str) -> tuple[str, str | None]:
         stem, ending = "_".join(words[:cut]), "_".join(words[cut:])
         if ending in UNITS and quantity(stem) == "yield" and UNITS[ending].measures != "yield":
             continue  # `yield_lb_ha` is not in hectares.
+        if _MULTIPLE.search(stem):
+            continue  # `production_million_tonnes` is not in tonnes.
         # A short ending is a unit only after a word that could have one: `soil_k` is potassium.
         if ending in UNITS and (quantity(stem) or ending not in ("c", "f", "k", "t", "in", "mt")):
             return stem, UNITS[ending].symbol

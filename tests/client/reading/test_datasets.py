@@ -114,12 +114,94 @@ def test_a_change_of_type_crop_or_season_is_stopped(file, known):
     assert "no year" in refusal(file("zone,x\nA,1\n"), first)
 
 
-def test_a_crop_in_the_name_of_a_file_is_heeded(file):
+def test_a_crop_in_the_name_of_a_file_stops_certify_but_not_verify(workspace, file):
     text = "zone,year,yield\nA,2019,1\n"
-    first = table_of(file(text, "rendements_mil.csv")).description
-    assert first.crop == "millet"
-    assert "dataset holds millet" in refusal(file(text, "maize 2020.csv"), first)
-    assert values(file(text, "maize 2020.csv"), first, crop="millet") == [1]
+    (first,) = yieldledger.certify(file(text, "rendements_mil.csv"), "d").datasets
+    assert first.description.crop == "millet"
+    with pytest.raises(yieldledger.InputError, match="d holds millet"):
+        yieldledger.certify(file(text, "maize 2020.csv"), "d")
+    yieldledger.certify(file(text, "maize 2020.csv"), "d", options=ReadOptions(crop="millet"))
+    renamed = yieldledger.verify(file(text, "recu mais pas signe.csv"), "d")
+    assert renamed.ok
+    assert "d holds millet" in renamed.datasets[0].notes[-1]
+    assert yieldledger.verify(file(text.replace("yield", "millet_yield")), "d")
+    assert not yieldledger.verify(file(text.replace("yield", "maize_yield")), "d")
+
+
+def test_the_choice_of_one_years_sheet_does_not_hide_the_next(tmp_path):
+    sheets = {year: [["zone", "x"], ["A", 1]] for year in ("2019", "2020")}
+    book = workbook(tmp_path / "a.xlsx", **sheets)
+    assert len(cells(book, table_of(book, sheet="2019").description)) == 2
+
+
+def test_a_guessed_crop_can_be_put_right_and_a_stated_one_stays(workspace, file):
+    path = file("zone,year,yield\nA,2019,1\n", "corn belt.csv")
+    yieldledger.certify(path, "d")
+    with pytest.raises(yieldledger.InputError, match="crop: maize -> soybean"):
+        yieldledger.certify(path, "d", options=ReadOptions(crop="soybean"))
+    yieldledger.certify(path, "d", options=ReadOptions(crop="soybean"), reason="Not maize")
+    assert yieldledger.fetch("d").table.description.crop == "soybean"
+    with pytest.raises(yieldledger.InputError, match="dataset holds soybean"):
+        yieldledger.certify(path, "d", options=ReadOptions(crop="rice"), reason="Slip")
+
+
+def test_a_split_file_keeps_to_its_datasets(workspace, file):
+    yieldledger.certify(file(CROPS), "d", options=ReadOptions(split_by="crop"))
+    english = "zone,year,crop,yield\nA,2020,Millet,1\nA,2020,Maize,2\n"
+    later = yieldledger.certify(file(english), "d")
+    assert [one.dataset for one in later.datasets] == ["statistics/d-mais", "statistics/d-mil"]
+    with pytest.raises(yieldledger.InputError, match="no crop to split by"):
+        yieldledger.certify(file("zone,year,yield\nA,2021,1\n"), "d")
+    done = yieldledger.verify(file(english + "A,2020,Rice,3\n"), "d")
+    failed = [(one.dataset, f.problem) for one in done.datasets for f in one.failures]
+    assert failed == [("statistics/d-rice", "uncertified")]
+
+
+def test_a_column_beside_the_crops_goes_to_each(file):
+    text = "region,district,year,maize_yield,rice_yield\nR,A,2019,1,2\nR,B,2019,3,\n"
+    readings = read(file(text), ReadOptions(split_by="crop"))
+    assert {one.part: sorted(one.table.frame.drop("period").rows()) for one in readings} == {
+        "maize": [("a", 2019, "R", 1), ("b", 2019, "R", 3)],
+        "rice": [("a", 2019, "R", 2)],
+    }
+    unknown = "zone,year,maize_yield,rice_yield,quinoa_yield\nA,2019,1,2,3\n"
+    assert "no crop for the values under 'quinoa_yield'" in refusal(file(unknown), split_by="crop")
+
+
+def test_a_header_reads_alone_as_it_did_among_others(file, known):
+    months = known("zone,year,humidity_may,humidity_jun\nA,2019,1,2\n")
+    assert cells(file("zone,year,humidity_jul\nA,2019,3\n"), months) == {
+        ("A", 2019, "07", "humidity"): 3
+    }
+    years = known("zone,biomass_2018,biomass_2019\nA,1,2\n")
+    assert cells(file("zone,biomass_2020\nA,3\n"), years) == {("A", 2020, "", "biomass"): 3}
+    long = known("zone,year,variable,value\nA,2019,maize area,1\nA,2019,rice area,2\n")
+    assert values(file("zone,year,maize_area,rice_area\nA,2019,1,2\n"), long) == [1, 2]
+
+
+def test_options_alone_are_kept_with_a_reason(workspace, file):
+    path, options = file("zone,year,yield\nA,2019,1\n"), ReadOptions(units={"yield": "t/ha"})
+    yieldledger.certify(path, "d")
+    (unkept,) = yieldledger.certify(path, "d", options=options).datasets
+    assert unkept.receipt is None
+    assert "only with --reason" in unkept.notes[-1]
+    yieldledger.certify(path, "d", options=options, reason="The unit was left out")
+    assert yieldledger.fetch("d").table.description.attributes["yield"].unit == "t/ha"
+
+
+def test_a_new_attribute_is_pointed_out(workspace, file):
+    yieldledger.certify(file("zone,year,yield\nA,2019,1\n"), "d")
+    (preview,) = yieldledger.certify(file("zone,year,yeild\nA,2020,1\n"), "d").datasets
+    assert preview.notes == ["New to this dataset: yeild."]
+
+
+def test_yearly_figures_follow_dated_or_withdrawn_ones(workspace, file):
+    yieldledger.certify(file("zone,date,rain\nA,2019-08-01,1\n"), "d")
+    yearly = file("zone,year,rain\nA,2019,500\n")
+    assert yieldledger.certify(yearly, "d").datasets[0].extended == 1
+    yieldledger.withdraw("d", "Gauge broken", zones=["A"])
+    with pytest.raises(yieldledger.InputError, match="withdrawn"):
+        yieldledger.certify(yearly, "d")
 
 
 def test_two_crops_are_split_or_chosen_between(workspace, file):

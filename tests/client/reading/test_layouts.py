@@ -230,3 +230,70 @@ def test_a_folder_is_one_dataset(file):
     (reading,) = read(folder)
     assert cells(folder) == {("A", 2020, "", "yield"): 1, ("A", None, "", "clay"): 2}
     assert reading.table.description.attributes["clay"].static
+
+
+@pytest.mark.parametrize("last", ["2021*", "2021p", "2021 (prov.)", "2021 estimation"])
+def test_a_provisional_year_is_a_year_and_a_mean_of_years_is_none(file, last):
+    text = f"zone,2020,{last},Moyenne 2016-2020,Variation (%)\nA,1,2,1.5,100\n"
+    assert cells(file(text), attribute="x") == {("A", 2020, "", "x"): 1, ("A", 2021, "", "x"): 2}
+
+
+def test_a_year_with_other_words_is_not_guessed_at(file):
+    assert "'2021 (revised)'" in refusal(file("zone,2020,2021 (revised)\nA,1,2\n"), attribute="x")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Region,Area,,Yield,\n,2019,2020,2019,2020\nA,10,11,1,2\n",
+        "Region,2019,,2020,\n,Area,Yield,Area,Yield\nA,10,1,11,2\n",
+    ],
+)
+def test_a_header_in_two_rows(file, text):
+    plain = "zone,year,area,yield\nA,2019,10,1\nA,2020,11,2\n"
+    assert cells(file(text)) == cells(file(plain))
+
+
+@pytest.mark.parametrize("header", ["N°", "No.", "S.No", "Sl No"])
+def test_row_numbers_are_no_attribute(file, header):
+    assert cells(file(f"{header},zone,year,x\n1,A,2020,5\n")) == {("A", 2020, "", "x"): 5}
+
+
+def test_the_somme_is_a_department(file):
+    text = "region,departement,year,x\nHauts-de-France,Somme,2020,8.9\n"
+    assert list(table_of(file(text)).names.values()) == ["Somme"]
+
+
+@pytest.mark.parametrize(
+    ("header", "unit"),
+    [("Production (000 t)", "1000 t"), ("Area ('000 ha)", "1000 ha"), ("Area (lakh ha)", None)],
+)
+def test_a_multiple_of_a_unit_is_not_that_unit(file, header, unit):
+    (attribute,) = table_of(file(f"zone,year,{header}\nA,2020,1\n")).description.attributes.values()
+    assert attribute.unit == unit
+
+
+def test_remarks_are_text_however_they_begin(file):
+    text = "zone,year,notes\nA,2020,2 surveys\n"
+    assert cells(file(text)) == {("A", 2020, "", "notes"): "2 surveys"}
+
+
+@pytest.mark.parametrize("between", ["Région,2019,2020", "Maïs,,", "Production (t),,"])
+def test_a_second_table_under_the_first_is_refused(file, between):
+    text = f"Région,2019,2020\nA,1,2\n{between}\nB,100,200\n"
+    assert "line 3" in refusal(file(text), attribute="yield")
+
+
+def test_a_date_in_a_column_of_months_is_its_month(tmp_path):
+    rows = [["station", "Mois", "pluie"], ["A", date(2020, 2, 1), 2]]
+    assert cells(workbook(tmp_path / "a.xlsx", Data=rows)) == {("A", 2020, "02", "pluie"): 2}
+
+
+def test_months_of_a_season_are_not_moved_across_new_year(file):
+    long, wide = (
+        "zone,campagne,mois,rain\nA,2019/20,Nov,1\n",
+        "zone,season,rain_nov\nA,2019/20,1\n",
+    )
+    for text in (long, wide):
+        assert "month 11 of the season 2019/20" in refusal(file(text), harvest_year="second")
+        assert cells(file(text), harvest_year="first") == {("A", 2019, "11", "rain"): 1}
