@@ -42,6 +42,7 @@ def test_a_worker_killed_midway_changes_no_result(cluster, millet):
         ThreadPoolExecutor(1) as background,
     ):
         watcher.wait_for_workers(2, timeout=120)
+        watcher.run(sending.libraries)  # Or one could do all the work while the other imports.
         [address] = [where for where, pid in watcher.run(os.getpid).items() if pid == doomed.pid]
         running = background.submit(
             yieldledger_ml.ablate, *DATA, test_years=2, seeds=2, mapper=mapper

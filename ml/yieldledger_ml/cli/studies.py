@@ -1,8 +1,11 @@
 """The paper's studies as commands."""
 
 import csv
+import functools
+import inspect
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -38,144 +41,93 @@ def describe(
     show(yieldledger_ml.describe(dataset, out=out, as_of=as_of), as_json, study_lines.summary)
 
 
-@app.command()
-@fits_models
-def ablate(
-    datasets: Datasets,
-    target: TargetColumn,
-    task: TaskOptions,
-    settings: Settings,
-    mapper: "Mapper",
-    out: Out = None,
-    test_years: TestYears = None,
-    seeds: Seeds = 3,
-    as_of: AsOf = None,
-    as_json: Json = False,
-) -> None:
+def _study(lines: Callable[[Any], Iterable[str]]) -> Callable[[Callable[..., object]], None]:
+    """Make a command of a function that has its own options, and takes the rest as `**shared`."""
+
+    def register(study: Callable[..., object]) -> None:
+        def command(
+            *,
+            datasets: Datasets,
+            target: TargetColumn,
+            task: TaskOptions,
+            settings: Settings,
+            mapper: "Mapper",
+            out: Out = None,
+            test_years: TestYears = None,
+            as_of: AsOf = None,
+            as_json: Json = False,
+            **own: object,
+        ) -> None:
+            data = {"datasets": datasets, "target": target, "as_of": as_of, **task}
+            done = study(
+                **data, settings=settings, mapper=mapper, out=out, test_years=test_years, **own
+            )
+            show(done, as_json, lines)
+
+        both = (one for f in (command, study) for one in inspect.signature(f).parameters.values())
+        signature = inspect.Signature([one for one in both if one.kind is one.KEYWORD_ONLY])
+        functools.update_wrapper(command, study)
+        command.__signature__ = signature  # type: ignore[attr-defined]
+        app.command()(fits_models(command))
+
+    return register
+
+
+@_study(study_lines.ablation)
+def ablate(*, seeds: Seeds = 3, **shared: Any) -> object:
     """Compare the LSTM alone, the Transformer alone, both, and both stacked with the trees.
 
     Example: yieldledger ablate --dataset millet --target yield_t_ha --out studies
     """
-    done = yieldledger_ml.ablate(
-        datasets,
-        target,
-        seeds=seeds,
-        test_years=test_years,
-        out=out,
-        settings=settings,
-        as_of=as_of,
-        mapper=mapper,
-        **task,
-    )
-    show(done, as_json, study_lines.ablation)
+    return yieldledger_ml.ablate(seeds=seeds, **shared)
 
 
-@app.command()
-@fits_models
+@_study(study_lines.tuning)
 def tune(
-    datasets: Datasets,
-    target: TargetColumn,
-    task: TaskOptions,
-    settings: Settings,
-    mapper: "Mapper",
-    out: Out = None,
-    test_years: TestYears = None,
+    *,
     trials: Annotated[int, typer.Option(help="How many settings to try.")] = 20,
     seeds: Seeds = 3,
-    as_of: AsOf = None,
-    as_json: Json = False,
-) -> None:
+    **shared: Any,
+) -> object:
     """Search the network's settings on the years before the test years, and test the best.
 
     Example: yieldledger tune --dataset millet --target yield_t_ha --out tuned
     """
-    done = yieldledger_ml.tune(
-        datasets,
-        target,
-        trials=trials,
-        seeds=seeds,
-        test_years=test_years,
-        out=out,
-        settings=settings,
-        as_of=as_of,
-        mapper=mapper,
-        **task,
-    )
-    show(done, as_json, study_lines.tuning)
+    return yieldledger_ml.tune(trials=trials, seeds=seeds, **shared)
 
 
-@app.command()
-@fits_models
+@_study(study_lines.pruning)
 def prune(
-    datasets: Datasets,
-    target: TargetColumn,
-    task: TaskOptions,
-    settings: Settings,
-    mapper: "Mapper",
-    out: Out = None,
-    test_years: TestYears = None,
+    *,
     share: Annotated[
         list[float] | None,
         typer.Option(help="A share of the units to remove, such as 0.5. Repeat it for more."),
     ] = None,
     seeds: Seeds = 3,
-    as_of: AsOf = None,
-    as_json: Json = False,
-) -> None:
+    **shared: Any,
+) -> object:
     """Remove whole units from the trained network, and give its accuracy, size and speed.
 
     Example: yieldledger prune --dataset millet --target yield_t_ha --out studies
     """
-    done = yieldledger_ml.prune(
-        datasets,
-        target,
-        shares=share,
-        seeds=seeds,
-        test_years=test_years,
-        out=out,
-        settings=settings,
-        as_of=as_of,
-        mapper=mapper,
-        **task,
-    )
-    show(done, as_json, study_lines.pruning)
+    return yieldledger_ml.prune(shares=share, seeds=seeds, **shared)
 
 
-@app.command()
-@fits_models
+@_study(study_lines.stress)
 def stress(
-    datasets: Datasets,
-    target: TargetColumn,
-    task: TaskOptions,
-    settings: Settings,
-    mapper: "Mapper",
-    out: Out = None,
-    test_years: TestYears = None,
+    *,
     region: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME=ZONE,ZONE", help="A region to hold out. Repeat it for more."),
     ] = None,
     level: Level = 0.8,
-    as_of: AsOf = None,
-    as_json: Json = False,
-) -> None:
+    **shared: Any,
+) -> object:
     """Test forecasts in held-out regions, in the driest years, and with a faulty sensor.
 
     Example: yieldledger stress --dataset millet --target yield_t_ha --out studies
     """
-    done = yieldledger_ml.stress(
-        datasets,
-        target,
-        regions=_regions(region or []),
-        test_years=test_years,
-        level=level,
-        out=out,
-        settings=settings,
-        as_of=as_of,
-        mapper=mapper,
-        **task,
-    )
-    show(done, as_json, study_lines.stress)
+    return yieldledger_ml.stress(regions=_regions(region or []), level=level, **shared)
 
 
 def _regions(texts: list[str]) -> dict[str, list[str]]:

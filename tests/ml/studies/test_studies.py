@@ -139,8 +139,10 @@ def test_the_stress_test_finds_the_sensor_that_matters():
 
 def test_one_zone_without_predictors_gets_the_tests_that_it_allows(tmp_path):
     yieldledger.certify(FRAME.filter(zone="Kolda").select("zone", "year", YIELD), "kolda")
-    said = run(tmp_path, "stress", "--dataset", "kolda", *OPTIONS[2:], "--out", "out").stdout
-    assert "Too few yields to hold out region 1" in said
+    options = ("--dataset", "kolda", *OPTIONS[2:], "--out", "out", "--region")
+    assert "NAME=ZONE" in run(tmp_path, "stress", *options, "Kolda", code=2).stderr
+    said = run(tmp_path, "stress", *options, "south = Kolda, ").stdout
+    assert "Too few yields to hold out south" in said
     assert "Sensor: the data allows no such test" in said
     assert "neither rain nor NDVI" in said
 
