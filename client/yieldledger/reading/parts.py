@@ -31,6 +31,7 @@ def split(
                 f"{pieces[0].grid.source} has no {key} to split by.",
                 part and f"Name the one dataset that it is for, such as that ending in -{part}.",
             )
+    _check_sheets(pieces)
     for kind in KINDS:
         pieces = _chosen(pieces, kind, context)
     # `Mil` one season and `Millet` the next are one part.
@@ -49,13 +50,24 @@ def _shared(unlabelled: list[Piece], pieces: list[Piece], keys: list[str]) -> li
     labelled = {id(piece.grid) for piece in pieces if part_name(piece, keys)}
     for piece in unlabelled:
         if id(piece.grid) not in labelled or quantity(piece.attribute) in HARVEST:
-            grid, key = piece.grid, keys[0]
-            by_sheet = f" If each sheet is one, give --column {key}=sheet." if grid.sheet else ""
-            raise InputError(
-                f"{grid.source} names no {key} for the values under {piece.header!r}.",
-                f"Name it, or leave the column out with --ignore HEADER.{by_sheet}",
-            )
+            raise _unlabelled(piece, keys[0])
     return [replace(piece, aside=True) for piece in unlabelled]
+
+
+def _check_sheets(pieces: list[Piece]) -> None:
+    """Beside a sheet named after a crop, a harvest on another sheet may be any crop's."""
+    if any(piece.grid.sheet and piece.grid.sheet == piece.labels.get("crop") for piece in pieces):
+        for piece in pieces:
+            if "crop" not in piece.labels and quantity(piece.attribute) in HARVEST:
+                raise _unlabelled(piece, "crop")
+
+
+def _unlabelled(piece: Piece, key: str) -> InputError:
+    by_sheet = f" If each sheet is one, give --column {key}=sheet." if piece.grid.sheet else ""
+    return InputError(
+        f"{piece.grid.source} names no {key} for the values under {piece.header!r}.",
+        f"Name it, or leave the column out with --ignore HEADER.{by_sheet}",
+    )
 
 
 def _part_key(name: str) -> tuple[str, ...]:

@@ -73,7 +73,7 @@ def with_sheet_column(grid: Grid, context: Context) -> Grid:
         role_of(name) in ("year", "date") or re.search(r"\d{4}", name) for name in grid.header
     ):
         headers.append("year")
-    if slug(grid.sheet) in CROPS and "crop" not in present:
+    if slug(grid.sheet) in CROPS and "crop" not in present and "crop" not in roles:
         headers.append("crop")
     cells = grid.cells.with_columns(pl.lit(grid.sheet).alias(header) for header in headers)
     return replace(grid, header=grid.header + headers, cells=cells)

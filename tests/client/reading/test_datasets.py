@@ -247,3 +247,11 @@ def test_a_description_gathers_the_attributes_of_every_file(file, known):
 def test_a_bad_option_is_bad_input(workspace, file, tmp_path, option):
     done = run(tmp_path, "certify", file(CROPS), "--dataset", "d", *option.split(), code=2)
     assert any(word in done.stderr for word in ("NAME=VALUE", "roles are", "median"))
+
+
+def test_a_sheet_of_an_unknown_crop_joins_no_other(tmp_path):
+    header = ["zone", "year", "yield"]
+    sheets = {"Mil": [header, ["A", 2020, 1]], "Patate": [header, ["B", 2020, 9]]}
+    book = workbook(tmp_path / "a.xlsx", **sheets)
+    assert "--column crop=sheet" in refusal(book)
+    assert cells(book, columns={"crop": "sheet"}, crop="mil") == {("A", 2020, "", "yield"): 1}
