@@ -120,7 +120,7 @@ def _correlation(first: Array, second: Array) -> float:
     if len(both) < _ENOUGH or not all(np.ptp(side) for side in pair):
         return 0.0
     ranks = [np.searchsorted(np.sort(side), side) for side in pair]
-    return float(np.corrcoef(ranks)[0, 1])
+    return float(np.corrcoef(ranks).flat[1])
 
 
 def _relative(values: Array) -> Array:
