@@ -116,7 +116,7 @@ def _stability(canvas: Canvas, refits: pl.DataFrame, drivers: list[str]) -> None
                 axes.plot(dots["shap"], dots["row"] + shift, marker, ms=5, c=colour, label=label)
             _list(axes, drivers)
             axes.set_xlabel(canvas.measured("Mean size of the SHAP value"))
-            axes.legend(loc="lower right")
+            axes.legend()
 
 
 def _agreement(canvas: Canvas, found: Attributions, drivers: list[str]) -> None:
