@@ -81,8 +81,12 @@ class Boundaries:
         return alias if len(zones) > 1 else zones[0]
 
     def unlisted(self, table: Table) -> list[str]:
-        """Give the names of a Table's zones that the zone table doesn't know."""
-        return sorted(name for key, name in table.names.items() if key not in self._meanings)
+        """Name what the zone table doesn't know: a Table's zones, and new zones' parents."""
+        parents = {
+            key: key for zone in self.zones.values() if zone.first_year for key in zone.origins
+        }
+        named = parents | dict(table.names)
+        return sorted(name for key, name in named.items() if key not in self._meanings)
 
     def align(self, table: Table) -> Table:
         """Put each record under its zone's own key and name. Unlisted zones stay as they are."""

@@ -52,7 +52,9 @@ def read_file(path: Path) -> bytes:
 def writing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
     """Open a file that the user asked for, or say why it can't be written."""
     try:
-        with replacing(path, mode) as file:
+        if path.exists() and not path.is_file():  # A draft must never take a device's place.
+            raise InputError(f"Can't write {path}: it is a folder or a device, not a file.")
+        with replacing(path.resolve(), mode) as file:
             yield file
     except OSError as error:
         raise InputError(f"Can't write {path}: {error.strerror}.") from error

@@ -107,3 +107,8 @@ def test_a_column_of_the_zones_own_codes_joins_whatever_its_header():
     rows = [["A", "01", "R1"], ["B", "02", "R1"]]
     zones = Boundaries(table_of(pl.DataFrame(rows, header, orient="row")))
     assert [zones.resolve(code, 2020) for code in ("02", "r1")] == ["b", "r1"]
+
+
+def test_a_mistyped_parent_is_named():
+    mistyped = Boundaries(table(ZONES.replace(",,Kaffrine,", ",,Kafrine,")))
+    assert mistyped.unlisted(yields("Koungheul,2010,1")) == ["kafrine"]

@@ -66,7 +66,7 @@ def fetch(
 
 def _write(fetched: VerifiedTable, out: Path) -> None:
     """Write no file that would mislead: by its name, or by lacking what was asked for."""
-    if out.is_dir() or out.suffix.lower() in (".xlsx", ".xls", ".parquet", ".tsv", ".json"):
+    if out.suffix.lower() in (".xlsx", ".xls", ".parquet", ".tsv", ".json"):
         raise InputError(f"Can't write {out}: fetch writes a CSV file.", "Name it NAME.csv.")
     cited = fetched.input
     lacking = sorted(set(cited.scope.zones or ()) - fetched.table.names.keys())
