@@ -33,7 +33,7 @@ QUERIES = {
     "ListEntries": Function(queries.EntryFilter, queries.list_entries),
     "GetEntry": Function(queries.EntryId, queries.get_entry),
     "GetPage": Function(queries.PageName, queries.get_page),
-    "GetRecord": Function(messages.RecordName, queries.get_record),
+    "GetRecord": Function(queries.RecordFilter, queries.get_record),
 }
 
 

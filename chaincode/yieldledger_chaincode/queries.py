@@ -3,6 +3,7 @@
 from typing import Annotated, Literal
 
 from msgspec import Meta, Raw
+from msgspec.json import decode
 
 from yieldledger_chaincode.context import Context, Refusal
 from yieldledger_chaincode.entries import Entries, entries_prefix, latest_prefix
@@ -11,9 +12,10 @@ from yieldledger_chaincode.messages import (
     Dataset,
     Entry,
     Hash,
+    Label,
     Part,
-    RecordName,
     Version,
+    Year,
 )
 
 
@@ -28,6 +30,12 @@ class EntryFilter(Paged, frozen=True):
         "version", "model", "forecast", "report", "publication", "dispute", "answer", "theft"
     ]
     subject: Dataset | None = None
+
+
+class RecordFilter(Paged, frozen=True):
+    dataset: Dataset
+    zone: Label
+    year: Year | None
 
 
 class EntryId(Part, frozen=True):
@@ -62,22 +70,20 @@ def get_page(context: Context, wanted: PageName) -> Raw:
     return Raw(Entries(context.state).page(wanted.dataset, wanted.hash))
 
 
-def get_record(context: Context, wanted: RecordName) -> list[dict[str, object]]:
-    """Return every revision of one zone-year, oldest first."""
-    entries = Entries(context.state)
-    revisions: list[dict[str, object]] = []
-    for version in entries.all(Version, wanted.dataset):
+def get_record(context: Context, wanted: RecordFilter) -> dict[str, object]:
+    """Return one zone-year's revisions, oldest first, from the next `limit` versions.
+
+    Each version can cost a page's reading, and a peer commits nothing until a query has ended.
+    """
+    found, following = _scan(context, entries_prefix("version", wanted.dataset), wanted)
+    entries, items = Entries(context.state), []
+    for version in (decode(value, type=Entry[Version]) for _, value in found):
         if record := entries.record(version.body, wanted.zone, wanted.year):
-            revisions.append(
-                {
-                    "revision": len(revisions) + 1,
-                    "version": version.body.number,
-                    "batch": version.id,
-                    "kind": record.kind,
-                    "seal": record.seal,
-                }
+            number = version.body.number
+            items.append(
+                {"version": number, "batch": version.id, "kind": record.kind, "seal": record.seal}
             )
-    return revisions
+    return {"items": items, "next": following}
 
 
 def _scan(

@@ -95,10 +95,23 @@ def test_an_id_ignores_the_claimed_time():
 def test_staged_pages_count_only_once_committed(host):
     staged = host.stage([record("a"), record("b")])
     where = {"dataset": "stats/millet", "zone": "b", "year": 2001}
-    assert host.call("GetRecord", where) == []
+    assert host.call("GetRecord", where)["items"] == []
     assert host.call("ListDatasets", {})["items"] == []
     host.commit([record("c")], [staged])
-    assert [revision["seal"] for revision in host.call("GetRecord", where)] == [HASH]
+    assert [revision["seal"] for revision in host.call("GetRecord", where)["items"]] == [HASH]
+
+
+def test_a_record_s_revisions_are_sought_in_a_few_versions_at_a_time(host):
+    parent = None
+    for zone in "abbba":
+        parent = host.commit([record(zone)], parent=parent)["id"]
+    where = {"dataset": "stats/millet", "zone": "a", "year": 2001, "limit": 2}
+    pages, after = [], ""
+    while after is not None:
+        answer = host.call("GetRecord", where | {"after": after})
+        pages.append([revision["version"] for revision in answer["items"]])
+        after = answer["next"]
+    assert pages == [[1], [], [5]]
 
 
 def test_versions_chain_and_the_second_of_two_rivals_loses(host):
