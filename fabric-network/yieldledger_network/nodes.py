@@ -59,6 +59,7 @@ def peer_command_settings(network: Network, org: str, role: str, host: str) -> d
     """Return what makes the stock `peer` command act as `org`'s admin or user, at `host`'s peer."""
     return {
         "FABRIC_CFG_PATH": str(network.node(f"{host}-peer")),
+        "FABRIC_LOGGING_SPEC": "info:grpc=error",  # Or gRPC's chatter buries each answer.
         "CORE_PEER_LOCALMSPID": org,
         "CORE_PEER_MSPCONFIGPATH": str(network.organisation(org) / role),
         "CORE_PEER_ADDRESS": network.address(f"{host}-peer"),

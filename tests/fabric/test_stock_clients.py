@@ -83,7 +83,8 @@ def test_a_stock_client_reads_what_the_checked_blocks_hold(auditor, query):
         records = query("GetPage", dataset=cited.dataset, hash=page)
         assert records == json.loads(view.page(cited.dataset, page))
     last = records[-1]
-    [revision] = query("GetRecord", dataset=cited.dataset, zone=last["zone"], year=last["year"])
+    found = query("GetRecord", dataset=cited.dataset, zone=last["zone"], year=last["year"])
+    [revision] = found["items"]
     assert (revision["batch"], revision["seal"]) == (cited.batch, last["seal"])
 
 
@@ -101,3 +102,4 @@ def test_the_stock_peer_command_is_refused_like_ours(fabric_programs, fabric_wor
     refused = peer_query(fabric_programs, fabric_workspaces["weather"], "StagePage", page)
     assert refused.returncode
     assert "forbidden: statistics/millet belongs to statistics" in refused.stderr
+    assert "[grpc]" not in refused.stderr
