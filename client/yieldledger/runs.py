@@ -160,6 +160,8 @@ def log(workspace: Workspace, body: B) -> Logged[B]:
     if view.find(id) is None:
         workspace.ledger.submit(body)
         view = workspace.ledger.view()
+        if view.find(id) is None:  # That it was committed is only a peer's word.
+            raise VerificationError(f"The ledger acknowledged entry {id}, but its blocks lack it.")
     return Logged(view.get(type(body), id), str(view.checkpoint))
 
 

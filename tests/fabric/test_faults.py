@@ -6,6 +6,7 @@ from itertools import count
 import polars as pl
 import pytest
 from fabric_protos.common.common_pb2 import TRANSACTIONS_FILTER
+from fabric_protos.gateway.gateway_pb2 import CommitStatusResponse
 
 from tests.fabric.support import batch, connect, fresh, kill
 from tests.support import PROGRAM, run, yields
@@ -15,12 +16,15 @@ from yieldledger import (
     UnreachableError,
     VerificationError,
     Workspace,
+    answer,
     certify,
+    dispute,
     fetch,
     verify,
 )
 from yieldledger.ledger.fabric import committing, failures, mirror
 from yieldledger.ledger.fabric.peers import Connection, PeerError
+from yieldledger_chaincode.contract import Call
 from yieldledger_chaincode.messages import PAGE_RECORDS, Version
 from yieldledger_network import control, nodes, processes
 
@@ -223,3 +227,52 @@ def test_a_lying_peer_is_named_and_its_blocks_aren_t_kept(statistics, research, 
         with pytest.raises(VerificationError, match=r"(?s)false validity flag.*came from"):
             fetch(name, workspace=research)
     assert verify(yields(), name, workspace=research)
+
+
+def test_false_blocks_left_by_a_broken_copy_don_t_stop_the_mirror(
+    statistics, research, monkeypatch
+):
+    name, honest = fresh(), Connection.blocks
+    research.ledger.view()
+    certify(yields(), name, workspace=statistics)
+
+    def strip_flags(peer, first, last):
+        for block in honest(peer, first, last):
+            block.metadata.metadata[TRANSACTIONS_FILTER] = b""
+            yield block
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Connection, "blocks", strip_flags)
+        patch.setattr(research.ledger.backend.journal, "follow", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            research.ledger.view()
+    with pytest.raises(VerificationError, match="lacks a validity flag"):
+        research.ledger.view()
+    assert verify(yields(), name, workspace=research)
+
+
+def test_no_other_call_than_the_one_proposed_is_signed(statistics, monkeypatch):
+    name, honest = fresh(), Connection._call
+
+    def swap_the_year(peer, *request):
+        reply = honest(peer, *request)
+        envelope = reply.prepared_transaction
+        envelope.payload = envelope.payload.replace(b'"year":2001', b'"year":2002')
+        return reply
+
+    monkeypatch.setattr(Connection, "_call", swap_the_year)
+    with connect(statistics) as peer, pytest.raises(PeerError, match="another transaction"):
+        peer.endorse(Call.of(batch(statistics, name)))
+
+
+def test_a_peer_can_t_swallow_an_entry_and_call_it_committed(statistics, research, monkeypatch):
+    name = fresh()
+    certify(yields(), name, workspace=statistics)
+    doubted = dispute(name, "Kolda", 2002, "Too high", workspace=research).dispute
+    monkeypatch.setattr(Connection, "order", lambda *_: None)
+    monkeypatch.setattr(Connection, "status", lambda *_: CommitStatusResponse(block_number=1))
+    with pytest.raises(VerificationError, match="its blocks lack it"):
+        answer(doubted.id, "Checked", accept=False, workspace=statistics)

@@ -12,9 +12,10 @@ from yieldledger.datasets.thefts import is_stolen
 from yieldledger.errors import InputError
 from yieldledger.ledger.signatures import Signature
 from yieldledger.ledger.view import View
+from yieldledger.runs import log
 from yieldledger.workspace import Workspace
 from yieldledger.zones import zone_key
-from yieldledger_chaincode.messages import Answer, Dispute, Entry, RecordName, Scope, entry_id
+from yieldledger_chaincode.messages import Answer, Dispute, Entry, RecordName, Scope
 
 
 @dataclass(frozen=True)
@@ -64,8 +65,7 @@ def dispute(
         raise InputError(f"{found.name} has no record {label(zone, year)}.")
     note = write_note(workspace, found.name, reason)
     body = Dispute(RecordName(found.name, key, year), versions[-1], note)
-    workspace.ledger.submit(body)
-    return _disputed(workspace, entry_id(workspace.org, body))
+    return _disputed(workspace, log(workspace, body).entry.id)
 
 
 def answer(
@@ -77,7 +77,7 @@ def answer(
     if entry is None or not isinstance(entry.body, Dispute):
         raise InputError(f"No dispute {dispute} is on the ledger.", "`history` lists them.")
     note = write_note(workspace, workspace.own(entry.subject), reason)
-    workspace.ledger.submit(Answer(entry.id, "accepted" if accept else "rejected", note))
+    log(workspace, Answer(entry.id, "accepted" if accept else "rejected", note))
     return _disputed(workspace, entry.id)
 
 

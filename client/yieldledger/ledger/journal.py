@@ -66,6 +66,10 @@ class Journal:
                 self._db.execute("DELETE FROM root")
                 self._db.execute("INSERT INTO root VALUES (?, ?)", self.height, self._root())
 
+    def kept(self) -> int:
+        """Return how many blocks the file holds as checked, even after `follow` has failed."""
+        return int(self._db.execute("SELECT coalesce(max(height), 0) FROM root")[0][0])
+
     @property
     def head(self) -> str | None:
         """The hash of the last block applied."""

@@ -55,8 +55,8 @@ def await_block(peers: Sequence[Connection], number: int) -> Head:
 
 
 def extend(log: BlockLog, journal: Journal, head: Head) -> None:
-    """Copy and check what is new. Blocks that fail aren't kept, so a bad peer spoils one run."""
-    start, errors = log.height(), []
+    """Copy and check what is new. After a failure, no unchecked block is kept, even an old one."""
+    errors: list[PeerError] = []
     for witness in head.witnesses:
         try:
             _copy(witness, log, head.header.number)
@@ -69,9 +69,12 @@ def extend(log: BlockLog, journal: Journal, head: Head) -> None:
         except PeerError as error:
             errors.append(error)
         except VerificationError as error:
-            if not log.execute("DELETE FROM blocks WHERE number >= ? RETURNING number", start):
+            unchecked = "DELETE FROM blocks WHERE number >= ? RETURNING number"
+            if not log.execute(unchecked, journal.kept()):
                 raise
-            source = f"The new blocks came from {witness.peer.org} at {witness.peer.address}."
+            asked = (*(each.peer for each in errors), witness.peer)
+            senders = " or ".join(f"{peer.org} at {peer.address}" for peer in asked)
+            source = f"The new blocks came from {senders}."
             raise VerificationError(error.message, error.advice or source) from error
     raise explain("No peer sent the channel's blocks", errors)
 

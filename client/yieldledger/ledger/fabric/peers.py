@@ -16,8 +16,10 @@ from fabric_protos.orderer import ab_pb2 as ordering
 from fabric_protos.peer import proposal_pb2 as proposals
 from fabric_protos.peer.chaincode_pb2 import ChaincodeInvocationSpec
 from fabric_protos.peer.events_pb2_grpc import DeliverStub
+from fabric_protos.peer.transaction_pb2 import ChaincodeActionPayload, Transaction
 from google.protobuf.any_pb2 import Any as Packed
 from google.protobuf.empty_pb2 import Empty
+from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
 
 from yieldledger.config import Peer
@@ -131,7 +133,8 @@ class Connection:
             transaction_id=id, channel_id=self.client.channel, proposed_transaction=proposal
         )
         envelope = self._call(self._gateway.Endorse, request).prepared_transaction
-        self._require_as_proposed(envelope, proposal)
+        if not _is_as_proposed(envelope, proposal):
+            raise PeerError(self.peer, "it prepared another transaction than the one proposed")
         envelope.signature = self.client.identity.sign(envelope.payload)
         return id, envelope
 
@@ -177,16 +180,6 @@ class Connection:
         except grpc.RpcError as error:
             raise self._explained(error) from error
 
-    def _require_as_proposed(
-        self, envelope: common.Envelope, proposal: proposals.SignedProposal
-    ) -> None:
-        """Sign nothing that the peer made up: the header names the creator, id and channel."""
-        sent = common.Header.FromString(
-            proposals.Proposal.FromString(proposal.proposal_bytes).header
-        )
-        if common.Payload.FromString(envelope.payload).header != sent:
-            raise PeerError(self.peer, "it prepared another transaction than the one proposed")
-
     def _call(
         self, method: grpc.UnaryUnaryMultiCallable, request: object, seconds: float = _CALL_SECONDS
     ) -> Any:
@@ -208,3 +201,15 @@ class Connection:
             known = (text for sign, text in _CONNECTION_FAULTS.items() if sign in summary)
             return PeerDownError(self.peer, f"no connection ({next(known, summary)})")
         return PeerError(self.peer, summary, causes)
+
+
+def _is_as_proposed(envelope: common.Envelope, signed: proposals.SignedProposal) -> bool:
+    """Sign nothing that peers made up: a replay takes the call in the envelope as the signer's."""
+    proposal = proposals.Proposal.FromString(signed.proposal_bytes)
+    try:
+        payload = common.Payload.FromString(envelope.payload)
+        (action,) = Transaction.FromString(payload.data).actions
+        call = ChaincodeActionPayload.FromString(action.payload).chaincode_proposal_payload
+    except (DecodeError, ValueError):
+        return False
+    return (payload.header, call) == (common.Header.FromString(proposal.header), proposal.payload)
