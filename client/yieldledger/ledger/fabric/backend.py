@@ -9,7 +9,7 @@ from pathlib import Path
 from fabric_protos.common.configtx_pb2 import ConfigGroup
 
 from yieldledger.config import FabricConfig
-from yieldledger.errors import InputError, RefusedError
+from yieldledger.errors import ConflictError, InputError, RefusedError
 from yieldledger.identity import Identity, fingerprint, serial_of
 from yieldledger.ledger.embedded.membership import AddMember, Revoke
 from yieldledger.ledger.fabric import administration, blocks, committing, mirror
@@ -102,6 +102,12 @@ class FabricBackend:
                 mirror.extend(
                     self.log, self.journal, mirror.await_block(peers, self.journal.height)
                 )
+        # The orderer drops, in silence, an update that another has overtaken in its queue.
+        if Channel.of(self.journal).config.channel_group != changed:
+            raise ConflictError(
+                "Someone else changed the channel's configuration at the same moment.",
+                "Your change may not be in force. Run the command again.",
+            )
 
     @contextmanager
     def _connected(self, signer: Identity | None = None) -> Iterator[list[Connection]]:

@@ -20,7 +20,7 @@ from yieldledger.identity import fingerprint
 from yieldledger.ledger.fabric import reconfiguration
 from yieldledger.ledger.fabric.channel import CONFIG_KEY, MALFORMED, NAME_KEY, Channel, Signed
 from yieldledger.ledger.fabric.msp import InvalidError, Signer
-from yieldledger.ledger.fabric.transaction import Transaction
+from yieldledger.ledger.fabric.transaction import Transaction, transaction_id
 from yieldledger.ledger.fabric.validation import Effects, check_endorsed, check_reads
 from yieldledger.ledger.journal import Journal
 from yieldledger.ledger.replay import Draft, Member
@@ -137,7 +137,7 @@ def _transact(envelopes: list[common.Envelope], flags: bytes, journal: Journal) 
             _commit(*valid, number, channel, journal)
     # An id is spent by any transaction that bears it, valid or not.
     for envelope in envelopes:
-        if re.fullmatch("[0-9a-f]{64}", id := _heading(envelope).tx_id):
+        if re.fullmatch("[0-9a-f]{64}", id := _id_of(envelope)):
             journal.put(_id_key(id), b"")
 
 
@@ -152,10 +152,14 @@ def _validate(
     if transaction.id in endorsed or journal.position(_id_key(transaction.id)):
         raise InvalidError("it is an earlier transaction, replayed")
     effects = Effects.of(transaction)
-    if effects is None:
+    try:
+        check_endorsed(transaction, effects, channel, journal)
+        endorsed.add(transaction.id)
+    except (InvalidError, *MALFORMED):
+        if effects.guarded:
+            raise
+    if not effects.guarded:  # A query, a repeated call or other chaincode: it only takes its id.
         return None
-    check_endorsed(effects, transaction.endorsers, channel, journal)
-    endorsed.add(transaction.id)
     check_reads(effects, journal)
     return transaction, effects
 
@@ -184,6 +188,15 @@ def _heading(envelope: common.Envelope) -> common.ChannelHeader:
         header = common.Payload.FromString(envelope.payload).header
         return common.ChannelHeader.FromString(header.channel_header)
     return common.ChannelHeader()
+
+
+def _id_of(envelope: common.Envelope) -> str:
+    """Peers file a transaction that names no id under the one that it should have named."""
+    with suppress(*MALFORMED):
+        signing = common.Payload.FromString(envelope.payload).header.signature_header
+        named: str = _heading(envelope).tx_id
+        return named or transaction_id(common.SignatureHeader.FromString(signing))
+    return ""
 
 
 def _id_key(id: str) -> str:

@@ -17,11 +17,16 @@ from fabric_protos.common.policies_pb2 import (
 )
 from fabric_protos.msp.identities_pb2 import SerializedIdentity
 from fabric_protos.msp.msp_config_pb2 import FabricMSPConfig, MSPConfig
-from fabric_protos.msp.msp_principal_pb2 import MSPPrincipal, MSPRole
+from fabric_protos.msp.msp_principal_pb2 import (
+    CombinedPrincipal,
+    MSPIdentityAnonymity,
+    MSPPrincipal,
+    MSPRole,
+    OrganizationUnit,
+)
 from google.protobuf.message import DecodeError
 
-from yieldledger.errors import VerificationError
-from yieldledger.ledger.fabric.msp import InvalidError, Msp, Signer, is_same
+from yieldledger.ledger.fabric.msp import InvalidError, Msp, Signer, is_same, units_of
 from yieldledger_chaincode.context import Reader
 
 MALFORMED = (
@@ -143,17 +148,33 @@ def _allows(group: ConfigGroup, name: str, signers: Sequence[Signer]) -> bool:
 
 
 def _is(signer: Signer, principal: MSPPrincipal) -> bool:
-    if principal.principal_classification == MSPPrincipal.ROLE:
-        role = MSPRole.FromString(principal.principal)
-        named = MSPRole.MSPRoleType.Name(role.role).lower()
-        return role.msp_identifier == signer.org and named in signer.roles
-    if principal.principal_classification == MSPPrincipal.IDENTITY:
-        identity = SerializedIdentity.FromString(principal.principal)
-        return identity.mspid == signer.org and is_same(signer.certificate, identity.id_bytes)
-    raise VerificationError(
-        "A policy of the channel names something other than a role or an identity.",
-        "This release can't evaluate it, so it can't check the channel's blocks.",
-    )
+    """Never raises, since one member's admin may put anything in its own policies."""
+    with suppress(*MALFORMED):
+        return _fits(signer, principal)
+    return False
+
+
+def _fits(signer: Signer, principal: MSPPrincipal) -> bool:
+    content = principal.principal
+    match principal.principal_classification:
+        case MSPPrincipal.ROLE:
+            role = MSPRole.FromString(content)
+            held = (MSPRole.MSPRoleType.Value(name.upper()) for name in signer.roles)
+            return role.msp_identifier == signer.org and role.role in held
+        case MSPPrincipal.IDENTITY:
+            identity = SerializedIdentity.FromString(content)
+            return identity.mspid == signer.org and is_same(signer.certificate, identity.id_bytes)
+        case MSPPrincipal.ORGANIZATION_UNIT:
+            unit = OrganizationUnit.FromString(content)
+            named = unit.organizational_unit_identifier in units_of(signer.certificate)
+            return unit.msp_identifier == signer.org and named
+        case MSPPrincipal.ANONYMITY:
+            kind = MSPIdentityAnonymity.FromString(content).anonymity_type
+            return bool(kind == MSPIdentityAnonymity.NOMINAL)
+        case MSPPrincipal.COMBINED:
+            parts = CombinedPrincipal.FromString(content).principals
+            return bool(parts) and all(_is(signer, part) for part in parts)
+    return False
 
 
 @lru_cache(maxsize=4)

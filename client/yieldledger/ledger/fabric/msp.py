@@ -106,6 +106,11 @@ def is_same(certificate: x509.Certificate, pem: bytes) -> bool:
     return certificate.tbs_certificate_bytes == other.tbs_certificate_bytes
 
 
+def units_of(certificate: x509.Certificate) -> list[str | bytes]:
+    names = certificate.subject.get_attributes_for_oid(x509.NameOID.ORGANIZATIONAL_UNIT_NAME)
+    return [name.value for name in names]
+
+
 def read_revocations(content: bytes) -> x509.CertificateRevocationList:
     return (x509.load_pem_x509_crl if b"-----BEGIN" in content else x509.load_der_x509_crl)(content)
 
@@ -124,6 +129,5 @@ def has_listed(authority: x509.Certificate, revocations: x509.CertificateRevocat
 def _in_unit(
     certificate: x509.Certificate, issuer: x509.Certificate, unit: FabricOUIdentifier
 ) -> bool:
-    names = certificate.subject.get_attributes_for_oid(x509.NameOID.ORGANIZATIONAL_UNIT_NAME)
-    named = any(name.value == unit.organizational_unit_identifier for name in names)
+    named = unit.organizational_unit_identifier in units_of(certificate)
     return named and (not unit.certificate or is_same(issuer, unit.certificate))

@@ -13,14 +13,15 @@ from fabric_protos.peer.lifecycle.db_pb2 import StateData
 from fabric_protos.peer.policy_pb2 import ApplicationPolicy
 
 from yieldledger.ledger.fabric.channel import Channel, satisfies
-from yieldledger.ledger.fabric.msp import InvalidError, Signer
+from yieldledger.ledger.fabric.msp import InvalidError
 from yieldledger.ledger.fabric.transaction import Transaction
 from yieldledger.ledger.journal import Journal
 from yieldledger_chaincode.service import CHAINCODE
 
 _LIFECYCLE = "_lifecycle"
 _LIFECYCLE_TOPIC = "fabric/lifecycle:"
-_DEFINITION_KEY = f"{_LIFECYCLE_TOPIC}namespaces/fields/{CHAINCODE}/ValidationInfo"
+_INITIALISED = "\0\U0010ffffinitialized"
+"""The key that peers write themselves, where a definition has `--init-required`."""
 _APPROVALS = "_implicit_org_"
 
 Position = tuple[int, int] | None
@@ -34,24 +35,18 @@ class Effects:
     writes: dict[str, bytes] = field(default_factory=dict)
     """A deletion writes no bytes."""
     guarded: set[tuple[str, str]] = field(default_factory=set)
-    """Each namespace and private collection whose endorsement policy it must meet."""
+    """Each namespace and private collection that it writes, and so whose policy it must meet."""
 
     @classmethod
-    def of(cls, transaction: Transaction) -> "Effects | None":
-        """Return `None` for other chaincode's transactions, and for submitted range queries."""
-        effects, ranges = cls(), False
+    def of(cls, transaction: Transaction) -> "Effects":
+        effects = cls()
         for results in transaction.results:
             if results.namespace in (CHAINCODE, _LIFECYCLE):
-                public = KVRWSet.FromString(results.rwset)
-                ranges |= bool(public.range_queries_info)
-                effects._add(results, public)
-        if not effects.guarded:
-            if ranges or transaction.chaincode not in (CHAINCODE, _LIFECYCLE):
-                return None
-            effects.guarded.add((transaction.chaincode, ""))
+                effects._add(results)
         return effects
 
-    def _add(self, results: NsReadWriteSet, public: KVRWSet) -> None:
+    def _add(self, results: NsReadWriteSet) -> None:
+        public = KVRWSet.FromString(results.rwset)
         topic = _LIFECYCLE_TOPIC if results.namespace == _LIFECYCLE else ""
         self.reads |= {topic + read.key: _position(read) for read in public.reads}
         self.writes |= {topic + w.key: b"" if w.is_delete else w.value for w in public.writes}
@@ -67,13 +62,15 @@ class Effects:
                 self.guarded.add((results.namespace, collection.collection_name))
 
     def of_contract(self) -> dict[str, bytes]:
-        return {k: v for k, v in self.writes.items() if not k.startswith(_LIFECYCLE_TOPIC)}
+        by_fabric = _LIFECYCLE_TOPIC, _INITIALISED
+        return {k: v for k, v in self.writes.items() if not k.startswith(by_fabric)}
 
 
 def check_endorsed(
-    effects: Effects, endorsers: list[Signer], channel: Channel, journal: Journal
+    transaction: Transaction, effects: Effects, channel: Channel, journal: Journal
 ) -> None:
-    for namespace, collection in effects.guarded:
+    endorsers = transaction.endorsers
+    for namespace, collection in effects.guarded or {(transaction.chaincode, "")}:
         policy = _policy(namespace, collection, channel, journal)
         if policy.HasField("signature_policy"):
             met = satisfies(policy.signature_policy, endorsers)
@@ -102,7 +99,8 @@ def _policy(
     elif namespace == _LIFECYCLE:
         path = "LifecycleEndorsement"
     else:
-        definition = StateData.FromString(journal.get(_DEFINITION_KEY) or b"").Bytes
+        key = f"{_LIFECYCLE_TOPIC}namespaces/fields/{namespace}/ValidationInfo"
+        definition = StateData.FromString(journal.get(key) or b"").Bytes
         policy = ChaincodeValidationInfo.FromString(definition).validation_parameter
         return ApplicationPolicy.FromString(policy)
     return ApplicationPolicy(channel_config_policy_reference=f"/Channel/Application/{path}")

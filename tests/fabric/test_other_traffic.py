@@ -1,0 +1,171 @@
+"""What members may do on a channel without yieldledger. None of it may stop a mirror."""
+
+import json
+from dataclasses import dataclass
+
+import pytest
+from fabric_protos.common import common_pb2 as common
+from fabric_protos.common.policies_pb2 import SignaturePolicyEnvelope
+from fabric_protos.msp.msp_principal_pb2 import MSPPrincipal, OrganizationUnit
+from fabric_protos.peer import transaction_pb2 as codes
+
+from tests.fabric.support import RECORD, batch, connect, fresh, running
+from yieldledger import ConflictError, Workspace
+from yieldledger.identity import Identity
+from yieldledger.ledger.embedded.membership import Revoke
+from yieldledger.ledger.fabric import administration
+from yieldledger.ledger.fabric.channel import satisfies
+from yieldledger.ledger.fabric.joining import msp_identity
+from yieldledger.ledger.fabric.peers import Client
+from yieldledger_chaincode import contract
+from yieldledger_chaincode.contract import Call
+from yieldledger_chaincode.messages import Page, Version, encode
+from yieldledger_chaincode.queries import Paged
+from yieldledger_network import nodes
+from yieldledger_network.layout import CHANNEL, INSTITUTIONS, ORDERER
+from yieldledger_network.package import package_id
+
+
+@pytest.fixture(scope="module")
+def network(fabric_programs, tmp_path_factory):
+    with running(tmp_path_factory.mktemp("traffic")) as network:
+        yield network
+
+
+@pytest.fixture
+def statistics(network):
+    return Workspace.open(network.folder / "statistics")
+
+
+@pytest.fixture
+def stock(network, fabric_programs):
+    """Run the stock `peer` command as an admin, and wait for its transaction's block."""
+
+    def run(org, *arguments, endorsers=INSTITUTIONS):
+        options = ["-C", CHANNEL, "-n", "yieldledger", "--waitForEvent", "--tls"]
+        options += ["-o", network.address(ORDERER), "--cafile", network.tls_root(ORDERER)]
+        for each in endorsers:
+            options += ["--peerAddresses", network.address(f"{each}-peer")]
+            options += ["--tlsRootCertFiles", network.tls_root(each)]
+        settings = nodes.peer_command_settings(network, org, "admin", org)
+        fabric_programs.run("peer", *arguments, *options, settings=settings)
+
+    return run
+
+
+@dataclass(frozen=True)
+class OneNonce(Client):
+    """Gives all its transactions the same id."""
+
+    nonce: bytes
+
+    def signing(self):
+        return common.SignatureHeader(creator=self.creator, nonce=self.nonce)
+
+
+def invocation(message):
+    call = json.dumps({"Args": [Call.of(message).function, encode(message).decode()]})
+    return "chaincode", "invoke", "-c", call
+
+
+def assert_work_goes_on(workspace):
+    name = fresh()
+    workspace.ledger.submit(batch(workspace, name))
+    assert workspace.ledger.view().latest(Version, name)
+
+
+def test_a_submitted_query_isn_t_replayed(statistics, stock, monkeypatch):
+    stock("weather", *invocation(Paged(after="~")))
+    # Queries carry no version of the rules, so another release may not know this one.
+    monkeypatch.delitem(contract.QUERIES, "ListDatasets")
+    assert_work_goes_on(statistics)
+
+
+@pytest.mark.parametrize("unnamed", [False, True], ids=["a query", "one that names no id"])
+def test_a_write_whose_id_was_just_taken_doesn_t_count(statistics, unnamed):
+    name = fresh()
+    with connect(statistics) as peer, connect(statistics) as twin:
+        twin.client = OneNonce(CHANNEL, "statistics", statistics.identity(), name.encode())
+        id, first = twin.endorse(Call.of(Paged()))
+        _, write = twin.endorse(Call.of(batch(statistics, name)))
+        height = statistics.ledger.view().checkpoint.height
+        if unnamed:
+            payload = common.Payload.FromString(first.payload)
+            heading = common.ChannelHeader.FromString(payload.header.channel_header)
+            heading.tx_id = ""
+            payload.header.channel_header = heading.SerializeToString()
+            first = twin.client.envelope(payload.header, payload.data)
+        peer.order(id, first)
+        if unnamed:
+            peer.header(height, 10)
+        peer.order(id, write)
+    assert_work_goes_on(statistics)
+    log = statistics.ledger.backend.log
+    blocks = [common.Block.FromString(log.block(n)) for n in range(height, log.height())]
+    flags = b"".join(block.metadata.metadata[common.TRANSACTIONS_FILTER] for block in blocks)
+    assert flags[1] == codes.DUPLICATE_TXID
+    assert statistics.ledger.view().latest(Version, name) is None
+
+
+def test_a_member_may_name_a_unit_in_its_own_policies(network):
+    weather = Workspace.open(network.folder / "weather")
+    backend, admin = weather.ledger.backend, msp_identity(network.organisation("weather") / "admin")
+    root = Identity.load(weather.authority_file).certificate
+    unit = OrganizationUnit(
+        msp_identifier="weather",
+        organizational_unit_identifier="admin",
+        certifiers_identifier=root.fingerprint(root.signature_hash_algorithm),
+    )
+    principal = MSPPrincipal(
+        principal_classification=MSPPrincipal.ORGANIZATION_UNIT, principal=unit.SerializeToString()
+    )
+    for _ in range(2):  # The second change is judged by the first.
+        channel = backend.channel()
+        changed = administration.editable(channel)
+        admins = changed.groups["Application"].groups["weather"].policies["Admins"]
+        policy = SignaturePolicyEnvelope.FromString(admins.policy.value)
+        policy.identities.append(principal)
+        policy.rule.n_out_of.rules.add(signed_by=len(policy.identities) - 1)
+        admins.policy.value = policy.SerializeToString()
+        admins.version += 1
+        backend.reconfigure(channel, changed, {"weather": admin})
+
+    def fits(identity, principal):
+        signer = backend.channel().msps["weather"].signer(identity.pem)
+        alone = SignaturePolicyEnvelope(rule={"signed_by": 0}, identities=[principal])
+        return satisfies(alone, [signer])
+
+    assert fits(admin, principal)
+    assert not fits(weather.identity(), principal)
+    assert not fits(admin, MSPPrincipal(principal=b"\xff"))
+
+
+def test_a_revocation_that_another_update_overtook_isn_t_called_done(network, monkeypatch):
+    def revoke(org):
+        workspace = Workspace.open(network.folder / org)
+        authority = Identity.load(workspace.authority_file)
+        workspace.ledger.backend.change_membership(Revoke("a" * 64), authority)
+
+    def lose_the_race(*_):
+        monkeypatch.undo()
+        revoke("research")
+
+    monkeypatch.setattr(administration, "send_update", lose_the_race)
+    with pytest.raises(ConflictError, match="may not be in force"):
+        revoke("statistics")
+    revoke("statistics")
+
+
+def test_the_contract_may_be_defined_anew_and_need_initialising(network, statistics, stock):
+    definition = "--version", 2, "--sequence", 2, "--init-required"
+    for org in INSTITUTIONS:
+        package = "--package-id", package_id(network.package)
+        approval = "lifecycle", "chaincode", "approveformyorg", *definition, *package
+        stock(org, *approval, endorsers=[org])
+    height = statistics.ledger.view().checkpoint.height
+    for each in statistics.config.ledger.peers:
+        with connect(statistics, at=each) as peer:
+            peer.header(height - 1, 30)
+    stock("weather", "lifecycle", "chaincode", "commit", *definition)
+    stock("weather", *invocation(Page("weather/first", [RECORD])), "--isInit")
+    assert_work_goes_on(statistics)
