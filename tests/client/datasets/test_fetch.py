@@ -113,7 +113,7 @@ def test_an_unknown_dataset_or_height_says_what_there_is(certified):
     ("out", "scope", "cause"),
     [
         ("out.xlsx", scope_of(), "writes a CSV file"),
-        (".", scope_of(), "writes a CSV file"),
+        (".", scope_of(), "not a file"),
         ("out.csv", scope_of(zones=["Kolda", "Kolad"]), "no current record for kolad"),
         ("out.csv", scope_of(first_year=2030), "no current record"),
     ],
