@@ -81,7 +81,7 @@ def _middle(rings: list[Array]) -> tuple[int, int] | None:
     """The centroid of the largest ring, by the shoelace formula, if a name fits in it."""
 
     def triangles(ring: Array) -> Array:
-        return np.asarray(ring[:-1, 0] * ring[1:, 1] - ring[1:, 0] * ring[:-1, 1], float) / 2
+        return np.asarray((ring[:-1, 0] * ring[1:, 1] - ring[1:, 0] * ring[:-1, 1]) / 2)
 
     ring = max(rings, key=lambda ring: abs(triangles(ring).sum()))
     if abs(triangles(ring).sum()) < _ROOM_FOR_A_NAME:

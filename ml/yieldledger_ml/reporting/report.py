@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from yieldledger.datasets.fetch import fetch_cited
+from yieldledger.errors import InputError
 from yieldledger.files import write_file
 from yieldledger.ledger.signatures import Signature
 from yieldledger.runs import load_model, log_report
@@ -52,6 +53,8 @@ def report(
     workspace: Workspace | None = None,
 ) -> Report:
     """Forecast `year` with a logged model, and write its report. Both go on the ledger first."""
+    if Path(out).is_dir():  # Otherwise the ledger would get a report that nobody holds.
+        raise InputError(f"{out} is a folder.", f"Name a file, such as {Path(out, 'report.html')}.")
     workspace = workspace or Workspace.open()
     writer = Writer(lang, geojson)
     return writer.write(

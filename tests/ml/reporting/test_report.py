@@ -44,11 +44,17 @@ def test_the_commands_that_it_shows_check_it_and_catch_an_edit(unskilled):
 
 @pytest.mark.parametrize(
     ("options", "cause"),
-    [({"lang": "de"}, "no report in 'de'"), ({"geojson": "absent.json"}, "Can't read absent.json")],
+    [
+        ({"lang": "de"}, "no report in 'de'"),
+        ({"geojson": "absent.json"}, "Can't read absent.json"),
+        ({"out": "."}, "is a folder"),
+    ],
 )
 def test_a_wrong_option_leaves_nothing_behind(unskilled, tmp_path, options, cause):
     workspace, out = unskilled.workspace, tmp_path / "report.html"
     before = workspace.ledger.view().checkpoint
     with pytest.raises(InputError, match=cause):
-        yieldledger_ml.report("panel", 2023, out, level=0.9, workspace=workspace, **options)
+        yieldledger_ml.report(
+            "panel", 2023, level=0.9, workspace=workspace, **{"out": out} | options
+        )
     assert (workspace.ledger.view().checkpoint, out.exists()) == (before, False)
