@@ -156,7 +156,21 @@ def test_a_revocation_that_another_update_overtook_isn_t_called_done(network, mo
     revoke("statistics")
 
 
-def test_the_contract_may_be_defined_anew_and_need_initialising(network, statistics, stock):
+def test_a_new_definition_may_rest_on_default_policies_and_need_initialising(
+    network, statistics, stock
+):
+    channel = statistics.ledger.backend.channel()
+    changed = administration.editable(channel)
+    application = changed.groups["Application"]
+    for group, policy in [
+        (application, "LifecycleEndorsement"),
+        (application.groups["research"], "Endorsement"),
+    ]:
+        del group.policies[policy]
+        group.version += 1
+    admins = {org: msp_identity(network.organisation(org) / "admin") for org in INSTITUTIONS}
+    statistics.ledger.backend.reconfigure(channel, changed, admins)
+
     definition = "--version", 2, "--sequence", 2, "--init-required"
     for org in INSTITUTIONS:
         package = "--package-id", package_id(network.package)

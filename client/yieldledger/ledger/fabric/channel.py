@@ -99,8 +99,15 @@ class Channel:
 
     def allows(self, path: str, signers: Sequence[Signer]) -> bool:
         """Evaluate a policy such as `/Channel/Writers`. A missing policy allows nothing."""
+        return _allows(*self._locate(path), signers)
+
+    def has_policy(self, path: str) -> bool:
+        group, name = self._locate(path)
+        return name in group.policies
+
+    def _locate(self, path: str) -> tuple[ConfigGroup, str]:
         *groups, name = path.removeprefix("/Channel/").split("/")
-        return _allows(self._group(groups), name, signers)
+        return self._group(groups), name
 
     def _group(self, path: list[str]) -> ConfigGroup:
         group = self.config.channel_group

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from fabric_protos.ledger.rwset.kvrwset.kv_rwset_pb2 import HashedRWSet, KVRead, KVRWSet
 from fabric_protos.ledger.rwset.rwset_pb2 import NsReadWriteSet
+from fabric_protos.msp.msp_principal_pb2 import MSPRole
 from fabric_protos.peer.lifecycle.chaincode_definition_pb2 import ChaincodeValidationInfo
 from fabric_protos.peer.lifecycle.db_pb2 import StateData
 from fabric_protos.peer.policy_pb2 import ApplicationPolicy
@@ -92,18 +93,25 @@ def _policy(
     namespace: str, collection: str, channel: Channel, journal: Journal
 ) -> ApplicationPolicy:
     if collection:
-        owners = {f"{_APPROVALS}{org}": group for org, group in channel.groups.items()}
-        if collection not in owners:
+        owners = {f"{_APPROVALS}{org}": org for org in channel.groups}
+        if (org := owners.get(collection)) is None:
             raise InvalidError(f"it writes to an unknown collection, {collection!r}")
-        path = f"{owners[collection]}/Endorsement"
-    elif namespace == _LIFECYCLE:
-        path = "LifecycleEndorsement"
-    else:
-        key = f"{_LIFECYCLE_TOPIC}namespaces/fields/{namespace}/ValidationInfo"
-        definition = StateData.FromString(journal.get(key) or b"").Bytes
-        policy = ChaincodeValidationInfo.FromString(definition).validation_parameter
-        return ApplicationPolicy.FromString(policy)
-    return ApplicationPolicy(channel_config_policy_reference=f"/Channel/Application/{path}")
+        return _named_or_majority(f"{channel.groups[org]}/Endorsement", [org], channel)
+    if namespace == _LIFECYCLE:
+        return _named_or_majority("LifecycleEndorsement", list(channel.groups), channel)
+    key = f"{_LIFECYCLE_TOPIC}namespaces/fields/{namespace}/ValidationInfo"
+    definition = StateData.FromString(journal.get(key) or b"").Bytes
+    policy = ChaincodeValidationInfo.FromString(definition).validation_parameter
+    return ApplicationPolicy.FromString(policy)
+
+
+def _named_or_majority(name: str, orgs: list[str], channel: Channel) -> ApplicationPolicy:
+    """Where the channel lacks the policy, Fabric asks for members of most of `orgs`."""
+    if channel.has_policy(path := f"/Channel/Application/{name}"):
+        return ApplicationPolicy(channel_config_policy_reference=path)
+    members = [{"principal": MSPRole(msp_identifier=org).SerializeToString()} for org in orgs]
+    most = {"n": len(orgs) // 2 + 1, "rules": [{"signed_by": n} for n in range(len(orgs))]}
+    return ApplicationPolicy(signature_policy={"identities": members, "rule": {"n_out_of": most}})
 
 
 def _position(read: KVRead) -> Position:
