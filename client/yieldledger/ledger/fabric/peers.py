@@ -121,7 +121,8 @@ class Connection:
         # gRPC would send even loopback through an https_proxy.
         proxied = "grpc.enable_http_proxy", not peer.address.startswith(("127.", "localhost:"))
         self._grpc = grpc.secure_channel(peer.address, credentials, (*_OPTIONS, proxied))
-        self._gateway = GatewayStub(self._grpc)
+        # Both are made now: a late thread that made a stub on a closed channel would crash Python.
+        self._gateway, self._events = GatewayStub(self._grpc), DeliverStub(self._grpc)
 
     def close(self) -> None:
         self._grpc.close()
@@ -172,7 +173,7 @@ class Connection:
         _, header = self.client.header(common.DELIVER_SEEK_INFO)
         request = self.client.envelope(header, seek.SerializeToString())
         try:
-            for reply in DeliverStub(self._grpc).Deliver(iter([request]), timeout=seconds):
+            for reply in self._events.Deliver(iter([request]), timeout=seconds):
                 if reply.HasField("block"):
                     yield reply.block
                 elif reply.status != common.SUCCESS:
