@@ -22,7 +22,6 @@ from yieldledger.workspace import Workspace
 from yieldledger_chaincode.messages import Scope
 
 _CONTEXT_YEARS = 10
-"""How far around a file's years its quality is judged."""
 _CHANGES_NAMED = 10
 
 
@@ -95,8 +94,10 @@ def certify(
     return Certification(done, str(workspace.ledger.view().checkpoint))
 
 
-def _years_around(frame: pl.DataFrame, margin: int) -> Scope:
-    years = _years(frame)
+def _context(frame: pl.DataFrame) -> Scope:
+    """Choose the years to read. Quality checks set harvests against other years, but not days."""
+    dated = (frame["period"].str.len_bytes() > len("MM")).all()
+    years, margin = _years(frame), 0 if dated else _CONTEXT_YEARS
     return Scope(years[0] - margin, years[1] + margin) if years else Scope(1, 1)
 
 
@@ -110,7 +111,7 @@ class _Plan:
         table = reading.table
         if dataset.head and public and dataset.head.body.heading.key:
             raise InputError(f"{dataset.name} is private, and stays so.", "Use a new name.")
-        revisions = dataset.revisions(_years_around(table.frame, _CONTEXT_YEARS))
+        revisions = dataset.revisions(_context(table.frame))
         earlier = None
         if dataset.head:
             manifest = dataset.manifest()
