@@ -12,6 +12,7 @@ DRY_DAY_MM = 1.0
 HEAT_CELSIUS = (30, 35)
 """Where temperate and tropical cereals begin to suffer."""
 
+_MM_IN = {"cm": 10, "inch": 25.4}
 _DEKAD_ENDS = [10, 20, 28, 29, 30, 31]
 """Some agencies date a dekad by its last day."""
 _MONTH = ("zone", "year", "month")
@@ -46,21 +47,25 @@ def by_month(
     `rows` come from `dated`. A month that is unfinished or has wide gaps gets no row.
     """
     readings = rows.select(*_MONTH, "step", "day", value=pl.col("cells").struct.field(name))
-    readings = readings.drop_nulls("value")
-    cadence = _cadence(readings)
-    if cadence == 10 and readings["day"].is_in(_DEKAD_ENDS).all():
-        readings = readings.with_columns(day=(pl.col("day").clip(None, 30) - 1) // 10 * 10 + 1)
-    readings = _known(readings.filter(pl.col("month").is_in(season.months)), cadence, season)
-    yield name, attribute, _combine(readings, attribute.aggregate)
-    if cadence != 1:
+    readings = _with_cadence(readings.drop_nulls("value"))
+    parts = readings.filter(pl.col("month").is_in(season.months)).partition_by("cadence")
+    if not parts:
         return
-    days = readings.drop_nulls("day")
+    readings = pl.concat([_known(part, season) for part in parts], how="vertical_relaxed")
+    readings = readings.with_columns(
+        followed=pl.col("step") < pl.col("step").max().over("zone", "year")
+    )
+    yield name, attribute, _combine(readings, attribute.aggregate)
+    days = readings.filter(cadence=1).drop_nulls("day")
     if attribute.aggregate == "sum" and quantity(name) == "rain":
         spell = Attribute("number", "days", "max")
-        yield f"{name}_dry_spell", spell, _combine(_dry_spells(days), "max")
+        dry_day = DRY_DAY_MM / _MM_IN.get(attribute.unit or "", 1)
+        yield f"{name}_dry_spell", spell, _combine(_dry_spells(days, dry_day), "max")
     if quantity(name) == "tmax":
-        # No air on Earth is 150 °C or 150 K, so each figure shows its own scale.
+        # No air on Earth is 150 °C or 150 K, so a figure in kelvins shows its own scale.
         celsius = pl.when(_VALUE > 150).then(_VALUE - 273.15).otherwise(_VALUE)
+        if attribute.unit == "°F":
+            celsius = (_VALUE - 32) / 1.8
         for limit in HEAT_CELSIUS:
             hot = days.with_columns(value=(celsius > limit).cast(pl.Float64))
             yield (
@@ -70,16 +75,31 @@ def by_month(
             )
 
 
-def _cadence(readings: pl.DataFrame) -> int:
-    """The usual number of days from one reading to the next: 10 for dekads, 31 for months."""
-    days = readings.drop_nulls("day")
-    gaps = days.select(pl.col("day").diff().over(_MONTH)).to_series().drop_nulls()
-    return gaps.mode().sort()[0] if len(gaps) else 31
+def _with_cadence(readings: pl.DataFrame) -> pl.DataFrame:
+    """Add the number of days from one reading to the next: 10 for dekads, 31 for months.
+
+    A source may move from dekads to days, so each month that shows its own cadence has it.
+    One with too few readings to tell has its zone's latest, or else the dataset's usual one.
+    """
+    gap, count = pl.col("gap"), pl.col("day").count()
+    readings = readings.with_columns(gap=pl.col("day").diff().over(_MONTH))
+    usual = readings["gap"].drop_nulls().mode().min() or 31
+    even = (gap.min() >= 5) & (gap.max() - gap.min() <= 1) & (count * gap.min() >= 28)
+    months = readings.group_by(_MONTH, maintain_order=True).agg(
+        cadence=pl.when(count >= 3, even | (gap.median() == 1)).then(gap.min())
+    )
+    cadence = pl.col("cadence").forward_fill().over("zone").fill_null(usual)
+    return readings.join(months.with_columns(cadence), _MONTH, maintain_order="left")
 
 
-def _known(readings: pl.DataFrame, cadence: int, season: Season) -> pl.DataFrame:
-    """Keep the readings that end by the cut-off, with the days that they and their month span."""
+def _known(readings: pl.DataFrame, season: Season) -> pl.DataFrame:
+    """Of one cadence's readings, those that end by the cut-off, with the days that they span."""
     month, day, end = pl.col("month"), pl.col("day"), pl.col("end")
+    cadence: int = readings["cadence"][0]
+    if cadence == 10:
+        dated_last = day.is_in(_DEKAD_ENDS).all().over(_MONTH)
+        first_day = (day.clip(None, 30) - 1) // 10 * 10 + 1
+        readings = readings.with_columns(day=pl.when(dated_last).then(first_day).otherwise(day))
     length = month.replace_strict({m: days_in(m) for m in season.months}, return_dtype=pl.Int32)
     window = month.replace_strict(
         {m: season.last_day(m) for m in season.months}, return_dtype=pl.Int32
@@ -103,10 +123,7 @@ def _known(readings: pl.DataFrame, cadence: int, season: Season) -> pl.DataFrame
             for step, m in enumerate(season.months)
         }
         readings = readings.filter(end <= month.replace_strict(to_cut_off, return_dtype=pl.Int32))
-    return readings.with_columns(
-        days=(end - start + 1).clip(1),
-        followed=pl.col("step") < pl.col("step").max().over("zone", "year"),
-    )
+    return readings.with_columns(days=(end - start + 1).clip(1))
 
 
 def _combine(readings: pl.DataFrame, aggregate: Aggregate) -> pl.DataFrame:
@@ -129,8 +146,8 @@ def _combine(readings: pl.DataFrame, aggregate: Aggregate) -> pl.DataFrame:
     )
 
 
-def _dry_spells(days: pl.DataFrame) -> pl.DataFrame:
+def _dry_spells(days: pl.DataFrame, dry_day: float) -> pl.DataFrame:
     """Give each day the length of the month's run of dry days that ends on it."""
     day = pl.col("day")
-    last_wet = pl.when(_VALUE >= DRY_DAY_MM).then(day).otherwise(0).cum_max().over(_MONTH)
+    last_wet = pl.when(dry_day <= _VALUE).then(day).otherwise(0).cum_max().over(_MONTH)
     return days.with_columns(value=(day - last_wet).cast(pl.Float64))

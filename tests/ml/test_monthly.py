@@ -110,3 +110,25 @@ def test_november_sowing_belongs_to_the_next_harvest():
 def test_a_season_that_makes_no_sense_is_refused(months, until, words):
     with pytest.raises(InputError, match=words):
         Season.parse(months, until)
+
+
+@pytest.mark.parametrize("change", [date(2020, 3, 1), date(2021, 7, 1)])
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_move_between_dekads_and_days_is_no_drought(change, order):
+    before, after = (dekads(first=date(2000, 1, 1), rain_mm=20.0), days(rain_mm=2.0))[::order]
+    weather = pl.concat([before.filter(change > DATE), after.filter(change <= DATE)])
+    found = figures(weather.filter(date(2021, 8, 15) > DATE), months="06-08")
+    assert found["rain_mm_m06"] == 60
+    assert found["rain_mm_m07"] in (60, 62)
+    assert "rain_mm_m08" not in found
+
+
+def test_a_daily_gauge_that_misses_every_other_day_gives_no_total():
+    lost = (DATE.dt.month() == 8) & (DATE.dt.day() % 2 == 0)
+    assert "rain_mm_m08" not in figures(days(rain_mm=2.0).filter(~lost))
+
+
+def test_dry_and_hot_days_are_judged_in_the_columns_own_unit():
+    found = figures(days(rain_in=0.5, tmax_f=90.0))
+    assert found["rain_in_dry_spell_m08"] == 0
+    assert (found["tmax_f_days_over_30_m08"], found["tmax_f_days_over_35_m08"]) == (31, 0)
