@@ -1,9 +1,11 @@
 """Choosing the predictors that a forecaster could really have had."""
 
+import re
+
 import numpy as np
 from msgspec import Struct
 
-from yieldledger.reading.vocabulary import is_code, quantity
+from yieldledger.reading.vocabulary import UNITS, is_code, quantity, slug
 from yieldledger_ml.arrays import Array, count, mean, median
 from yieldledger_ml.panel import Panel, Predictor
 
@@ -11,6 +13,9 @@ _ENOUGH = 12
 """Fewer pairs of figures than this can agree by chance."""
 _PLENTY = 2000
 """A sample of this many pairs settles a correlation."""
+
+_FEW_YEARS = 5
+"""In fewer years than this, a drought alone can make weather rise and fall with a zone's yield."""
 
 _ROW_NUMBERS = {"row", "unnamed", "objectid"}
 
@@ -27,12 +32,13 @@ class Selection(Struct, frozen=True):
 def select(known: Panel) -> Selection:
     """Sort the predictors of a panel from `Panel.known_in`, by its earlier years alone."""
     varying, static, left_out, blank = [], [], {}, set()
+    areas = _areas(known)
     for index, predictor in enumerate(known.predictors):
         values = known.values[:, :-1, index]
         varies = bool((_spread(values) > 0).any())
         if not _spread(values.ravel()) > 0:
             blank.add(predictor.variable)
-        elif reason := _objection(predictor, values if varies else None, known):
+        elif reason := _objection(predictor, values if varies else None, known, areas):
             left_out[predictor.name] = reason
         elif varies:
             varying.append(predictor)
@@ -43,7 +49,23 @@ def select(known: Panel) -> Selection:
     return Selection(tuple(varying), tuple(static), left_out)
 
 
-def _objection(predictor: Predictor, values: Array | None, known: Panel) -> str | None:
+def _areas(known: Panel) -> list[Array]:
+    """Every column that a production could have been reckoned from."""
+    areas = [known.area[:, :-1]]
+    for index, predictor in enumerate(known.predictors):
+        unit = UNITS.get(slug(predictor.unit or ""))
+        if quantity(_name(predictor)) == "area" or (unit and unit.measures == "area"):
+            areas.append(known.values[:, :-1, index])
+    return [np.where(area > 0, area, np.nan) for area in areas]
+
+
+def _name(predictor: Predictor) -> str:
+    return predictor.variable.rpartition(":")[2]
+
+
+def _objection(
+    predictor: Predictor, values: Array | None, known: Panel, areas: list[Array]
+) -> str | None:
     """`values` is None for a static predictor, which can't follow a year's harvest."""
     trusted = predictor.column in known.trusted
     reason = None if trusted else _by_name(predictor)
@@ -51,21 +73,21 @@ def _objection(predictor: Predictor, values: Array | None, known: Panel) -> str 
         return reason
     if predictor.month is None and known.season.until:
         return "it has no date, so it may not be known by the cut-off"
-    return None if trusted else _by_value(predictor, values, known)
+    return None if trusted else _by_value(predictor, values, known, areas)
 
 
 def _by_name(predictor: Predictor) -> str | None:
-    name = predictor.variable.rpartition(":")[2]
+    name = _name(predictor)
     if is_code(name) or _ROW_NUMBERS.intersection(name.split("_")):
         return "an identifier"
-    if predictor.month is None and (
-        quantity(name) in ("yield", "production") or "harvested" in name
-    ):
+    # Word by word, because an anomaly or an index of the harvest gives it away too.
+    of_harvest = {"yield", "production"}.intersection(map(quantity, name.split("_")))
+    if predictor.month is None and (of_harvest or re.search("harvested|recoltee", name)):
         return "a figure of the harvest itself"
     return None
 
 
-def _by_value(predictor: Predictor, values: Array, known: Panel) -> str | None:
+def _by_value(predictor: Predictor, values: Array, known: Panel, areas: list[Array]) -> str | None:
     yields, dated = known.yields[:, :-1], predictor.month is not None
     if not dated and _counts_up(values):
         return "an identifier"
@@ -73,10 +95,9 @@ def _by_value(predictor: Predictor, values: Array, known: Panel) -> str | None:
         return "a copy of the yield"
     if dated:
         return None
-    area = known.area[:, :-1]
-    if _correlation(_relative(values / np.where(area > 0, area, np.nan)), _relative(yields)) > 0.95:
+    if any(_correlation(_relative(values / area), _relative(yields)) > 0.95 for area in areas):
         return "the yield times the area"
-    if _correlation(_relative(values), _relative(yields)) > 0.98:
+    if any(_correlation(form(values), form(yields)) > 0.98 for form in (_relative, _standardised)):
         return "a copy of the yield"
     return None
 
@@ -126,6 +147,13 @@ def _correlation(first: Array, second: Array) -> float:
 def _relative(values: Array) -> Array:
     usual = mean(values, 1)[:, None]
     return values / np.where(usual > 0, usual, np.nan)
+
+
+def _standardised(values: Array) -> Array:
+    swings = values - mean(values, 1)[:, None]
+    size = np.sqrt(mean(swings**2, 1))
+    usable = (size > 0) & (count(values, 1) >= _FEW_YEARS)
+    return np.asarray(swings / np.where(usable, size, np.nan)[:, None])
 
 
 def _spread(values: Array) -> Array:

@@ -22,6 +22,9 @@ def selection(frame, **options):
         ("signal", YIELD + 0.9 * SPREAD * noise(FRAME), "a copy of the yield"),
         ("signal", 1000 * (YIELD + 0.3 * SPREAD * noise(FRAME)), "a copy of the yield"),
         ("signal_m09", YIELD + 0.2 * SPREAD * noise(FRAME), "a copy of the yield"),
+        ("yield_anomaly", YIELD + 2 * SPREAD * noise(FRAME), "a figure of the harvest itself"),
+        ("gap", YIELD - YIELD.mean().over("zone"), "a copy of the yield"),
+        ("score", ((YIELD - YIELD.mean()) / YIELD.std()).over("zone"), "a copy of the yield"),
         ("line", pl.int_range(pl.len()), "an identifier"),
         ("source_row", noise(FRAME).rank(), "an identifier"),
     ],
@@ -30,6 +33,13 @@ def test_a_column_that_gives_the_answer_away_is_left_out_and_named(name, column,
     found = selection(FRAME.with_columns(column.alias(name)))
     assert found.left_out == {name: reason}
     assert found.varying == selection(FRAME).varying
+
+
+@pytest.mark.parametrize("names", [["sup_ha"], ["area_sown", "area_total"]])
+def test_production_is_found_through_an_area_that_weights_nothing(names):
+    area = 1000 * (0.3 * noise(FRAME)).exp()
+    frame = FRAME.drop("area_ha").with_columns(tonnes=YIELD * area, **dict.fromkeys(names, area))
+    assert selection(frame).left_out == {"tonnes": "the yield times the area"}
 
 
 def test_a_slip_in_the_yields_does_not_hide_a_copy():
