@@ -83,7 +83,8 @@ def calibrate(rows: pl.DataFrame, record: pl.DataFrame, level: float = 0.8) -> p
     size = np.sqrt(_size(rows) ** 2 * (1 + lost) + unknown)
 
     def below(share: float) -> Array:
-        return errors.below((share * rows["last5"].to_numpy() - forecast) / size)
+        limit = share * rows["last5"].to_numpy()
+        return np.where(limit == 0, 0, errors.below((limit - forecast) / size))
 
     tail = (1 - level) / 2
     added = {
@@ -118,16 +119,21 @@ def national(rows: pl.DataFrame, record: pl.DataFrame, level: float = 0.8) -> Na
         weight = area.fill_null(area.median()).fill_null(1) if by_area else column * 0 + 1
         return (column * weight).sum() / weight.sum()
 
-    forecast, normal = rows.select(averaged(pl.col("stack")), averaged(pl.col("last5"))).row(0)
+    forecast, normal, missing = rows.select(
+        averaged(pl.col(name)) for name in ("stack", "last5", "missing")
+    ).row(0)
     misses = (
         _past(record, rows["year"][0])
         .group_by("year", maintain_order=True)
-        .agg(miss=averaged(pl.col("observed") - pl.col("stack")))["miss"]
+        .agg(averaged(pl.col(part) - pl.col("observed")) for part in ("stack", "history_only"))
+        .drop("year")
         .to_numpy()
     )
     weights = MEMORY ** np.arange(len(misses))[::-1]
     years = weights.sum() ** 2 / (weights**2).sum()
-    size = np.sqrt(np.average(misses**2, weights=weights))
+    usual, blind = np.average(misses**2, 0, weights)
+    # As for a zone, missing data gives back what the predictors had gained.
+    size = np.sqrt(usual + np.sqrt(missing) * max(blind - usual, 0))
     reach = float(special.stdtrit(years, (1 + level) / 2) * size)
     return National(
         forecast, max(forecast - reach, 0), forecast + reach, normal, len(rows), by_area

@@ -94,6 +94,18 @@ def test_missing_months_are_named_and_widen_the_interval_and_are_no_drought(mode
     assert row["width"] > 1.2 * row_of(model.outlook(panel, 2024), "Sédhiou")["width"]
 
 
+def test_a_season_without_data_widens_the_national_interval(model, panel):
+    unseen = panel_of(FRAME.filter(pl.col("year") < 2024))
+    wide, usual = (model.outlook(one, 2024).national for one in (unseen, panel))
+    assert wide.upper - wide.lower > 1.5 * (usual.upper - usual.lower)
+
+
+def test_nothing_falls_short_of_a_normal_of_zero(model):
+    barren = FRAME.with_columns(YIELD * (pl.col("zone") != "Louga"))
+    row = row_of(model.outlook(panel_of(barren), 2024), "Louga")
+    assert (row["p_good"], row["p_below_90"], row["p_below_75"]) == (1, 0, 0)
+
+
 def test_new_zones_and_short_histories_get_wider_intervals(model):
     twin = FRAME.filter(zone="Kaolack")
     young = twin.tail(2).with_columns(zone=pl.lit("Young"))
