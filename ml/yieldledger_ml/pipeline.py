@@ -25,13 +25,14 @@ from yieldledger_ml.synthetic import senegal
 from yieldledger_ml.task import Task, TaskOptions
 from yieldledger_ml.training import Training, train
 from yieldledger_ml.verified import verified
+from yieldledger_ml.walk import MIN_HARVESTS
 
 
 @dataclass(frozen=True)
 class Run:
     certified: Preview
     held_out: bool
-    """True where every year had its yields, so the last was kept from the model and forecast."""
+    """True where the year that was forecast has yields already, which the model was not shown."""
     training: Training
     forecast: Forecast
     report: Report
@@ -79,7 +80,7 @@ def run(
     ).datasets
     name = certified.dataset
     panel = verified(name, task, workspace).panel
-    year = open_year(panel) or panel.harvests[-1]
+    year = open_year(panel) or _year_to_hold_out(panel.harvests)
     training = train(
         name, target, name, through=year - 1, settings=settings, workspace=workspace, **options
     )
@@ -97,6 +98,16 @@ def demo(out: str | Path, *, lang: Lang = "en") -> Run:
     workspace = Workspace.open(out) if Path(out, HOME).is_dir() else init("demo", out)
     reading = ReadOptions(crop="millet", synthetic=True)
     return run(file, "yield_t_ha", out, lang=lang, reading=reading, workspace=workspace)
+
+
+def _year_to_hold_out(harvests: list[int]) -> int:
+    if len(harvests) <= MIN_HARVESTS + 1:
+        raise InputError(
+            f"No year after {harvests[-1]} has predictors, so that one is held out, which leaves "
+            f"{len(harvests) - 1} of the {MIN_HARVESTS + 1} years of yields that training needs.",
+            "Add earlier years, or next season's predictors.",
+        )
+    return harvests[-1]
 
 
 def _name_of(source: Source) -> str:

@@ -67,6 +67,20 @@ def test_run_holds_the_last_year_out_and_can_be_repeated(workspace):
         yieldledger_ml.run(frame, "yield_t_ha", "out")
 
 
+def test_a_year_that_one_zone_has_reported_is_forecast_for_all(workspace):
+    early = pl.when(at("Kolda", 2024)).then(0.9).otherwise(YIELD)
+    done = yieldledger_ml.run(FRAME.with_columns(yield_t_ha=early), "yield_t_ha", "out")
+    assert (done.training.through, done.forecast.year, len(done.forecast.zones)) == (2023, 2024, 16)
+    page = done.report.file.read_text("utf-8")
+    assert "2024 yield is already certified" in page
+    assert "A rehearsal" not in page
+
+
+def test_run_says_when_holding_a_year_out_leaves_too_few(workspace):
+    with pytest.raises(yieldledger.InputError, match="held out, which leaves 2 of the 3 years"):
+        yieldledger_ml.run(FRAME.filter(pl.col("year").is_between(2021, 2023)), "yield_t_ha", "out")
+
+
 def test_a_mistyped_target_certifies_nothing(workspace):
     before = workspace.ledger.view().checkpoint
     with pytest.raises(yieldledger.InputError, match="No column is called yeild"):

@@ -28,8 +28,8 @@ def run(done: Run) -> Iterator[str]:
     yield from _fit(done.training)
     if done.held_out:
         yield (
-            f"Every year has its yields, so {done.forecast.year} was held out:"
-            " the model forecasts it without having seen them."
+            f"No later year has predictors, so {done.forecast.year} was held out: every zone is"
+            " forecast without any of that year's yields."
         )
     yield from _outlook(done.forecast)
     yield from report(done.report)
@@ -119,7 +119,7 @@ def _outlook(done: Forecast) -> Iterator[str]:
         yield f"Stale data in {counted(len(done.stale), 'zone')}. What is missing counts as normal:"
         by_gaps = _grouped({zone: _some(missing) for zone, missing in done.stale.items()})
         yield from first([f"  {_some(zones)}: no {gaps}" for gaps, zones in by_gaps.items()])
-        yield "For a season that is still under way, a model trained with --until does better."
+        yield "For a season under way, train with --until set to the last day that the data covers."
     if done.new_zones:
         yield f"New zones, with wide intervals and no normal yet: {_some(done.new_zones)}"
     if done.lapsed_zones:

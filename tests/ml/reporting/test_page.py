@@ -119,6 +119,13 @@ def test_skill_from_history_alone_is_no_all_clear_either(visit, blind):
     assert texts(page, ".drivers") == []
 
 
+def test_a_skilled_model_without_the_seasons_data_gives_no_all_clear(visit, skilled, tmp_path):
+    early = yieldledger_ml.report("mil", 2025, tmp_path / "early.html", workspace=skilled.workspace)
+    [caution] = texts(visit(early), "h1 + .caution")
+    assert "may not see a bad season coming. Nothing here is an all-clear" in caution
+    assert texts(visit(skilled.en), ".caution") == []
+
+
 def test_the_table_sorts_both_ways_with_unrated_zones_last(visit, skilled):
     page = visit(skilled.fr)
 
