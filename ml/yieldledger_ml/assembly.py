@@ -1,6 +1,5 @@
 """Joining institutions' tables into one panel, and saying what didn't fit."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
@@ -13,10 +12,10 @@ from msgspec import Struct
 from yieldledger.boundaries import Boundaries, is_zone_table
 from yieldledger.errors import InputError
 from yieldledger.reading import attribute_name
-from yieldledger.reading.vocabulary import quantity
 from yieldledger.table import Table
 from yieldledger.zones import zone_key
 from yieldledger_chaincode.messages import Target
+from yieldledger_ml.areas import weighting_area
 from yieldledger_ml.arrays import Array, count
 from yieldledger_ml.grid import Column, Grid
 from yieldledger_ml.panel import Panel, Predictor
@@ -142,15 +141,13 @@ def _columns(tables: Mapping[str, Table]) -> dict[str, Column]:
 
 
 def _area(columns: Mapping[str, Column], target: Column) -> str | None:
-    """The area that is reported beside the yields; the harvested one where there are several."""
-    areas = [
-        label
+    labels = {
+        c.name: label
         for label, c in columns.items()
         if c != target and c.dataset == target.dataset and c.attribute.type == "number"
-        if quantity(c.name) == "area"
-    ]
-    candidates = [label for label in areas if re.search("harvest|recolt", label)] or areas
-    return candidates[0] if len(candidates) == 1 else None
+    }
+    name = weighting_area(labels)
+    return name and labels[name]
 
 
 def _predictors(

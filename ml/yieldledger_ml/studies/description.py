@@ -1,6 +1,5 @@
 """`describe`: a dataset's statistics, gaps and national series. It needs no ML library."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +13,7 @@ from yieldledger.reading.vocabulary import quantity
 from yieldledger.table import RECORD, Table
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.messages import Input
+from yieldledger_ml.areas import weighting_area
 from yieldledger_ml.studies.files import save
 
 _VALUE = pl.col("value")
@@ -157,9 +157,9 @@ def _series(table: Table, years: range) -> Iterator[_Series]:
 
 
 def _area(series: list[_Series]) -> pl.DataFrame | None:
-    areas = [one for one in series if quantity(one.name) == "area"]
-    areas = [one for one in areas if re.search("harvest|recolt", one.name)] or areas
-    return areas[0].yearly().rename({"value": "area"}) if len(areas) == 1 else None
+    named = {one.name: one for one in series}
+    name = weighting_area(named)
+    return named[name].yearly().rename({"value": "area"}) if name else None
 
 
 def _missing(gaps: pl.DataFrame, by: str) -> pl.DataFrame:
