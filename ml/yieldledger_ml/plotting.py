@@ -7,6 +7,7 @@ from io import BytesIO
 from pathlib import Path
 
 import matplotlib
+import numpy as np
 from cycler import cycler
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -41,6 +42,11 @@ def chart(
         yield list(grid.flat)
         figure.savefig(image := BytesIO(), format="png", dpi=120, metadata={"Software": None})
     write_file(path, image.getvalue())
+
+
+def figure_text(value: float, signed: bool = False) -> str:
+    """Three significant figures and never an exponent, whether yields are in t/ha or kg/ha."""
+    return np.format_float_positional(value, 3, fractional=False, trim="-", sign=signed)
 
 
 def _set_style() -> None:

@@ -14,6 +14,7 @@ from yieldledger_ml.explaining.drivers import Breakdown, Driver
 from yieldledger_ml.explaining.shapley import shapley
 from yieldledger_ml.forecasting import open_model
 from yieldledger_ml.inputs import LAST_YIELD
+from yieldledger_ml.plotting import figure_text
 from yieldledger_ml.settings import DEFAULTS
 from yieldledger_ml.synthetic import senegal
 from yieldledger_ml.walk import walk
@@ -160,3 +161,7 @@ def test_an_unknown_zone_is_refused_before_anything_is_written(research, tmp_pat
     with pytest.raises(InputError, match="No zone called Dakar"):
         yieldledger_ml.explain("millet", YEAR, tmp_path / "out", zone="Dakar", workspace=research)
     assert not (tmp_path / "out").exists()
+
+
+def test_figures_in_plots_have_no_exponent():
+    assert [figure_text(value) for value in (0.2314, 141.2, 1412.0)] == ["0.231", "141", "1410"]

@@ -78,7 +78,7 @@ def _one_zone(canvas: Canvas, found: Attributions, zone: str) -> None:
             _method_bars(axes, own, drivers.to_list())
             axes.axvline(0, color=GREY, linewidth=0.8)
             figures = f"from {base:.2f} to {forecast:.2f}; LIME's fit R² = {fit:.2f}"
-            axes.set_title(f"{axes.get_title('left')}: {figures}")
+            axes.set_title(f"{axes.get_title('left')}:\n{figures}")
             axes.set_xlabel(canvas.measured("Effect on the forecast"))
 
 

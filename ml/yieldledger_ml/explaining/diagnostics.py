@@ -8,7 +8,7 @@ from scipy import special
 from yieldledger_ml.arrays import Array
 from yieldledger_ml.explaining.canvas import MODELS, Canvas
 from yieldledger_ml.naive import NAIVE
-from yieldledger_ml.plotting import GREY, INK, SKY
+from yieldledger_ml.plotting import GREY, INK, SKY, figure_text
 
 _ERROR = "Forecast minus observed"
 
@@ -27,7 +27,7 @@ def draw(canvas: Canvas, record: pl.DataFrame, scores: pl.DataFrame) -> None:
             for axes, (model, (label, colour)) in zip(pair, MODELS.items(), strict=True):
                 plot(canvas, axes, record["observed"].to_numpy(), record[model].to_numpy(), colour)
                 error = scores.filter(model=model)["rmse"].item()
-                axes.set_title(f"{label}: RMSE {error:.3g}")
+                axes.set_title(f"{label}: RMSE {figure_text(error)}")
     _comparison(canvas, scores, f"Every model, with the naive forecasts in grey: {tested}")
 
 
@@ -56,8 +56,8 @@ def _bland_altman(
     errors = forecast - observed
     _dots(axes, (observed + forecast) / 2, errors, colour)
     bias, reach = errors.mean(), 1.96 * errors.std()
-    axes.axhline(bias, color=INK, linewidth=1, label=f"Bias {bias:+.2g}")
-    limits = f"95% limits of agreement, ±{reach:.2g}"
+    axes.axhline(bias, color=INK, linewidth=1, label=f"Bias {figure_text(bias, signed=True)}")
+    limits = f"95% limits of agreement, ±{figure_text(reach)}"
     for limit, label in ((bias - reach, limits), (bias + reach, None)):
         axes.axhline(limit, color=INK, linewidth=1, linestyle="--", label=label)
     axes.set(
