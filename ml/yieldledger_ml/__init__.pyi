@@ -2,14 +2,14 @@ from .cluster import on_cluster as on_cluster
 from .evaluation import evaluate as evaluate
 from .explaining.explanation import explain as explain
 from .forecasting import forecast as forecast
+from .modelling.settings import Settings as Settings
+from .modelling.settings_file import read_settings as read_settings
 from .parallel import on_local_cores as on_local_cores
 from .pipeline import demo as demo
 from .pipeline import run as run
 from .reporting.report import report as report
 from .reproduction import reproduce as reproduce
 from .scorecards import scorecard as scorecard
-from .settings import Settings as Settings
-from .settings_file import read_settings as read_settings
 from .studies.ablation import ablate as ablate
 from .studies.dataset_charts import draw_dataset as draw_dataset
 from .studies.description import describe as describe

@@ -10,12 +10,12 @@ import polars as pl
 from yieldledger.files import write_file
 from yieldledger.workspace import Workspace
 from yieldledger.writing import frame_csv
-from yieldledger_ml.backtest import Backtest, backtest
-from yieldledger_ml.calibration import check_level, published
+from yieldledger_ml.data.task import Exclusion, Task, TaskOptions
+from yieldledger_ml.data.verified import Provenance, verified
+from yieldledger_ml.modelling.calibration import check_level, published
+from yieldledger_ml.modelling.settings import DEFAULTS, Settings
 from yieldledger_ml.parallel import Mapper, on_local_cores
-from yieldledger_ml.settings import DEFAULTS, Settings
-from yieldledger_ml.task import Exclusion, Task, TaskOptions
-from yieldledger_ml.verified import Provenance, verified
+from yieldledger_ml.scoring.backtest import Backtest, backtest
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,11 @@ from yieldledger.files import write_file
 from yieldledger.runs import StoredModel, load_model, log_forecast
 from yieldledger.workspace import Workspace
 from yieldledger.writing import frame_csv
-from yieldledger_ml.calibration import National, check_level, published
-from yieldledger_ml.model import Model
-from yieldledger_ml.model_files import from_files
-from yieldledger_ml.verdict import Verdict
-from yieldledger_ml.verified import Provenance, Verified
+from yieldledger_ml.data.verified import Provenance, Verified
+from yieldledger_ml.modelling.calibration import National, check_level, published
+from yieldledger_ml.modelling.model import Model
+from yieldledger_ml.modelling.model_files import from_files
+from yieldledger_ml.scoring.verdict import Verdict
 
 
 @dataclass(frozen=True)

@@ -14,18 +14,18 @@ from yieldledger.reading import ReadOptions, Source
 from yieldledger.workspace import HOME, Workspace
 from yieldledger.writing import frame_csv
 from yieldledger.zones import zone_key
-from yieldledger_ml.assembly import find_column
-from yieldledger_ml.calibration import check_level
+from yieldledger_ml.data.assembly import find_column
+from yieldledger_ml.data.synthetic import senegal
+from yieldledger_ml.data.task import Task, TaskOptions
+from yieldledger_ml.data.verified import verified
 from yieldledger_ml.forecasting import Forecast, forecast
-from yieldledger_ml.model import open_year
+from yieldledger_ml.modelling.calibration import check_level
+from yieldledger_ml.modelling.model import open_year
+from yieldledger_ml.modelling.settings import DEFAULTS, Settings
+from yieldledger_ml.modelling.walk import MIN_HARVESTS
 from yieldledger_ml.reporting import Lang
 from yieldledger_ml.reporting.report import Report, Writer
-from yieldledger_ml.settings import DEFAULTS, Settings
-from yieldledger_ml.synthetic import senegal
-from yieldledger_ml.task import Task, TaskOptions
 from yieldledger_ml.training import Training, train
-from yieldledger_ml.verified import verified
-from yieldledger_ml.walk import MIN_HARVESTS
 
 
 @dataclass(frozen=True)

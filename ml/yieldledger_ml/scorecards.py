@@ -15,7 +15,7 @@ from yieldledger.workspace import Workspace
 from yieldledger.writing import frame_csv, unguard
 from yieldledger.zones import zone_key
 from yieldledger_chaincode.messages import AnyBody, Entry, Forecast, Model, Publication, Version
-from yieldledger_ml.harvests import Harvests
+from yieldledger_ml.scoring.harvests import Harvests
 
 _SERIES = ("org", "dataset", "attribute", "until")
 _BOUNDS = ("forecast", "lower", "upper")

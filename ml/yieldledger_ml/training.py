@@ -19,14 +19,14 @@ from yieldledger.runs import log_model
 from yieldledger.workspace import Workspace
 from yieldledger.zones import zone_key
 from yieldledger_chaincode.messages import RecordName
-from yieldledger_ml.model import Model, fit_model
-from yieldledger_ml.model_files import to_files
+from yieldledger_ml.data.task import Exclusion, Task, TaskOptions
+from yieldledger_ml.data.verified import Provenance, Verified, verified
+from yieldledger_ml.modelling.model import Model, fit_model
+from yieldledger_ml.modelling.model_files import to_files
+from yieldledger_ml.modelling.settings import DEFAULTS, Settings
 from yieldledger_ml.parallel import Mapper, on_local_cores
-from yieldledger_ml.scores import score, score_without_exclusions
-from yieldledger_ml.settings import DEFAULTS, Settings
-from yieldledger_ml.task import Exclusion, Task, TaskOptions
-from yieldledger_ml.verdict import Verdict
-from yieldledger_ml.verified import Provenance, Verified, verified
+from yieldledger_ml.scoring.scores import score, score_without_exclusions
+from yieldledger_ml.scoring.verdict import Verdict
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,10 @@ import numpy as np
 import polars as pl
 
 from yieldledger.reading import ReadOptions, read
-from yieldledger_ml.assembly import assemble
-from yieldledger_ml.backtest import backtest
-from yieldledger_ml.settings import DEFAULTS
-from yieldledger_ml.task import Task
+from yieldledger_ml.data.assembly import assemble
+from yieldledger_ml.data.task import Task
+from yieldledger_ml.modelling.settings import DEFAULTS
+from yieldledger_ml.scoring.backtest import backtest
 
 YIELD = pl.col("yield_t_ha")
 WEATHER = pl.selectors.starts_with("rain_", "tmax_")

@@ -4,11 +4,11 @@ import pytest
 
 from tests.ml.panels import WEATHER, YIELD, at, joined, panel_of, table_of
 from yieldledger.errors import InputError
-from yieldledger_ml.assembly import assemble
-from yieldledger_ml.model import fit_model
-from yieldledger_ml.settings import DEFAULTS
-from yieldledger_ml.synthetic import senegal
-from yieldledger_ml.task import Task
+from yieldledger_ml.data.assembly import assemble
+from yieldledger_ml.data.synthetic import senegal
+from yieldledger_ml.data.task import Task
+from yieldledger_ml.modelling.model import fit_model
+from yieldledger_ml.modelling.settings import DEFAULTS
 
 FRAME = senegal(years=6)
 YIELDS = FRAME.select("zone", "year", YIELD).drop_nulls()

@@ -8,11 +8,11 @@ from scipy import stats
 
 from tests.ml.panels import WEATHER, YIELD, at, backtest_of, noise, panel_of
 from yieldledger.errors import InputError
-from yieldledger_ml.backtest import backtest
-from yieldledger_ml.calibration import published
-from yieldledger_ml.scores import PARTS
-from yieldledger_ml.settings import DEFAULTS
-from yieldledger_ml.synthetic import senegal
+from yieldledger_ml.data.synthetic import senegal
+from yieldledger_ml.modelling.calibration import published
+from yieldledger_ml.modelling.settings import DEFAULTS
+from yieldledger_ml.scoring.backtest import backtest
+from yieldledger_ml.scoring.scores import PARTS
 
 LONG, SHORT = senegal(years=22), senegal(years=8)
 YEAR = pl.col("year")

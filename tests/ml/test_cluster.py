@@ -15,7 +15,7 @@ from tests.support import run
 from yieldledger.errors import InputError, UnreachableError, VerificationError
 from yieldledger_ml import cluster as sending
 from yieldledger_ml import on_cluster
-from yieldledger_ml.synthetic import senegal
+from yieldledger_ml.data.synthetic import senegal
 
 distributed = pytest.importorskip("distributed")
 

@@ -15,7 +15,7 @@ import yieldledger_ml
 from tests.ml.panels import WEATHER, YIELD, at
 from tests.support import run
 from yieldledger.runs import load_model
-from yieldledger_ml.synthetic import senegal
+from yieldledger_ml.data.synthetic import senegal
 
 FRAME = senegal(years=7)
 COLUMNS = ["zone", "year", "forecast", "lower", "upper", "p_good", "p_below_90", "p_below_75"]

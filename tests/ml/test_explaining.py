@@ -9,15 +9,15 @@ import yieldledger
 import yieldledger_ml
 from tests.ml.panels import WEATHER, noise, panel_of
 from yieldledger.errors import InputError
+from yieldledger_ml.data.synthetic import senegal
 from yieldledger_ml.explaining.attributions import METHODS, attribute
 from yieldledger_ml.explaining.drivers import Breakdown, Driver
 from yieldledger_ml.explaining.shapley import shapley
 from yieldledger_ml.forecasting import open_model
-from yieldledger_ml.inputs import LAST_YIELD
+from yieldledger_ml.modelling.inputs import LAST_YIELD
+from yieldledger_ml.modelling.settings import DEFAULTS
+from yieldledger_ml.modelling.walk import walk
 from yieldledger_ml.plotting import figure_text
-from yieldledger_ml.settings import DEFAULTS
-from yieldledger_ml.synthetic import senegal
-from yieldledger_ml.walk import walk
 
 YEAR = 2024
 

@@ -8,13 +8,13 @@ from polars.testing import assert_frame_equal
 
 from tests.ml.panels import WEATHER, YIELD, at, panel_of
 from yieldledger.errors import InputError
-from yieldledger_ml.model import fit_model, open_year
-from yieldledger_ml.model_files import from_files, to_files
-from yieldledger_ml.network import Network
-from yieldledger_ml.settings import DEFAULTS, Settings
-from yieldledger_ml.synthetic import senegal
-from yieldledger_ml.task import Task
-from yieldledger_ml.walk import last_years, walk
+from yieldledger_ml.data.synthetic import senegal
+from yieldledger_ml.data.task import Task
+from yieldledger_ml.modelling.model import fit_model, open_year
+from yieldledger_ml.modelling.model_files import from_files, to_files
+from yieldledger_ml.modelling.network import Network
+from yieldledger_ml.modelling.settings import DEFAULTS, Settings
+from yieldledger_ml.modelling.walk import last_years, walk
 
 FRAME = senegal(years=14)
 TASK = Task("yield_t_ha")

@@ -6,7 +6,7 @@ import pytest
 
 from tests.ml.panels import joined
 from yieldledger.errors import InputError
-from yieldledger_ml.season import Season
+from yieldledger_ml.data.season import Season
 
 YIELDS = pl.DataFrame({"zone": "Thiès", "year": [2020, 2021], "yield_t_ha": [0.6, 0.7]})
 DATE = pl.col("date")

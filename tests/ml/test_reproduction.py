@@ -10,9 +10,9 @@ from tests.ml.panels import YIELD, at, panel_of
 from tests.support import embedded_consortium, run
 from yieldledger.errors import VerificationError
 from yieldledger.runs import load_model, log_model
-from yieldledger_ml.model import fit_model
-from yieldledger_ml.model_files import from_files, to_files
-from yieldledger_ml.synthetic import senegal
+from yieldledger_ml.data.synthetic import senegal
+from yieldledger_ml.modelling.model import fit_model
+from yieldledger_ml.modelling.model_files import from_files, to_files
 
 FRAME = senegal(years=8)
 

@@ -11,14 +11,14 @@ from yieldledger.cli.output import columns, counted, first
 if TYPE_CHECKING:
     import polars as pl
 
+    from yieldledger_ml.data.task import Exclusion
+    from yieldledger_ml.data.verified import Provenance
     from yieldledger_ml.evaluation import Evaluation
     from yieldledger_ml.forecasting import Forecast
     from yieldledger_ml.pipeline import Run
     from yieldledger_ml.reporting.report import Report
-    from yieldledger_ml.task import Exclusion
+    from yieldledger_ml.scoring.verdict import PairedTest
     from yieldledger_ml.training import Training
-    from yieldledger_ml.verdict import PairedTest
-    from yieldledger_ml.verified import Provenance
 
 _NAMES_SHOWN = 12
 

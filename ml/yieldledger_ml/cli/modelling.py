@@ -25,8 +25,8 @@ from yieldledger_ml.cli.options import (
     Year,
     fits_models,
 )
-from yieldledger_ml.settings import Settings
-from yieldledger_ml.task import TaskOptions
+from yieldledger_ml.data.task import TaskOptions
+from yieldledger_ml.modelling.settings import Settings
 
 if TYPE_CHECKING:
     from yieldledger_ml.parallel import Mapper

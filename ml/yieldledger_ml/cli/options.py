@@ -13,9 +13,9 @@ from msgspec.structs import asdict
 
 import yieldledger_ml
 from yieldledger.errors import InputError
+from yieldledger_ml.modelling.settings import DEFAULTS, Settings, Temporal
+from yieldledger_ml.modelling.settings_file import read_settings
 from yieldledger_ml.reporting import Lang
-from yieldledger_ml.settings import DEFAULTS, Settings, Temporal
-from yieldledger_ml.settings_file import read_settings
 
 if TYPE_CHECKING:
     from yieldledger_ml.parallel import Mapper

@@ -15,8 +15,8 @@ from yieldledger.cli.output import Json, show
 from yieldledger.errors import InputError
 from yieldledger_ml.cli import study_lines
 from yieldledger_ml.cli.options import Datasets, Level, TargetColumn, TestYears, fits_models
-from yieldledger_ml.settings import Settings
-from yieldledger_ml.task import TaskOptions
+from yieldledger_ml.data.task import TaskOptions
+from yieldledger_ml.modelling.settings import Settings
 
 if TYPE_CHECKING:
     from yieldledger_ml.parallel import Mapper

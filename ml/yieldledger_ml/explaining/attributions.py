@@ -10,8 +10,8 @@ from yieldledger_ml.explaining.drivers import Breakdown
 from yieldledger_ml.explaining.saliency import saliency
 from yieldledger_ml.explaining.shapley import shapley
 from yieldledger_ml.explaining.surrogate import surrogate
-from yieldledger_ml.inputs import LAST_YIELD
-from yieldledger_ml.stack import Stack
+from yieldledger_ml.modelling.inputs import LAST_YIELD
+from yieldledger_ml.modelling.stack import Stack
 
 METHODS = ("shap", "lime", "gradient")
 

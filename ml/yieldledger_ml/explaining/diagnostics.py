@@ -7,7 +7,7 @@ from scipy import special
 
 from yieldledger_ml.arrays import Array
 from yieldledger_ml.explaining.canvas import MODELS, Canvas
-from yieldledger_ml.naive import NAIVE
+from yieldledger_ml.modelling.naive import NAIVE
 from yieldledger_ml.plotting import GREY, INK, SKY, figure_text
 
 _ERROR = "Forecast minus observed"

@@ -11,11 +11,11 @@ import numpy as np
 from msgspec import Struct
 
 from yieldledger_ml.arrays import Array
-from yieldledger_ml.features import Feature
-from yieldledger_ml.inputs import LAST_YIELD, Inputs
-from yieldledger_ml.panel import Panel
-from yieldledger_ml.stack import Stack
-from yieldledger_ml.verdict import Verdict
+from yieldledger_ml.data.panel import Panel
+from yieldledger_ml.modelling.features import Feature
+from yieldledger_ml.modelling.inputs import LAST_YIELD, Inputs
+from yieldledger_ml.modelling.stack import Stack
+from yieldledger_ml.scoring.verdict import Verdict
 
 Predict = Callable[[Array], Array]
 

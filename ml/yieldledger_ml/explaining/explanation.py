@@ -10,15 +10,15 @@ from yieldledger.files import write_file
 from yieldledger.workspace import Workspace
 from yieldledger.writing import frame_csv
 from yieldledger.zones import zone_key
+from yieldledger_ml.data.verified import Provenance
 from yieldledger_ml.explaining import charts, diagnostics
 from yieldledger_ml.explaining.attributions import attribute
 from yieldledger_ml.explaining.canvas import Canvas
 from yieldledger_ml.explaining.drivers import Breakdown, drivers_matter
 from yieldledger_ml.explaining.stability import stability, trials
 from yieldledger_ml.forecasting import open_model
-from yieldledger_ml.scores import PARTS, comparable, score
-from yieldledger_ml.verdict import Verdict
-from yieldledger_ml.verified import Provenance
+from yieldledger_ml.scoring.scores import PARTS, comparable, score
+from yieldledger_ml.scoring.verdict import Verdict
 
 
 @dataclass(frozen=True)

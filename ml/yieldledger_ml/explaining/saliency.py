@@ -7,8 +7,8 @@ import torch
 
 from yieldledger_ml.arrays import Array
 from yieldledger_ml.explaining.drivers import Breakdown
-from yieldledger_ml.inputs import FIRST_PREDICTOR
-from yieldledger_ml.stack import Stack
+from yieldledger_ml.modelling.inputs import FIRST_PREDICTOR
+from yieldledger_ml.modelling.stack import Stack
 
 
 class Saliency(NamedTuple):

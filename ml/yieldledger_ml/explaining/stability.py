@@ -6,15 +6,15 @@ import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
-from yieldledger_ml.base import fit_base
+from yieldledger_ml.data.panel import Panel
 from yieldledger_ml.explaining.attributions import models
 from yieldledger_ml.explaining.drivers import Breakdown
 from yieldledger_ml.explaining.shapley import shapley
-from yieldledger_ml.model import Model
-from yieldledger_ml.panel import Panel
+from yieldledger_ml.modelling.base import fit_base
+from yieldledger_ml.modelling.model import Model
+from yieldledger_ml.modelling.stack import Stack
+from yieldledger_ml.modelling.walk import fit_bases, walk
 from yieldledger_ml.parallel import on_local_cores
-from yieldledger_ml.stack import Stack
-from yieldledger_ml.walk import fit_bases, walk
 
 YEARS = 4
 SEEDS = 3

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from yieldledger.reading.vocabulary import meaning, quantity
 from yieldledger_ml.explaining.drivers import Driver
-from yieldledger_ml.features import Feature
+from yieldledger_ml.modelling.features import Feature
 from yieldledger_ml.reporting.language import Language
 
 

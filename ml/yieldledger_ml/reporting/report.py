@@ -11,8 +11,9 @@ from yieldledger.ledger.signatures import Signature
 from yieldledger.runs import load_model, log_report
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode import messages
+from yieldledger_ml.data.verified import Provenance, Verified
 from yieldledger_ml.forecasting import Forecast, forecast
-from yieldledger_ml.model_files import from_files
+from yieldledger_ml.modelling.model_files import from_files
 from yieldledger_ml.reporting import Lang
 from yieldledger_ml.reporting.geography import Map
 from yieldledger_ml.reporting.language import Language
@@ -22,8 +23,7 @@ from yieldledger_ml.reporting.phrases import Yields
 from yieldledger_ml.reporting.sources import Source
 from yieldledger_ml.reporting.trust import Trust
 from yieldledger_ml.reporting.zones import ranked_zones
-from yieldledger_ml.verdict import Verdict
-from yieldledger_ml.verified import Provenance, Verified
+from yieldledger_ml.scoring.verdict import Verdict
 
 
 @dataclass(frozen=True)

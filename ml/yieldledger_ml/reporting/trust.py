@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from yieldledger_ml.calibration import calibrate
 from yieldledger_ml.explaining.drivers import drivers_matter
-from yieldledger_ml.model import Model
-from yieldledger_ml.scores import comparable, rmse, shortfalls
-from yieldledger_ml.verdict import Comparison
+from yieldledger_ml.modelling.calibration import calibrate
+from yieldledger_ml.modelling.model import Model
+from yieldledger_ml.scoring.scores import comparable, rmse, shortfalls
+from yieldledger_ml.scoring.verdict import Comparison
 
 WARM_UP_YEARS = 3
 """The record's first years only give the errors that later intervals are made from."""

@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 
 from yieldledger_ml.arrays import Array
+from yieldledger_ml.data.panel import Panel
 from yieldledger_ml.explaining.drivers import Breakdown
 from yieldledger_ml.explaining.shapley import shapley
-from yieldledger_ml.model import Model, Outlook
-from yieldledger_ml.panel import Panel
+from yieldledger_ml.modelling.model import Model, Outlook
 from yieldledger_ml.reporting.language import Language
 from yieldledger_ml.reporting.phrases import driver_phrase
 from yieldledger_ml.reporting.sketch import Sketch

@@ -11,19 +11,19 @@ import torch
 from msgspec import structs
 
 from yieldledger.workspace import Workspace
-from yieldledger_ml.base import Base
-from yieldledger_ml.network import UPDATES
-from yieldledger_ml.panel import Panel
+from yieldledger_ml.data.panel import Panel
+from yieldledger_ml.data.task import Task, TaskOptions
+from yieldledger_ml.data.verified import verified
+from yieldledger_ml.modelling.base import Base
+from yieldledger_ml.modelling.network import UPDATES
+from yieldledger_ml.modelling.settings import DEFAULTS, Settings, Temporal
+from yieldledger_ml.modelling.walk import fit_fold, last_years
 from yieldledger_ml.parallel import Mapper, on_local_cores
-from yieldledger_ml.scores import best_naive, rmse
-from yieldledger_ml.settings import DEFAULTS, Settings, Temporal
+from yieldledger_ml.scoring.scores import best_naive, rmse
 from yieldledger_ml.studies import charts
 from yieldledger_ml.studies.backbone import ALONE, BRIEFLY, IN_PRODUCT, Backbone
 from yieldledger_ml.studies.files import save
 from yieldledger_ml.studies.trials import Study, Trials, contrast, scored, seeded
-from yieldledger_ml.task import Task, TaskOptions
-from yieldledger_ml.verified import verified
-from yieldledger_ml.walk import fit_fold, last_years
 
 _BOTH, _STACKED, _NO_NETWORK = "LSTM + Transformer", "stacked with the trees", "no network"
 _BACKBONES: dict[Temporal, str] = {

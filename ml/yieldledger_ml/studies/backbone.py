@@ -11,14 +11,14 @@ import numpy as np
 import torch
 
 from yieldledger_ml.arrays import Array
-from yieldledger_ml.base import Base
-from yieldledger_ml.features import LIMIT_SIGMAS
-from yieldledger_ml.inputs import EXPECTED, LAST_YIELD, SCALE, Evidence
-from yieldledger_ml.naive import normal
-from yieldledger_ml.network import Examples, Network, train
-from yieldledger_ml.panel import Panel
-from yieldledger_ml.settings import Settings
-from yieldledger_ml.trees import TREES
+from yieldledger_ml.data.panel import Panel
+from yieldledger_ml.modelling.base import Base
+from yieldledger_ml.modelling.features import LIMIT_SIGMAS
+from yieldledger_ml.modelling.inputs import EXPECTED, LAST_YIELD, SCALE, Evidence
+from yieldledger_ml.modelling.naive import normal
+from yieldledger_ml.modelling.network import Examples, Network, train
+from yieldledger_ml.modelling.settings import Settings
+from yieldledger_ml.modelling.trees import TREES
 
 IN_PRODUCT, BRIEFLY, ALONE = "in the product", "on its own, briefly trained", "on its own"
 """The roles in which a study scores a network."""

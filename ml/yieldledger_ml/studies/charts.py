@@ -5,9 +5,9 @@ from pathlib import Path
 import polars as pl
 from matplotlib.ticker import PercentFormatter
 
+from yieldledger_ml.data.verified import Verified
 from yieldledger_ml.plotting import BLUE, GREEN, GREY, INK, ORANGE, chart
 from yieldledger_ml.studies.backbone import ALONE, BRIEFLY, IN_PRODUCT
-from yieldledger_ml.verified import Verified
 
 _COLOURS = {IN_PRODUCT: BLUE, BRIEFLY: GREEN, ALONE: ORANGE}
 _ENDS = ("lower", "upper")

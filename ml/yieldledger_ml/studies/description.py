@@ -13,7 +13,7 @@ from yieldledger.reading.vocabulary import quantity
 from yieldledger.table import RECORD, Table
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.messages import Input
-from yieldledger_ml.areas import weighting_area
+from yieldledger_ml.data.areas import weighting_area
 from yieldledger_ml.studies.files import save
 
 _VALUE = pl.col("value")

@@ -14,20 +14,20 @@ import torch
 
 from yieldledger.errors import InputError
 from yieldledger.workspace import Workspace
-from yieldledger_ml.base import Base
-from yieldledger_ml.network import STEPS, Network
-from yieldledger_ml.panel import Panel
+from yieldledger_ml.data.panel import Panel
+from yieldledger_ml.data.task import Task, TaskOptions
+from yieldledger_ml.data.verified import verified
+from yieldledger_ml.modelling.base import Base
+from yieldledger_ml.modelling.network import STEPS, Network
+from yieldledger_ml.modelling.settings import DEFAULTS, Settings
+from yieldledger_ml.modelling.trees import TREES
+from yieldledger_ml.modelling.walk import fit_fold, last_years
 from yieldledger_ml.parallel import Mapper, on_local_cores
-from yieldledger_ml.settings import DEFAULTS, Settings
 from yieldledger_ml.studies import charts
 from yieldledger_ml.studies.backbone import ALONE, IN_PRODUCT, Backbone
 from yieldledger_ml.studies.files import save
 from yieldledger_ml.studies.shrinking import narrowed, shrink
 from yieldledger_ml.studies.trials import Study, Trials, contrast, scored, seeded
-from yieldledger_ml.task import Task, TaskOptions
-from yieldledger_ml.trees import TREES
-from yieldledger_ml.verified import verified
-from yieldledger_ml.walk import fit_fold, last_years
 
 SHARES = (0.25, 0.5, 0.75, 0.875)
 _TIMED_ZONES = 1000

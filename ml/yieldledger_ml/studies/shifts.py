@@ -9,8 +9,8 @@ from yieldledger.errors import InputError
 from yieldledger.reading.vocabulary import quantity
 from yieldledger.zones import zone_key
 from yieldledger_ml.arrays import Array, count, filled, mean
-from yieldledger_ml.panel import Panel, Predictor
-from yieldledger_ml.task import several
+from yieldledger_ml.data.panel import Panel, Predictor
+from yieldledger_ml.data.task import several
 
 REGIONS = 4
 

@@ -7,8 +7,8 @@ import torch
 from msgspec.structs import replace
 from torch import Tensor
 
-from yieldledger_ml.network import Network
-from yieldledger_ml.settings import HEADS, Settings
+from yieldledger_ml.modelling.network import Network
+from yieldledger_ml.modelling.settings import HEADS, Settings
 
 _LSTM_GATES = 4
 _OUTPUTS = ("alone", "stacked")

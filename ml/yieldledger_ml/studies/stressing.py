@@ -11,19 +11,26 @@ import polars as pl
 
 from yieldledger.workspace import Workspace
 from yieldledger_ml.arrays import Array
-from yieldledger_ml.calibration import CALIBRATION_YEARS, calibrate, check_level
-from yieldledger_ml.panel import Panel
+from yieldledger_ml.data.panel import Panel
+from yieldledger_ml.data.task import Task, TaskOptions
+from yieldledger_ml.data.verified import verified
+from yieldledger_ml.modelling.calibration import CALIBRATION_YEARS, calibrate, check_level
+from yieldledger_ml.modelling.settings import DEFAULTS, Settings
+from yieldledger_ml.modelling.stack import Stack
+from yieldledger_ml.modelling.walk import (
+    Fold,
+    last_years,
+    record_of,
+    testable_years,
+    walk,
+    zone_rows,
+)
 from yieldledger_ml.parallel import Mapper, on_local_cores
-from yieldledger_ml.scores import best_naive, rmse
-from yieldledger_ml.settings import DEFAULTS, Settings
-from yieldledger_ml.stack import Stack
+from yieldledger_ml.scoring.scores import best_naive, rmse
+from yieldledger_ml.scoring.verdict import compare
 from yieldledger_ml.studies import charts, shifts
 from yieldledger_ml.studies.files import save
 from yieldledger_ml.studies.trials import Study, scored
-from yieldledger_ml.task import Task, TaskOptions
-from yieldledger_ml.verdict import compare
-from yieldledger_ml.verified import verified
-from yieldledger_ml.walk import Fold, last_years, record_of, testable_years, walk, zone_rows
 
 _SHIFTS = "held-out region", "new region", "driest years", "sensor"
 _REGION, _NEW, _DROUGHT, _SENSOR = _SHIFTS

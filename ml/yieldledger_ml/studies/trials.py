@@ -14,14 +14,14 @@ from scipy import special
 from yieldledger.errors import InputError
 from yieldledger.progress import track
 from yieldledger_ml.arrays import Array
-from yieldledger_ml.base import Base
-from yieldledger_ml.panel import Panel
+from yieldledger_ml.data.panel import Panel
+from yieldledger_ml.data.verified import Provenance
+from yieldledger_ml.modelling.base import Base
+from yieldledger_ml.modelling.settings import Settings
+from yieldledger_ml.modelling.walk import fit_bases, remembered, testable_years
 from yieldledger_ml.parallel import Mapper, R
-from yieldledger_ml.scores import comparable, rmse, score
-from yieldledger_ml.settings import Settings
-from yieldledger_ml.verdict import compare
-from yieldledger_ml.verified import Provenance
-from yieldledger_ml.walk import fit_bases, remembered, testable_years
+from yieldledger_ml.scoring.scores import comparable, rmse, score
+from yieldledger_ml.scoring.verdict import compare
 
 MAX_SEEDS = 50
 

@@ -12,17 +12,17 @@ from msgspec.structs import replace
 
 from yieldledger.errors import InputError
 from yieldledger.workspace import Workspace
-from yieldledger_ml.base import Base
-from yieldledger_ml.panel import Panel
+from yieldledger_ml.data.panel import Panel
+from yieldledger_ml.data.task import Task, TaskOptions
+from yieldledger_ml.data.verified import verified
+from yieldledger_ml.modelling.base import Base
+from yieldledger_ml.modelling.settings import DEFAULTS, HEADS, Settings
+from yieldledger_ml.modelling.settings_file import write_settings
+from yieldledger_ml.modelling.walk import fit_fold, last_years, testable_years
 from yieldledger_ml.parallel import Mapper, on_local_cores
-from yieldledger_ml.scores import rmse
-from yieldledger_ml.settings import DEFAULTS, HEADS, Settings
-from yieldledger_ml.settings_file import write_settings
+from yieldledger_ml.scoring.scores import rmse
 from yieldledger_ml.studies.files import save
 from yieldledger_ml.studies.trials import Study, Trials, contrast, scored, seeded
-from yieldledger_ml.task import Task, TaskOptions
-from yieldledger_ml.verified import verified
-from yieldledger_ml.walk import fit_fold, last_years, testable_years
 
 SEARCHED = ("d_model", "lstm_hidden", "temporal_layers", "learning_rate")
 SEARCH_YEARS = 5

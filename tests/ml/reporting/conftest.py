@@ -12,7 +12,7 @@ from tests.ml.panels import WEATHER, YIELD, at, noise
 from tests.ml.reporting.shapes import chessboard
 from tests.support import embedded_consortium
 from yieldledger.reading import ReadOptions
-from yieldledger_ml.synthetic import senegal
+from yieldledger_ml.data.synthetic import senegal
 
 FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"

@@ -4,7 +4,7 @@ from math import nan
 import pytest
 
 from yieldledger_ml.explaining.drivers import EARLIER, Driver
-from yieldledger_ml.features import Feature
+from yieldledger_ml.modelling.features import Feature
 from yieldledger_ml.reporting.language import Language
 from yieldledger_ml.reporting.phrases import driver_phrase
 

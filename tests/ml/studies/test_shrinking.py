@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from yieldledger_ml.network import STEPS, Network
-from yieldledger_ml.settings import Settings
+from yieldledger_ml.modelling.network import STEPS, Network
+from yieldledger_ml.modelling.settings import Settings
 from yieldledger_ml.studies.shrinking import narrowed, shrink
 
 FEATURES = 5

@@ -14,8 +14,8 @@ from tests.ml.panels import YIELD, noise, panel_of
 from tests.support import run
 from yieldledger.errors import InputError
 from yieldledger.runs import load_model
+from yieldledger_ml.data.synthetic import senegal
 from yieldledger_ml.studies import shifts
-from yieldledger_ml.synthetic import senegal
 
 FRAME = senegal(years=14).select("zone", "year", YIELD, pl.col("^.*_m0[89]$"))
 DATA = ("millet", "yield_t_ha")

@@ -15,11 +15,11 @@ from yieldledger.reading import attribute_name
 from yieldledger.table import Table
 from yieldledger.zones import zone_key
 from yieldledger_chaincode.messages import Target
-from yieldledger_ml.areas import weighting_area
 from yieldledger_ml.arrays import Array, count
-from yieldledger_ml.grid import Column, Grid
-from yieldledger_ml.panel import Panel, Predictor
-from yieldledger_ml.task import Task
+from yieldledger_ml.data.areas import weighting_area
+from yieldledger_ml.data.grid import Column, Grid
+from yieldledger_ml.data.panel import Panel, Predictor
+from yieldledger_ml.data.task import Task
 
 MAX_PREDICTORS = 600
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from yieldledger_ml.arrays import Array
-from yieldledger_ml.guards import Selection, select
-from yieldledger_ml.inputs import Evidence
-from yieldledger_ml.linear import Linear
-from yieldledger_ml.panel import Panel
-from yieldledger_ml.trees import TREES, Trees
+from yieldledger_ml.data.guards import Selection, select
+from yieldledger_ml.data.panel import Panel
+from yieldledger_ml.modelling.inputs import Evidence
+from yieldledger_ml.modelling.linear import Linear
+from yieldledger_ml.modelling.trees import TREES, Trees
 
 MIN_TREE_ROWS = 30
 

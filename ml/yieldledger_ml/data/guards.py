@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from yieldledger.reading.vocabulary import UNITS, is_code, quantity, slug
 from yieldledger_ml.arrays import Array, count, mean, median
-from yieldledger_ml.panel import Panel, Predictor
+from yieldledger_ml.data.panel import Panel, Predictor
 
 _ENOUGH = 12
 """Fewer pairs of figures than this can agree by chance."""

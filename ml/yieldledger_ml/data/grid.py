@@ -9,10 +9,10 @@ import polars as pl
 from yieldledger.description import Attribute
 from yieldledger.errors import InputError
 from yieldledger.table import Table
-from yieldledger_ml import monthly
 from yieldledger_ml.arrays import Array
-from yieldledger_ml.panel import Predictor
-from yieldledger_ml.season import Season
+from yieldledger_ml.data import monthly
+from yieldledger_ml.data.panel import Predictor
+from yieldledger_ml.data.season import Season
 
 MAX_YEARS = 300
 

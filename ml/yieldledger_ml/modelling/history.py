@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from yieldledger_ml.arrays import Array, count, filled, mean, median
-from yieldledger_ml.naive import naive_forecasts
-from yieldledger_ml.panel import Panel
+from yieldledger_ml.data.panel import Panel
+from yieldledger_ml.modelling.naive import naive_forecasts
 
 SLIP_SIGMAS = 3.0
 """How far a yield may stray from its zone and its year before it is pulled in."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from yieldledger_ml.arrays import Array
-from yieldledger_ml.history import History
+from yieldledger_ml.modelling.history import History
 
 SHARED = 0.3
 """The assumed correlation of zones' errors in one year. Many zones are not many years."""

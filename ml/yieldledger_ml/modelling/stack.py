@@ -8,17 +8,24 @@ import torch
 from torch import Tensor
 
 from yieldledger_ml.arrays import Array, mean
-from yieldledger_ml.base import Base
-from yieldledger_ml.features import LIMIT_SIGMAS
-from yieldledger_ml.guards import Selection
-from yieldledger_ml.inputs import EXPECTED, FIRST_PREDICTOR, LAST_YIELD, SCALE, Evidence, Inputs
-from yieldledger_ml.linear import Linear, shared_part
-from yieldledger_ml.naive import normal
-from yieldledger_ml.network import Examples, Network, Output, train
-from yieldledger_ml.panel import Panel
-from yieldledger_ml.settings import Settings
-from yieldledger_ml.shares import Shares
-from yieldledger_ml.trees import TREES, Trees
+from yieldledger_ml.data.guards import Selection
+from yieldledger_ml.data.panel import Panel
+from yieldledger_ml.modelling.base import Base
+from yieldledger_ml.modelling.features import LIMIT_SIGMAS
+from yieldledger_ml.modelling.inputs import (
+    EXPECTED,
+    FIRST_PREDICTOR,
+    LAST_YIELD,
+    SCALE,
+    Evidence,
+    Inputs,
+)
+from yieldledger_ml.modelling.linear import Linear, shared_part
+from yieldledger_ml.modelling.naive import normal
+from yieldledger_ml.modelling.network import Examples, Network, Output, train
+from yieldledger_ml.modelling.settings import Settings
+from yieldledger_ml.modelling.shares import Shares
+from yieldledger_ml.modelling.trees import TREES, Trees
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from yieldledger_ml.naive import NAIVE
-from yieldledger_ml.trees import TREES
+from yieldledger_ml.modelling.naive import NAIVE
+from yieldledger_ml.modelling.trees import TREES
 
 PARTS = (*NAIVE, "history_only", "linear", *TREES, "network", "stack")
 """The record's forecasts, from the plainest to the product's."""

@@ -8,7 +8,7 @@ from msgspec import Struct
 from scipy import special
 
 from yieldledger_ml.arrays import Array
-from yieldledger_ml.scores import best_naive, comparable, rmse
+from yieldledger_ml.scoring.scores import best_naive, comparable, rmse
 
 MIN_YEARS = 5
 MIN_SKILL = 0.01
@@ -69,7 +69,8 @@ class Verdict(Struct, frozen=True):
 
     @property
     def sentences(self) -> list[str]:
-        naive, years = self.naive, self.naive.by_year.pairs
+        naive, tested = self.naive, self.naive.by_year.pairs
+        years = "1 year" if tested == 1 else f"{tested} years"
         opening = {
             "better": "The model beats the best naive forecast.",
             "no clear difference": "The model has not shown that it beats a naive forecast.",
@@ -79,7 +80,7 @@ class Verdict(Struct, frozen=True):
         gap = f"{abs(naive.skill):.0%} {'lower' if naive.skill > 0 else 'higher'} than"
         figures = (
             f"Its error is {gap if abs(naive.skill) >= MIN_SKILL else 'about the same as'} that of "
-            f"{_NAIVE_WORDS[naive.rival]}, and it won {naive.years_won} of {years} years."
+            f"{_NAIVE_WORDS[naive.rival]}, and it won {naive.years_won} of {years}."
         )
         credit = (
             "The predictors add skill to the yield history."

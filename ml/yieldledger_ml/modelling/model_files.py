@@ -9,15 +9,15 @@ import safetensors.torch
 from msgspec import Struct
 
 from yieldledger.errors import InputError
-from yieldledger_ml.guards import Selection
-from yieldledger_ml.linear import Linear
-from yieldledger_ml.model import Model
-from yieldledger_ml.network import Network
-from yieldledger_ml.settings import Settings
-from yieldledger_ml.shares import Shares
-from yieldledger_ml.stack import Stack
-from yieldledger_ml.task import Task
-from yieldledger_ml.trees import Trees
+from yieldledger_ml.data.guards import Selection
+from yieldledger_ml.data.task import Task
+from yieldledger_ml.modelling.linear import Linear
+from yieldledger_ml.modelling.model import Model
+from yieldledger_ml.modelling.network import Network
+from yieldledger_ml.modelling.settings import Settings
+from yieldledger_ml.modelling.shares import Shares
+from yieldledger_ml.modelling.stack import Stack
+from yieldledger_ml.modelling.trees import Trees
 
 FORMAT = 1
 

@@ -6,7 +6,7 @@ import polars as pl
 
 from yieldledger.description import Aggregate, Attribute
 from yieldledger.reading.vocabulary import quantity
-from yieldledger_ml.season import Season, days_in
+from yieldledger_ml.data.season import Season, days_in
 
 DRY_DAY_MM = 1.0
 HEAT_CELSIUS = (30, 35)

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from yieldledger_ml.arrays import Array, filled
-from yieldledger_ml.features import LIMIT_SIGMAS, Anomalies, Feature
-from yieldledger_ml.guards import Selection
-from yieldledger_ml.history import History
-from yieldledger_ml.linear import Linear
-from yieldledger_ml.naive import normal
-from yieldledger_ml.network import STEPS
-from yieldledger_ml.panel import Panel
-from yieldledger_ml.shares import Shares
+from yieldledger_ml.data.guards import Selection
+from yieldledger_ml.data.panel import Panel
+from yieldledger_ml.modelling.features import LIMIT_SIGMAS, Anomalies, Feature
+from yieldledger_ml.modelling.history import History
+from yieldledger_ml.modelling.linear import Linear
+from yieldledger_ml.modelling.naive import normal
+from yieldledger_ml.modelling.network import STEPS
+from yieldledger_ml.modelling.shares import Shares
 
 EXPECTED, SCALE, LAST_YIELD, FIRST_PREDICTOR = range(4)
 """Where features stand in a step."""

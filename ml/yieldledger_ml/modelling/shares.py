@@ -7,7 +7,7 @@ from msgspec import Struct
 from scipy import special
 
 from yieldledger_ml.arrays import Array
-from yieldledger_ml.linear import moments
+from yieldledger_ml.modelling.linear import moments
 
 MEMORY = 0.85
 LIMIT_SIGMAS = 5.0

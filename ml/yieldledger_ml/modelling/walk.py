@@ -10,14 +10,14 @@ import polars as pl
 from yieldledger.errors import InputError
 from yieldledger.progress import track
 from yieldledger_ml.arrays import count, latest
-from yieldledger_ml.base import Base, fit_base
-from yieldledger_ml.inputs import SCALE, Inputs
-from yieldledger_ml.naive import naive_forecasts
-from yieldledger_ml.panel import Panel
+from yieldledger_ml.data.panel import Panel
+from yieldledger_ml.modelling.base import Base, fit_base
+from yieldledger_ml.modelling.inputs import SCALE, Inputs
+from yieldledger_ml.modelling.naive import naive_forecasts
+from yieldledger_ml.modelling.settings import Settings
+from yieldledger_ml.modelling.stack import Stack, fit_stack, history_only
+from yieldledger_ml.modelling.trees import TREES
 from yieldledger_ml.parallel import Mapper, on_local_cores
-from yieldledger_ml.settings import Settings
-from yieldledger_ml.stack import Stack, fit_stack, history_only
-from yieldledger_ml.trees import TREES
 
 MIN_HARVESTS = 2
 """The years of yields that the first fit needs."""

@@ -7,14 +7,14 @@ import polars as pl
 
 from yieldledger.errors import InputError
 from yieldledger_ml.arrays import count
-from yieldledger_ml.calibration import CALIBRATION_YEARS, National, calibrate, national
-from yieldledger_ml.panel import Panel
+from yieldledger_ml.data.panel import Panel
+from yieldledger_ml.data.task import Task
+from yieldledger_ml.modelling.calibration import CALIBRATION_YEARS, National, calibrate, national
+from yieldledger_ml.modelling.settings import Settings
+from yieldledger_ml.modelling.stack import Stack
+from yieldledger_ml.modelling.walk import MIN_HARVESTS, record_of, testable_years, walk, zone_rows
 from yieldledger_ml.parallel import Mapper, on_local_cores
-from yieldledger_ml.settings import Settings
-from yieldledger_ml.stack import Stack
-from yieldledger_ml.task import Task
-from yieldledger_ml.verdict import Verdict, judge
-from yieldledger_ml.walk import MIN_HARVESTS, record_of, testable_years, walk, zone_rows
+from yieldledger_ml.scoring.verdict import Verdict, judge
 
 LAPSED_YEARS = 5
 """A zone with no predictors in a year, and no yield for this long before it, is not forecast."""

@@ -8,8 +8,8 @@ import numpy as np
 from msgspec import Struct
 
 from yieldledger_ml.arrays import Array, count, filled, mean
-from yieldledger_ml.guards import Selection
-from yieldledger_ml.panel import Panel, Predictor
+from yieldledger_ml.data.guards import Selection
+from yieldledger_ml.data.panel import Panel, Predictor
 
 LIMIT_SIGMAS = 3.0
 """Nothing is learnt about seasons more extreme than this, so nothing is claimed of them."""

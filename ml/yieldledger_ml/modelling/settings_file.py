@@ -7,7 +7,7 @@ import msgspec
 
 from yieldledger.errors import InputError
 from yieldledger.files import read_file, write_file
-from yieldledger_ml.settings import Settings
+from yieldledger_ml.modelling.settings import Settings
 
 
 class _File(msgspec.Struct, forbid_unknown_fields=True):

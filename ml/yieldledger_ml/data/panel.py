@@ -10,7 +10,7 @@ from msgspec import Struct
 from yieldledger.boundaries import Zone
 from yieldledger.description import Aggregate
 from yieldledger_ml.arrays import Array
-from yieldledger_ml.season import Season
+from yieldledger_ml.data.season import Season
 
 
 class Predictor(Struct, frozen=True):

@@ -6,13 +6,13 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from yieldledger_ml import scores
-from yieldledger_ml.calibration import CALIBRATION_YEARS, calibrate, national
-from yieldledger_ml.panel import Panel
+from yieldledger_ml.data.panel import Panel
+from yieldledger_ml.modelling.calibration import CALIBRATION_YEARS, calibrate, national
+from yieldledger_ml.modelling.settings import Settings
+from yieldledger_ml.modelling.walk import Fold, last_years, record_of, testable_years, walk
 from yieldledger_ml.parallel import Mapper, on_local_cores
-from yieldledger_ml.settings import Settings
-from yieldledger_ml.verdict import Verdict, judge
-from yieldledger_ml.walk import Fold, last_years, record_of, testable_years, walk
+from yieldledger_ml.scoring import scores
+from yieldledger_ml.scoring.verdict import Verdict, judge
 
 
 @dataclass(frozen=True)

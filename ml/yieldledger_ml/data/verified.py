@@ -14,9 +14,9 @@ from yieldledger.quality import Finding
 from yieldledger.workspace import Workspace
 from yieldledger.zones import zone_key
 from yieldledger_chaincode.messages import Input, Scope
-from yieldledger_ml.assembly import Joining, assemble
-from yieldledger_ml.panel import Panel
-from yieldledger_ml.task import Task, several
+from yieldledger_ml.data.assembly import Joining, assemble
+from yieldledger_ml.data.panel import Panel
+from yieldledger_ml.data.task import Task, several
 
 
 class Provenance(Struct, frozen=True):

@@ -11,8 +11,8 @@ from torch.nn import functional
 from torch.optim.adam import adam
 
 from yieldledger_ml.arrays import Array
-from yieldledger_ml.settings import HEADS, Settings
-from yieldledger_ml.trees import TREES
+from yieldledger_ml.modelling.settings import HEADS, Settings
+from yieldledger_ml.modelling.trees import TREES
 
 STEPS = 4
 """The years in a zone's sequence. The last is the one to forecast."""

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self, TypedDict, Unpack
 from msgspec import Struct
 
 from yieldledger.errors import InputError
-from yieldledger_ml.season import Season
+from yieldledger_ml.data.season import Season
 
 
 class Exclusion(NamedTuple):

@@ -1,0 +1,1 @@
+"""From verified tables to one panel of yields and predictors."""

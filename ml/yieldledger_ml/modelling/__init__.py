@@ -1,0 +1,1 @@
+"""The model: its parts, how they are fitted year by year, and its files."""

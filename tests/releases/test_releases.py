@@ -1,0 +1,67 @@
+"""What users stored with a release must open in every later one.
+
+Each archive here holds a synthetic workspace as that release left it on disk, with its model,
+forecast, report, audit file, disclosure and backup. Its keys were made for the purpose and guard
+nothing. An archive is never rewritten: `python -m tests.releases.record` adds this release's.
+"""
+
+import json
+import zipfile
+from pathlib import Path
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import yieldledger
+import yieldledger_ml
+
+ARCHIVES = sorted(Path(__file__).parent.glob("*.zip"))
+
+
+@pytest.fixture(params=ARCHIVES, ids=lambda archive: archive.stem)
+def checkpoint(request, tmp_path, monkeypatch):
+    """Unpack a release's folder, go there, and return its last checkpoint."""
+    with zipfile.ZipFile(request.param) as archive:
+        archive.extractall(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    return json.loads(Path("expected.json").read_text())["checkpoint"]
+
+
+def test_there_is_a_release_to_open():
+    assert ARCHIVES
+
+
+@pytest.mark.parametrize("journal", ["kept", "deleted"])
+def test_its_data_and_history_read_the_same(checkpoint, journal):
+    if journal == "deleted":
+        Path(".yieldledger/journal.db").unlink()
+    for name in ("millet", "soil"):
+        fetched = yieldledger.fetch(name, out="again.csv")
+        assert fetched.checkpoint == checkpoint
+        assert Path("again.csv").read_bytes() == Path(f"{name}.csv").read_bytes()
+        assert yieldledger.verify(f"{name}.csv", name)
+    history = yieldledger.history("millet")
+    assert {r.kind for r in history.revisions} == {"extend", "correct", "withdraw", "reaffirm"}
+    assert [answer.text for answer in history.disputes[0].answers] == ["It was a dry year"]
+    assert "factor-of-ten" in history.versions[0].findings
+
+
+def test_its_keys_still_sign_and_its_model_forecasts_the_same(checkpoint):
+    yieldledger.rotate_key()  # The archive's signer expires one day, and its authority doesn't.
+    zones = yieldledger_ml.forecast("millet", 2024).zones
+    assert_frame_equal(zones, pl.read_csv("forecast.csv"), check_dtypes=False, abs_tol=1e-3)
+
+
+def test_its_audit_file_report_and_disclosure_check(checkpoint):
+    offline = {"audit": "ledger.audit", "checkpoint": checkpoint}
+    assert yieldledger.audit_check("ledger.audit", checkpoint=checkpoint)
+    assert yieldledger.trace("report.html", **offline)
+    assert yieldledger.check_disclosure("proof.json", **offline)
+
+
+def test_its_backup_restores(checkpoint):
+    yieldledger.restore("workspace.backup", "restored", checkpoint=checkpoint)
+    assert yieldledger.verify(
+        "millet.csv", "millet", workspace=yieldledger.Workspace.open("restored")
+    )
