@@ -1,10 +1,7 @@
 """Timing whole commands, and printing what was measured as Markdown."""
 
-import os
 import subprocess
 import sys
-import tempfile
-import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +9,15 @@ from pathlib import Path
 PYTHON = Path(sys.executable)
 YIELDLEDGER = PYTHON.with_name("yieldledger")
 HERE = Path(__file__).parent
+
+# A child's peak memory starts from its parent's, so a small process starts each command.
+_STOPWATCH = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stderr=subprocess.STDOUT, check=True)
+seconds = time.perf_counter() - start
+print(seconds, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)
+"""
 
 
 @dataclass(frozen=True, order=True)
@@ -27,23 +33,17 @@ class Timing:
 
 def timed(folder: Path, *command: object) -> Timing:
     """Run a command to its end, start-up included. It must succeed."""
-    with tempfile.TemporaryFile("w+") as output:
-        start = time.perf_counter()
-        process = subprocess.Popen(
-            list(map(str, command)),
-            cwd=folder,
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=subprocess.STDOUT,
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-        process.returncode = os.waitstatus_to_exitcode(status)
-        output.seek(0)
-        if process.returncode:
-            raise SystemExit(f"{command} failed:\n{output.read()}")
-        unit = 2**20 if sys.platform == "darwin" else 2**10
-        return Timing(seconds, usage.ru_maxrss / unit, output.read())
+    done = subprocess.run(
+        [PYTHON, "-c", _STOPWATCH, *map(str, command)],
+        cwd=folder,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+    )
+    if done.returncode:
+        raise SystemExit(f"{command} failed:\n{done.stdout}{done.stderr}")
+    seconds, peak = map(float, done.stderr.split())
+    return Timing(seconds, peak / (2**20 if sys.platform == "darwin" else 2**10), done.stdout)
 
 
 def median(timings: Iterable[Timing]) -> Timing:
