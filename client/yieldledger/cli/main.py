@@ -1,5 +1,7 @@
 """The `yieldledger` program: its commands, and the one place where errors become exit codes."""
 
+import atexit
+import gc
 import sys
 from importlib import metadata
 from typing import Annotated
@@ -33,6 +35,10 @@ def build() -> typer.Typer:
 
 
 def main() -> None:
+    # Libraries make millions of lasting objects as they load. Searching those for cycles, then and
+    # again at exit, would take a quarter of a short command's time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         build()(prog_name="yieldledger")
     except YieldLedgerError as error:
