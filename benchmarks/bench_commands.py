@@ -27,7 +27,8 @@ def jobs(name: str, file: Path) -> Iterator[tuple[str, Callable[[], object]]]:
     yield f"describe {data}", lambda: ml.describe(twin)
     yield f"evaluate {data} --target {YIELD}", lambda: ml.evaluate(twin, YIELD)
     yield f"train {data} --target {YIELD} --model {name}", lambda: ml.train(twin, YIELD, twin)
-    yield f"forecast {model} --out a.csv", lambda: ml.forecast(twin, YEAR, out="b.csv")
+    # At another level, or the twin's file would have the same bytes, and be published already.
+    yield f"forecast {model} --out a.csv", lambda: ml.forecast(twin, YEAR, out="b.csv", level=0.9)
     yield f"report {model} --out a.html", lambda: ml.report(twin, YEAR, "b.html")
     yield "publish a.csv", lambda: yl.publish("b.csv")
     yield "trace a.html", lambda: yl.trace("b.html")

@@ -4,6 +4,7 @@ import hashlib
 import pickle
 import re
 import time
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -83,9 +84,12 @@ def _map(
     try:
         # The function holds the panel, so it goes once. Scattered data would die with its worker;
         # as the result of a task, the scheduler can give it out again.
-        shared = client.submit(_kept, Parcel.of(function), pure=False)
-        parcels = [Parcel.of(task) for task in tasks]
-        for future in client.map(work, parcels, function=shared, versions=_versions(), pure=False):
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            shared = client.submit(_kept, Parcel.of(function), pure=False)
+            parcels = [Parcel.of(task) for task in tasks]
+            futures = client.map(work, parcels, function=shared, versions=_versions(), pure=False)
+        for future in futures:
             yield _result(client, future, patience).open("A worker's result")
     except KilledWorker as error:
         raise UnreachableError(
