@@ -6,6 +6,7 @@ from pathlib import Path
 from yieldledger.audit.evidence import Pinning, block_format, offline
 from yieldledger.audit.file import Kind
 from yieldledger.audit.signed import Signed
+from yieldledger.datasets.dataset import kind_counts
 from yieldledger.ledger.replay import Member
 from yieldledger.ledger.view import View
 from yieldledger_chaincode.messages import Forecast, Model, Theft, Version
@@ -74,8 +75,5 @@ def audit_check(file: str | Path, *, checkpoint: str | None = None) -> Audit:
 
 
 def _summary(view: View, dataset: str) -> DatasetSummary:
-    sizes = [
-        sum(sum(page.kinds.values()) for page in entry.body.pages)
-        for entry in view.all(Version, dataset)
-    ]
+    sizes = [sum(kind_counts(entry.body).values()) for entry in view.all(Version, dataset)]
     return DatasetSummary(dataset, len(sizes), sum(sizes))

@@ -12,7 +12,7 @@ from yieldledger.audit.evidence import Pinning, evidence
 from yieldledger.audit.signed import Signed
 from yieldledger.canonical import canonical_forms
 from yieldledger.datasets.cells import label
-from yieldledger.datasets.dataset import Dataset
+from yieldledger.datasets.dataset import REPLACING, Dataset
 from yieldledger.datasets.disputes import revisions_of
 from yieldledger.datasets.rebuild import rebuild
 from yieldledger.datasets.thefts import suspect_records
@@ -116,7 +116,7 @@ def check_disclosure(
         version = _sealed_in(view, history, proof, record)
         batch, later = view.version(record.dataset, version), history[proof.revision :]
 
-        replaced = later.filter(pl.col("kind").is_in(["correct", "withdraw"]))
+        replaced = later.filter(pl.col("kind").is_in(REPLACING))
         problems = [
             f"This is an old revision: version {number} {_PAST[kind]} the record."
             for number, kind in replaced.select("version", "kind").iter_rows()

@@ -9,7 +9,7 @@ from yieldledger.audit.evidence import Evidence, Pinning, evidence
 from yieldledger.audit.forecasts import Listed, reports_of
 from yieldledger.audit.signed import Signed
 from yieldledger.datasets.dataset import in_scope, revisions
-from yieldledger.datasets.fetch import scope_of
+from yieldledger.datasets.history import named_revisions
 from yieldledger.errors import InputError
 from yieldledger.ledger.view import View
 from yieldledger.lookup import entries_signed, find_key
@@ -95,11 +95,8 @@ def _records(found: Evidence, dataset: str, zone: str | None, year: int | None) 
     if found.view.latest(Version, name) is None:
         known = ", ".join(head.subject for head in found.view.heads(Version))
         raise InputError(f"No dataset {name} is on the ledger.", known and f"It has: {known}.")
-    chosen = revisions(found.view, name, scope_of(year, year, None if zone is None else [zone]))
-    chosen = chosen if year is None else chosen.filter(year=year)
+    chosen = named_revisions(found.view, name, zone, year)
     named = f"{name}, {zone or 'every zone'} in {year or 'every year'}"
-    if chosen.is_empty():
-        raise InputError(f"{name} has no record for {zone or 'any zone'} in {year or 'any year'}.")
     batches = [found.view.version(name, number) for number in chosen["version"].unique().sort()]
     return _Source(named, [*batches], {name: chosen})
 

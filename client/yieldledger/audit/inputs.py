@@ -13,10 +13,16 @@ from yieldledger.audit.stores import Stores
 from yieldledger.audit.usage import Usage
 from yieldledger.datasets import cells
 from yieldledger.datasets.cells import Change
-from yieldledger.datasets.dataset import Dataset, current, in_scope, revisions
+from yieldledger.datasets.dataset import (
+    REPLACING,
+    Dataset,
+    current,
+    in_scope,
+    kind_counts,
+    revisions,
+)
 from yieldledger.datasets.disputes import DisputeRecord, disputes_of
 from yieldledger.datasets.rebuild import rebuild
-from yieldledger.datasets.submission import Receipt
 from yieldledger.datasets.thefts import suspect_records
 from yieldledger.description import unsaid
 from yieldledger.table import RECORD
@@ -142,7 +148,7 @@ class _Past:
     def batch(self, entry: Entry[Version]) -> Batch:
         view, body = self.found.view, entry.body
         reason = body.heading.reason and self.stores.read(self.dataset, lambda d: d.reason(body))
-        records = Receipt.of(view, entry).records
+        records = kind_counts(entry.body)
         return Batch(body.number, Signed.of(view, entry), records, body.heading.findings, reason)
 
     def read(self, citation: Citation) -> Read:
@@ -151,7 +157,7 @@ class _Past:
         assert then is not None
         live = current(_cited(self.history, cited)).drop_nulls("seal")
         later = cells.within(self.history.filter(pl.col("version") > cited.version), live)
-        replaced = current(later.filter(pl.col("kind").is_in(["correct", "withdraw"])))
+        replaced = current(later.filter(pl.col("kind").is_in(REPLACING)))
         return Read(
             by=kind_of(type(citation.entry.body)),
             version=cited.version,

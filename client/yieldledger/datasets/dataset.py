@@ -1,6 +1,7 @@
 """A dataset as a ledger has it: versions, manifests and every record's revisions."""
 
 import difflib
+from collections import Counter
 from functools import cached_property
 
 import polars as pl
@@ -15,6 +16,9 @@ from yieldledger.zones import zone_key
 from yieldledger_chaincode.messages import Entry, Input, PageSummary, Scope, Version
 
 EVERYTHING = Scope()
+
+REPLACING = ("correct", "withdraw")
+"""The kinds of revision after which a record's earlier cells may no longer stand."""
 
 _SUGGESTED = 5
 _PAGE_SCHEMA = {"zone": pl.String, "year": pl.Int32, "kind": pl.String, "seal": pl.String}
@@ -43,6 +47,11 @@ def revisions(view: View, name: str, scope: Scope = EVERYTHING) -> pl.DataFrame:
 def current(revisions: pl.DataFrame) -> pl.DataFrame:
     """Return each record's last revision. Its seal is null if it is withdrawn."""
     return revisions.unique(RECORD, keep="last", maintain_order=True)
+
+
+def kind_counts(version: Version) -> dict[str, int]:
+    """Return how many records a batch revised, by kind."""
+    return dict(sum((Counter[str](page.kinds) for page in version.pages), Counter[str]()))
 
 
 def last_year(version: Version) -> int:

@@ -6,7 +6,7 @@ from typing import Literal
 import polars as pl
 
 from yieldledger.datasets.cells import label
-from yieldledger.datasets.dataset import Dataset, revisions
+from yieldledger.datasets.dataset import REPLACING, Dataset, revisions
 from yieldledger.datasets.notes import read_note, write_note
 from yieldledger.datasets.thefts import is_stolen
 from yieldledger.errors import InputError
@@ -110,7 +110,7 @@ def open_disputes(workspace: Workspace, view: View, dataset: str) -> list[Disput
         if dispute.answers and dispute.answers[-1].outcome == "accepted":
             history = revisions_of(view, dataset, dispute.zone, dispute.year)
             later = history.filter(pl.col("version") > dispute.version)
-            return not later["kind"].is_in(["correct", "withdraw"]).any()
+            return not later["kind"].is_in(REPLACING).any()
         return not dispute.answers
 
     return list(filter(is_open, disputes_of(workspace, view, dataset)))

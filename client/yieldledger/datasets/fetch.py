@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from yieldledger.datasets.dataset import EVERYTHING, Dataset, current
+from yieldledger.datasets.dataset import EVERYTHING, REPLACING, Dataset, current
 from yieldledger.datasets.disputes import DisputeRecord, open_disputes
 from yieldledger.datasets.manifest import concerning, schema
 from yieldledger.datasets.rebuild import rebuild
@@ -133,7 +133,7 @@ def _verified(
 
 def _standing_findings(dataset: Dataset, revisions: pl.DataFrame) -> list[Finding]:
     """Return the findings of each version on its records that weren't replaced since."""
-    replaced = pl.col("version").filter(pl.col("kind").is_in(["correct", "withdraw"])).max()
+    replaced = pl.col("version").filter(pl.col("kind").is_in(REPLACING)).max()
     standing = revisions.filter(pl.col("version") >= replaced.over(RECORD).fill_null(0))
     found = (
         finding

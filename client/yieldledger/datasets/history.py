@@ -7,14 +7,15 @@ import polars as pl
 
 from yieldledger.datasets import cells
 from yieldledger.datasets.cells import Change
-from yieldledger.datasets.dataset import Dataset
+from yieldledger.datasets.dataset import Dataset, kind_counts
+from yieldledger.datasets.dataset import revisions as revisions_in
 from yieldledger.datasets.disputes import DisputeRecord, disputes_of
 from yieldledger.datasets.fetch import scope_of
 from yieldledger.datasets.rebuild import steps
-from yieldledger.datasets.submission import Receipt
 from yieldledger.datasets.thefts import suspect_versions
 from yieldledger.errors import DatasetKeyError, InputError
 from yieldledger.ledger.signatures import Signature
+from yieldledger.ledger.view import View
 from yieldledger.table import RECORD
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.messages import Version
@@ -68,19 +69,15 @@ def history(
     workspace = workspace or Workspace.open()
     view = workspace.ledger.view()
     found = Dataset.existing(workspace, view, dataset)
-    revisions = found.revisions(scope_of(year, year, None if zone is None else [zone]))
     versions, disputes = (
         list(view.all(Version, found.name)),
         disputes_of(workspace, view, found.name),
     )
     if zone is None and year is None:
+        revisions = found.revisions()
         revisions = cells.within(revisions, revisions.filter(pl.col("kind") != "extend"))
     else:
-        revisions = revisions if year is None else revisions.filter(year=year)
-        if revisions.is_empty():
-            raise InputError(
-                f"{found.name} has no record for {zone or 'any zone'} in {year or 'any year'}."
-            )
+        revisions = named_revisions(view, found.name, zone, year)
         chosen, numbers = set(revisions.select(RECORD).iter_rows()), set(revisions["version"])
         versions = [entry for entry in versions if entry.body.number in numbers]
         disputes = [dispute for dispute in disputes if (dispute.zone, dispute.year) in chosen]
@@ -94,7 +91,7 @@ def history(
         VersionRecord(
             entry.body.number,
             entry.id,
-            Receipt.of(view, entry).records,
+            kind_counts(entry.body),
             None if seals_only else found.reason(entry.body),
             entry.body.heading.findings,
             Signature.of(view, entry),
@@ -104,6 +101,17 @@ def history(
     ]
     listed = _listed(revisions, names, {} if seals_only else _corrections(found, revisions))
     return History(found.name, described, listed, disputes, seals_only, str(view.checkpoint))
+
+
+def named_revisions(view: View, dataset: str, zone: str | None, year: int | None) -> pl.DataFrame:
+    """Return the revisions in a zone, a year or both, as a person names them. None is an error."""
+    found = revisions_in(view, dataset, scope_of(year, year, None if zone is None else [zone]))
+    found = found if year is None else found.filter(year=year)
+    if found.is_empty():
+        raise InputError(
+            f"{dataset} has no record for {zone or 'any zone'} in {year or 'any year'}."
+        )
+    return found
 
 
 _Corrections = dict[tuple[str, int | None, int], list[Change]]

@@ -1,17 +1,15 @@
 """Free text about a dataset. It stays in its author's store, and the ledger holds its seal."""
 
 from yieldledger.datasets.manifest import Text
-from yieldledger.datasets.submission import stated
-from yieldledger.errors import InputError, YieldLedgerError
+from yieldledger.datasets.submission import require_reason
+from yieldledger.errors import YieldLedgerError
 from yieldledger.shelf import Shelf
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.messages import Answer, Dispute, Entry, Note, Theft, encode
 
 
 def write_note(workspace: Workspace, dataset: str, text: str) -> Note:
-    reason = stated(text)
-    if reason is None:
-        raise InputError("Give a reason.")
+    reason = require_reason(text)
     shelf = Shelf.keyed(workspace.store(workspace.org), f"{workspace.org}/notes/{dataset}")
     assert shelf.key.fingerprint is not None
     return Note(shelf.key.fingerprint, shelf.put(encode(Text(reason))))

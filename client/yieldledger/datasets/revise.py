@@ -7,7 +7,7 @@ import polars as pl
 from yieldledger.datasets import cells
 from yieldledger.datasets.dataset import Dataset, current
 from yieldledger.datasets.rebuild import rebuild, sealed
-from yieldledger.datasets.submission import Contents, Receipt, stated, submit
+from yieldledger.datasets.submission import Contents, Receipt, require_reason, submit
 from yieldledger.datasets.thefts import suspect_description, suspect_records
 from yieldledger.errors import InputError
 from yieldledger.table import RECORD
@@ -78,8 +78,7 @@ def _choose(
 
 
 def _submit(workspace: Workspace, dataset: Dataset, records: pl.DataFrame, reason: str) -> Receipt:
-    if stated(reason) is None:
-        raise InputError("Give a reason.")
+    require_reason(reason)
     manifest = dataset.manifest()
     contents = Contents(records, cells.nothing(), manifest.description, manifest.names, [], reason)
     return submit(workspace, dataset, dataset.shelf, contents)

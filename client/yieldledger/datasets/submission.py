@@ -9,7 +9,7 @@ import msgspec
 import polars as pl
 
 from yieldledger.datasets import cells
-from yieldledger.datasets.dataset import Dataset
+from yieldledger.datasets.dataset import Dataset, kind_counts
 from yieldledger.datasets.manifest import Manifest, Text, pack
 from yieldledger.description import Description
 from yieldledger.errors import InputError, VerificationError
@@ -65,10 +65,9 @@ class Receipt:
 
     @classmethod
     def of(cls, view: View, entry: Entry[Version]) -> "Receipt":
-        kinds = sum((Counter[str](page.kinds) for page in entry.body.pages), Counter[str]())
-        signature = Signature.of(view, entry)
+        kinds, signature = kind_counts(entry.body), Signature.of(view, entry)
         checkpoint = str(view.at(signature.height).checkpoint)
-        return cls(entry.subject, entry.body.number, entry.id, dict(kinds), signature, checkpoint)
+        return cls(entry.subject, entry.body.number, entry.id, kinds, signature, checkpoint)
 
 
 def submit(workspace: Workspace, dataset: Dataset, shelf: Shelf, contents: Contents) -> Receipt:
@@ -92,14 +91,14 @@ def submit(workspace: Workspace, dataset: Dataset, shelf: Shelf, contents: Conte
         awaited=_awaited(contents) or msgspec.UNSET,
     )
 
+    hashes = [hash_of(records) for records in pages]
     *staged, last = pages or [[]]
     workspace.ledger.submit(*(Page(dataset.name, records) for records in staged))
-    hashes = [hash_of(records) for records in staged]
-    workspace.ledger.submit(Batch(heading, hashes, last))
+    workspace.ledger.submit(Batch(heading, hashes[:-1], last))
 
     view = workspace.ledger.view()
     number = dataset.head.body.number + 1 if dataset.head else 1
-    return keep_receipt(workspace, view, _committed(view, heading, number, pages))
+    return keep_receipt(workspace, view, _committed(view, heading, number, hashes))
 
 
 def keep_receipt(workspace: Workspace, view: View, entry: Entry[Version]) -> Receipt:
@@ -115,6 +114,12 @@ def stated(reason: str | None) -> str | None:
     return (reason or "").strip() or None
 
 
+def require_reason(reason: str) -> str:
+    if given := stated(reason):
+        return given
+    raise InputError("Give a reason.")
+
+
 def _awaited(contents: Contents) -> list[str]:
     """Let an auditor with no store tell a year's rain from its harvest. Fewer names is no lie."""
     last = contents.cells.filter(pl.col("year") == pl.max("year"))
@@ -125,15 +130,12 @@ def _awaited(contents: Contents) -> list[str]:
     return sorted(fitting)[:AWAITED] if given else []
 
 
-def _committed(
-    view: View, heading: Heading, number: int, pages: list[list[RecordSeal]]
-) -> Entry[Version]:
+def _committed(view: View, heading: Heading, number: int, hashes: list[str]) -> Entry[Version]:
     """Find the batch in checked blocks: that it was committed is only a peer's word."""
     head = view.latest(Version, heading.dataset)
     if head and head.body.number >= number:
         entry = view.version(heading.dataset, number)
-        hashes = [page.hash for page in entry.body.pages]
-        if (entry.body.heading, hashes) == (heading, list(map(hash_of, pages))):
+        if (entry.body.heading, [page.hash for page in entry.body.pages]) == (heading, hashes):
             return entry
     raise VerificationError(
         f"The ledger acknowledged version {number} of {heading.dataset}, but its blocks lack it."

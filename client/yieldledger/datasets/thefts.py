@@ -3,7 +3,7 @@
 import polars as pl
 
 from yieldledger.datasets import cells
-from yieldledger.datasets.dataset import revisions
+from yieldledger.datasets.dataset import REPLACING, revisions
 from yieldledger.datasets.rebuild import name_records
 from yieldledger.errors import VerificationError
 from yieldledger.ledger.view import View
@@ -39,7 +39,7 @@ def suspect_records(view: View, cited: Input) -> pl.DataFrame:
         history = revisions(view, cited.dataset, cited.scope).select(*RECORD, "version", "kind")
         for zone, year, version, kind in history.iter_rows():
             record, later = (zone, year), version > cited.version
-            if later and kind in ("correct", "withdraw"):
+            if later and kind in REPLACING:
                 replaced.add(record)
             elif version in stolen and not later:
                 suspect.add(record)
