@@ -2,17 +2,21 @@
 
 import sys
 from collections.abc import Iterable
+from operator import length_hint
 from typing import TypeVar
 
 T = TypeVar("T")
 
 
-def track(steps: Iterable[T], description: str, total: int | None = None) -> Iterable[T]:
-    """Yield `steps`, with a bar on standard error that goes when they end."""
-    if not sys.stderr.isatty():
+def track(
+    steps: Iterable[T], description: str, total: int | None = None, *, least: int = 0
+) -> Iterable[T]:
+    """Yield `steps`, with a bar on standard error if there are at `least` so many."""
+    total = total or length_hint(steps)
+    if total < least or not sys.stderr.isatty():
         return steps
     from rich import console, progress
 
     return progress.track(
-        steps, description, total, console=console.Console(stderr=True), transient=True
+        steps, description, total or None, console=console.Console(stderr=True), transient=True
     )

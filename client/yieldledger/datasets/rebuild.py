@@ -14,7 +14,6 @@ from yieldledger.seals import SealKey, seal
 from yieldledger.table import RECORD
 
 _NAMED = 10
-_PAGES_WORTH_A_BAR = 20
 
 
 @dataclass(frozen=True)
@@ -78,9 +77,7 @@ def _deltas(dataset: Dataset, revisions: pl.DataFrame) -> dict[tuple[int, ...], 
     """Return the cells that the revisions brought, by revision number."""
     pages = list(revisions.partition_by("version", "page", as_dict=True).items())
     found: dict[tuple[int, ...], list[pl.DataFrame]] = {}
-    for (version, page), records in (
-        track(pages, f"Reading {dataset.name}") if len(pages) > _PAGES_WORTH_A_BAR else pages
-    ):
+    for (version, page), records in track(pages, f"Reading {dataset.name}", least=20):
         frame = dataset.page_cells(version, page)
         for number, wanted in records.partition_by("revision", as_dict=True).items():
             found.setdefault(number, []).append(cells.within(frame, wanted))
