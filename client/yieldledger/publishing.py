@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from yieldledger.datasets.thefts import is_stolen, require_trusted
+from yieldledger.datasets.thefts import require_trusted
 from yieldledger.errors import InputError, VerificationError
+from yieldledger.ledger.lookup import look_up
 from yieldledger.ledger.signatures import Signature
+from yieldledger.ledger.thefts import is_stolen
 from yieldledger.ledger.view import View
-from yieldledger.lookup import look_up
 from yieldledger.runs import log
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.entries import official_slot

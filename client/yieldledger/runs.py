@@ -11,8 +11,9 @@ from typing import Generic, Literal
 
 import msgspec
 
-from yieldledger.datasets.thefts import is_stolen, require_trusted
+from yieldledger.datasets.thefts import require_trusted
 from yieldledger.errors import InputError, VerificationError
+from yieldledger.ledger.thefts import is_stolen
 from yieldledger.shelf import Shelf
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.entries import B

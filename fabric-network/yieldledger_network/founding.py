@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from yieldledger.errors import UnreachableError
 from yieldledger.files import write_file
-from yieldledger.founding import init_fabric
+from yieldledger.workspace.founding import init_fabric
 from yieldledger_chaincode.service import CHAINCODE
 from yieldledger_network import credentials, nodes, processes
 from yieldledger_network.genesis import write_genesis

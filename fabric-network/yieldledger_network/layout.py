@@ -6,9 +6,9 @@ from typing import Literal
 
 import msgspec
 
-from yieldledger.config import FabricConfig, Peer
 from yieldledger.errors import InputError
 from yieldledger.files import write_file
+from yieldledger.ledger.config import FabricConfig, Peer
 
 HOST = "127.0.0.1"
 CHANNEL = "yieldledger"

@@ -9,9 +9,9 @@ from typing import Unpack
 from yieldledger.datasets.certify import Preview, certify
 from yieldledger.errors import InputError
 from yieldledger.files import write_file
-from yieldledger.founding import init
 from yieldledger.reading import ReadOptions, Source
 from yieldledger.workspace import HOME, Workspace
+from yieldledger.workspace.founding import init
 from yieldledger.writing import frame_csv
 from yieldledger.zones import zone_key
 from yieldledger_ml.data.assembly import find_column

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import polars as pl
 
-from yieldledger.datasets.thefts import is_stolen
 from yieldledger.errors import VerificationError
 from yieldledger.files import write_file
+from yieldledger.ledger.thefts import is_stolen
 from yieldledger.ledger.view import View
 from yieldledger.runs import load_forecast
 from yieldledger.workspace import Workspace

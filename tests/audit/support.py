@@ -8,13 +8,13 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from yieldledger import Workspace, audit_check, audit_export, fetch, runs, scope_of
-from yieldledger.config import EmbeddedConfig
 from yieldledger.datasets.dataset import Dataset
 from yieldledger.datasets.manifest import Text
 from yieldledger.description import Attribute, Description
 from yieldledger.identity import Identity
+from yieldledger.ledger.config import EmbeddedConfig
 from yieldledger.store import locate
-from yieldledger.workspace import furnish, new_home
+from yieldledger.workspace.founding import furnish, new_home
 from yieldledger_chaincode.messages import Batch, Entry, Target, encode
 
 IN_KILOGRAMS = Description({"yield_t_ha": Attribute("number", "kg/ha")})

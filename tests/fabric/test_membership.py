@@ -12,12 +12,12 @@ from cryptography.hazmat.primitives.serialization import Encoding
 from tests.fabric.support import RECORD, batch, connect, fresh, running
 from tests.support import run, yields
 from yieldledger import InputError, RefusedError, UnreachableError, Workspace, certify, verify
-from yieldledger.founding import init_fabric
 from yieldledger.identity import Identity, fingerprint
 from yieldledger.ledger.embedded.membership import Revoke
 from yieldledger.ledger.fabric.administration import revocation_list
 from yieldledger.ledger.fabric.joining import channel_config, msp_identity
 from yieldledger.ledger.fabric.peers import PeerError
+from yieldledger.workspace.founding import init_fabric
 from yieldledger_chaincode.contract import Call
 from yieldledger_chaincode.messages import Page
 from yieldledger_network import credentials, membership

@@ -9,9 +9,9 @@ from fabric_protos.peer.proposal_pb2 import ChaincodeHeaderExtension
 
 from tests.fabric.support import RECORD, batch, connect, fresh
 from yieldledger import RefusedError
-from yieldledger.founding import init_fabric
 from yieldledger.identity import Identity
 from yieldledger.ledger.fabric.peers import PeerError
+from yieldledger.workspace.founding import init_fabric
 from yieldledger_chaincode.context import Refusal
 from yieldledger_chaincode.contract import ARGUMENT_BYTES, Call
 from yieldledger_chaincode.messages import PAGE_RECORDS, Input, Model, Page, RecordSeal, Target

@@ -9,9 +9,9 @@ from typing import IO, Literal
 
 import msgspec
 
-from yieldledger.config import EmbeddedConfig
 from yieldledger.errors import InputError, VerificationError
 from yieldledger.files import writing
+from yieldledger.ledger.config import EmbeddedConfig
 from yieldledger.ledger.log import BlockLog
 from yieldledger.progress import track
 from yieldledger.workspace import Workspace

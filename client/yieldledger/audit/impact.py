@@ -11,8 +11,8 @@ from yieldledger.audit.signed import Signed
 from yieldledger.datasets.dataset import in_scope, revisions
 from yieldledger.datasets.history import named_revisions
 from yieldledger.errors import InputError
+from yieldledger.ledger.lookup import entries_signed, find_key
 from yieldledger.ledger.view import View
-from yieldledger.lookup import entries_signed, find_key
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.messages import AnyBody, Entry, Forecast, Input, Model, Version
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from yieldledger.datasets.thefts import is_stolen
 from yieldledger.ledger.signatures import Signature
+from yieldledger.ledger.thefts import is_stolen
 from yieldledger.ledger.view import View
 from yieldledger_chaincode.messages import AnyBody, Entry, kind_of
 

@@ -11,7 +11,7 @@ from yieldledger.audit.forecasts import ForecastTrace, trace_forecast
 from yieldledger.audit.inputs import DatasetTrace, trace_dataset
 from yieldledger.audit.signed import Signed
 from yieldledger.audit.stores import Stores
-from yieldledger.lookup import UnloggedError, as_file, look_up
+from yieldledger.ledger.lookup import UnloggedError, as_file, look_up
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.messages import AnyBody, Entry, Forecast, Model
 

@@ -8,7 +8,7 @@ from yieldledger.audit.forecasts import ForecastTrace
 from yieldledger.audit.inputs import DatasetTrace, Read, Record
 from yieldledger.audit.stores import Stores
 from yieldledger.datasets.cells import label
-from yieldledger.datasets.thefts import is_stolen, suspect_description
+from yieldledger.ledger.thefts import is_stolen, suspect_description
 from yieldledger.ledger.view import View
 from yieldledger_chaincode.messages import AnyBody, Entry, Forecast, Model, Report, kind_of
 

@@ -11,7 +11,7 @@ from yieldledger.cli.output import Json, columns, show
 from yieldledger.errors import InputError
 
 if TYPE_CHECKING:
-    from yieldledger.overview import Status
+    from yieldledger.workspace.overview import Status
 
 app = typer.Typer()
 
@@ -49,8 +49,8 @@ def init(
     Example: yieldledger init --org statistics
     """
     if msp and peer and tls_root and not join:
-        from yieldledger.founding import init_fabric
         from yieldledger.ledger.fabric.joining import channel_config, msp_identity
+        from yieldledger.workspace.founding import init_fabric
 
         identity, config = msp_identity(msp), channel_config(channel, peer, tls_root)
         workspace = init_fabric(org, ".", identity, config, store=store, checkpoint=checkpoint)

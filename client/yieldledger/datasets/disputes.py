@@ -8,9 +8,9 @@ import polars as pl
 from yieldledger.datasets.cells import label
 from yieldledger.datasets.dataset import REPLACING, Dataset, revisions
 from yieldledger.datasets.notes import read_note, write_note
-from yieldledger.datasets.thefts import is_stolen
 from yieldledger.errors import InputError
 from yieldledger.ledger.signatures import Signature
+from yieldledger.ledger.thefts import is_stolen
 from yieldledger.ledger.view import View
 from yieldledger.runs import log
 from yieldledger.workspace import Workspace

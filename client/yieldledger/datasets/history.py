@@ -12,9 +12,9 @@ from yieldledger.datasets.dataset import revisions as revisions_in
 from yieldledger.datasets.disputes import DisputeRecord, disputes_of
 from yieldledger.datasets.fetch import scope_of
 from yieldledger.datasets.rebuild import steps
-from yieldledger.datasets.thefts import suspect_versions
 from yieldledger.errors import DatasetKeyError, InputError
 from yieldledger.ledger.signatures import Signature
+from yieldledger.ledger.thefts import suspect_versions
 from yieldledger.ledger.view import View
 from yieldledger.table import RECORD
 from yieldledger.workspace import Workspace

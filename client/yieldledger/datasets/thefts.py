@@ -6,24 +6,10 @@ from yieldledger.datasets import cells
 from yieldledger.datasets.dataset import REPLACING, revisions
 from yieldledger.datasets.rebuild import name_records
 from yieldledger.errors import VerificationError
+from yieldledger.ledger.thefts import suspect_description, suspect_versions
 from yieldledger.ledger.view import View
 from yieldledger.table import RECORD, ROW_SCHEMA
-from yieldledger_chaincode.entries import keys_subject
-from yieldledger_chaincode.messages import AnyBody, Entry, Input, Theft, Version
-
-
-def is_stolen(view: View, entry: Entry[AnyBody]) -> bool:
-    """Whether an entry's organisation has reported that a thief held the key that signed it."""
-    return any(
-        theft.body.signing_key == entry.signing_key and theft.body.height <= view.height_of(entry)
-        for theft in view.all(Theft, keys_subject(entry.org))
-    )
-
-
-def suspect_versions(view: View, dataset: str) -> set[int]:
-    if not any(view.all(Theft, keys_subject(dataset.partition("/")[0]))):
-        return set()
-    return {entry.body.number for entry in view.all(Version, dataset) if is_stolen(view, entry)}
+from yieldledger_chaincode.messages import Input
 
 
 def suspect_records(view: View, cited: Input) -> pl.DataFrame:
@@ -47,12 +33,6 @@ def suspect_records(view: View, cited: Input) -> pl.DataFrame:
                 suspect -= {record} - replaced
     schema = {name: ROW_SCHEMA[name] for name in RECORD}
     return cells.records(pl.DataFrame(list(suspect), schema, orient="row"))
-
-
-def suspect_description(view: View, cited: Input) -> bool:
-    """Whether only a stolen key has signed since a version. Each batch restates units and crop."""
-    stolen, head = suspect_versions(view, cited.dataset), view.latest(Version, cited.dataset)
-    return head is not None and stolen.issuperset(range(cited.version, head.body.number + 1))
 
 
 def require_trusted(view: View, cited: Input, names: dict[str, str]) -> None:

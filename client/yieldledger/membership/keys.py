@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from yieldledger.config import EmbeddedConfig
 from yieldledger.errors import InputError
 from yieldledger.identity import Identity, fingerprint
+from yieldledger.ledger.config import EmbeddedConfig
 from yieldledger.ledger.embedded.membership import Revoke
+from yieldledger.ledger.lookup import entries_signed, find_key
 from yieldledger.ledger.view import View
-from yieldledger.lookup import entries_signed, find_key
 from yieldledger.workspace import Workspace
 
 

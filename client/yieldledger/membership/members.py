@@ -7,12 +7,12 @@ from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding
 
 from yieldledger.errors import InputError
-from yieldledger.founding import require_org_name
 from yieldledger.identity import fingerprint, has_issued, read_certificate
 from yieldledger.ledger.embedded.membership import AddMember
 from yieldledger.ledger.replay import Member
 from yieldledger.membership.keys import load_authority
 from yieldledger.workspace import AUTHORITY_CERTIFICATE, Workspace
+from yieldledger.workspace.founding import require_org_name
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from yieldledger.datasets.dataset import Dataset
 from yieldledger.datasets.notes import write_note
 from yieldledger.errors import InputError
 from yieldledger.identity import fingerprint
+from yieldledger.ledger.lookup import entries_signed
 from yieldledger.ledger.view import View
-from yieldledger.lookup import entries_signed
 from yieldledger.membership.keys import organisation_key
 from yieldledger.runs import log
 from yieldledger.workspace import Workspace

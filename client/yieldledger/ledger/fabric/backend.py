@@ -8,9 +8,9 @@ from pathlib import Path
 
 from fabric_protos.common.configtx_pb2 import ConfigGroup
 
-from yieldledger.config import FabricConfig
 from yieldledger.errors import ConflictError, InputError, RefusedError
 from yieldledger.identity import Identity, fingerprint, serial_of
+from yieldledger.ledger.config import FabricConfig
 from yieldledger.ledger.embedded.membership import AddMember, Revoke
 from yieldledger.ledger.fabric import administration, blocks, committing, mirror
 from yieldledger.ledger.fabric.channel import Channel

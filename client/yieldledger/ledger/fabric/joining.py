@@ -8,10 +8,10 @@ from pathlib import Path
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding
 
-from yieldledger.config import FabricConfig, Peer
 from yieldledger.errors import InputError
 from yieldledger.files import read_file
 from yieldledger.identity import Identity
+from yieldledger.ledger.config import FabricConfig, Peer
 from yieldledger_chaincode.messages import ORG
 
 

@@ -22,8 +22,8 @@ from google.protobuf.empty_pb2 import Empty
 from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
 
-from yieldledger.config import Peer
 from yieldledger.identity import Identity
+from yieldledger.ledger.config import Peer
 from yieldledger.ledger.fabric.transaction import transaction_id
 from yieldledger_chaincode.contract import Call
 from yieldledger_chaincode.service import CHAINCODE, GRPC_OPTIONS

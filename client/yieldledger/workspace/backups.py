@@ -13,13 +13,14 @@ import msgspec
 
 from yieldledger.audit.evidence import replay
 from yieldledger.audit.file import write_blocks
-from yieldledger.config import EmbeddedConfig
 from yieldledger.errors import InputError, VerificationError
 from yieldledger.files import PRIVATE, read_file, reading, replacing, writing
 from yieldledger.ledger.checkpoint import Checkpoint
+from yieldledger.ledger.config import EmbeddedConfig
 from yieldledger.progress import track
 from yieldledger.store import locate
-from yieldledger.workspace import HOME, Workspace, new_home
+from yieldledger.workspace import HOME, Workspace
+from yieldledger.workspace.founding import new_home
 from yieldledger_chaincode.messages import encode
 
 _FORMAT = 1

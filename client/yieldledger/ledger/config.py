@@ -1,6 +1,4 @@
-"""A workspace's `config.json`. Relative paths start from the folder that holds it."""
-
-from typing import Literal
+"""Where a ledger is, as a workspace's `config.json` says it."""
 
 from msgspec import Struct
 
@@ -19,12 +17,3 @@ class Peer(Struct, frozen=True, forbid_unknown_fields=True):
 class FabricConfig(Struct, frozen=True, tag="fabric", forbid_unknown_fields=True):
     channel: str
     peers: list[Peer]
-
-
-class Config(Struct, frozen=True, forbid_unknown_fields=True):
-    org: str
-    ledger: EmbeddedConfig | FabricConfig
-    store: str
-    """A folder or URL, for every organisation that `stores` doesn't name."""
-    stores: dict[str, str] = {}
-    format: Literal[1] = 1

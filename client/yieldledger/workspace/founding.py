@@ -1,16 +1,22 @@
 """Making a workspace: with a ledger of its own, or on one that exists."""
 
 import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from yieldledger.config import Config, EmbeddedConfig, FabricConfig
+import msgspec
+
 from yieldledger.errors import InputError
+from yieldledger.files import write_file
 from yieldledger.identity import Identity
 from yieldledger.ledger.checkpoint import Checkpoint
+from yieldledger.ledger.config import EmbeddedConfig, FabricConfig
 from yieldledger.ledger.embedded.membership import AddMember
 from yieldledger.ledger.log import BlockLog
 from yieldledger.store import locate
-from yieldledger.workspace import Workspace, furnish, new_home
+from yieldledger.workspace import AUTHORITY_CERTIFICATE, HOME, Config, Workspace
 from yieldledger_chaincode.messages import ORG
 
 
@@ -62,6 +68,37 @@ def init_fabric(
         workspace = furnish(home, Config(org, channel, _located(store)), identity, authority)
         workspace.ledger.adopt(Checkpoint.parse(checkpoint) if checkpoint else None)
     return Workspace.open(folder)
+
+
+@contextmanager
+def new_home(folder: Path) -> Iterator[Path]:
+    """Yield a private draft folder that becomes `folder`'s workspace only if the block succeeds."""
+    if (folder / HOME).exists():
+        raise InputError(f"{folder.resolve()} is already a workspace.")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=f"{HOME}-", dir=folder) as scratch:
+            draft = Path(scratch, HOME)
+            draft.mkdir(mode=0o700)
+            yield draft
+            draft.rename(folder / HOME)
+    except OSError as error:
+        raise InputError(f"Can't make a workspace in {folder}: {error.strerror}.") from error
+
+
+def furnish(
+    home: Path, config: Config, identity: Identity, authority: Identity | None
+) -> Workspace:
+    """Give a new home its configuration and signer, and keep it out of version control."""
+    write_file(home / "config.json", msgspec.json.format(msgspec.json.encode(config)) + b"\n")
+    write_file(home / ".gitignore", b"*\n")
+    workspace = Workspace(home)
+    identity.save(workspace.identity_file)
+    if authority:
+        authority.save(workspace.authority_file)
+        write_file(home / AUTHORITY_CERTIFICATE, authority.pem)
+    workspace.store(config.org).prepare()
+    return workspace
 
 
 def _joining(org: str, host: Workspace, store: str | None) -> Config:

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from yieldledger.config import EmbeddedConfig
 from yieldledger.identity import fingerprint
+from yieldledger.ledger.config import EmbeddedConfig
 from yieldledger.ledger.replay import Member
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.messages import Model, Version

@@ -1,25 +1,34 @@
 """A workspace: one organisation's identity, and its way to a ledger and to the stores."""
 
 import re
-import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 
-from yieldledger.config import Config, EmbeddedConfig
 from yieldledger.errors import InputError
-from yieldledger.files import write_file
 from yieldledger.identity import Identity
 from yieldledger.ledger.base import Backend, Ledger
+from yieldledger.ledger.config import EmbeddedConfig, FabricConfig
 from yieldledger.ledger.embedded.backend import EmbeddedBackend
 from yieldledger.store import Store, open_store
 from yieldledger_chaincode.messages import NAME, ORG
 
 HOME = ".yieldledger"
 AUTHORITY_CERTIFICATE = "authority-certificate.pem"
+
+
+class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """`config.json`. Relative paths start from the folder that holds it."""
+
+    org: str
+    ledger: EmbeddedConfig | FabricConfig
+    store: str
+    """A folder or URL, for every organisation that `stores` doesn't name."""
+    stores: dict[str, str] = {}
+    format: Literal[1] = 1
 
 
 class Workspace:
@@ -97,34 +106,3 @@ class Workspace:
         from yieldledger.ledger.fabric.backend import FabricBackend
 
         return FabricBackend(ledger, self.home / "mirror.db", journal, self.org, signer)
-
-
-@contextmanager
-def new_home(folder: Path) -> Iterator[Path]:
-    """Yield a private draft folder that becomes `folder`'s workspace only if the block succeeds."""
-    if (folder / HOME).exists():
-        raise InputError(f"{folder.resolve()} is already a workspace.")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=f"{HOME}-", dir=folder) as scratch:
-            draft = Path(scratch, HOME)
-            draft.mkdir(mode=0o700)
-            yield draft
-            draft.rename(folder / HOME)
-    except OSError as error:
-        raise InputError(f"Can't make a workspace in {folder}: {error.strerror}.") from error
-
-
-def furnish(
-    home: Path, config: Config, identity: Identity, authority: Identity | None
-) -> Workspace:
-    """Give a new home its configuration and signer, and keep it out of version control."""
-    write_file(home / "config.json", msgspec.json.format(msgspec.json.encode(config)) + b"\n")
-    write_file(home / ".gitignore", b"*\n")
-    workspace = Workspace(home)
-    identity.save(workspace.identity_file)
-    if authority:
-        authority.save(workspace.authority_file)
-        write_file(home / AUTHORITY_CERTIFICATE, authority.pem)
-    workspace.store(config.org).prepare()
-    return workspace

@@ -1,0 +1,25 @@
+"""Which entries were signed with a key that their organisation has reported stolen."""
+
+from yieldledger.ledger.view import View
+from yieldledger_chaincode.entries import keys_subject
+from yieldledger_chaincode.messages import AnyBody, Entry, Input, Theft, Version
+
+
+def is_stolen(view: View, entry: Entry[AnyBody]) -> bool:
+    """Whether an entry's organisation has reported that a thief held the key that signed it."""
+    return any(
+        theft.body.signing_key == entry.signing_key and theft.body.height <= view.height_of(entry)
+        for theft in view.all(Theft, keys_subject(entry.org))
+    )
+
+
+def suspect_versions(view: View, dataset: str) -> set[int]:
+    if not any(view.all(Theft, keys_subject(dataset.partition("/")[0]))):
+        return set()
+    return {entry.body.number for entry in view.all(Version, dataset) if is_stolen(view, entry)}
+
+
+def suspect_description(view: View, cited: Input) -> bool:
+    """Whether only a stolen key has signed since a version. Each batch restates units and crop."""
+    stolen, head = suspect_versions(view, cited.dataset), view.latest(Version, cited.dataset)
+    return head is not None and stolen.issuperset(range(cited.version, head.body.number + 1))
