@@ -9,7 +9,7 @@ import polars as pl
 
 import yieldledger
 from yieldledger.identity import Identity
-from yieldledger.ledger.embedded.membership import AddMember
+from yieldledger.ledger.members import AddMember
 
 PROGRAM = Path(sys.executable).with_name("yieldledger")
 

@@ -3,13 +3,12 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from yieldledger.datasets.thefts import require_trusted
-from yieldledger.errors import InputError, VerificationError
+from yieldledger.errors import InputError
 from yieldledger.ledger.lookup import look_up
 from yieldledger.ledger.signatures import Signature
 from yieldledger.ledger.thefts import is_stolen
 from yieldledger.ledger.view import View
-from yieldledger.runs import log
+from yieldledger.runs import require_unstolen
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.entries import official_slot
 from yieldledger_chaincode.messages import Entry, Forecast, Model, Publication, Report
@@ -39,19 +38,13 @@ def publish(forecast: str | Path, *, workspace: Workspace | None = None) -> Publ
     view = workspace.ledger.view()
     entry = _own_forecast(view, forecast, workspace.org)
     model = view.get(Model, entry.body.model)
-    if is_stolen(view, entry) or is_stolen(view, model):
-        raise VerificationError(
-            "The forecast or its model was signed with a key reported stolen.",
-            "Train the model again, and forecast with that.",
-        )
-    for cited in (*model.body.inputs, *entry.body.inputs):
-        require_trusted(view, cited, {})
+    require_unstolen(view, model)
+    require_unstolen(view, entry)
 
     publication = official(view, entry)
     if publication is None or publication.body.forecast != entry.id or is_stolen(view, publication):
         body = Publication(entry.id, publication.id if publication else None)
-        publication = log(workspace, body).entry
-        view = workspace.ledger.view()
+        publication, view = workspace.ledger.add(body, view)
     earlier = publication.body.supersedes
     return Published(
         id=publication.id,

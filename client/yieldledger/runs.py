@@ -11,9 +11,10 @@ from typing import Generic, Literal
 
 import msgspec
 
-from yieldledger.datasets.thefts import require_trusted
-from yieldledger.errors import InputError, VerificationError
-from yieldledger.ledger.thefts import is_stolen
+from yieldledger.errors import VerificationError
+from yieldledger.ledger.lookup import find_model
+from yieldledger.ledger.thefts import is_stolen, suspect_versions
+from yieldledger.ledger.view import View
 from yieldledger.shelf import Shelf
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.entries import B
@@ -27,7 +28,7 @@ from yieldledger_chaincode.messages import (
     Report,
     Target,
     encode,
-    entry_id,
+    kind_of,
 )
 
 
@@ -104,24 +105,30 @@ def log_model(
     same = latest and msgspec.structs.replace(latest.body, previous=latest.id) == model
     if latest and same and not is_stolen(view, latest):
         return Logged(latest, str(view.checkpoint))
-    return log(workspace, model)
+    return _log(workspace, model, view)
 
 
 def load_model(workspace: Workspace, name: str) -> StoredModel:
-    """Return a model's checked files. `name` is `NAME`, `ORG/NAME` or the id of its entry."""
+    """Return a model's checked files. `name` is `NAME`, `ORG/NAME`, or its id or hash."""
     view = workspace.ledger.view()
-    found = view.latest(Model, workspace.qualify(name)) or view.resolve(name)
-    if found is None or not isinstance(found.body, Model):
-        known = ", ".join(entry.subject for entry in view.heads(Model))
-        raise InputError(f"No model {name} is on the ledger.", known and f"It has: {known}.")
-    entry = view.get(Model, found.id)
-    if is_stolen(view, entry):
-        raise VerificationError(
-            f"Model {entry.subject} was signed with a key reported stolen.", "Train it again."
-        )
-    for cited in entry.body.inputs:
-        require_trusted(view, cited, {})
+    entry = find_model(view, name, workspace.org)
+    require_unstolen(view, entry)
     return StoredModel(entry, str(view.checkpoint), model_files(workspace, entry))
+
+
+def require_unstolen(view: View, run: Entry[Model | Forecast]) -> None:
+    """Refuse a model or a forecast if a thief signed it, or signed what it read."""
+    if is_stolen(view, run):
+        raise VerificationError(
+            f"The {kind_of(type(run.body))} {run.id[:12]} of {run.subject} was signed with a key"
+            " reported stolen.",
+            "Make it again.",
+        )
+    for cited in run.body.inputs:
+        if suspect_versions(view, cited.dataset):  # Only then is it worth loading polars.
+            from yieldledger.datasets.thefts import require_trusted
+
+            require_trusted(view, cited, {})
 
 
 def model_files(workspace: Workspace, entry: Entry[Model]) -> dict[str, bytes]:
@@ -143,7 +150,8 @@ def log_forecast(
 ) -> Logged[Forecast]:
     """Keep a forecast file and log its hash. Log it before handing it to anyone."""
     hash = _forecast_shelf(workspace, workspace.org).put(content)
-    return log(workspace, Forecast(model.id, year, hash, list(inputs), facts(settings)))
+    forecast = Forecast(model.id, year, hash, list(inputs), facts(settings))
+    return _log(workspace, forecast, workspace.ledger.view())
 
 
 def load_forecast(workspace: Workspace, forecast: Entry[Forecast]) -> bytes:
@@ -152,24 +160,19 @@ def load_forecast(workspace: Workspace, forecast: Entry[Forecast]) -> bytes:
 
 
 def log_report(workspace: Workspace, forecast: Entry[Forecast], content: bytes) -> Logged[Report]:
-    return log(workspace, Report(forecast.id, hashlib.sha256(content).hexdigest()))
-
-
-def log(workspace: Workspace, body: B) -> Logged[B]:
-    """Put an entry on the ledger, unless it is there, and read it back checked."""
-    id, view = entry_id(workspace.org, body), workspace.ledger.view()
-    if view.find(id) is None:
-        workspace.ledger.submit(body)
-        view = workspace.ledger.view()
-        if view.find(id) is None:  # That it was committed is only a peer's word.
-            raise VerificationError(f"The ledger acknowledged entry {id}, but its blocks lack it.")
-    return Logged(view.get(type(body), id), str(view.checkpoint))
+    report = Report(forecast.id, hashlib.sha256(content).hexdigest())
+    return _log(workspace, report, workspace.ledger.view())
 
 
 def facts(values: Mapping[str, object]) -> dict[str, str]:
     """Write values as text that `msgspec.convert(..., strict=False)` reads back."""
     plain = msgspec.to_builtins(dict(values), enc_hook=lambda number: number.item())
     return {name: v if isinstance(v, str) else encode(v).decode() for name, v in plain.items()}
+
+
+def _log(workspace: Workspace, body: B, view: View) -> Logged[B]:
+    entry, view = workspace.ledger.add(body, view)
+    return Logged(entry, str(view.checkpoint))
 
 
 def _model_shelf(workspace: Workspace, subject: str) -> Shelf:

@@ -8,7 +8,7 @@ import pytest
 
 from tests.audit.support import blocks_of, exported, packed
 from tests.support import run, yields
-from yieldledger import InputError, VerificationError, audit_check, certify
+from yieldledger import InputError, VerificationError, audit_check, certify, init
 from yieldledger.identity import Identity, fingerprint
 
 
@@ -34,6 +34,7 @@ import sys, yieldledger
 used = []
 sys.addaudithook(lambda event, _: event.startswith("socket.") and used.append(event))
 assert yieldledger.audit_check(sys.argv[1], checkpoint=sys.argv[2])
+assert "polars" not in sys.modules
 yieldledger.impact(dataset=sys.argv[3], audit=sys.argv[1])
 assert not used and not {"grpc", "torch", "sklearn", "pandas"} & set(sys.modules)
 """
@@ -90,6 +91,8 @@ def test_bad_arguments_are_named(consortium, tmp_path):
     for checkpoint in ("", "abc:1:def"):  # An unset shell variable must not mean "no checkpoint".
         with pytest.raises(InputError, match="not a checkpoint"):
             audit_check(file, checkpoint=checkpoint)
+        with pytest.raises(InputError, match="not a checkpoint"):
+            init("press", "press", join="statistics", checkpoint=checkpoint)
     with pytest.raises(InputError, match="Can't read"):
         audit_check("absent.audit")
     with pytest.raises(VerificationError, match="isn't the 0 blocks"):

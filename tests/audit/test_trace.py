@@ -16,6 +16,7 @@ from yieldledger import (
     dispute,
     impact,
     publish,
+    runs,
     scope_of,
     trace,
     withdraw,
@@ -87,6 +88,30 @@ def test_any_name_for_an_entry_finds_it(consortium, logged, tmp_path):
             trace(unknown, **offline)
     with pytest.raises(InputError, match="--audit FILE"):
         trace("millet")
+
+
+def test_a_run_and_a_trace_never_take_one_name_for_two_models(consortium, logged):
+    research, weather, first = consortium["research"], consortium["weather"], logged.model
+
+    def log_as(workspace, name):
+        says = {"target": first.body.target, "inputs": first.body.inputs, "through": 2003}
+        blank = {"settings": {}, "libraries": {}, "scores": {}, "seed": 0}
+        return runs.log_model(workspace, name, {"name": name.encode()}, **says, **blank).entry
+
+    finders = (
+        lambda name: runs.load_model(research, name).entry.id,
+        lambda name: trace(name, workspace=research).entry.id,
+    )
+    log_as(research, first.id)
+    log_as(weather, first.id[:12])
+    twin = log_as(research, first.id[:8])
+    for find in finders:
+        assert {find(name) for name in (first.id, first.id[:12], first.body.hash)} == {first.id}
+        assert find(twin.subject) == twin.id
+        with pytest.raises(InputError, match="both a model's name and the start of an id"):
+            find(first.id[:8])
+    with pytest.raises(InputError, match=r"(?s)No model millet .*It has: research/millet"):
+        runs.load_model(weather, "millet")
 
 
 @pytest.fixture

@@ -21,12 +21,12 @@ from fabric_protos.peer.transaction_pb2 import ChaincodeActionPayload, Transacti
 
 from tests.fabric.support import RECORD, batch, connect, running
 from yieldledger.identity import Identity, fingerprint
-from yieldledger.ledger.embedded.membership import Revoke
 from yieldledger.ledger.fabric import administration
 from yieldledger.ledger.fabric.blocks import header_bytes
 from yieldledger.ledger.fabric.joining import msp_identity
 from yieldledger.ledger.fabric.peers import Client
 from yieldledger.ledger.fabric.transaction import transaction_id
+from yieldledger.ledger.members import Revoke
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.contract import Call
 from yieldledger_chaincode.messages import Page

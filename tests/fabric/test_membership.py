@@ -13,10 +13,10 @@ from tests.fabric.support import RECORD, batch, connect, fresh, running
 from tests.support import run, yields
 from yieldledger import InputError, RefusedError, UnreachableError, Workspace, certify, verify
 from yieldledger.identity import Identity, fingerprint
-from yieldledger.ledger.embedded.membership import Revoke
 from yieldledger.ledger.fabric.administration import revocation_list
 from yieldledger.ledger.fabric.joining import channel_config, msp_identity
 from yieldledger.ledger.fabric.peers import PeerError
+from yieldledger.ledger.members import Revoke
 from yieldledger.workspace.founding import init_fabric
 from yieldledger_chaincode.contract import Call
 from yieldledger_chaincode.messages import Page

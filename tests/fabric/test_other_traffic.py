@@ -12,11 +12,11 @@ from fabric_protos.peer import transaction_pb2 as codes
 from tests.fabric.support import RECORD, batch, connect, fresh, running
 from yieldledger import ConflictError, Workspace
 from yieldledger.identity import Identity
-from yieldledger.ledger.embedded.membership import Revoke
 from yieldledger.ledger.fabric import administration
 from yieldledger.ledger.fabric.channel import satisfies
 from yieldledger.ledger.fabric.joining import msp_identity
 from yieldledger.ledger.fabric.peers import Client
+from yieldledger.ledger.members import Revoke
 from yieldledger_chaincode import contract
 from yieldledger_chaincode.contract import Call
 from yieldledger_chaincode.messages import Page, Version, encode

@@ -6,8 +6,7 @@ from pathlib import Path
 from yieldledger.audit.evidence import Pinning, block_format, offline
 from yieldledger.audit.file import Kind
 from yieldledger.audit.signed import Signed
-from yieldledger.datasets.dataset import kind_counts
-from yieldledger.ledger.replay import Member
+from yieldledger.ledger.members import Member
 from yieldledger.ledger.view import View
 from yieldledger_chaincode.messages import Forecast, Model, Theft, Version
 
@@ -75,5 +74,6 @@ def audit_check(file: str | Path, *, checkpoint: str | None = None) -> Audit:
 
 
 def _summary(view: View, dataset: str) -> DatasetSummary:
-    sizes = [sum(kind_counts(entry.body).values()) for entry in view.all(Version, dataset)]
-    return DatasetSummary(dataset, len(sizes), sum(sizes))
+    versions = [entry.body for entry in view.all(Version, dataset)]
+    revisions = sum(sum(page.kinds.values()) for version in versions for page in version.pages)
+    return DatasetSummary(dataset, len(versions), revisions)

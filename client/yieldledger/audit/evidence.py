@@ -64,14 +64,14 @@ def evidence(
     if workspace is None:
         raise InputError("There is no workspace here.", "To work offline, give --audit FILE.")
     view = workspace.ledger.view()
-    pinned = _pin(workspace.ledger.backend.journal, _parsed(checkpoint))
+    pinned = _pin(workspace.ledger.backend.journal, Checkpoint.given(checkpoint))
     yield Evidence(view, pinned or view.checkpoint.height, workspace)
 
 
 @contextmanager
 def offline(path: Path, checkpoint: str | None) -> Iterator[tuple[Kind, Evidence]]:
     """Replay an audit file in a scratch folder, so that memory doesn't grow with it."""
-    known = _parsed(checkpoint)
+    known = Checkpoint.given(checkpoint)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         with reading(path) as file:
             kind, journal = replay(file, path, Path(scratch, "blocks.db"))
@@ -93,10 +93,6 @@ def block_format(kind: Kind) -> BlockFormat:
     from yieldledger.ledger.fabric import blocks
 
     return blocks
-
-
-def _parsed(checkpoint: str | None) -> Checkpoint | None:
-    return None if checkpoint is None else Checkpoint.parse(checkpoint)
 
 
 def _pin(journal: Journal, known: Checkpoint | None) -> int:

@@ -56,7 +56,7 @@ def audit_export(out: str | Path, *, workspace: Workspace | None = None) -> Expo
 def write_blocks(file: IO[bytes], workspace: Workspace, height: int) -> Kind:
     kind: Kind = "embedded" if isinstance(workspace.config.ledger, EmbeddedConfig) else "fabric"
     file.write(encode(_Header("yieldledger-audit", _FORMAT, kind, height)) + b"\n")
-    for number in track(range(height), "Copying blocks"):
+    for number in track(range(height), "Copying blocks", least=500):
         block = workspace.ledger.backend.log.block(number)
         file.writelines([len(block).to_bytes(_LENGTH_BYTES), block])
     return kind

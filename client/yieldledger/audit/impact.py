@@ -11,7 +11,7 @@ from yieldledger.audit.signed import Signed
 from yieldledger.datasets.dataset import in_scope, revisions
 from yieldledger.datasets.history import named_revisions
 from yieldledger.errors import InputError
-from yieldledger.ledger.lookup import entries_signed, find_key
+from yieldledger.ledger.lookup import entries_signed, find_dataset, find_key
 from yieldledger.ledger.view import View
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.messages import AnyBody, Entry, Forecast, Input, Model, Version
@@ -92,9 +92,7 @@ def impact(
 
 def _records(found: Evidence, dataset: str, zone: str | None, year: int | None) -> _Source:
     name = found.workspace.qualify(dataset) if found.workspace else dataset
-    if found.view.latest(Version, name) is None:
-        known = ", ".join(head.subject for head in found.view.heads(Version))
-        raise InputError(f"No dataset {name} is on the ledger.", known and f"It has: {known}.")
+    find_dataset(found.view, name)
     chosen = named_revisions(found.view, name, zone, year)
     named = f"{name}, {zone or 'every zone'} in {year or 'every year'}"
     batches = [found.view.version(name, number) for number in chosen["version"].unique().sort()]

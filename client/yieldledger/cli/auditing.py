@@ -1,12 +1,13 @@
 """Commands that hand a ledger or one record to an auditor, and that check them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import yieldledger
+from yieldledger.cli.audit_lines import member_lines, qualified, section
 from yieldledger.cli.options import AsOf, DatasetName
 from yieldledger.cli.output import Json, columns, counted, first, show
 from yieldledger.errors import VerificationError
@@ -14,7 +15,6 @@ from yieldledger.errors import VerificationError
 if TYPE_CHECKING:
     from yieldledger.audit.check import Audit
     from yieldledger.audit.disclosure import CheckedDisclosure, Record
-    from yieldledger.ledger.replay import Member
 
 app = typer.Typer()
 audit = typer.Typer(no_args_is_help=True, help="Export a ledger, and check it offline.")
@@ -95,29 +95,6 @@ def disclose(
         f"Checkpoint: {done.checkpoint}",
     ]
     show(done, as_json, lambda _: lines)
-
-
-def section(title: str, items: Sequence[str]) -> list[str]:
-    return ["", title, *first([f"  {one_line(item)}" for item in items])] if items else []
-
-
-def one_line(text: object) -> str:
-    """Keep a member's own words from posing as lines of a verdict."""
-    return " ".join(str(text).split())
-
-
-def qualified(pinning: str) -> str:
-    """End a sentence so that no result on an unpinned ledger reads as a full pass."""
-    return {
-        "pinned": ".",
-        "partly-pinned": ", but blocks lie past the checkpoint.",
-        "unpinned": ", but no checkpoint was given, so this file's own word is all there is.",
-    }[pinning]
-
-
-def member_lines(members: Sequence["Member"]) -> list[str]:
-    rows = ([m.org, "writes" if m.writer else "reads", " ".join(m.authorities)] for m in members)
-    return columns(["member", "role", "fingerprint of its authority"], rows)
 
 
 def _audit_lines(result: "Audit") -> Iterator[str]:

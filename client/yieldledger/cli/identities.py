@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import yieldledger
-from yieldledger.cli.auditing import member_lines, section
+from yieldledger.cli.audit_lines import entry_line, member_lines, section
 from yieldledger.cli.options import Reason
 from yieldledger.cli.output import Json, counted, show
-from yieldledger.cli.tracing import entry_line
 
 if TYPE_CHECKING:
     from yieldledger.membership.keys import Revocation, Rotation

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from yieldledger.cli.auditing import one_line, qualified, section
+from yieldledger.cli.audit_lines import forecast_line, one_line, qualified, section
 from yieldledger.cli.output import counted, first, spans
 
 if TYPE_CHECKING:
-    from yieldledger.audit.forecasts import ForecastTrace, Listed
+    from yieldledger.audit.forecasts import ForecastTrace
     from yieldledger.audit.inputs import Batch, DatasetTrace, Read, Revised
     from yieldledger.audit.trace import ModelTrace, Trace
 
@@ -41,14 +41,6 @@ def trace_lines(trace: "Trace") -> Iterator[str]:
     yield from section("The same file was logged again as:", again)
     yield from section("Not established:", trace.not_established)
     yield f"Checkpoint: {trace.checkpoint}"
-
-
-def forecast_line(forecast: "Listed") -> str:
-    signed, cut_off = forecast.signed, f" as of {forecast.until}" if forecast.until else ""
-    return (
-        f"{signed.id[:12]} ({forecast.standing}): {forecast.target.dataset} {forecast.year}"
-        f"{cut_off}, model {signed.subject}, by {signed}"
-    )
 
 
 def _verdict(trace: "Trace") -> Iterator[str]:

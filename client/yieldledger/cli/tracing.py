@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import yieldledger
-from yieldledger.cli.auditing import AuditFile, Pin, qualified, section
+from yieldledger.cli.audit_lines import entry_line, forecast_line, qualified, section
+from yieldledger.cli.auditing import AuditFile, Pin
 from yieldledger.cli.output import Json, counted, show
-from yieldledger.cli.trace_lines import forecast_line, trace_lines
+from yieldledger.cli.trace_lines import trace_lines
 from yieldledger.errors import VerificationError
 
 if TYPE_CHECKING:
     from yieldledger.audit.impact import Impact
-    from yieldledger.audit.signed import Signed
     from yieldledger.publishing import Published
 
 app = typer.Typer()
@@ -76,10 +76,6 @@ def publish(
     Example: yieldledger publish forecast.csv
     """
     show(yieldledger.publish(forecast), as_json, _published_lines)
-
-
-def entry_line(entry: "Signed") -> str:
-    return f"{entry.kind} {entry.id[:12]} of {entry.subject}, by {entry}"
 
 
 def _impact_lines(found: "Impact") -> Iterator[str]:

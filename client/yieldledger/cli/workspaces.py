@@ -8,7 +8,6 @@ import typer
 
 import yieldledger
 from yieldledger.cli.output import Json, columns, show
-from yieldledger.errors import InputError
 
 if TYPE_CHECKING:
     from yieldledger.workspace.overview import Status
@@ -48,16 +47,16 @@ def init(
 
     Example: yieldledger init --org statistics
     """
-    if msp and peer and tls_root and not join:
-        from yieldledger.ledger.fabric.joining import channel_config, msp_identity
-        from yieldledger.workspace.founding import init_fabric
-
-        identity, config = msp_identity(msp), channel_config(channel, peer, tls_root)
-        workspace = init_fabric(org, ".", identity, config, store=store, checkpoint=checkpoint)
-    elif msp or peer or tls_root:
-        raise InputError("A Fabric channel needs --msp, --peer and --tls-root, and no --join.")
-    else:
-        workspace = yieldledger.init(org, store=store, join=join, checkpoint=checkpoint)
+    workspace = yieldledger.init(
+        org,
+        store=store,
+        join=join,
+        checkpoint=checkpoint,
+        msp=msp,
+        channel=channel,
+        peers=peer or (),
+        tls_roots=tls_root or (),
+    )
     show(yieldledger.status(workspace), as_json, _status_lines)
 
 

@@ -12,7 +12,6 @@ from yieldledger.errors import InputError
 from yieldledger.ledger.signatures import Signature
 from yieldledger.ledger.thefts import is_stolen
 from yieldledger.ledger.view import View
-from yieldledger.runs import log
 from yieldledger.workspace import Workspace
 from yieldledger.zones import zone_key
 from yieldledger_chaincode.messages import Answer, Dispute, Entry, RecordName, Scope
@@ -65,7 +64,8 @@ def dispute(
         raise InputError(f"{found.name} has no record {label(zone, year)}.")
     note = write_note(workspace, found.name, reason)
     body = Dispute(RecordName(found.name, key, year), versions[-1], note)
-    return _disputed(workspace, log(workspace, body).entry.id)
+    entry, view = workspace.ledger.add(body, found.view)
+    return _disputed(workspace, view, entry.id)
 
 
 def answer(
@@ -73,12 +73,14 @@ def answer(
 ) -> Disputed:
     """As a record's owner, accept or reject a dispute. Accepting changes no value: certify does."""
     workspace = workspace or Workspace.open()
-    entry = workspace.ledger.view().resolve(dispute)
+    view = workspace.ledger.view()
+    entry = view.resolve(dispute)
     if entry is None or not isinstance(entry.body, Dispute):
         raise InputError(f"No dispute {dispute} is on the ledger.", "`history` lists them.")
     note = write_note(workspace, workspace.own(entry.subject), reason)
-    log(workspace, Answer(entry.id, "accepted" if accept else "rejected", note))
-    return _disputed(workspace, entry.id)
+    body = Answer(entry.id, "accepted" if accept else "rejected", note)
+    _, view = workspace.ledger.add(body, view)
+    return _disputed(workspace, view, entry.id)
 
 
 def disputes_of(workspace: Workspace | None, view: View, dataset: str) -> list[DisputeRecord]:
@@ -122,7 +124,6 @@ def revisions_of(view: View, dataset: str, zone: str, year: int | None) -> pl.Da
     )
 
 
-def _disputed(workspace: Workspace, id: str) -> Disputed:
-    view = workspace.ledger.view()
+def _disputed(workspace: Workspace, view: View, id: str) -> Disputed:
     found = disputes_of(workspace, view, view.get(Dispute, id).subject)
     return Disputed(next(dispute for dispute in found if dispute.id == id), str(view.checkpoint))

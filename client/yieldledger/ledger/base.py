@@ -8,13 +8,14 @@ from yieldledger.errors import InputError, VerificationError
 from yieldledger.files import write_file
 from yieldledger.identity import Identity
 from yieldledger.ledger.checkpoint import Checkpoint
-from yieldledger.ledger.embedded.membership import AddMember, Revoke
 from yieldledger.ledger.journal import Journal
 from yieldledger.ledger.log import BlockLog
+from yieldledger.ledger.members import AddMember, Member, Revoke
 from yieldledger.ledger.replay import BlockFormat
 from yieldledger.ledger.view import View
 from yieldledger_chaincode.contract import Call
-from yieldledger_chaincode.messages import Message
+from yieldledger_chaincode.entries import B
+from yieldledger_chaincode.messages import Entry, Message, entry_id
 
 
 class Backend(Protocol):
@@ -42,27 +43,47 @@ class Backend(Protocol):
 class Ledger:
     """Writes through a backend, and reads only what it has checked itself."""
 
-    def __init__(self, backend: Backend, checkpoint_file: Path) -> None:
+    def __init__(self, backend: Backend, org: str, checkpoint_file: Path) -> None:
         self.backend = backend
-        self._checkpoint_file = checkpoint_file
+        self._org, self._checkpoint_file = org, checkpoint_file
 
     def submit(self, *messages: Message) -> None:
         self.backend.submit([Call.of(message) for message in messages])
 
+    def add(self, body: B, view: View) -> tuple[Entry[B], View]:
+        """Put an entry on the ledger, unless `view` has it. Return it, and a view that has it."""
+        id = entry_id(self._org, body)
+        if view.find(id) is None:
+            self.submit(body)
+            view = self.view()
+            if view.find(id) is None:  # That it was committed is only a peer's word.
+                raise VerificationError(
+                    f"The ledger acknowledged entry {id}, but its blocks lack it."
+                )
+        return view.get(type(body), id), view
+
     def view(self, height: int | None = None) -> View:
         """Check what is new, and that it extends what this workspace saw last."""
-        seen = self.seen()
+        seen = self._seen()
+        self.backend.refresh()
         journal = self._follow(seen)
         if journal.height > seen.height:
             self._remember(journal)
         return View(journal, height)
 
+    def local_view(self) -> View:
+        """Check the blocks that are here already. It asks no peer, so it may be out of date."""
+        return View(self._follow(self._seen()))
+
     def adopt(self, known: Checkpoint | None) -> None:
         """Start a workspace's memory of the ledger. Without `known`, trust what it shows now."""
+        self.backend.refresh()
         self._remember(self._follow(known))
 
+    def members(self, view: View) -> list[Member]:
+        return self.backend.blocks.members(view.state)
+
     def _follow(self, known: Checkpoint | None) -> Journal:
-        self.backend.refresh()
         journal = self.backend.journal
         journal.follow(self.backend.blocks.apply)
         if known:
@@ -72,7 +93,7 @@ class Ledger:
     def _remember(self, journal: Journal) -> None:
         write_file(self._checkpoint_file, f"{journal.checkpoint(journal.height)}\n".encode())
 
-    def seen(self) -> Checkpoint:
+    def _seen(self) -> Checkpoint:
         try:
             return Checkpoint.parse(self._checkpoint_file.read_text())
         except (OSError, ValueError, InputError) as error:

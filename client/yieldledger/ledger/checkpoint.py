@@ -27,3 +27,8 @@ class Checkpoint:
                 "A checkpoint is LEDGER:HEIGHT:HEAD, as on every receipt and report.",
             )
         return cls(match[1], int(match[2]), match[3])
+
+    @classmethod
+    def given(cls, text: str | None) -> "Checkpoint | None":
+        """Parse an optional one. Empty text, as from a shell's unset variable, is an error."""
+        return None if text is None else cls.parse(text)

@@ -22,7 +22,6 @@ _SCHEMA = [
     "TABLE IF NOT EXISTS topics (topic TEXT PRIMARY KEY, digest TEXT)",
     "TABLE IF NOT EXISTS root (height INT, digest TEXT)",
 ]
-_BLOCKS_WORTH_A_BAR = 50
 
 Apply = Callable[[bytes, "Journal"], str]
 """Checks a ledger's next block, puts its writes in the journal, and returns its hash."""
@@ -57,7 +56,7 @@ class Journal:
                 self.check_block(0)
                 self.check_block(start - 1)
             new = range(start, end)
-            for number in track(new, "Checking blocks") if len(new) > _BLOCKS_WORTH_A_BAR else new:
+            for number in track(new, "Checking blocks", least=50):
                 content = self._log.block(number)
                 self._intact.add(number)
                 self.put(_block_key(number), f"{apply(content, self)} {_sha(content)}".encode())
@@ -89,6 +88,13 @@ class Journal:
         else:
             return
         raise VerificationError(problem, f"It doesn't extend the checkpoint {known}.")
+
+    def check_block(self, number: int) -> None:
+        """Refuse a block whose bytes in the log aren't those that were checked."""
+        if number not in self._intact:
+            if _sha(self._log.block(number)) != self._block(number)[1]:
+                raise self._log.damaged(f"block {number} has changed since it was checked")
+            self._intact.add(number)
 
     def get(self, key: str, height: int | None = None) -> bytes | None:
         write = self._last(key, height)
@@ -163,18 +169,8 @@ class Journal:
 
     def _block(self, number: int) -> list[str]:
         """Return a block's hash in the chain, and the SHA-256 of its bytes."""
-        return (
-            self._value(self._index(_topic(_block_key(number)))[_block_key(number)][0])
-            .decode()
-            .split()
-        )
-
-    def check_block(self, number: int) -> None:
-        """Refuse a block whose bytes in the log aren't those that were checked."""
-        if number not in self._intact:
-            if _sha(self._log.block(number)) != self._block(number)[1]:
-                raise self._log.damaged(f"block {number} has changed since it was checked")
-            self._intact.add(number)
+        key = _block_key(number)
+        return self._value(self._index(_topic(key))[key][0]).decode().split()
 
 
 def _block_key(number: int) -> str:

@@ -1,5 +1,6 @@
 """Finding what a person means by a file, an id, a hash, a model's name or a key."""
 
+import difflib
 import hashlib
 import os
 import re
@@ -11,9 +12,10 @@ from yieldledger.errors import InputError, VerificationError
 from yieldledger.files import reading
 from yieldledger.identity import fingerprint, read_certificate
 from yieldledger.ledger.view import View
-from yieldledger_chaincode.messages import AnyBody, Entry, Forecast, Model, Report
+from yieldledger_chaincode.messages import AnyBody, Entry, Forecast, Model, Report, Version
 
 _WHOLE = 64
+_SUGGESTED = 5
 _DIGITS = re.compile(f"[0-9a-f]{{8,{_WHOLE}}}")
 
 
@@ -37,14 +39,29 @@ def look_up(view: View, named: str | Path, org: str | None) -> list[Entry[AnyBod
             "A file must match byte for byte. Saving it from a spreadsheet changes it.",
         )
     text = str(named).strip()
-    # Ids come before names, or anyone could name a model after another's id.
-    found = _with_digits(view, text.lower()) or _with_name(view, text, org)
+    found = _with_digits_or_name(view, text, org) or _with_bare_name(view, text)
     if not found:
         raise InputError(
             f"{text} is not a file, nor an id, a hash or a model on the ledger.",
             "Give at least eight digits of an id, or a model's NAME or ORG/NAME.",
         )
     return found
+
+
+def find_model(view: View, named: str, org: str) -> Entry[Model]:
+    """Return the model that `look_up` would, but never take a bare name for another member's."""
+    found = _with_digits_or_name(view, named.strip(), org)
+    if not found or not isinstance(found[0].body, Model):
+        raise _absent(view, Model, named)
+    return view.get(Model, found[0].id)
+
+
+def find_dataset(view: View, name: str) -> Entry[Version]:
+    """Return a dataset's current version, or else say which datasets there are."""
+    head = view.latest(Version, name)
+    if head is None:
+        raise _absent(view, Version, name)
+    return head
 
 
 def find_key(view: View, named: str | Path) -> str:
@@ -71,9 +88,31 @@ def entries_signed(view: View, digits: str) -> list[Entry[AnyBody]]:
     return sorted((e for e in entries if e.signing_key.startswith(digits)), key=view.position)
 
 
+def _absent(view: View, kind: type[Model | Version], name: str) -> InputError:
+    names = [entry.subject for entry in view.heads(kind)]
+    what = "model" if kind is Model else "dataset"
+    close = ", ".join(difflib.get_close_matches(name, names, _SUGGESTED, cutoff=0))
+    return InputError(
+        f"No {what} {name} is on the ledger at height {view.checkpoint.height}.",
+        close and f"It has: {close}{', and others' if len(names) > _SUGGESTED else ''}.",
+    )
+
+
 def _hash(file: Path) -> str:
     with reading(file) as content:
         return hashlib.file_digest(cast(BufferedReader, content), "sha256").hexdigest()
+
+
+def _with_digits_or_name(view: View, text: str, org: str | None) -> list[Entry[AnyBody]]:
+    """A name may be all hex digits. Neither it nor an id may silently hide the other."""
+    numbered = _with_digits(view, text.lower())
+    named = [entry for entry in view.heads(Model) if entry.subject in (text, f"{org}/{text}")]
+    if numbered and named and len(text) < _WHOLE:
+        raise InputError(
+            f"{text} is both a model's name and the start of an id or a hash.",
+            f"Write {named[0].subject} for the model, or else give more digits.",
+        )
+    return numbered or [*named]
 
 
 def _with_digits(view: View, digits: str) -> list[Entry[AnyBody]]:
@@ -95,10 +134,8 @@ def _with_hash(view: View, digits: str) -> list[Entry[AnyBody]]:
     return sorted(found, key=view.position)
 
 
-def _with_name(view: View, name: str, org: str | None) -> list[Entry[AnyBody]]:
-    models = view.heads(Model)
-    found = [entry for entry in models if entry.subject in (name, f"{org}/{name}")]
-    found = found or [entry for entry in models if entry.body.name == name]
+def _with_bare_name(view: View, name: str) -> list[Entry[AnyBody]]:
+    found = [entry for entry in view.heads(Model) if entry.body.name == name]
     if len(found) > 1:
         names = ", ".join(entry.subject for entry in found)
         raise InputError(f"More than one organisation has a model {name}.", f"Choose: {names}.")

@@ -3,18 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from yieldledger.errors import ConflictError, RefusedError
+from yieldledger.errors import ConflictError, RefusedError, VerificationError
 from yieldledger.ledger.journal import Journal
+from yieldledger.ledger.members import Member
 from yieldledger_chaincode.context import Caller, Context, Reader, Refusal
 from yieldledger_chaincode.contract import Call, invoke
-
-
-@dataclass(frozen=True)
-class Member:
-    org: str
-    authorities: list[str]
-    """The fingerprints of its root certificates."""
-    writer: bool
 
 
 class BlockFormat(Protocol):
@@ -51,6 +44,11 @@ def execute(state: Reader, caller: Caller, time: int, call: Call) -> dict[str, b
     draft = Draft(state)
     invoke(Context(draft, caller, time), *call)
     return draft.writes
+
+
+def bad_block(journal: Journal, problem: str) -> VerificationError:
+    """Return the error for the block being applied."""
+    return VerificationError(f"Block {journal.height} of the ledger {problem}.")
 
 
 def refused(refusal: Refusal) -> RefusedError:

@@ -6,8 +6,8 @@ from pathlib import Path
 from yieldledger.errors import InputError
 from yieldledger.identity import Identity, fingerprint
 from yieldledger.ledger.config import EmbeddedConfig
-from yieldledger.ledger.embedded.membership import Revoke
 from yieldledger.ledger.lookup import entries_signed, find_key
+from yieldledger.ledger.members import Revoke
 from yieldledger.ledger.view import View
 from yieldledger.workspace import Workspace
 
@@ -87,12 +87,9 @@ def load_authority(workspace: Workspace, file: str | Path | None) -> Identity:
             " `identity rotate --msp`, `network publish-crl`, or ask the channel's admins.",
         )
     path = Path(file or workspace.authority_file)
-    authority, backend = Identity.load(path), workspace.ledger.backend
-    # No refresh, as the signer may be revoked: what was last seen of the members is enough.
-    backend.journal.follow(backend.blocks.apply)
-    member = next(
-        (m for m in backend.blocks.members(backend.journal) if m.org == workspace.org), None
-    )
+    authority, ledger = Identity.load(path), workspace.ledger
+    # Peers refuse a signer that is revoked, and what was last seen of the members is enough.
+    member = next((m for m in ledger.members(ledger.local_view()) if m.org == workspace.org), None)
     if member and fingerprint(authority.certificate) not in member.authorities:
         raise InputError(f"{path} isn't the authority that the ledger has for {workspace.org}.")
     return authority

@@ -8,8 +8,7 @@ from cryptography.hazmat.primitives.serialization import Encoding
 
 from yieldledger.errors import InputError
 from yieldledger.identity import fingerprint, has_issued, read_certificate
-from yieldledger.ledger.embedded.membership import AddMember
-from yieldledger.ledger.replay import Member
+from yieldledger.ledger.members import AddMember, Member
 from yieldledger.membership.keys import load_authority
 from yieldledger.workspace import AUTHORITY_CERTIFICATE, Workspace
 from yieldledger.workspace.founding import require_org_name
@@ -24,7 +23,7 @@ class Membership:
 def list_members(*, workspace: Workspace | None = None) -> Membership:
     workspace = workspace or Workspace.open()
     view = workspace.ledger.view()
-    return Membership(workspace.ledger.backend.blocks.members(view.state), str(view.checkpoint))
+    return Membership(workspace.ledger.members(view), str(view.checkpoint))
 
 
 def add_member(

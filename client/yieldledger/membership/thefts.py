@@ -11,7 +11,6 @@ from yieldledger.identity import fingerprint
 from yieldledger.ledger.lookup import entries_signed
 from yieldledger.ledger.view import View
 from yieldledger.membership.keys import organisation_key
-from yieldledger.runs import log
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.entries import keys_subject
 from yieldledger_chaincode.messages import Theft
@@ -55,12 +54,11 @@ def report_stolen(
             "`yieldledger impact KEY` lists what it signed. In doubt, choose the earlier point.",
         )
     note = write_note(workspace, keys_subject(workspace.org), reason)
-    logged = log(workspace, Theft(name, height, note))
-    view = workspace.ledger.view()
+    report, view = workspace.ledger.add(Theft(name, height, note), view)
     signed = (Signed.of(view, entry) for entry in entries_signed(view, name))
     suspect = [each for each in signed if each.stolen_key and each.kind != "theft"]
     in_use = fingerprint(workspace.identity().certificate) == name
-    return TheftReport(logged.entry.id, name, height, suspect, in_use, str(view.checkpoint))
+    return TheftReport(report.id, name, height, suspect, in_use, str(view.checkpoint))
 
 
 def _checked(view: View, height: int) -> int:

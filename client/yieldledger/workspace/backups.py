@@ -75,17 +75,18 @@ def restore(file: str | Path, folder: str | Path = ".", *, checkpoint: str | Non
 
     With `checkpoint`, it refuses a backup from before that point.
     """
-    known = [] if checkpoint is None else [Checkpoint.parse(checkpoint)]
+    known = Checkpoint.given(checkpoint)
     with _opened(Path(file)) as (archive, index), new_home(Path(folder)) as home:
-        for name in track(index.files, "Restoring"):
+        for name in track(index.files, "Restoring", least=100):
             with archive.open(_FILES + name) as source, replacing(home / name, PRIVATE) as copy:
                 shutil.copyfileobj(source, copy)
         (home / _STORE).mkdir(exist_ok=True)
         is_embedded = isinstance(Workspace(home).config.ledger, EmbeddedConfig)
         with archive.open(_BLOCKS) as blocks:
             _, journal = replay(blocks, file, home / (_LEDGER if is_embedded else _MIRROR))
-        for each in (Checkpoint.parse(index.checkpoint), *known):
-            journal.require(each)
+        journal.require(Checkpoint.parse(index.checkpoint))
+        if known:
+            journal.require(known)
         del journal  # Its databases must be closed before their folder moves.
     restored = Workspace(Path(folder, HOME))
     counted = len(index.files)
@@ -122,17 +123,14 @@ def _index(archive: zipfile.ZipFile, path: Path) -> _Index:
 
 def _last_seen(workspace: Workspace) -> Checkpoint:
     """Check the local blocks without asking a peer: a backup is most wanted when they are down."""
-    journal = workspace.ledger.backend.journal
-    seen = workspace.ledger.seen()
-    journal.follow(workspace.ledger.backend.blocks.apply)
-    journal.require(seen)
-    for number in range(journal.height):  # Or the damage would show only at the restore.
-        journal.check_block(number)
-    return journal.checkpoint(journal.height)
+    head = workspace.ledger.local_view().checkpoint
+    for number in range(head.height):  # Or the damage would show only at the restore.
+        workspace.ledger.backend.journal.check_block(number)
+    return head
 
 
 def _add(archive: zipfile.ZipFile, files: dict[str, Path]) -> list[str]:
-    for name, path in track(files.items(), "Backing up"):
+    for name, path in track(files.items(), "Backing up", least=100):
         if not re.match(_INSIDE, name):
             raise InputError(f"The name of {path} can't be restored safely.", "Rename or move it.")
         archive.writestr(_FILES + name, read_file(path))

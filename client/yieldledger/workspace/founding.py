@@ -2,7 +2,7 @@
 
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -13,8 +13,8 @@ from yieldledger.files import write_file
 from yieldledger.identity import Identity
 from yieldledger.ledger.checkpoint import Checkpoint
 from yieldledger.ledger.config import EmbeddedConfig, FabricConfig
-from yieldledger.ledger.embedded.membership import AddMember
 from yieldledger.ledger.log import BlockLog
+from yieldledger.ledger.members import AddMember
 from yieldledger.store import locate
 from yieldledger.workspace import AUTHORITY_CERTIFICATE, HOME, Config, Workspace
 from yieldledger_chaincode.messages import ORG
@@ -27,12 +27,26 @@ def init(
     store: str | None = None,
     join: str | Path | None = None,
     checkpoint: str | None = None,
+    msp: str | Path | None = None,
+    channel: str = "yieldledger",
+    peers: Sequence[str] = (),
+    tls_roots: Sequence[str | Path] = (),
 ) -> Workspace:
-    """Make a workspace on an embedded ledger: a new one, or that of the workspace in `join`.
+    """Make a workspace on a new embedded ledger, on that of the folder `join`, or on Fabric.
 
-    `store` is a folder or an `s3://` URL. A joining organisation can read at once, and can write
-    once the founder has added it.
+    `store` is a folder or an `s3://` URL. An organisation that joins can read at once, and can
+    write once the founder has added it. Fabric takes a user's `msp` folder, `peers` as
+    `ORG=HOST:PORT`, and a file of TLS roots for each peer or one for all.
     """
+    if msp and peers and tls_roots and not join:
+        from yieldledger.ledger.fabric.joining import channel_config, msp_identity
+
+        identity = msp_identity(Path(msp))
+        fabric = channel_config(channel, peers, [Path(root) for root in tls_roots])
+        return init_fabric(org, folder, identity, fabric, store=store, checkpoint=checkpoint)
+    if msp or peers or tls_roots:
+        raise InputError("A Fabric channel needs --msp, --peer and --tls-root, and no --join.")
+
     require_org_name(org)
     if join is None:
         config = Config(org, EmbeddedConfig("ledger.db"), _located(store))
@@ -45,7 +59,7 @@ def init(
             BlockLog(home / "ledger.db")
             founder = AddMember(org, authority.pem.decode(), writer=True)
             workspace.ledger.backend.change_membership(founder, authority)
-        workspace.ledger.adopt(Checkpoint.parse(checkpoint) if checkpoint else None)
+        workspace.ledger.adopt(Checkpoint.given(checkpoint))
     return Workspace.open(folder)
 
 
@@ -66,7 +80,7 @@ def init_fabric(
     require_org_name(org)
     with new_home(Path(folder)) as home:
         workspace = furnish(home, Config(org, channel, _located(store)), identity, authority)
-        workspace.ledger.adopt(Checkpoint.parse(checkpoint) if checkpoint else None)
+        workspace.ledger.adopt(Checkpoint.given(checkpoint))
     return Workspace.open(folder)
 
 
@@ -101,6 +115,14 @@ def furnish(
     return workspace
 
 
+def require_org_name(org: str) -> None:
+    if not re.fullmatch(ORG, org):
+        raise InputError(
+            f"{org!r} can't name an organisation.",
+            "Use up to 64 letters and digits without accents, with . - or _ between them.",
+        )
+
+
 def _joining(org: str, host: Workspace, store: str | None) -> Config:
     ledger = host.config.ledger
     if not isinstance(ledger, EmbeddedConfig):
@@ -113,11 +135,3 @@ def _joining(org: str, host: Workspace, store: str | None) -> Config:
 
 def _located(store: str | None) -> str:
     return locate(store, Path.cwd()) if store else "store"
-
-
-def require_org_name(org: str) -> None:
-    if not re.fullmatch(ORG, org):
-        raise InputError(
-            f"{org!r} can't name an organisation.",
-            "Use up to 64 letters and digits without accents, with . - or _ between them.",
-        )

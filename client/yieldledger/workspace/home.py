@@ -77,7 +77,7 @@ class Workspace:
 
     @cached_property
     def ledger(self) -> Ledger:
-        return Ledger(self.connect(self.identity), self.home / "checkpoint")
+        return Ledger(self.connect(self.identity), self.org, self.home / "checkpoint")
 
     def store(self, org: str) -> Store:
         return open_store(self.config.stores.get(org, self.config.store), self.home)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from yieldledger.identity import fingerprint
 from yieldledger.ledger.config import EmbeddedConfig
-from yieldledger.ledger.replay import Member
+from yieldledger.ledger.members import Member
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.messages import Model, Version
 
@@ -32,7 +32,7 @@ def status(workspace: Workspace | None = None) -> Status:
         org=workspace.org,
         signing_key=fingerprint(workspace.identity().certificate),
         ledger="embedded" if isinstance(config, EmbeddedConfig) else f"Fabric, {config.channel}",
-        members=workspace.ledger.backend.blocks.members(view.state),
+        members=workspace.ledger.members(view),
         datasets={entry.subject: entry.body.number for entry in view.heads(Version)},
         models={entry.subject: entry.body.hash for entry in view.heads(Model)},
         checkpoint=str(view.checkpoint),

@@ -7,9 +7,9 @@ from pathlib import Path
 from yieldledger.errors import UnreachableError, VerificationError
 from yieldledger.identity import Identity
 from yieldledger.ledger.embedded import blocks
-from yieldledger.ledger.embedded.membership import AddMember, Revoke
 from yieldledger.ledger.journal import Journal
 from yieldledger.ledger.log import BlockLog
+from yieldledger.ledger.members import AddMember, Revoke
 from yieldledger.ledger.replay import BlockFormat, refused
 from yieldledger_chaincode.context import Refusal
 from yieldledger_chaincode.contract import Call

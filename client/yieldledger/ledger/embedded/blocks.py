@@ -11,11 +11,11 @@ import msgspec
 from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
 
-from yieldledger.errors import VerificationError
 from yieldledger.identity import Identity, fingerprint, has_signed
 from yieldledger.ledger.embedded import membership
 from yieldledger.ledger.journal import Journal
-from yieldledger.ledger.replay import Member, execute
+from yieldledger.ledger.members import Member
+from yieldledger.ledger.replay import bad_block, execute
 from yieldledger_chaincode.context import Caller, Reader, Refusal
 from yieldledger_chaincode.contract import Call
 from yieldledger_chaincode.messages import Part, encode
@@ -58,18 +58,18 @@ def apply(content: bytes, journal: Journal) -> str:
         block = msgspec.json.decode(text, type=Block)
         certificate = x509.load_pem_x509_certificate(block.certificate.encode())
         if not has_signed(certificate, text, bytes.fromhex(signature.decode())):
-            raise _failure(journal, "was changed: its signature doesn't match")
+            raise bad_block(journal, "was changed: its signature doesn't match")
         if block.number != journal.height:
-            raise _failure(
+            raise bad_block(
                 journal, f"was signed as block {block.number}: one was removed, moved or replayed"
             )
         if block.previous != journal.head:
-            raise _failure(journal, "doesn't follow the block before: the hash chain is broken")
+            raise bad_block(journal, "doesn't follow the block before: the hash chain is broken")
         writes = block.writes(journal)
     except (ValueError, RecursionError, UnsupportedAlgorithm, x509.InvalidVersion) as error:
-        raise _failure(journal, f"was changed: it is malformed ({error})") from error
+        raise bad_block(journal, f"was changed: it is malformed ({error})") from error
     except Refusal as refusal:
-        raise _failure(journal, f"breaks the ledger's rules: {refusal.message}") from refusal
+        raise bad_block(journal, f"breaks the ledger's rules: {refusal.message}") from refusal
     for key, value in writes.items():
         journal.put(key, value)
     return hashlib.sha256(text).hexdigest()
@@ -80,7 +80,3 @@ def members(state: Reader) -> list[Member]:
         Member(member.org, [fingerprint(member.certificate)], member.writer)
         for member in membership.admitted(state).values()
     ]
-
-
-def _failure(journal: Journal, problem: str) -> VerificationError:
-    return VerificationError(f"Block {journal.height} of the ledger {problem}.")

@@ -4,35 +4,15 @@ Changes of membership are signed by a certificate authority itself, so a signer'
 make them. The first member founds the ledger, and only it adds others.
 """
 
-from typing import Annotated
-
 import msgspec
 from cryptography import x509
 
 from yieldledger.identity import fingerprint, has_issued
+from yieldledger.ledger.members import AddMember, Revoke
 from yieldledger_chaincode.context import Reader, Refusal
-from yieldledger_chaincode.messages import ORG, Hash, Message, encode
+from yieldledger_chaincode.messages import encode
 
 _FOUNDER = "founder:"
-
-
-class AddMember(Message, frozen=True):
-    org: Annotated[str, msgspec.Meta(pattern=rf"\A{ORG}\Z")]
-    authority: str
-    """Its root certificate, as PEM."""
-    writer: bool
-
-    @property
-    def certificate(self) -> x509.Certificate:
-        return x509.load_pem_x509_certificate(self.authority.encode())
-
-
-class Revoke(Message, frozen=True):
-    """Bars one of the signing authority's own signers from later blocks."""
-
-    signing_key: Hash
-
-
 CHANGES: dict[str, type[AddMember | Revoke]] = {"AddMember": AddMember, "Revoke": Revoke}
 
 
@@ -59,16 +39,15 @@ def change(
 ) -> dict[str, bytes]:
     """Return the writes of a change of membership that `certificate` has signed for `org`."""
     members = admitted(state)
-    founding = isinstance(message, AddMember) and not members
-    signer = {message.org: message} if isinstance(message, AddMember) and founding else members
-    if org not in signer or signer[org].certificate != certificate:
-        raise Refusal("forbidden", "only a member's certificate authority changes membership")
     if isinstance(message, Revoke):
+        _require_authority(members, org, certificate)
         return {_revoked_key(org, message.signing_key): b"revoked"}
 
     writes = {f"member:{message.org}": encode(message)}
-    if founding:
+    if not members:  # The founder admits itself.
+        _require_authority({message.org: message}, org, certificate)
         return writes | {_FOUNDER: org.encode()}
+    _require_authority(members, org, certificate)
     if state.get(_FOUNDER) != org.encode():
         raise Refusal("forbidden", "only the ledger's founder adds members")
     for member in members.values():
@@ -76,6 +55,13 @@ def change(
         if same_authority or member.org.lower() == message.org.lower():
             raise Refusal("forbidden", f"{member.org} is a member with that name or authority")
     return writes
+
+
+def _require_authority(
+    members: dict[str, AddMember], org: str, certificate: x509.Certificate
+) -> None:
+    if org not in members or members[org].certificate != certificate:
+        raise Refusal("forbidden", "only a member's certificate authority changes membership")
 
 
 def _revoked_key(org: str, signing_key: str) -> str:

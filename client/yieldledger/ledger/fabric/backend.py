@@ -11,12 +11,12 @@ from fabric_protos.common.configtx_pb2 import ConfigGroup
 from yieldledger.errors import ConflictError, InputError, RefusedError
 from yieldledger.identity import Identity, fingerprint, serial_of
 from yieldledger.ledger.config import FabricConfig
-from yieldledger.ledger.embedded.membership import AddMember, Revoke
 from yieldledger.ledger.fabric import administration, blocks, committing, mirror
 from yieldledger.ledger.fabric.channel import Channel
 from yieldledger.ledger.fabric.peers import Client, Connection
 from yieldledger.ledger.journal import Journal
 from yieldledger.ledger.log import BlockLog
+from yieldledger.ledger.members import AddMember, Revoke
 from yieldledger.ledger.replay import BlockFormat
 from yieldledger_chaincode.contract import Call
 

@@ -15,7 +15,6 @@ from fabric_protos.common import common_pb2 as common
 from fabric_protos.common.configtx_pb2 import ConfigEnvelope
 from fabric_protos.peer.transaction_pb2 import VALID
 
-from yieldledger.errors import VerificationError
 from yieldledger.identity import fingerprint
 from yieldledger.ledger.fabric import reconfiguration
 from yieldledger.ledger.fabric.channel import CONFIG_KEY, MALFORMED, NAME_KEY, Channel, Signed
@@ -23,7 +22,8 @@ from yieldledger.ledger.fabric.msp import InvalidError, Signer
 from yieldledger.ledger.fabric.transaction import Transaction, transaction_id
 from yieldledger.ledger.fabric.validation import Effects, check_endorsed, check_reads
 from yieldledger.ledger.journal import Journal
-from yieldledger.ledger.replay import Draft, Member
+from yieldledger.ledger.members import Member
+from yieldledger.ledger.replay import Draft, bad_block
 from yieldledger_chaincode.context import Reader, Refusal
 from yieldledger_chaincode.service import CHAINCODE, proposal
 
@@ -43,7 +43,7 @@ def apply(content: bytes, journal: Journal) -> str:
             flags = block.metadata.metadata[common.TRANSACTIONS_FILTER]
             _transact(envelopes, flags, journal)  # 4, 5
     except (*MALFORMED, IndexError) as error:
-        raise _failure(journal, f"was changed: it is malformed ({error})") from error
+        raise bad_block(journal, f"was changed: it is malformed ({error})") from error
     return hashlib.sha256(header_bytes(block.header)).hexdigest()
 
 
@@ -75,17 +75,17 @@ def _check_chain(block: common.Block, journal: Journal) -> list[common.Envelope]
     header, items = block.header, list(block.data.data)
     if header.number != journal.height:
         problem = f"is numbered {header.number}: a block was removed, moved or replayed"
-        raise _failure(journal, problem)
+        raise bad_block(journal, problem)
     if header.previous_hash.hex() != (journal.head or ""):
-        raise _failure(journal, "doesn't follow the block before: the hash chain is broken")
+        raise bad_block(journal, "doesn't follow the block before: the hash chain is broken")
     if hashlib.sha256(b"".join(items)).digest() != header.data_hash:
-        raise _failure(journal, "had a transaction changed, removed, reordered or replayed")
+        raise bad_block(journal, "had a transaction changed, removed, reordered or replayed")
     envelopes = [common.Envelope.FromString(item) for item in items]
     # The hash covers the transactions end to end, and so not where each one stops.
     for envelope, item in zip(envelopes, items, strict=True):
         whole = envelope.payload and (envelope.signature or not journal.height)
         if not whole or envelope.SerializeToString() != item:
-            raise _failure(journal, "was changed: its transactions were split or joined")
+            raise bad_block(journal, "was changed: its transactions were split or joined")
     return envelopes
 
 
@@ -102,7 +102,7 @@ def _check_orderers(block: common.Block, journal: Journal) -> None:
         message = metadata.value + heading + header_bytes(block.header)
         signatures.append(Signed(identity, message, each.signature))
     if not channel.allows("/Channel/Orderer/BlockValidation", channel.signers(signatures)):
-        raise _failure(journal, "was changed or forged: it lacks the orderers' signatures")
+        raise bad_block(journal, "was changed or forged: it lacks the orderers' signatures")
 
 
 def _configure(envelopes: list[common.Envelope], journal: Journal) -> None:
@@ -116,12 +116,12 @@ def _configure(envelopes: list[common.Envelope], journal: Journal) -> None:
         journal.put(CONFIG_KEY, change.config.SerializeToString(deterministic=True))
         Channel.of(journal)
     except InvalidError as error:
-        raise _failure(journal, f"has an unauthorised configuration: {error}") from error
+        raise bad_block(journal, f"has an unauthorised configuration: {error}") from error
 
 
 def _transact(envelopes: list[common.Envelope], flags: bytes, journal: Journal) -> None:
     if len(flags) != len(envelopes):
-        raise _failure(journal, "was changed: it lacks a validity flag for each transaction")
+        raise bad_block(journal, "was changed: it lacks a validity flag for each transaction")
     channel, endorsed = Channel.of(journal), set[str]()
     for number, (envelope, flag) in enumerate(zip(envelopes, flags, strict=True)):
         flagged = f"has a false validity flag: transaction {number} is flagged"
@@ -129,10 +129,10 @@ def _transact(envelopes: list[common.Envelope], flags: bytes, journal: Journal) 
             valid = _validate(envelope, endorsed, channel, journal)
         except (InvalidError, *MALFORMED) as error:
             if flag == VALID:
-                raise _failure(journal, f"{flagged} valid, but {error}") from error
+                raise bad_block(journal, f"{flagged} valid, but {error}") from error
             continue
         if valid and flag != VALID:
-            raise _failure(journal, f"{flagged} invalid, but it is valid")
+            raise bad_block(journal, f"{flagged} invalid, but it is valid")
         if valid:
             _commit(*valid, number, channel, journal)
     # An id is spent by any transaction that bears it, valid or not.
@@ -170,14 +170,14 @@ def _commit(
     creator, named = transaction.creator, f"breaks the ledger's rules: transaction {number}"
     if (CHAINCODE, "") in effects.guarded:
         if not channel.allows(_WRITERS, [creator]):
-            raise _failure(journal, f"{named} is by {creator.org}, which may only read")
+            raise bad_block(journal, f"{named} is by {creator.org}, which may only read")
         draft = Draft(journal)
         try:
             proposal.run(transaction.header, transaction.proposal, draft)
         except Refusal as refusal:
-            raise _failure(journal, f"{named} is refused on replay ({refusal})") from refusal
+            raise bad_block(journal, f"{named} is refused on replay ({refusal})") from refusal
         if draft.writes != effects.of_contract():
-            raise _failure(journal, f"{named} wrote what the contract doesn't")
+            raise bad_block(journal, f"{named} wrote what the contract doesn't")
     for key, value in effects.writes.items():
         journal.put(key, value, number)
 
@@ -201,7 +201,3 @@ def _id_of(envelope: common.Envelope) -> str:
 
 def _id_key(id: str) -> str:
     return f"fabric/transaction/{id[:2]}:{id}"
-
-
-def _failure(journal: Journal, problem: str) -> VerificationError:
-    return VerificationError(f"Block {journal.height} of the ledger {problem}.")
