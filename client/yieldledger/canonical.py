@@ -1,40 +1,31 @@
 """A record's canonical form: RFC 8785 JSON, built a column at a time (docs/formats.md)."""
 
-import hashlib
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from decimal import Decimal
 from typing import Any
 
 import polars as pl
 
-from yieldledger.table import RECORD, ROW
+from yieldledger.table import ROW
 
 FORMAT = 1
 
+_string = json.JSONEncoder(ensure_ascii=False).encode
 
-def canonical_forms(dataset: str, cells: pl.DataFrame) -> pl.DataFrame:
-    """Return the `zone`, `year` and canonical `text` of each record in a table's frame."""
+
+def canonical_form(dataset: str, zone: str, year: int | None, rows: Mapping[str, bytes]) -> bytes:
+    """Put a record together from its `canonical_rows`."""
+    cells = b",".join(sorted(rows.values()))  # A row starts with its period.
+    name = f'"dataset":{_string(dataset)},"format":{FORMAT},"year":{year or "null"}'
+    return b'{"cells":{%b},%b,"zone":%b}' % (cells, name.encode(), _string(zone).encode())
+
+
+def canonical_rows(cells: pl.DataFrame) -> Iterator[tuple[str, bytes]]:
+    """Yield the period and the canonical text of each row of a table's frame."""
     row = [pl.lit('"'), pl.col("period"), pl.lit('":{'), *_members(cells), pl.lit("}")]
-    rows = cells.select(*RECORD, text=pl.concat_str(row, ignore_nulls=True))
-    records = rows.group_by(RECORD).agg("text")
-    text = pl.concat_str(
-        pl.lit('{"cells":{'),
-        pl.col("text").list.sort().list.join(","),  # A row starts with its period.
-        pl.lit(f'}},"dataset":{_string(dataset)},"format":{FORMAT},"year":'),
-        pl.col("year").cast(pl.String).fill_null("null"),
-        pl.lit(',"zone":'),
-        pl.lit(_values(records["zone"])),
-        pl.lit("}"),
-    )
-    return records.select(*RECORD, text=text)
-
-
-def digests(dataset: str, cells: pl.DataFrame) -> pl.DataFrame:
-    """Return the `zone`, `year` and SHA-256 `digest` of each record."""
-    forms = canonical_forms(dataset, cells)
-    hashed = [hashlib.sha256(text).digest() for text in forms["text"].cast(pl.Binary)]
-    return forms.select(*RECORD, digest=pl.Series(hashed, dtype=pl.Binary))
+    texts = cells.select(pl.concat_str(row, ignore_nulls=True).cast(pl.Binary)).to_series()
+    return zip(cells["period"].to_list(), texts.to_list(), strict=True)
 
 
 def _members(cells: pl.DataFrame) -> Iterator[pl.Expr]:
@@ -65,10 +56,6 @@ def _spell_each(column: pl.Series, spell: Callable[[Any], str]) -> pl.Series:
     distinct = column.drop_nulls().unique()
     spelt = pl.Series([spell(value) for value in distinct], dtype=pl.String)
     return column.replace_strict(distinct, spelt, default=None, return_dtype=pl.String)
-
-
-def _string(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)
 
 
 def _number(number: float) -> str:

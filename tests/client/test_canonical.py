@@ -9,8 +9,9 @@ import rfc8785
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from yieldledger.canonical import canonical_forms, digests
-from yieldledger.seals import PUBLIC, SealKey, seal
+from yieldledger.canonical import canonical_form, canonical_rows
+from yieldledger.datasets.sealing import sealed
+from yieldledger.seals import PUBLIC, SealKey
 from yieldledger.table import ROW_SCHEMA
 from yieldledger.zones import zone_key
 
@@ -30,6 +31,11 @@ def frame_of(zone, year, cells):
     return pl.DataFrame(rows, schema=dict(ROW_SCHEMA) | types)
 
 
+def text_of(dataset, zone, year, cells):
+    rows = dict(canonical_rows(frame_of(zone, year, cells)))
+    return canonical_form(dataset, zone, year, rows).decode()
+
+
 def oracle(zone, year, cells):
     record = {"cells": cells, "dataset": "org/name", "format": 1, "year": year, "zone": zone}
     return rfc8785.dumps(record).decode()
@@ -40,7 +46,7 @@ def oracle(zone, year, cells):
 @example([sign * 1.2345678901234567 * 10.0**power for power in range(-25, 25) for sign in (1, -1)])
 def test_numbers_are_written_as_the_rfc_says(values):
     cells = {f"{index:03}": {"x": value} for index, value in enumerate(values)}
-    assert canonical_forms("org/name", frame_of("a", 1, cells))["text"][0] == oracle("a", 1, cells)
+    assert text_of("org/name", "a", 1, cells) == oracle("a", 1, cells)
 
 
 @given(st.data(), st.text(min_size=1), st.none() | st.integers(1, 9999))
@@ -48,15 +54,12 @@ def test_records_are_written_as_the_rfc_says(data, zone, year):
     types = data.draw(st.dictionaries(names, st.sampled_from([numbers, st.text()]), min_size=1))
     row = st.fixed_dictionaries({}, optional=types).filter(bool)
     cells = data.draw(st.dictionaries(st.sampled_from(["", "05", "05-01", "12"]), row, min_size=1))
-    text = canonical_forms("org/name", frame_of(zone, year, cells))["text"][0]
-    assert text == oracle(zone, year, cells)
+    assert text_of("org/name", zone, year, cells) == oracle(zone, year, cells)
 
 
 def test_zero_and_missing_differ():
     zero, missing = ({"": {"a": 1.0, "b": 0.0}}, {"": {"a": 1.0}})
-    assert not digests("o/n", frame_of("z", 1, zero)).equals(
-        digests("o/n", frame_of("z", 1, missing))
-    )
+    assert text_of("o/n", "z", 1, zero) != text_of("o/n", "z", 1, missing)
 
 
 @pytest.mark.parametrize(("name", "key"), GOLDEN["zones"].items())
@@ -68,11 +71,11 @@ def test_golden_zone_keys(name, key):
 def test_golden_records(vector):
     zone, year = vector["zone"], vector["year"]
     frame, key = frame_of(zone, year, vector["cells"]), SealKey(bytes.fromhex(GOLDEN["key"]))
-    assert canonical_forms(vector["dataset"], frame)["text"][0] == vector["text"]
-    digest = digests(vector["dataset"], frame)["digest"][0]
-    assert digest.hex() == vector["digest"] == hashlib.sha256(vector["text"].encode()).hexdigest()
-    assert seal(digest, key.record_key(zone, year, vector["revision"])) == vector["seal"]
-    assert seal(digest, PUBLIC.record_key(zone, year, 1)) == vector["digest"]
+    assert text_of(vector["dataset"], zone, year, vector["cells"]) == vector["text"]
+    assert vector["digest"] == hashlib.sha256(vector["text"].encode()).hexdigest()
+    wanted = frame.head(1).select("zone", "year", revision=vector["revision"])
+    assert sealed(vector["dataset"], key, frame, wanted)["computed"].item() == vector["seal"]
+    assert sealed(vector["dataset"], PUBLIC, frame, wanted)["computed"].item() == vector["digest"]
 
 
 def test_golden_key_and_object():

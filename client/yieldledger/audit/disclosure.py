@@ -10,7 +10,7 @@ import polars as pl
 
 from yieldledger.audit.evidence import Pinning, evidence
 from yieldledger.audit.signed import Signed
-from yieldledger.canonical import canonical_forms
+from yieldledger.canonical import canonical_form, canonical_rows
 from yieldledger.datasets.cells import label
 from yieldledger.datasets.dataset import REPLACING, Dataset
 from yieldledger.datasets.disputes import revisions_of
@@ -90,7 +90,8 @@ def disclose(
     history = revisions_of(found.view, found.name, key, year)
     if history.is_empty() or history["seal"][-1] is None:
         raise InputError(f"{found.name} has no current record {label(zone, year)}.")
-    text = canonical_forms(found.name, rebuild(found, history))["text"].item()
+    rows = dict(canonical_rows(rebuild(found, history)))
+    text = canonical_form(found.name, key, year, rows).decode()
     secret = found.shelf.key.record_key(key, year, len(history))
     proof = _Proof(
         "yieldledger-disclosure", 1, text, len(history), secret.hex() if secret else None

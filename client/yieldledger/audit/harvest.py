@@ -8,9 +8,8 @@ import polars as pl
 from yieldledger.audit.evidence import Evidence
 from yieldledger.audit.signed import Signed
 from yieldledger.audit.stores import Stores
-from yieldledger.datasets import cells
 from yieldledger.datasets.dataset import Dataset, last_year, revisions
-from yieldledger.datasets.rebuild import steps
+from yieldledger.datasets.rebuild import replay
 from yieldledger.ledger.view import View
 from yieldledger_chaincode.messages import Entry, Forecast, Scope, Target
 
@@ -27,14 +26,10 @@ class Timing:
 
 def first_figures(dataset: Dataset, attribute: str, year: int) -> pl.DataFrame:
     """Return each `zone`'s first `value` of an attribute in a year, and its `version`."""
-    found = [pl.DataFrame(schema={"zone": pl.String, "version": pl.Int64, "value": pl.Float64})]
-    for step in steps(dataset, dataset.revisions(Scope(year, year)).filter(year=year)):
-        if attribute in step.after.columns:
-            figures = step.after.select("zone", "year", value=pl.col(attribute)).drop_nulls()
-            found.append(cells.beside(figures, step.revisions).select("zone", "version", "value"))
-    return pl.concat(found, how="vertical_relaxed").unique(
-        "zone", keep="first", maintain_order=True
-    )
+    done = replay(dataset, dataset.revisions(Scope(year, year)).filter(year=year))
+    values = done.rows.get_column(attribute, default=pl.lit(None, pl.Float64))
+    figures = done.rows.select("zone", version=done.by["version"], value=values).drop_nulls()
+    return figures.sort("version", maintain_order=True).unique("zone", keep="first")
 
 
 def timing(found: Evidence, stores: Stores, forecast: Entry[Forecast], target: Target) -> Timing:

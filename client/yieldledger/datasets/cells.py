@@ -11,6 +11,7 @@ from yieldledger.table import RECORD, ROW, ROW_SCHEMA
 Value = float | str | None
 
 _OLD = "\0old"
+_NAMED = 10
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,13 @@ class Difference:
 def label(zone: str, year: int | None) -> str:
     """Name a record to a person."""
     return f"{zone} (static)" if year is None else f"{zone} {year}"
+
+
+def name_records(frame: pl.DataFrame, names: Mapping[str, str]) -> str:
+    """Name the first few records of a frame, and count the rest."""
+    found = records(frame).sort(RECORD)
+    listed = ", ".join(label(names.get(z, z), year) for z, year in found.head(_NAMED).iter_rows())
+    return listed + (f" and {len(found) - _NAMED} more" if len(found) > _NAMED else "")
 
 
 def nothing() -> pl.DataFrame:

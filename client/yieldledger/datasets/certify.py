@@ -10,7 +10,8 @@ from yieldledger.datasets.cells import Change
 from yieldledger.datasets.dataset import Dataset, current
 from yieldledger.datasets.intake import read_for, with_mentioned_crop
 from yieldledger.datasets.manifest import concerning
-from yieldledger.datasets.rebuild import rebuild, sealed
+from yieldledger.datasets.rebuild import rebuild
+from yieldledger.datasets.sealing import sealed
 from yieldledger.datasets.submission import Contents, Receipt, keep_receipt, stated, submit
 from yieldledger.description import Description, unsaid
 from yieldledger.errors import InputError

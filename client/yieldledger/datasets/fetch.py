@@ -15,7 +15,7 @@ from yieldledger.errors import InputError
 from yieldledger.files import write_file
 from yieldledger.ledger.view import View
 from yieldledger.quality import Finding
-from yieldledger.table import RECORD, ROW, Table
+from yieldledger.table import RECORD, Table
 from yieldledger.workspace import Workspace
 from yieldledger.writing import table_csv, table_frame
 from yieldledger.zones import zone_key
@@ -118,7 +118,7 @@ def _verified(
     frame = rebuild(dataset, revisions)  # 5
 
     columns = schema(manifest.description)
-    frame = pl.concat([pl.DataFrame(schema=columns), frame], how="diagonal").sort(ROW)
+    frame = pl.concat([pl.DataFrame(schema=columns), frame], how="diagonal")
     live = set(current(revisions).drop_nulls("seal").select(RECORD).iter_rows())
     names = {zone: manifest.names.get(zone, zone) for zone in sorted({zone for zone, _ in live})}
     return VerifiedTable(

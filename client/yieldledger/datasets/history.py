@@ -11,7 +11,7 @@ from yieldledger.datasets.dataset import Dataset, kind_counts
 from yieldledger.datasets.dataset import revisions as revisions_in
 from yieldledger.datasets.disputes import DisputeRecord, disputes_of
 from yieldledger.datasets.fetch import scope_of
-from yieldledger.datasets.rebuild import steps
+from yieldledger.datasets.rebuild import replay
 from yieldledger.errors import DatasetKeyError, InputError
 from yieldledger.ledger.signatures import Signature
 from yieldledger.ledger.thefts import suspect_versions
@@ -120,10 +120,13 @@ _Corrections = dict[tuple[str, int | None, int], list[Change]]
 def _corrections(dataset: Dataset, revisions: pl.DataFrame) -> _Corrections:
     """Return what each correction changed, by the zone's name, the year and the revision."""
     found: _Corrections = defaultdict(list)
-    for step in steps(dataset, cells.within(revisions, revisions.filter(kind="correct"))):
-        changed = cells.compare(step.before, step.after).changed
-        for change in cells.changes(step.before, changed, dataset.manifest().names):
-            found[change.zone, change.year, step.revisions["revision"][0]].append(change)
+    corrections = revisions.filter(kind="correct")
+    done = replay(dataset, cells.within(revisions, corrections))
+    for number in corrections["revision"].unique():
+        before, after = done.replaced(pl.col("revision") == number)
+        changed = cells.compare(before, after).changed
+        for change in cells.changes(before, changed, dataset.manifest().names):
+            found[change.zone, change.year, number].append(change)
     return found
 
 

@@ -1,90 +1,99 @@
-"""Rebuilding records from the store, a revision at a time, against the seals on the ledger."""
+"""Rebuilding records from the store, and checking every revision against its seal."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import polars as pl
 
-from yieldledger.canonical import digests
 from yieldledger.datasets import cells
 from yieldledger.datasets.dataset import Dataset
+from yieldledger.datasets.sealing import digests, with_seals
 from yieldledger.errors import VerificationError
 from yieldledger.progress import track
-from yieldledger.seals import SealKey, seal
-from yieldledger.table import RECORD
+from yieldledger.table import RECORD, ROW
 
-_NAMED = 10
+_STEP = "\0step"
 
 
 @dataclass(frozen=True)
-class Step:
-    """The n-th revision of every record that has one, and those records' cells around it."""
+class Replay:
+    """Some records' rows as each revision that brought them cells left them, in order of `ROW`."""
 
-    revisions: pl.DataFrame
-    before: pl.DataFrame
-    after: pl.DataFrame
+    rows: pl.DataFrame
+    by: pl.DataFrame
+    """For each of those, its `revision`, `version` and `kind`; whether it `follows` an earlier
+    state of its row, which is then the one above; and whether it `stands` in the end."""
 
-
-def sealed(dataset: str, key: SealKey, frame: pl.DataFrame, wanted: pl.DataFrame) -> pl.DataFrame:
-    """Give each `wanted` record the seal, as `computed`, of its cells at its `revision`."""
-    found = cells.beside(wanted, digests(dataset, frame))
-    seals = [
-        digest and seal(digest, key.record_key(zone, year, revision))
-        for zone, year, revision, digest in found.select(*RECORD, "revision", "digest").iter_rows()
-    ]
-    return found.drop("digest").with_columns(computed=pl.Series(seals, dtype=pl.String))
+    def replaced(self, which: pl.Expr) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """Return the rows that some revisions wrote over, and what they made of them."""
+        places = self.by.select(which & pl.col("follows")).to_series().arg_true()
+        return self.rows[places - 1], self.rows[places]
 
 
 def rebuild(dataset: Dataset, revisions: pl.DataFrame) -> pl.DataFrame:
     """Return the checked cells of the records in `revisions`, as the last of those leaves them."""
-    finished, latest = [], cells.nothing()
-    for step in steps(dataset, revisions):
-        finished.append(cells.without(latest, step.revisions))
-        latest = step.after
-    return cells.stack([*finished, latest])
+    done = replay(dataset, revisions)
+    return done.rows.filter(done.by["stands"])
 
 
-def steps(dataset: Dataset, revisions: pl.DataFrame) -> Iterator[Step]:
+def replay(dataset: Dataset, revisions: pl.DataFrame) -> Replay:
     """Replay revisions. The contract sees only seals, so what each kind may do is checked here."""
-    deltas = _deltas(dataset, revisions)
-    after = cells.nothing()
-    for (number,), step in sorted(revisions.partition_by("revision", as_dict=True).items()):
-        before, delta = cells.within(after, step), deltas.get((number,), cells.nothing())
-        kinds = {kind: step.filter(kind=kind) for kind in ("extend", "withdraw", "reaffirm")}
+    # A withdrawal ends one life of a record, and nothing of that life carries over.
+    withdrawals = (pl.col("kind") == "withdraw").cum_sum().over(RECORD)
+    steps = revisions.sort(*RECORD, "revision").with_columns(life=withdrawals).with_row_index(_STEP)
+    steps = steps.with_columns(last=pl.col("life") == pl.max("life").over(RECORD))
+    deltas = _deltas(dataset, steps.filter(pl.col("kind") != "withdraw"))
+    done = _laid_over(
+        deltas.drop(_STEP), steps["revision", "version", "kind", "life", "last"][deltas[_STEP]]
+    )
 
-        if number > 1:
-            changed = cells.compare(before, delta).changed
-            revived = cells.without(kinds["extend"], before)
-            overreach = pl.concat([cells.within(kinds["extend"], changed), revived])
-            _refuse(dataset, overreach, "were changed by a revision that claims only to add cells")
-        _refuse(dataset, cells.within(kinds["reaffirm"], delta), "were changed while reaffirmed")
+    brought = deltas.select(_STEP).with_row_index("rows").group_by(_STEP).agg("rows")
+    steps = steps.join(brought, _STEP, "left", maintain_order="left")
+    steps = steps.with_columns(digest=digests(dataset.name, done.rows, steps))
 
-        after = cells.without(cells.merge(before, delta), kinds["withdraw"])
-        seals = sealed(dataset.name, dataset.shelf.key, after, step)
-        unsealed = seals.filter(pl.col("seal").ne_missing(pl.col("computed")))
-        _refuse(dataset, unsealed, "don't match their seals on the ledger")
-        yield Step(step, before, after)
-
-
-def name_records(records: pl.DataFrame, names: dict[str, str]) -> str:
-    """Name the first few records of a frame, and count the rest."""
-    first = records.select(RECORD).sort(RECORD).head(_NAMED).iter_rows()
-    listed = ", ".join(cells.label(names.get(zone, zone), year) for zone, year in first)
-    return listed + (f" and {len(records) - _NAMED} more" if len(records) > _NAMED else "")
+    before, after = done.replaced(pl.col("kind") == "extend")
+    differs = (before[name] != after[name] for name in cells.attributes(after))
+    changed = after.filter(pl.any_horizontal(False, *differs))
+    was_withdrawn = (pl.col("revision") > 1) & pl.col("digest").shift().is_null()
+    overreach = pl.concat([changed[RECORD], steps.filter(was_withdrawn, kind="extend")[RECORD]])
+    _refuse(dataset, overreach, "were changed by a revision that claims only to add cells")
+    meddled = steps.filter(pl.col("rows").is_not_null(), kind="reaffirm")
+    _refuse(dataset, meddled, "were changed while reaffirmed")
+    unsealed = with_seals(dataset.shelf.key, steps).filter(
+        pl.col("seal").ne_missing(pl.col("computed"))
+    )
+    _refuse(dataset, unsealed, "don't match their seals on the ledger")
+    return done
 
 
-def _deltas(dataset: Dataset, revisions: pl.DataFrame) -> dict[tuple[int, ...], pl.DataFrame]:
-    """Return the cells that the revisions brought, by revision number."""
-    pages = list(revisions.partition_by("version", "page", as_dict=True).items())
-    found: dict[tuple[int, ...], list[pl.DataFrame]] = {}
-    for (version, page), records in track(pages, f"Reading {dataset.name}", least=20):
-        frame = dataset.page_cells(version, page)
-        for number, wanted in records.partition_by("revision", as_dict=True).items():
-            found.setdefault(number, []).append(cells.within(frame, wanted))
-    return {number: cells.stack(frames) for number, frames in found.items()}
+def _deltas(dataset: Dataset, steps: pl.DataFrame) -> pl.DataFrame:
+    """Return the cells that each step brought, with a row's steps together and in order."""
+    pages = steps.select(*RECORD, _STEP, "version", "page").partition_by(
+        "version", "page", as_dict=True, include_key=False
+    )
+    frames = [
+        cells.beside(dataset.page_cells(*page), wanted).drop_nulls(_STEP)
+        for page, wanted in track(pages.items(), f"Reading {dataset.name}", least=20)
+    ]
+    return cells.stack([steps.select(_STEP).clear(), *frames]).sort(*ROW, _STEP)
+
+
+def _laid_over(deltas: pl.DataFrame, by: pl.DataFrame) -> Replay:
+    """Fill in what each delta leaves out of its row from the deltas before it."""
+    same = (column.eq_missing(column.shift()) for column in (*deltas[ROW], by["life"]))
+    follows = pl.select(pl.all_horizontal(same)).to_series()
+    if follows.any():
+        row = (~follows).cum_sum()
+        deltas = deltas.with_columns(
+            pl.when(pl.when(cell.is_not_null()).then(row).forward_fill() == row)
+            .then(cell.forward_fill())
+            .alias(cell.name)
+            for cell in deltas.drop(ROW)
+        )
+    stands = by["last"] & ~follows.shift(-1, fill_value=False)
+    return Replay(deltas, by.select("revision", "version", "kind", follows=follows, stands=stands))
 
 
 def _refuse(dataset: Dataset, records: pl.DataFrame, problem: str) -> None:
     if not records.is_empty():
-        named = name_records(records, dataset.manifest().names)
+        named = cells.name_records(records, dataset.manifest().names)
         raise VerificationError(f"Records of {dataset.name} in the store {problem}: {named}.")

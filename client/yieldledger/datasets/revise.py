@@ -6,10 +6,12 @@ import polars as pl
 
 from yieldledger.datasets import cells
 from yieldledger.datasets.dataset import Dataset, current
-from yieldledger.datasets.rebuild import rebuild, sealed
+from yieldledger.datasets.rebuild import rebuild
+from yieldledger.datasets.sealing import sealed
 from yieldledger.datasets.submission import Contents, Receipt, require_reason, submit
-from yieldledger.datasets.thefts import suspect_description, suspect_records
+from yieldledger.datasets.thefts import suspect_records
 from yieldledger.errors import InputError
+from yieldledger.ledger.thefts import suspect_description
 from yieldledger.table import RECORD
 from yieldledger.workspace import Workspace
 from yieldledger.zones import zone_key

@@ -4,7 +4,6 @@ import polars as pl
 
 from yieldledger.datasets import cells
 from yieldledger.datasets.dataset import REPLACING, revisions
-from yieldledger.datasets.rebuild import name_records
 from yieldledger.errors import VerificationError
 from yieldledger.ledger.thefts import suspect_description, suspect_versions
 from yieldledger.ledger.view import View
@@ -40,7 +39,7 @@ def require_trusted(view: View, cited: Input, names: dict[str, str]) -> None:
     if not suspect.is_empty():
         raise VerificationError(
             f"Records of {cited.dataset} version {cited.version} were signed with a key reported"
-            f" stolen: {name_records(suspect, names)}.",
+            f" stolen: {cells.name_records(suspect, names)}.",
             "Their owner must check them, correct what is wrong, and run `yieldledger reaffirm`.",
         )
     if suspect_description(view, cited):

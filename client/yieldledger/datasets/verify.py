@@ -10,7 +10,8 @@ from yieldledger.datasets import cells
 from yieldledger.datasets.cells import Change
 from yieldledger.datasets.dataset import Dataset, current
 from yieldledger.datasets.intake import crop_doubt, read_for
-from yieldledger.datasets.rebuild import rebuild, sealed
+from yieldledger.datasets.rebuild import rebuild
+from yieldledger.datasets.sealing import sealed
 from yieldledger.datasets.thefts import suspect_records
 from yieldledger.ledger.view import View
 from yieldledger.reading import Reading, ReadOptions, Source

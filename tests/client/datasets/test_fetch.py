@@ -15,7 +15,7 @@ from yieldledger import (
     withdraw,
 )
 from yieldledger.datasets.dataset import Dataset
-from yieldledger.datasets.rebuild import sealed
+from yieldledger.datasets.sealing import sealed
 from yieldledger.datasets.submission import Contents, submit
 from yieldledger.table import ROW_SCHEMA
 
@@ -27,13 +27,13 @@ def certified(workspace):
     return workspace
 
 
-def cheat(workspace, kind, stored, signed):
+def cheat(workspace, kind, stored, signed, period=""):
     """As the owner, revise Kolda 2001 with a batch that `certify` would never make."""
     dataset = Dataset.existing(workspace, workspace.ledger.view(), "millet")
     schema = dict(ROW_SCHEMA) | {"yield_t_ha": pl.Float64}
     kept, claimed = (
-        pl.DataFrame([("kolda", 2001, "", value)], schema, orient="row")
-        for value in (stored, signed)
+        pl.DataFrame([("kolda", 2001, *cell)], schema, orient="row")
+        for cell in ((period, stored), ("", signed))
     )
     revision = dataset.revisions().filter(zone="kolda", year=2001).height + 1
     wanted = kept.select("zone", "year", kind=pl.lit(kind), revision=revision)
@@ -75,6 +75,22 @@ def test_a_store_that_is_not_there_is_out_of_reach_not_tampered_with(certified):
 def test_an_owner_cannot_disguise_a_change(certified, kind, stored, signed, problem):
     cheat(certified, kind, stored, signed)
     with pytest.raises(VerificationError, match=f"{problem}.*: Kolda 2001"):
+        fetch("millet")
+
+
+def test_a_false_revision_is_not_hidden_by_a_true_one(certified):
+    cheat(certified, "correct", 9.0, 8.0)
+    cheat(certified, "correct", 7.0, 7.0)
+    with pytest.raises(VerificationError, match=r"don't match their seals.*: Kolda 2001"):
+        fetch("millet")
+
+
+@pytest.mark.parametrize(
+    ("period", "value"), [('":{"x":1},"05', 9.0), (None, 9.0), ("", float("inf"))]
+)
+def test_an_owner_cannot_store_what_has_no_canonical_form(certified, period, value):
+    cheat(certified, "correct", value, 9.0, period)
+    with pytest.raises(VerificationError, match="no record may have"):
         fetch("millet")
 
 

@@ -1,0 +1,62 @@
+"""Computing records' seals from their cells."""
+
+import hashlib
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import groupby, islice
+
+import polars as pl
+
+from yieldledger.canonical import canonical_form, canonical_rows
+from yieldledger.datasets import cells
+from yieldledger.seals import SealKey, seal
+from yieldledger.table import RECORD
+
+_CELLS_AT_ONCE = 400_000
+
+
+def sealed(dataset: str, key: SealKey, frame: pl.DataFrame, wanted: pl.DataFrame) -> pl.DataFrame:
+    """Give each `wanted` record the seal, as `computed`, of its cells at its `revision`."""
+    records = frame.select(RECORD).with_row_index("rows").group_by(RECORD).agg("rows")
+    records = cells.within(records, wanted).with_columns(life=0)
+    found = records.select(*RECORD, digest=digests(dataset, frame, records))
+    return with_seals(key, cells.beside(wanted, found))
+
+
+def with_seals(key: SealKey, revisions: pl.DataFrame) -> pl.DataFrame:
+    """Replace the `digest` of each `revision` by its seal, as `computed`."""
+    digested = revisions.select(*RECORD, "revision", "digest").iter_rows()
+    seals = [
+        d and seal(d, key.record_key(zone, year, number)) for zone, year, number, d in digested
+    ]
+    return revisions.drop("digest").with_columns(computed=pl.Series(seals, dtype=pl.String))
+
+
+def digests(dataset: str, frame: pl.DataFrame, steps: pl.DataFrame) -> pl.Series:
+    """Return a record's digest after each step, or null where it has no cells.
+
+    A step lays some `rows` of the frame over those of the record's earlier steps in the same
+    `life`. A record's steps come together and in order. So each row is spelt once, however many
+    revisions it stands in.
+    """
+
+    def hashed(some: pl.DataFrame) -> list[bytes | None]:
+        return [form and hashlib.sha256(form).digest() for form in _forms(dataset, frame, some)]
+
+    # Text takes several times the room of numbers, so only some records are spelt at a time.
+    spelt = pl.col("rows").list.len().fill_null(0).cum_sum().max().over(RECORD)
+    share = spelt // max(_CELLS_AT_ONCE // frame.width, 1000)
+    shares = steps.select(*RECORD, "life", "rows", share=share).partition_by("share")
+    with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
+        found = [digest for some in threads.map(hashed, shares) for digest in some]
+    return pl.Series(found, dtype=pl.Binary)
+
+
+def _forms(dataset: str, frame: pl.DataFrame, steps: pl.DataFrame) -> Iterator[bytes | None]:
+    rows = canonical_rows(frame[steps["rows"].explode().drop_nulls()])
+    counted = steps.select(*RECORD, "life", pl.col("rows").list.len().fill_null(0))
+    for (zone, year, _), life in groupby(counted.iter_rows(), lambda step: step[:-1]):
+        standing: dict[str, bytes] = {}
+        for *_, count in life:
+            standing.update(islice(rows, count))
+            yield canonical_form(dataset, zone, year, standing) if standing else None
