@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Unpack
 
-from yieldledger.datasets.certify import Preview, certify
+from yieldledger.datasets.certify import certify
+from yieldledger.datasets.planning import Preview
 from yieldledger.errors import InputError
 from yieldledger.files import write_file
 from yieldledger.reading import ReadOptions, Source

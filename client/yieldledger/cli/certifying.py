@@ -14,7 +14,8 @@ from yieldledger.cli.reading import reads_files
 from yieldledger.reading import ReadOptions
 
 if TYPE_CHECKING:
-    from yieldledger.datasets.certify import Certification, Preview
+    from yieldledger.datasets.certify import Certification
+    from yieldledger.datasets.planning import Preview
     from yieldledger.datasets.submission import Receipt
     from yieldledger.quality import Finding
 

@@ -1,13 +1,13 @@
 """A dataset as a ledger has it: versions, manifests and every record's revisions."""
 
-import difflib
 from collections import Counter
 from functools import cached_property
 
 import polars as pl
 
 from yieldledger.datasets.manifest import Manifest, Text, unpack
-from yieldledger.errors import DatasetKeyError, InputError, VerificationError
+from yieldledger.errors import DatasetKeyError, VerificationError
+from yieldledger.ledger.lookup import find_dataset
 from yieldledger.ledger.view import View
 from yieldledger.shelf import ObjectError, Shelf
 from yieldledger.table import RECORD
@@ -20,7 +20,6 @@ EVERYTHING = Scope()
 REPLACING = ("correct", "withdraw")
 """The kinds of revision after which a record's earlier cells may no longer stand."""
 
-_SUGGESTED = 5
 _PAGE_SCHEMA = {"zone": pl.String, "year": pl.Int32, "kind": pl.String, "seal": pl.String}
 
 
@@ -79,24 +78,12 @@ class Dataset:
 
     @classmethod
     def existing(cls, workspace: Workspace, view: View, name: str) -> "Dataset":
-        return cls(workspace, view, workspace.qualify(name)).require()
-
-    def require(self) -> "Dataset":
-        """Return this dataset if it is on the ledger, or else say which ones are."""
-        if self.head is None:
-            names = [entry.subject for entry in self.view.heads(Version)]
-            close = ", ".join(difflib.get_close_matches(self.name, names, _SUGGESTED, cutoff=0))
-            raise InputError(
-                f"No dataset {self.name} is on the ledger at height {self.view.checkpoint.height}.",
-                close and f"It has: {close}{', and others' if len(names) > _SUGGESTED else ''}.",
-            )
-        return self
+        return cls(workspace, view, find_dataset(view, workspace.qualify(name)).subject)
 
     @property
     def version(self) -> Entry[Version]:
-        """The head of a dataset that exists."""
-        assert self.head is not None
-        return self.head
+        """The head of a dataset that must exist."""
+        return self.head or find_dataset(self.view, self.name)
 
     @cached_property
     def shelf(self) -> Shelf:

@@ -13,6 +13,7 @@ from yieldledger.datasets.intake import crop_doubt, read_for
 from yieldledger.datasets.rebuild import rebuild
 from yieldledger.datasets.sealing import sealed
 from yieldledger.datasets.thefts import suspect_records
+from yieldledger.ledger.lookup import find_dataset
 from yieldledger.ledger.view import View
 from yieldledger.reading import Reading, ReadOptions, Source
 from yieldledger.shelf import ObjectError
@@ -80,10 +81,10 @@ def verify(
     view = now if as_of is None else now.at(as_of)
     name = workspace.qualify(dataset)
     if not any(view.heads(Version, name)):  # Or the file would be blamed for a mistyped name.
-        Dataset.existing(workspace, view, name)
+        find_dataset(view, name)
     parts = read_for(workspace, view, name, source, options)
     if not any(target.head for target, _ in parts):
-        parts[0][0].require()
+        find_dataset(view, parts[0][0].name)
     outcomes = [
         _check(now, target, reading) if target.head else _uncertified(target, reading)
         for target, reading in parts

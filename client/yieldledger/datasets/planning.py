@@ -1,0 +1,147 @@
+"""Setting a file against what is certified, to see what certifying it would change."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from yieldledger.datasets import cells
+from yieldledger.datasets.cells import Change
+from yieldledger.datasets.dataset import Dataset, current
+from yieldledger.datasets.intake import with_mentioned_crop
+from yieldledger.datasets.rebuild import rebuild
+from yieldledger.datasets.submission import Receipt
+from yieldledger.description import Description, unsaid
+from yieldledger.errors import InputError
+from yieldledger.quality import Finding, findings, refuse_rescaled
+from yieldledger.reading import Reading
+from yieldledger.table import RECORD, Table
+from yieldledger_chaincode.messages import Scope
+
+_CONTEXT_YEARS = 10
+
+
+@dataclass(frozen=True)
+class Preview:
+    """What a file holds for one dataset, and what certifying it changes. Counts are of records."""
+
+    dataset: str
+    public: bool
+    description: Description
+    notes: list[str]
+    zones: int
+    years: tuple[int, int] | None
+    new: int
+    extended: int
+    revised: int
+    unchanged: int
+    changes: list[Change]
+    redescribed: list[str]
+    """What the dataset's description would no longer say."""
+    findings: list[Finding]
+    receipt: Receipt | None = None
+    """Set once the batch counts."""
+
+    @property
+    def needs_reason(self) -> bool:
+        return bool(self.revised or self.redescribed)
+
+    @property
+    def changes_ledger(self) -> bool:
+        return bool(self.new or self.extended or self.needs_reason)
+
+
+@dataclass(frozen=True)
+class Plan:
+    dataset: Dataset
+    preview: Preview
+    records: pl.DataFrame
+    """The `kind` and `revision` that each touched record is about to get."""
+    before: pl.DataFrame
+    """The certified cells of the file's records."""
+    delta: pl.DataFrame
+    """The cells that the file adds or changes."""
+    names: dict[str, str]
+
+
+def plan(dataset: Dataset, reading: Reading, public: bool, reason: str | None) -> Plan:
+    """Set one dataset's share of a file against that dataset."""
+    reading = with_mentioned_crop(dataset.name, reading)
+    table = reading.table
+    if dataset.head and public and dataset.head.body.heading.key:
+        raise InputError(f"{dataset.name} is private, and stays so.", "Use a new name.")
+    revisions = dataset.revisions(_context(table.frame))
+    earlier = _certified(dataset, revisions) if dataset.head else None
+    if reason is None:
+        refuse_rescaled(table, earlier)
+
+    sent, names = cells.records(table.frame), {**table.names, **(earlier.names if earlier else {})}
+    before = cells.within(earlier.frame, sent) if earlier else cells.nothing()
+    difference = cells.compare(before, table.frame)
+    delta = cells.merge(difference.added, difference.changed)
+    records = _next_revisions(current(revisions), delta, difference.changed)
+
+    new, revised = len(records.filter(revision=1)), len(records.filter(kind="correct"))
+    known = earlier.description if earlier else table.description
+    notes, redescribed = _redescription(known, table.description, records, reason)
+    preview = Preview(
+        dataset=dataset.name,
+        public=dataset.head.body.heading.key is None if dataset.head else public,
+        description=table.description,
+        notes=[*reading.notes, *notes],
+        zones=sent["zone"].n_unique(),
+        years=_years(sent),
+        new=new,
+        extended=len(records) - new - revised,
+        revised=revised,
+        unchanged=len(sent) - len(records),
+        changes=cells.changes(before, difference.changed, names),
+        redescribed=redescribed,
+        findings=findings(table, earlier),
+    )
+    return Plan(dataset, preview, records, before, delta, names)
+
+
+def _context(frame: pl.DataFrame) -> Scope:
+    """Choose the years to read. Quality checks set harvests against other years, but not days."""
+    dated = (frame["period"].str.len_bytes() > len("MM")).all()
+    years, margin = _years(frame), 0 if dated else _CONTEXT_YEARS
+    return Scope(years[0] - margin, years[1] + margin) if years else Scope(1, 1)
+
+
+def _certified(dataset: Dataset, revisions: pl.DataFrame) -> Table:
+    manifest = dataset.manifest()
+    return Table(rebuild(dataset, revisions), manifest.names, manifest.description)
+
+
+def _next_revisions(last: pl.DataFrame, delta: pl.DataFrame, changed: pl.DataFrame) -> pl.DataFrame:
+    """Return the `kind` and `revision` that each record of `delta` is about to get."""
+    touched = cells.beside(cells.records(delta), last)
+    touched = cells.beside(touched, cells.records(changed).with_columns(changed=True))
+    withdrawn = pl.col("revision").is_not_null() & pl.col("seal").is_null()
+    corrected = pl.col("changed").fill_null(False) | withdrawn
+    return touched.select(
+        *RECORD,
+        kind=pl.when(corrected).then(pl.lit("correct")).otherwise(pl.lit("extend")),
+        revision=pl.col("revision").fill_null(0) + 1,
+    )
+
+
+def _redescription(
+    old: Description, new: Description, records: pl.DataFrame, reason: str | None
+) -> tuple[list[str], list[str]]:
+    """Return notes on a new description, and those of its changes that need a reason."""
+    notes, changes = [], unsaid(old, new)
+    if added := sorted(new.attributes.keys() - old.attributes.keys()):
+        notes.append(f"New to this dataset: {', '.join(added)}.")
+    if records.is_empty() and not changes and old != new:
+        # The contract takes a batch with no records only with a reason.
+        if reason:
+            changes = ["The description or the reading options are added to."]
+        else:
+            notes.append("With no new value, new options are kept only with --reason.")
+    return notes, changes
+
+
+def _years(frame: pl.DataFrame) -> tuple[int, int] | None:
+    first, last = frame.select(first=pl.min("year"), last=pl.max("year")).row(0)
+    return None if first is None else (first, last)
