@@ -54,7 +54,7 @@ def _set_style() -> None:
     matplotlib.rc("text", color=INK, parse_math=False)  # A `$` in a user's name is no formula.
     matplotlib.rc("font", size=9.5)
     matplotlib.rc("axes", edgecolor=GREY, labelcolor=INK, axisbelow=True, grid=True)
-    matplotlib.rc("axes", titlesize=10, titlelocation="left")
+    matplotlib.rc("axes", titlesize=10, titlelocation="left", titley=1)  # Not searched for.
     matplotlib.rc("axes", prop_cycle=cycler(color=[BLUE, ORANGE, GREEN, SKY, GREY]))
     matplotlib.rc("axes.spines", top=False, right=False)
     matplotlib.rc("xtick", color=GREY, labelcolor=INK)

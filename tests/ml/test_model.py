@@ -156,7 +156,7 @@ def test_every_part_of_the_papers_network_is_trained_and_reaches_the_forecast(mo
     values = torch.tensor(model.stack.inputs(panel, 2024).values, requires_grad=True)
     trees = torch.zeros(len(values), 4, requires_grad=True)
     by_step, by_tree = torch.autograd.grad(
-        model.stack.forward(values, trees).sum(), [values, trees]
+        model.stack.forward(values, trees)[:, 0].sum(), [values, trees]
     )
     assert by_step.abs().sum((0, 2)).all()
     assert by_tree.abs().sum(0).all()

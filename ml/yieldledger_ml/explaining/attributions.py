@@ -1,17 +1,18 @@
 """The three methods side by side, for the stack and for the network alone, as tables."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
 import polars as pl
 
+from yieldledger_ml.arrays import Array
 from yieldledger_ml.explaining.drivers import Breakdown
 from yieldledger_ml.explaining.saliency import saliency
 from yieldledger_ml.explaining.shapley import shapley
 from yieldledger_ml.explaining.surrogate import surrogate
 from yieldledger_ml.modelling.inputs import LAST_YIELD
-from yieldledger_ml.modelling.stack import Stack
+from yieldledger_ml.modelling.stack import MODELS, Stack
 
 METHODS = ("shap", "lime", "gradient")
 
@@ -42,7 +43,7 @@ class Attributions:
     @property
     def agreement(self) -> pl.DataFrame:
         """Each pair of methods on each model, then SHAP on the two models."""
-        stack, network = (self.effects.filter(model=name) for name in ("stack", "network"))
+        stack, network = (self.effects.filter(model=name) for name in MODELS)
         rows = [
             _agreement(effects, first, second, model=effects["model"][0])
             for effects in (stack, network)
@@ -52,45 +53,48 @@ class Attributions:
         return pl.concat([*rows, _agreement(both, "stack", "network", model="both")])
 
 
-def models(stack: Stack) -> dict[str, Stack]:
-    """A stack without its trees forecasts by the network alone."""
-    return {"stack": stack, "network": replace(stack, trees=None)}
-
-
 def attribute(stack: Stack, breakdown: Breakdown, names: pl.Series, year: int) -> Attributions:
     """Explain the zones of `breakdown`, which are called `names`."""
-    tables = [
-        [table.select(pl.lit(label).alias("model"), pl.all()) for table in tables]
-        for label, model in models(stack).items()
-        for tables in [_tables(model, breakdown, names.alias("zone"), year)]
-    ]
-    return Attributions(*(pl.concat(pair) for pair in zip(*tables, strict=True)))
+    shap, lime = shapley(stack.predict_both, breakdown), surrogate(stack.predict_both, breakdown)
+    forecasts = stack.predict_both(breakdown.inputs.values)[breakdown.zones]
+    zones = pl.DataFrame({"zone": names})
+    drivers = _drivers(breakdown, zones)
+
+    def of(model: int) -> list[pl.DataFrame]:
+        slopes = saliency(stack, breakdown, model)
+        totals = zones.with_columns(
+            base=shap.bases[:, model], forecast=forecasts[:, model], lime_r2=lime.fits[:, model]
+        )
+        effects = drivers.with_columns(
+            shap=shap.values[..., model].ravel(),
+            lime=lime.values[..., model].ravel(),
+            gradient=slopes.values.ravel(),
+        )
+        tables = totals, effects.fill_nan(None), _by_feature(breakdown, slopes.gradients, year)
+        return [table.select(pl.lit(MODELS[model]).alias("model"), pl.all()) for table in tables]
+
+    return Attributions(*map(pl.concat, zip(*map(of, range(len(MODELS))), strict=True)))
 
 
-def _tables(model: Stack, breakdown: Breakdown, names: pl.Series, year: int) -> list[pl.DataFrame]:
-    shap, lime = shapley(model.predict, breakdown), surrogate(model.predict, breakdown)
-    slopes, drivers = saliency(model, breakdown), breakdown.drivers
-    forecasts = model.predict(breakdown.inputs.values)[breakdown.zones]
-    zones = pl.DataFrame(names).with_columns(base=shap.bases, forecast=forecasts, lime_r2=lime.fits)
-
+def _drivers(breakdown: Breakdown, zones: pl.DataFrame) -> pl.DataFrame:
+    """A row for each zone and driver, with its departure from normal."""
+    drivers = breakdown.drivers
     schema = {"driver": pl.String, "variable": pl.String, "month": pl.Int64}
     listed = pl.DataFrame([(d.name, d.variable, d.month) for d in drivers], schema, orient="row")
-    effects = pl.DataFrame(names).join(listed, how="cross", maintain_order="left_right")
-    effects = effects.with_columns(
-        departure=np.column_stack([breakdown.reading(driver)[1] for driver in drivers]).ravel(),
-        shap=shap.values.ravel(),
-        lime=lime.values.ravel(),
-        gradient=slopes.values.ravel(),
+    return zones.join(listed, how="cross", maintain_order="left_right").with_columns(
+        departure=np.column_stack([breakdown.reading(driver)[1] for driver in drivers]).ravel()
     )
 
-    sizes = np.abs(slopes.gradients).mean(0, float)
+
+def _by_feature(breakdown: Breakdown, gradients: Array, year: int) -> pl.DataFrame:
+    sizes = np.abs(gradients).mean(0, float)
     cells = [
         (feature.name, year + 1 + step - len(sizes), sizes[step, column])
         for column, feature in enumerate(breakdown.inputs.features[LAST_YIELD:], LAST_YIELD)
         for step in range(len(sizes))
     ]
-    mapped = pl.DataFrame(cells, ["feature", "year", "saliency"], orient="row")
-    return [zones, effects.fill_nan(None), mapped.sort("saliency", descending=True)]
+    table = pl.DataFrame(cells, ["feature", "year", "saliency"], orient="row")
+    return table.sort("saliency", descending=True)
 
 
 def _mean_sizes(effects: pl.DataFrame, *keys: str) -> pl.DataFrame:

@@ -15,9 +15,14 @@ from yieldledger_ml.data.panel import Panel
 from yieldledger_ml.modelling.features import Feature
 from yieldledger_ml.modelling.inputs import LAST_YIELD, Inputs
 from yieldledger_ml.modelling.stack import Stack
+from yieldledger_ml.parallel import on_local_cores
 from yieldledger_ml.scoring.verdict import Verdict
 
 Predict = Callable[[Array], Array]
+"""`Stack.predict`, or `Stack.predict_both`, whose column for each model becomes a last axis."""
+
+_BATCH = 2048
+"""Sequences in one call of a model. With far fewer, the call costs more than they do."""
 
 
 class Driver(Struct, frozen=True):
@@ -94,6 +99,17 @@ class Breakdown:
         """A sequence for each row of `strengths`, where 0 makes a driver normal and 1 leaves it."""
         removed = np.tensordot((1 - strengths).astype(np.float32), self.parts(zone), 1)
         return np.asarray(self.inputs.values[zone] - removed)
+
+    def forecasts(self, predict: Predict, strengths: Array) -> Array:
+        """Every zone's forecast under each row of `strengths`, of shape (zones, rows)."""
+
+        def of(zones: Array) -> Array:
+            flat = predict(np.concatenate([self.mixed(zone, strengths) for zone in zones]))
+            return flat.reshape(len(zones), len(strengths), *flat.shape[1:])
+
+        size = max(_BATCH // len(strengths), 1)
+        batches = [self.zones[start : start + size] for start in range(0, len(self.zones), size)]
+        return np.concatenate(list(on_local_cores(of, batches)))
 
 
 def _in_totals(stack: Stack, known: Panel, inputs: Inputs) -> Array:

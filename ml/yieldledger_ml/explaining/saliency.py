@@ -7,7 +7,6 @@ import torch
 
 from yieldledger_ml.arrays import Array
 from yieldledger_ml.explaining.drivers import Breakdown
-from yieldledger_ml.modelling.inputs import FIRST_PREDICTOR
 from yieldledger_ml.modelling.stack import Stack
 
 
@@ -18,12 +17,12 @@ class Saliency(NamedTuple):
     """The gradient times each driver's departure, in the yield's unit: (zones, drivers)."""
 
 
-def saliency(stack: Stack, breakdown: Breakdown) -> Saliency:
+def saliency(stack: Stack, breakdown: Breakdown, model: int) -> Saliency:
+    """`model` is a place in `MODELS`."""
     values = breakdown.inputs.values[breakdown.zones]
-    season = values[:, -1, FIRST_PREDICTOR:]
-    trees = torch.tensor(stack.trees.predict(season)) if stack.trees else None
     sequences = torch.tensor(values, requires_grad=True)
-    gradients = torch.autograd.grad(stack.forward(sequences, trees).sum(), sequences)[0].numpy()
+    forecasts = stack.forward(sequences, stack.corrections(values))[:, model]
+    gradients = torch.autograd.grad(forecasts.sum(), sequences)[0].numpy()
     along = [
         np.tensordot(breakdown.parts(zone), gradient)
         for zone, gradient in zip(breakdown.zones, gradients, strict=True)

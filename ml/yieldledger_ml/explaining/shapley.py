@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from yieldledger_ml.arrays import Array
 from yieldledger_ml.explaining.drivers import Breakdown, Predict
-from yieldledger_ml.parallel import on_local_cores
 
 COALITIONS_PER_DRIVER = 24
 
@@ -31,17 +31,16 @@ def shapley(
     """
     import shap  # It takes seconds, which a report without drivers needn't spend.
 
-    def forecasts(coalitions: Array) -> Array:
-        zones = on_local_cores(
-            lambda zone: predict(breakdown.mixed(zone, coalitions)), breakdown.zones.tolist()
-        )
-        return np.column_stack(list(zones))
-
     size = len(breakdown.drivers)
-    explainer = shap.KernelExplainer(forecasts, np.zeros((1, size)))
-    with _seeded(seed):
+    bases = breakdown.forecasts(predict, ordinary := np.zeros((1, size)))[:, 0]
+
+    def outputs(coalitions: Array) -> Array:
+        return breakdown.forecasts(predict, coalitions).swapaxes(0, 1).reshape(len(coalitions), -1)
+
+    explainer = shap.KernelExplainer(outputs, ordinary)
+    with _seeded(seed), threadpool_limits(1):  # Its regressions are too small to share out.
         values = explainer.shap_values(np.ones(size), nsamples=per_driver * size, l1_reg=False)
-    return Shapley(np.atleast_1d(explainer.expected_value), values.reshape(size, -1).T)
+    return Shapley(bases, values.reshape(size, *bases.shape).swapaxes(0, 1))
 
 
 @contextmanager

@@ -7,12 +7,11 @@ import polars as pl
 from msgspec.structs import replace
 
 from yieldledger_ml.data.panel import Panel
-from yieldledger_ml.explaining.attributions import models
 from yieldledger_ml.explaining.drivers import Breakdown
 from yieldledger_ml.explaining.shapley import shapley
 from yieldledger_ml.modelling.base import fit_base
 from yieldledger_ml.modelling.model import Model
-from yieldledger_ml.modelling.stack import Stack
+from yieldledger_ml.modelling.stack import MODELS, Stack
 from yieldledger_ml.modelling.walk import fit_bases, walk
 from yieldledger_ml.parallel import on_local_cores
 
@@ -30,9 +29,9 @@ def trials(model: Model, panel: Panel, year: int, zones: pl.Series) -> pl.DataFr
     rows = []
     for change, value, stack, explained in _refits(model, panel, year):
         breakdown = Breakdown.of(stack, panel, explained, sample)
-        for label, one in models(stack).items():
-            sizes = np.abs(shapley(one.predict, breakdown).values).mean(0)
-            named = zip(breakdown.drivers, sizes, strict=True)
+        sizes = np.abs(shapley(stack.predict_both, breakdown).values).mean(0)
+        for label, own in zip(MODELS, sizes.T, strict=True):
+            named = zip(breakdown.drivers, own, strict=True)
             rows += [(label, change, value, driver.name, size) for driver, size in named]
     return pl.DataFrame(rows, [*_TRIAL, "driver", "shap"], orient="row")
 

@@ -3,14 +3,19 @@
 from typing import NamedTuple
 
 import numpy as np
-from lime.lime_tabular import LimeTabularExplainer
+import sklearn
+from lime.lime_base import LimeBase
+from threadpoolctl import threadpool_limits
 
 from yieldledger_ml.arrays import Array
 from yieldledger_ml.explaining.drivers import Breakdown, Predict
-from yieldledger_ml.parallel import on_local_cores
 
 SAMPLES_PER_DRIVER = 16
 MIN_SAMPLES = 300
+SPREAD = 0.5
+"""How far a sample strays from the season, as a share of each driver's departure from normal."""
+KERNEL_WIDTH = 0.75
+"""Times the root of the number of drivers, as in lime's tabular explainer."""
 
 
 class Surrogate(NamedTuple):
@@ -21,27 +26,23 @@ class Surrogate(NamedTuple):
 
 
 def surrogate(predict: Predict, breakdown: Breakdown, seed: int = 0) -> Surrogate:
-    """Make each driver stronger or weaker at random, by about half of its departure from normal."""
+    """Make each driver stronger or weaker at random. One set of samples serves every zone."""
     size = len(breakdown.drivers)
-    normal, actual = np.zeros(size), np.ones(size)
+    samples = max(SAMPLES_PER_DRIVER * size, MIN_SAMPLES)
+    steps = np.random.RandomState(seed).normal(size=(samples, size))
+    steps[0] = 0  # The library takes the first sample for the season itself.
+    forecasts = np.moveaxis(breakdown.forecasts(predict, 1 + SPREAD * steps), 1, -1)
+    distances = np.linalg.norm(steps, axis=1) / (KERNEL_WIDTH * np.sqrt(size))
+    lime = LimeBase(lambda distance: np.exp(-(distance**2) / 2))
 
-    def around(zone: int) -> tuple[Array, float]:
-        # A new explainer for each zone: a seeded one answers differently on its second call.
-        explainer = LimeTabularExplainer(
-            np.stack([normal, actual]),
-            mode="regression",
-            feature_selection="none",
-            discretize_continuous=False,
-            sample_around_instance=True,
-            random_state=seed,
+    def line(outputs: Array) -> list[float]:
+        _, slopes, fit, _ = lime.explain_instance_with_data(
+            steps, outputs[:, None], distances, 0, size, feature_selection="none"
         )
-        line = explainer.explain_instance(
-            actual,
-            lambda strengths: predict(breakdown.mixed(zone, strengths)),
-            num_samples=max(SAMPLES_PER_DRIVER * size, MIN_SAMPLES),
-        )
-        slopes = [slope for _, slope in sorted(line.local_exp[1])]
-        return slopes / explainer.scaler.scale_, line.score
+        return [fit, *(slope / SPREAD for _, slope in sorted(slopes))]
 
-    values, fits = zip(*on_local_cores(around, breakdown.zones.tolist()), strict=True)
-    return Surrogate(np.array(values), np.array(fits))
+    # Checking its arguments would take scikit-learn longer than fitting so small a line.
+    unchecked = sklearn.config_context(assume_finite=True, skip_parameter_validation=True)
+    with unchecked, threadpool_limits(1):
+        lines = np.moveaxis(np.apply_along_axis(line, -1, forecasts), -1, 1)
+    return Surrogate(lines[:, 1:], lines[:, 0])

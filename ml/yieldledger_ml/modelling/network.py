@@ -44,6 +44,7 @@ class Network(nn.Module):
 
     def __init__(self, features: int, settings: Settings) -> None:
         super().__init__()
+        torch.set_num_threads(1)  # Networks run side by side, and sum alike on any number of cores.
         # Layers draw their first weights from torch's one generator, which threads share.
         with _GLOBAL_GENERATOR, torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(settings.seed)
@@ -109,7 +110,6 @@ class Examples:
 
 def train(network: Network, examples: Examples, settings: Settings, updates: int = UPDATES) -> None:
     """Minimise the paper's three terms: yield error, good-year cross-entropy, reconstruction."""
-    torch.set_num_threads(1)
     random = np.random.default_rng(settings.seed)
     weights: list[Tensor] = list(network.parameters())
     # The functional Adam, because building torch's optimiser class imports its compiler (seconds).

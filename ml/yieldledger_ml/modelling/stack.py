@@ -27,10 +27,13 @@ from yieldledger_ml.modelling.settings import Settings
 from yieldledger_ml.modelling.shares import Shares
 from yieldledger_ml.modelling.trees import TREES, Trees
 
+MODELS = ("stack", "network")
+"""The published forecast, and the network's without the trees."""
+
 
 @dataclass(frozen=True)
 class Stack:
-    """A fitted model. `predict` and `predict_alone` are pure functions of `Inputs.values`."""
+    """A fitted model. Its forecasts are pure functions of `Inputs.values`."""
 
     selection: Selection
     linear: Linear
@@ -44,27 +47,32 @@ class Stack:
 
     def predict(self, values: Array) -> Array:
         """The forecast, in the yield's unit, for each sequence of shape (STEPS, features)."""
-        if self.trees is None:
-            return self.predict_alone(values)
-        trees = self.trees.predict(values[:, -1, FIRST_PREDICTOR:])
-        with torch.no_grad():
-            return self.forward(_tensor(values), _tensor(trees)).numpy()
+        return self.predict_both(values)[:, 0]
 
     def predict_alone(self, values: Array) -> Array:
         """The same from the network without the trees."""
-        with torch.no_grad():
-            return self.forward(_tensor(values)).numpy()
+        return replace(self, trees=None).predict(values)
 
-    def forward(self, values: Tensor, trees: Tensor | None = None) -> Tensor:
-        """The differentiable part: the network alone, or the stack at the given trees' outputs."""
+    def predict_both(self, values: Array) -> Array:
+        """A column for each of `MODELS`, at the cost of one: they share the network's backbone."""
+        with torch.no_grad():
+            return self.forward(_tensor(values), self.corrections(values)).numpy()
+
+    def corrections(self, values: Array) -> Tensor | None:
+        """What each tree model predicts, if there are any."""
+        return self.trees and _tensor(self.trees.predict(values[:, -1, FIRST_PREDICTOR:]))
+
+    def forward(self, values: Tensor, trees: Tensor | None) -> Tensor:
+        """The differentiable part of `predict_both`, at the given trees' outputs."""
         last = values[:, -1]
         output: Output = self.network(
             values[..., LAST_YIELD:],
             last[:, FIRST_PREDICTOR:] @ _tensor(self.linear.weights),
             last.new_zeros(len(last), len(TREES)) if trees is None else trees,
         )
-        departure = (output.alone if trees is None else output.stacked)[:, 0]
-        return (last[:, EXPECTED] + last[:, SCALE] * departure).clamp(min=0).double()
+        heads = output.alone if trees is None else output.stacked, output.alone
+        departures = torch.column_stack([head[:, 0] for head in heads])
+        return (last[:, [EXPECTED]] + last[:, [SCALE]] * departures).clamp(min=0).double()
 
 
 def fit_stack(panel: Panel, base: Base, earlier: Sequence[Base], settings: Settings) -> Stack:

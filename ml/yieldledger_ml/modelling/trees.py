@@ -93,7 +93,7 @@ class Trees:
             self.forest.predict(inputs, num_threads=1),
             self.xgb.inplace_predict(inputs),
             self.lgb.predict(inputs, num_threads=1),
-            self.cat.predict(inputs, thread_count=1),
+            self.cat.predict(np.asfortranarray(inputs), thread_count=1),  # It reads by column.
         )
         return np.column_stack([np.asarray(column, np.float32) for column in columns])
 

@@ -102,7 +102,6 @@ def _size(network: Network, settings: Settings, share: float) -> dict[str, Any]:
     small = shrink(network, smaller)
     sequences = torch.ones(_TIMED_ZONES, STEPS, small.reconstruct.out_features)
     trees = torch.ones(_TIMED_ZONES, len(TREES))
-    torch.set_num_threads(1)
     with torch.no_grad():
         timer = timeit.Timer(lambda: small(sequences, trees[:, 0], trees), timer=time.thread_time)
         seconds = min(timer.repeat(repeat=5, number=5)) / 5
