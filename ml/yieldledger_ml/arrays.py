@@ -25,6 +25,11 @@ def median(values: Array, axis: int | None = None) -> Array:
     return np.where(empty, np.nan, middle).squeeze(axis)
 
 
+def spread(values: Array, axis: int | None = None) -> Array:
+    """The greatest figure minus the least; NaN, without a warning, where there is none."""
+    return np.asarray(np.fmax.reduce(values, axis) - np.fmin.reduce(values, axis))
+
+
 def filled(values: Array, fallback: Array | float = 0.0) -> Array:
     return np.where(np.isnan(values), fallback, values)
 

@@ -14,8 +14,8 @@ from typing import Any, Self
 from threadpoolctl import threadpool_limits
 
 from yieldledger.errors import InputError, UnreachableError, VerificationError
+from yieldledger_ml.modelling.libraries import libraries
 from yieldledger_ml.parallel import Mapper, R, T
-from yieldledger_ml.training import libraries
 
 _ADDRESS = re.compile(r"(tls|tcp)://([\w.-]+|\[[0-9a-fA-F:]+\]):\d{1,5}")
 

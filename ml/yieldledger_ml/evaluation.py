@@ -44,7 +44,7 @@ def evaluate(
     """Forecast each of the last `test_years` (up to ten by default) from the years before it."""
     check_level(level)
     task = Task.of(target, **options)
-    data = verified(datasets, task, workspace or Workspace.open(), as_of=as_of)
+    data = verified(datasets, task, workspace, as_of=as_of)
     rows, scores = backtest(data.panel, test_years, settings, level, mapper)
     table = published(rows).with_columns(rows["observed"])
     if predictions is not None:

@@ -13,10 +13,11 @@ from yieldledger.errors import InputError, VerificationError
 from yieldledger.runs import StoredModel, facts, load_model, model_hash
 from yieldledger.workspace import Workspace
 from yieldledger_ml.data.verified import Provenance, Verified
+from yieldledger_ml.modelling.libraries import libraries
 from yieldledger_ml.modelling.model import Model, fit_model
 from yieldledger_ml.modelling.model_files import from_files, to_files
 from yieldledger_ml.parallel import Mapper, on_local_cores
-from yieldledger_ml.training import claims, libraries
+from yieldledger_ml.training import claims
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,10 @@
 """`train`: verify the inputs, fit, and log the model."""
 
-import platform
 from collections.abc import Iterable
 from dataclasses import dataclass
-from importlib import metadata
 from typing import Any, Unpack
 
-import catboost
-import lightgbm
-import numpy as np
 import polars as pl
-import torch
-import xgboost
 from msgspec.structs import asdict
 
 from yieldledger.datasets.fetch import scope_of
@@ -21,6 +14,7 @@ from yieldledger.zones import zone_key
 from yieldledger_chaincode.messages import RecordName
 from yieldledger_ml.data.task import Exclusion, Task, TaskOptions
 from yieldledger_ml.data.verified import Provenance, Verified, verified
+from yieldledger_ml.modelling.libraries import libraries
 from yieldledger_ml.modelling.model import Model, fit_model
 from yieldledger_ml.modelling.model_files import to_files
 from yieldledger_ml.modelling.settings import DEFAULTS, Settings
@@ -107,17 +101,6 @@ def claims(model: Model, data: Verified) -> dict[str, Any]:
         "seed": settings.pop("seed"),
         "settings": settings,
         "scores": _headline(model),
-    }
-
-
-def libraries() -> dict[str, str]:
-    """The versions and the machine that a model's bytes depend on."""
-    used = {m.__name__: str(m.__version__) for m in (catboost, lightgbm, np, pl, torch, xgboost)}
-    machine = platform.system(), platform.machine(), torch.backends.cpu.get_cpu_capability()
-    return used | {
-        "yieldledger": metadata.version("yieldledger"),
-        "python": platform.python_version(),
-        "machine": " ".join(machine),
     }
 
 

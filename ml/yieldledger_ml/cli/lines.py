@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from yieldledger_ml.scoring.verdict import PairedTest
     from yieldledger_ml.training import Training
 
+SYNTHETIC = "The data is synthetic: these figures describe no real harvest."
 _NAMES_SHOWN = 12
 
 
@@ -93,7 +94,7 @@ def _sources(read: Provenance) -> Iterator[str]:
     cited = ", ".join(f"{one.dataset} version {one.version}" for one in read.inputs)
     yield f"Verified {counted(read.records, 'record')} of {cited}."
     if joining.synthetic:
-        yield "The data is synthetic: these figures describe no real harvest."
+        yield SYNTHETIC
     for dataset, zones in joining.without_predictors.items():
         yield f"Zones with yields that are not in {dataset}: {_some(zones)}"
     for dataset, zones in joining.without_yields.items():

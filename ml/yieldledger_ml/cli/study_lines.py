@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from yieldledger.cli.output import counted, spans
 from yieldledger.reading.vocabulary import quantity
-from yieldledger_ml.cli.lines import provenance, table
+from yieldledger_ml.cli.lines import SYNTHETIC, provenance, table
 
 if TYPE_CHECKING:
     from yieldledger_ml.studies.ablation import Ablation
@@ -26,7 +26,7 @@ def summary(done: DatasetSummary) -> Iterator[str]:
     cited, zones = done.input, counted(done.zones, "zone")
     yield f"Verified {cited.dataset} version {cited.version}: {zones}{years}."
     if done.synthetic:
-        yield "The data is synthetic: these figures describe no real harvest."
+        yield SYNTHETIC
     yield from table("Statistics (missing is a share of the full grid)", done.statistics)
     for by, gaps in (("year", done.missing_by_year), ("zone", done.missing_by_zone)):
         worst = (

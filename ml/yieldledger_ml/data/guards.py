@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Struct
 
 from yieldledger.reading.vocabulary import UNITS, is_code, quantity, slug
-from yieldledger_ml.arrays import Array, count, mean, median
+from yieldledger_ml.arrays import Array, count, mean, median, spread
 from yieldledger_ml.data.panel import Panel, Predictor
 
 _ENOUGH = 12
@@ -35,8 +35,8 @@ def select(known: Panel) -> Selection:
     areas = _areas(known)
     for index, predictor in enumerate(known.predictors):
         values = known.values[:, :-1, index]
-        varies = bool((_spread(values) > 0).any())
-        if not _spread(values.ravel()) > 0:
+        varies = bool((spread(values, 1) > 0).any())
+        if not spread(values) > 0:
             blank.add(predictor.variable)
         elif reason := _objection(predictor, values if varies else None, known, areas):
             left_out[predictor.name] = reason
@@ -54,13 +54,9 @@ def _areas(known: Panel) -> list[Array]:
     areas = [known.area[:, :-1]]
     for index, predictor in enumerate(known.predictors):
         unit = UNITS.get(slug(predictor.unit or ""))
-        if quantity(_name(predictor)) == "area" or (unit and unit.measures == "area"):
+        if quantity(predictor.attribute) == "area" or (unit and unit.measures == "area"):
             areas.append(known.values[:, :-1, index])
     return [np.where(area > 0, area, np.nan) for area in areas]
-
-
-def _name(predictor: Predictor) -> str:
-    return predictor.variable.rpartition(":")[2]
 
 
 def _objection(
@@ -77,7 +73,7 @@ def _objection(
 
 
 def _by_name(predictor: Predictor) -> str | None:
-    name = _name(predictor)
+    name = predictor.attribute
     if is_code(name) or _ROW_NUMBERS.intersection(name.split("_")):
         return "an identifier"
     # Word by word, because an anomaly or an index of the harvest gives it away too.
@@ -154,7 +150,3 @@ def _standardised(values: Array) -> Array:
     size = np.sqrt(mean(swings**2, 1))
     usable = (size > 0) & (count(values, 1) >= _FEW_YEARS)
     return np.asarray(swings / np.where(usable, size, np.nan)[:, None])
-
-
-def _spread(values: Array) -> Array:
-    return np.asarray(np.fmax.reduce(values, -1) - np.fmin.reduce(values, -1))

@@ -13,6 +13,10 @@ from yieldledger_ml.arrays import Array
 from yieldledger_ml.data.season import Season
 
 
+def dated_name(variable: str, month: int | None) -> str:
+    return f"{variable}_m{month:02}" if month else variable
+
+
 class Predictor(Struct, frozen=True):
     """One figure for each zone and year, such as August's rain."""
 
@@ -26,7 +30,12 @@ class Predictor(Struct, frozen=True):
 
     @property
     def name(self) -> str:
-        return f"{self.variable}_m{self.month:02}" if self.month else self.variable
+        return dated_name(self.variable, self.month)
+
+    @property
+    def attribute(self) -> str:
+        """The variable, without the dataset that tells it from another of its name."""
+        return self.variable.rpartition(":")[2]
 
 
 @dataclass(frozen=True)
@@ -100,6 +109,12 @@ class Panel:
             area=cut(self.area, span, np.nan),
             values=cut(self.values, span + 1, np.nan),
         )
+
+    def with_readings(self, affected: Array, value: Array | float = np.nan) -> Self:
+        """Replace the last year's readings of the `affected` predictors, by default with gaps."""
+        values = self.values.copy()
+        values[:, -1] = np.where(affected, value, values[:, -1])
+        return replace(self, values=values)
 
     def columns(self, predictors: tuple[Predictor, ...]) -> Array:
         """The values of `predictors`, all missing for any that this panel lacks."""

@@ -32,9 +32,14 @@ class Provenance(Struct, frozen=True):
 @dataclass(frozen=True)
 class Verified:
     task: Task
+    tables: list[VerifiedTable]
     panel: Panel
     provenance: Provenance
     checkpoint: str
+
+    @property
+    def synthetic(self) -> bool:
+        return self.provenance.joining.synthetic
 
     @classmethod
     def of(cls, tables: Sequence[VerifiedTable], task: Task) -> "Verified":
@@ -47,19 +52,19 @@ class Verified:
             disputes=[dispute for table in tables for dispute in table.disputes],
             joining=joining,
         )
-        return cls(task, panel, provenance, tables[0].checkpoint)
+        return cls(task, tables, panel, provenance, tables[0].checkpoint)
 
 
 def verified(
     datasets: str | Iterable[str],
     task: Task,
-    workspace: Workspace,
+    workspace: Workspace | None,
     *,
     scope: Scope = EVERYTHING,
     as_of: int | None = None,
 ) -> Verified:
     """Verify the datasets of a new task, and refuse an exclusion that names no yield."""
-    names = several(datasets)
+    workspace, names = workspace or Workspace.open(), several(datasets)
     if not names:
         raise InputError("Name at least one dataset.")
     if task.zone_table:

@@ -5,13 +5,13 @@ season's total. A person knows it as one thing, so every method here moves the f
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from msgspec import Struct
 
 from yieldledger_ml.arrays import Array
-from yieldledger_ml.data.panel import Panel
+from yieldledger_ml.data.panel import Panel, dated_name
 from yieldledger_ml.modelling.features import Feature
 from yieldledger_ml.modelling.inputs import LAST_YIELD, Inputs
 from yieldledger_ml.modelling.stack import Stack
@@ -35,7 +35,7 @@ class Driver(Struct, frozen=True):
 
     @property
     def name(self) -> str:
-        return f"{self.variable}_m{self.month:02}" if self.month else self.variable
+        return dated_name(self.variable, self.month)
 
 
 EARLIER = Driver("earlier_years")
@@ -116,9 +116,8 @@ def _in_totals(stack: Stack, known: Panel, inputs: Inputs) -> Array:
     """A month's part in a total is what the total would be if every other month were normal."""
     parts = np.zeros((13, *inputs.values[:, -1].shape), np.float32)
     for month in {feature.month for feature in inputs.features if feature.month}:
-        values = known.values.copy()
-        values[:, -1, [predictor.month != month for predictor in known.predictors]] = np.nan
-        parts[month] = stack.inputs(replace(known, values=values), known.years[-1]).values[:, -1]
+        others = np.array([predictor.month != month for predictor in known.predictors])
+        parts[month] = stack.inputs(known.with_readings(others), known.years[-1]).values[:, -1]
     # Extreme totals are capped, so the parts can miss the whole. They share the gap by their size.
     sizes = np.abs(parts)
     return np.asarray(

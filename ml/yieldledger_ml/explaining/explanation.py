@@ -76,7 +76,7 @@ def explain(
         write_file(Path(out, f"{name}.csv"), frame_csv(table))
 
     matter = drivers_matter(fitted.verdict)
-    canvas = Canvas(Path(out), year, fitted.unit, data.provenance.joining.synthetic, matter)
+    canvas = Canvas(Path(out), year, fitted.unit, data.synthetic, matter)
     charts.draw(canvas, found, refits, chosen)
     diagnostics.draw(canvas, record, plotted["scores"])
     return Explanation(

@@ -12,7 +12,7 @@ from yieldledger_ml.explaining.shapley import shapley
 from yieldledger_ml.modelling.base import fit_base
 from yieldledger_ml.modelling.model import Model
 from yieldledger_ml.modelling.stack import MODELS, Stack
-from yieldledger_ml.modelling.walk import fit_bases, walk
+from yieldledger_ml.modelling.walk import behind, fit_bases, fit_fold, walk
 from yieldledger_ml.parallel import on_local_cores
 
 YEARS = 4
@@ -64,8 +64,8 @@ def _refits(model: Model, panel: Panel, year: int) -> Iterator[tuple[str, int, S
 
     def reseeded(seed: int) -> Stack:
         # Earlier years' trees only supply training examples, so they serve every seed.
-        own = [*bases, fit_base(panel, fitted_for, seed)]
-        return walk(panel, [fitted_for], replace(settings, seed=seed), map, own)[0].stack
+        own = behind(panel, bases | {fitted_for: fit_base(panel, fitted_for, seed)}, fitted_for)
+        return fit_fold(panel, replace(settings, seed=seed), own).stack
 
     seeds = [seed for seed in range(SEEDS + 1) if seed != settings.seed][:SEEDS]
     for seed, stack in zip(seeds, list(on_local_cores(reseeded, seeds)), strict=True):

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from yieldledger_ml.arrays import Array, count, filled, mean
 from yieldledger_ml.data.guards import Selection
-from yieldledger_ml.data.panel import Panel, Predictor
+from yieldledger_ml.data.panel import Panel, Predictor, dated_name
 
 LIMIT_SIGMAS = 3.0
 """Nothing is learnt about seasons more extreme than this, so nothing is claimed of them."""
@@ -36,8 +36,10 @@ class Feature(Struct, frozen=True):
 
     @property
     def name(self) -> str:
-        when = f"_m{self.month:02}" if self.month else "_season" if self.kind == "season" else ""
-        return f"{self.variable}{when}{'_regional' if self.regional else ''}"
+        season = "_season" if self.kind == "season" else ""
+        return (
+            dated_name(self.variable, self.month) + season + ("_regional" if self.regional else "")
+        )
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The paper's network: MLP embedding, BiLSTM, Transformer encoder, and stacked heads."""
 
 import threading
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -97,8 +97,7 @@ def _head(inputs: int, hidden: int) -> nn.Sequential:
     return nn.Sequential(nn.Linear(inputs, hidden), nn.Tanh(), last)
 
 
-@dataclass(frozen=True)
-class Examples:
+class Examples(NamedTuple):
     """Earlier zone-years. The linear response and the trees' never saw the year they predict."""
 
     sequences: Array
@@ -108,8 +107,13 @@ class Examples:
     good: Array
 
 
-def train(network: Network, examples: Examples, settings: Settings, updates: int = UPDATES) -> None:
+def train(
+    network: Network, years: Sequence[Examples], settings: Settings, updates: int = UPDATES
+) -> None:
     """Minimise the paper's three terms: yield error, good-year cross-entropy, reconstruction."""
+    if not any(len(year.good) for year in years):
+        return
+    examples = Examples(*map(np.concatenate, zip(*years, strict=True)))
     random = np.random.default_rng(settings.seed)
     weights: list[Tensor] = list(network.parameters())
     # The functional Adam, because building torch's optimiser class imports its compiler (seconds).
@@ -118,7 +122,7 @@ def train(network: Network, examples: Examples, settings: Settings, updates: int
     for update in range(updates):
         rows = random.permutation(len(examples.good))[:BATCH]
         sequences, linear, trees, departures, good = (
-            torch.as_tensor(array[rows], dtype=torch.float32) for array in vars(examples).values()
+            torch.as_tensor(array[rows], dtype=torch.float32) for array in examples
         )
         kept = torch.from_numpy(random.random(sequences.shape) >= INPUT_DROPOUT)
         output = network(sequences * kept / (1 - INPUT_DROPOUT), linear, trees)

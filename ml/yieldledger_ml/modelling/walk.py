@@ -1,6 +1,6 @@
 """Walking forward: each year is forecast by a model fitted on the years before it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -12,7 +12,9 @@ from yieldledger.progress import track
 from yieldledger_ml.arrays import count, latest
 from yieldledger_ml.data.panel import Panel
 from yieldledger_ml.modelling.base import Base, fit_base
-from yieldledger_ml.modelling.inputs import SCALE, Inputs
+from yieldledger_ml.modelling.calibration import CALIBRATION_YEARS
+from yieldledger_ml.modelling.hindcast import Hindcast
+from yieldledger_ml.modelling.inputs import SCALE, Evidence, Inputs
 from yieldledger_ml.modelling.naive import naive_forecasts
 from yieldledger_ml.modelling.settings import Settings
 from yieldledger_ml.modelling.stack import Stack, fit_stack, history_only
@@ -65,12 +67,20 @@ def last_years(
 
 def fit_bases(
     panel: Panel, years: Sequence[int], seed: int = 0, mapper: Mapper = on_local_cores
-) -> list[Base]:
+) -> dict[int, Base]:
     """The first stages that the networks of `years` need. They serve any settings of one seed."""
-    testable = testable_years(panel)
-    needed = sorted({*years, *(one for year in years for one in remembered(testable, year))})
+    needed = sorted({one for year in years for one in _years_behind(panel, year)})
     fits = mapper(partial(fit_base, panel, seed=seed), needed)
-    return list(track(fits, "Fitting the trees", len(needed)))
+    return {base.year: base for base in track(fits, "Fitting the trees", len(needed))}
+
+
+def behind(panel: Panel, bases: Mapping[int, Base], year: int) -> list[Base]:
+    """The first stages that the network of `year` trains on, and last its own."""
+    return [bases[one] for one in _years_behind(panel, year)]
+
+
+def _years_behind(panel: Panel, year: int) -> list[int]:
+    return [*[one for one in testable_years(panel) if one < year][-MEMORY_YEARS:], year]
 
 
 def walk(
@@ -78,14 +88,21 @@ def walk(
     years: Sequence[int],
     settings: Settings,
     mapper: Mapper = on_local_cores,
-    bases: Sequence[Base] | None = None,
+    bases: Mapping[int, Base] | None = None,
 ) -> list[Fold]:
     """Forecast each of `years` from the years before it. `bases` saves fitting them again."""
-    by_year = {base.year: base for base in bases or fit_bases(panel, years, settings.seed, mapper)}
-    testable = testable_years(panel)
-    tasks = [[by_year[one] for one in (*remembered(testable, year), year)] for year in years]
+    bases = bases or fit_bases(panel, years, settings.seed, mapper)
+    tasks = [behind(panel, bases, year) for year in years]
     folds = mapper(partial(fit_fold, panel, settings), tasks)
     return list(track(folds, "Training the network", len(tasks)))
+
+
+def walk_with_record(
+    panel: Panel, years: Sequence[int], settings: Settings, mapper: Mapper
+) -> tuple[list[Fold], pl.DataFrame]:
+    """The folds of `last_years`, and a record that reaches back far enough to calibrate them."""
+    folds = walk(panel, testable_years(panel)[-len(years) - CALIBRATION_YEARS :], settings, mapper)
+    return folds[-len(years) :], record_of(folds)
 
 
 def record_of(folds: Iterable[Fold]) -> pl.DataFrame:
@@ -112,19 +129,16 @@ def zone_rows(panel: Panel, year: int, stack: Stack, inputs: Inputs) -> pl.DataF
     return pl.DataFrame(columns, nan_to_null=True)
 
 
-def remembered(testable: list[int], year: int) -> list[int]:
-    """The years whose first stages the network of `year` trains on."""
-    return [one for one in testable if one < year][-MEMORY_YEARS:]
-
-
 def fit_fold(panel: Panel, settings: Settings, bases: Sequence[Base]) -> Fold:
     """Forecast the year of the last of `bases`."""
-    *earlier, base = bases
-    stack = fit_stack(panel, base, earlier, settings)
-    inputs = stack.inputs(panel, base.year)
+    base = bases[-1]
+    evidence = Evidence.of(panel.known_in(base.year), base.selection)
+    earlier = [Hindcast(evidence, one) for one in bases[:-1]]
+    stack = fit_stack(evidence, base, earlier, settings)
+    inputs = evidence.inputs(stack.linear, stack.shares)
     line, after = base.level + base.response, panel.known_in(base.year + 1)
     parts = {
-        "history_only": history_only(panel, base, earlier),
+        "history_only": history_only(base, earlier),
         "linear": line,
         **dict(zip(TREES, line + base.corrections.T, strict=True)),
         "network": stack.predict_alone(inputs.values),

@@ -7,7 +7,7 @@ import polars as pl
 from yieldledger_ml.explaining.drivers import drivers_matter
 from yieldledger_ml.modelling.calibration import calibrate
 from yieldledger_ml.modelling.model import Model
-from yieldledger_ml.scoring.scores import comparable, rmse, shortfalls
+from yieldledger_ml.scoring.scores import COVERAGE, comparable, rmse, shortfalls
 from yieldledger_ml.scoring.verdict import Comparison
 
 WARM_UP_YEARS = 3
@@ -64,6 +64,6 @@ def _warnings(model: Model, level: float) -> Warnings | None:
     alarms = shortfalls(rows).filter(below_percent=90, alarm_at=0.5)
     return Warnings(
         len(years),
-        rows.select(pl.col("observed").is_between("lower", "upper").mean()).item(),
+        rows.select(COVERAGE).item(),
         *alarms.select("shortfalls", "hits", "false_alarms").row(0),
     )

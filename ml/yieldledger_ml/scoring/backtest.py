@@ -1,15 +1,15 @@
 """The walk-forward test of a panel, and everything that is read from it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 import polars as pl
 
 from yieldledger_ml.data.panel import Panel
-from yieldledger_ml.modelling.calibration import CALIBRATION_YEARS, calibrate, national
+from yieldledger_ml.modelling.calibration import calibrate, national
 from yieldledger_ml.modelling.settings import Settings
-from yieldledger_ml.modelling.walk import Fold, last_years, record_of, testable_years, walk
+from yieldledger_ml.modelling.walk import Fold, last_years, walk_with_record
 from yieldledger_ml.parallel import Mapper, on_local_cores
 from yieldledger_ml.scoring import scores
 from yieldledger_ml.scoring.verdict import Verdict, judge
@@ -46,11 +46,9 @@ def backtest(
 ) -> tuple[pl.DataFrame, Backtest]:
     """Forecast each of the last years from those before it. Return the rows and their scores."""
     years = last_years(panel, test_years, settings.tuned_through)
-    folds = walk(panel, testable_years(panel)[-len(years) - CALIBRATION_YEARS :], settings, mapper)
-    record, tested = record_of(folds), folds[-len(years) :]
+    tested, record = walk_with_record(panel, years, settings, mapper)
     rows = pl.concat(calibrate(fold.rows, record, level) for fold in tested).drop_nulls("observed")
     worst = scores.worst_years(rows)
-    covered = pl.col("observed").is_between("lower", "upper")
     return rows, Backtest(
         verdict=judge(rows),
         overall=scores.score(rows),
@@ -63,7 +61,7 @@ def backtest(
         shortfalls=scores.shortfalls(rows),
         national=_national(rows, record, level),
         level=level,
-        coverage=rows.select(covered.mean()).item(),
+        coverage=rows.select(scores.COVERAGE).item(),
         left_out={k: v for fold in tested for k, v in fold.stack.selection.left_out.items()},
     )
 
@@ -92,9 +90,7 @@ def _at_each_cut_off(panel: Panel, months: list[int], fold: Fold) -> pl.DataFram
     cuts = []
     for step, month in enumerate(months):
         seen = [p.month in months[: step + 1] or p in static for p in panel.predictors]
-        values = known.values.copy()
-        values[:, -1, ~np.array(seen)] = np.nan
-        inputs = fold.stack.inputs(replace(known, values=values), fold.year)
+        inputs = fold.stack.inputs(known.with_readings(~np.array(seen)), fold.year)
         until = f"{month:02}-{panel.season.last_day(month):02}"
         forecast = fold.stack.predict(inputs.values)
         cuts.append(fold.rows.with_columns(stack=forecast, step=step, until=pl.lit(until)))

@@ -14,6 +14,9 @@ ALARM_CHANCES = (0.25, 0.5)
 
 _OBSERVED = pl.col("observed")
 
+COVERAGE = _OBSERVED.is_between("lower", "upper").mean()
+"""The share of calibrated rows whose interval held the harvest."""
+
 
 def comparable(record: pl.DataFrame) -> pl.DataFrame:
     """The rows on which every forecast can be scored: naive ones need an earlier yield."""

@@ -61,9 +61,7 @@ def ablate(
 ) -> Ablation:
     """Forecast the last years with each backbone, inside the product and on its own."""
     variants = seeded(structs.replace(settings, stacked=True), seeds)
-    data = verified(
-        datasets, Task.of(target, **options), workspace or Workspace.open(), as_of=as_of
-    )
+    data = verified(datasets, Task.of(target, **options), workspace, as_of=as_of)
     years = last_years(data.panel, test_years, settings.tuned_through)
     runs = Trials.on(data.panel, years, settings.seed, mapper).run(_every_variant, variants, years)
     record = scored([rows for run in runs for rows in run])
@@ -82,8 +80,8 @@ def ablate(
     if out is not None:
         files = save(out, {"ablation": scores, "ablation_by_seed": by_seed})
         files.append(charts.ablation(Path(out, "ablation.png"), scores, by_seed, naive, data))
-    common = years, data.panel.unit, _sentences(scores), files, data.provenance, data.checkpoint
-    return Ablation(*common, scores, by_seed, naive)
+    study = Study.of(data, years, _sentences(scores), files)
+    return Ablation(**vars(study), scores=scores, by_seed=by_seed, naive_rmse=naive)
 
 
 def _column(role: str, variant: str) -> str:

@@ -13,10 +13,9 @@ import torch
 from yieldledger_ml.arrays import Array
 from yieldledger_ml.data.panel import Panel
 from yieldledger_ml.modelling.base import Base
-from yieldledger_ml.modelling.features import LIMIT_SIGMAS
+from yieldledger_ml.modelling.hindcast import Hindcast
 from yieldledger_ml.modelling.inputs import EXPECTED, LAST_YIELD, SCALE, Evidence
-from yieldledger_ml.modelling.naive import normal
-from yieldledger_ml.modelling.network import Examples, Network, train
+from yieldledger_ml.modelling.network import Network, train
 from yieldledger_ml.modelling.settings import Settings
 from yieldledger_ml.modelling.trees import TREES
 
@@ -44,10 +43,8 @@ class Backbone:
         evidence = Evidence.of(panel.known_in(base.year), base.selection)
         values = evidence.sequences(base.year - panel.first_year, base.plain_level)
         network = Network(values.shape[2] - LAST_YIELD, settings)
-        years = [_examples(evidence, one) for one in earlier]
-        if any(len(year.good) for year in years):
-            columns = zip(*(vars(year).values() for year in years), strict=True)
-            train(network, Examples(*map(np.concatenate, columns)), settings, updates)
+        years = [Hindcast(evidence, one).plain_examples() for one in earlier]
+        train(network, years, settings, updates)
         return cls(network, values)
 
     def predict(self) -> Array:
@@ -57,17 +54,3 @@ class Backbone:
         last = sequences[:, -1]
         forecast = last[:, EXPECTED] + last[:, SCALE] * output.alone[:, 0]
         return np.asarray(forecast.clamp(min=0).double())
-
-
-def _examples(evidence: Evidence, base: Base) -> Examples:
-    step, yields = base.year - evidence.known.first_year, evidence.known.yields
-    usual = normal(yields[:, :step])
-    rows = evidence.history.evidence[:, step] & ~np.isnan(usual)
-    departures = (yields[:, step] - base.plain_level) / evidence.history.scale
-    return Examples(
-        sequences=evidence.sequences(step, base.plain_level)[rows, :, LAST_YIELD:],
-        linear=np.zeros(rows.sum()),
-        trees=np.zeros((rows.sum(), len(TREES))),
-        departures=departures[rows].clip(-LIMIT_SIGMAS, LIMIT_SIGMAS),
-        good=(yields[:, step] >= usual)[rows],
-    )

@@ -17,10 +17,10 @@ _SENSOR_CASES = 12
 def ablation(
     path: Path, scores: pl.DataFrame, by_seed: pl.DataFrame, naive: float, data: Verified
 ) -> Path:
-    title, synthetic = "Ablation: what each part adds", data.provenance.joining.synthetic
+    title, size = "Ablation: what each part adds", (10, 5.4)
     placed = scores.with_columns(place=pl.int_range(pl.len()) + pl.col("role").rle_id())
     seeds = by_seed.join(placed.select("role", "variant", "place"), ["role", "variant"])
-    with chart(path, title, columns=2, size=(10, 5.4), synthetic=synthetic, share_y=True) as grid:
+    with chart(path, title, columns=2, size=size, synthetic=data.synthetic, share_y=True) as grid:
         errors, gaps = grid
         for role, colour in _COLOURS.items():
             dots, rows = seeds.filter(role=role), placed.filter(role=role)
@@ -42,8 +42,8 @@ def ablation(
 
 def pruning(path: Path, sizes: pl.DataFrame, scores: pl.DataFrame, data: Verified) -> Path:
     title = "Structured pruning: accuracy, size and speed"
-    synthetic = data.provenance.joining.synthetic
-    with chart(path, title, columns=3, size=(11, 4), synthetic=synthetic) as (errors, size, speed):
+    with chart(path, title, columns=3, size=(11, 4), synthetic=data.synthetic) as grid:
+        errors, size, speed = grid
         for role in (IN_PRODUCT, ALONE):
             rows, colour = scores.filter(role=role), _COLOURS[role]
             shares, rmse = rows["pruned"], rows["rmse"]
@@ -57,7 +57,7 @@ def pruning(path: Path, sizes: pl.DataFrame, scores: pl.DataFrame, data: Verifie
         ):
             axes.plot(sizes["pruned"], sizes[column], "o-", color=INK)
             axes.set(title=label, ylim=(0, None))
-        for axes in (errors, size, speed):
+        for axes in grid:
             axes.set_xlabel("Units removed from each layer")
             axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
         errors.figure.legend(loc="outside lower center", ncols=2)
@@ -68,9 +68,8 @@ def stress(path: Path, scores: pl.DataFrame, level: float, data: Verified) -> Pa
     harm = pl.col("rmse").rank("ordinal", descending=True).over("shift")
     rows = scores.filter((pl.col("shift") != "sensor") | (harm <= _SENSOR_CASES))
     cut = f", with the {_SENSOR_CASES} worst sensor faults" if len(rows) < len(scores) else ""
-    title, synthetic = f"Stress test{cut}", data.provenance.joining.synthetic
-    size, places = (10, 1.8 + 0.24 * len(rows)), range(len(rows))
-    with chart(path, title, columns=2, size=size, synthetic=synthetic, share_y=True) as grid:
+    title, size, places = f"Stress test{cut}", (10, 1.8 + 0.24 * len(rows)), range(len(rows))
+    with chart(path, title, columns=2, size=size, synthetic=data.synthetic, share_y=True) as grid:
         errors, coverage = grid
         errors.hlines(places, rows["unshifted_rmse"], rows["rmse"], GREY)
         errors.plot(rows["naive_rmse"], places, "|", color=INK, ms=9, label="Best naive forecast")

@@ -59,9 +59,7 @@ def prune(
     levels, variants = sorted({0.0, *(shares or SHARES)}), seeded(settings, seeds)
     if len(levels) < 2 or not all(0 <= share < 1 for share in levels):
         raise InputError("A share to prune must be above 0 and under 1, such as 0.5.")
-    data = verified(
-        datasets, Task.of(target, **options), workspace or Workspace.open(), as_of=as_of
-    )
+    data = verified(datasets, Task.of(target, **options), workspace, as_of=as_of)
     years = last_years(data.panel, test_years, settings.tuned_through)
     trials = Trials.on(data.panel, years, settings.seed, mapper)
     runs = trials.run(partial(_pruned_fold, levels), variants, years)
@@ -77,10 +75,8 @@ def prune(
     if out is not None:
         files = save(out, {"pruning": sizes.join(scores, "pruned", maintain_order="right")})
         files.append(charts.pruning(Path(out, "pruning.png"), sizes, scores, data))
-    sentences = _sentences(sizes, scores)
-    return Pruning(
-        years, data.panel.unit, sentences, files, data.provenance, data.checkpoint, sizes, scores
-    )
+    study = Study.of(data, years, _sentences(sizes, scores), files)
+    return Pruning(**vars(study), sizes=sizes, scores=scores)
 
 
 def _pruned_fold(

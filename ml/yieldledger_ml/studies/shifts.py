@@ -79,20 +79,15 @@ def faults(known: Panel, sensors: Sequence[str]) -> Iterator[tuple[str, Panel]]:
     earlier, readings = known.values[:, :-1], known.values[:, -1]
     spread = np.sqrt(filled(mean((earlier - mean(earlier, 1)[:, None]) ** 2, (0, 1))))
     floor = np.where((known.values < 0).any((0, 1)), -np.inf, 0)
-
-    def reading(affected: Array, value: Array | float) -> Panel:
-        values = known.values.copy()
-        values[:, -1] = np.where(affected, value, readings)
-        return replace(known, values=values)
-
+    high, low = readings + spread, np.maximum(readings - spread, floor)
     for name in sensors:
-        yield f"{name} missing", reading(sources == name, np.nan)
-        yield f"{name} reads high", reading(variables == name, readings + spread)
-        yield f"{name} reads low", reading(variables == name, np.maximum(readings - spread, floor))
+        yield f"{name} missing", known.with_readings(sources == name)
+        yield f"{name} reads high", known.with_readings(variables == name, high)
+        yield f"{name} reads low", known.with_readings(variables == name, low)
     if len(sensors) > 1:
-        yield "every sensor missing", reading(np.isin(sources, sensors), np.nan)
+        yield "every sensor missing", known.with_readings(np.isin(sources, sensors))
 
 
 def _measures(predictor: Predictor, kind: str) -> bool:
     measured = predictor.variable == sensor(predictor)
-    return measured and quantity(predictor.variable.rpartition(":")[2]) == kind
+    return measured and quantity(predictor.attribute) == kind

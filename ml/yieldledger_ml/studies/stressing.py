@@ -14,19 +14,19 @@ from yieldledger_ml.arrays import Array
 from yieldledger_ml.data.panel import Panel
 from yieldledger_ml.data.task import Task, TaskOptions
 from yieldledger_ml.data.verified import verified
-from yieldledger_ml.modelling.calibration import CALIBRATION_YEARS, calibrate, check_level
+from yieldledger_ml.modelling.calibration import calibrate, check_level
 from yieldledger_ml.modelling.settings import DEFAULTS, Settings
 from yieldledger_ml.modelling.stack import Stack
 from yieldledger_ml.modelling.walk import (
     Fold,
     last_years,
-    record_of,
     testable_years,
     walk,
+    walk_with_record,
     zone_rows,
 )
 from yieldledger_ml.parallel import Mapper, on_local_cores
-from yieldledger_ml.scoring.scores import best_naive, rmse
+from yieldledger_ml.scoring.scores import COVERAGE, best_naive, rmse
 from yieldledger_ml.scoring.verdict import compare
 from yieldledger_ml.studies import charts, shifts
 from yieldledger_ml.studies.files import save
@@ -69,9 +69,7 @@ def stress(
     `regions` maps a name to its zones. By default, zones are grouped by climate and yield.
     """
     check_level(level)
-    data = verified(
-        datasets, Task.of(target, **options), workspace or Workspace.open(), as_of=as_of
-    )
+    data = verified(datasets, Task.of(target, **options), workspace, as_of=as_of)
     panel = data.panel
     years = last_years(panel, test_years, settings.tuned_through)
     groups = (
@@ -80,8 +78,8 @@ def stress(
     measure, by_dryness = shifts.driest_first(panel)
     dry = sorted(_quarter([year for year in by_dryness if year in years] or years))
 
-    folds = walk(panel, testable_years(panel)[-len(years) - CALIBRATION_YEARS :], settings, mapper)
-    bench, tested = _Bench(panel, settings, record_of(folds), level), folds[-len(years) :]
+    tested, record = walk_with_record(panel, years, settings, mapper)
+    bench = _Bench(panel, settings, record, level)
     usual = pl.concat(bench.forecast(fold, fold.stack, panel) for fold in tested)
     sensors = sorted(
         {shifts.sensor(one) for fold in tested for one in fold.stack.selection.varying}
@@ -93,8 +91,8 @@ def stress(
         *bench.untaught([f for f in tested if f.year in dry], _quarter(by_dryness), mapper),
         *(rows for year in mapper(partial(bench.faulty, sensors), tested) for rows in year),
     ]
-    naive = best_naive(record := scored(cases))
-    scores = pl.DataFrame(_score(rows, naive) for rows in record.partition_by("shift", "scenario"))
+    naive = best_naive(outcomes := scored(cases))
+    scores = pl.DataFrame(_score(one, naive) for one in outcomes.partition_by("shift", "scenario"))
     scores = scores.sort(pl.col("shift").cast(pl.Enum(["none", *_SHIFTS])), maintain_order=True)
 
     members = {name: np.array(panel.names)[zones].tolist() for name, zones in groups.items()}
@@ -107,8 +105,8 @@ def stress(
         f"The driest test years, by {_DRY_BY[measure]}: {', '.join(map(str, dry))}.",
         *_sentences(scores, list(groups), level),
     ]
-    common = years, panel.unit, sentences, files, data.provenance, data.checkpoint
-    return Stress(*common, scores, level, members, dry)
+    study = Study.of(data, years, sentences, files)
+    return Stress(**vars(study), scores=scores, level=level, regions=members, dry_years=dry)
 
 
 @dataclass(frozen=True)
@@ -176,7 +174,7 @@ def _score(rows: pl.DataFrame, naive: str) -> dict[str, Any]:
         unshifted_rmse=rmse("stack"),
         naive_rmse=rmse(naive),
         bias=(pl.col("forecast") - pl.col("observed")).mean(),
-        coverage=pl.col("observed").is_between("lower", "upper").mean(),
+        coverage=COVERAGE,
     ).row(0, named=True) | {
         "outcome": compare(rows, "stack", "forecast").outcome if shifted else None
     }

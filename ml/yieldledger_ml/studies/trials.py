@@ -15,10 +15,10 @@ from yieldledger.errors import InputError
 from yieldledger.progress import track
 from yieldledger_ml.arrays import Array
 from yieldledger_ml.data.panel import Panel
-from yieldledger_ml.data.verified import Provenance
+from yieldledger_ml.data.verified import Provenance, Verified
 from yieldledger_ml.modelling.base import Base
 from yieldledger_ml.modelling.settings import Settings
-from yieldledger_ml.modelling.walk import fit_bases, remembered, testable_years
+from yieldledger_ml.modelling.walk import behind, fit_bases
 from yieldledger_ml.parallel import Mapper, R
 from yieldledger_ml.scoring.scores import comparable, rmse, score
 from yieldledger_ml.scoring.verdict import compare
@@ -42,6 +42,10 @@ class Study:
     provenance: Provenance
     checkpoint: str
 
+    @staticmethod
+    def of(data: Verified, years: list[int], sentences: list[str], files: list[Path]) -> "Study":
+        return Study(years, data.panel.unit, sentences, files, data.provenance, data.checkpoint)
+
 
 @dataclass(frozen=True)
 class Trials:
@@ -53,7 +57,7 @@ class Trials:
 
     @classmethod
     def on(cls, panel: Panel, years: Sequence[int], seed: int, mapper: Mapper) -> Self:
-        return cls(panel, {one.year: one for one in fit_bases(panel, years, seed, mapper)}, mapper)
+        return cls(panel, fit_bases(panel, years, seed, mapper), mapper)
 
     def run(self, fit: Fit[R], variants: Sequence[Settings], years: Sequence[int]) -> list[list[R]]:
         """For each variant, what `fit` gives for each year. All of them run side by side."""
@@ -109,5 +113,4 @@ def _reach(grid: Array) -> float | None:
 
 def _fit(fit: Fit[R], panel: Panel, bases: Mapping[int, Base], task: tuple[Settings, int]) -> R:
     settings, year = task
-    needed = (*remembered(testable_years(panel), year), year)
-    return fit(panel, settings, [bases[one] for one in needed])
+    return fit(panel, settings, behind(panel, bases, year))

@@ -67,9 +67,7 @@ def tune(
     if not 1 <= trials <= MAX_TRIALS:
         raise InputError(f"Give 1 to {MAX_TRIALS:,} trials, not {trials}.")
     starting = seeded(settings, seeds)
-    data = verified(
-        datasets, Task.of(target, **options), workspace or Workspace.open(), as_of=as_of
-    )
+    data = verified(datasets, Task.of(target, **options), workspace, as_of=as_of)
     years = last_years(data.panel, test_years, settings.tuned_through)
     # In the first testable year the network has nothing to train on, so no setting matters.
     earlier = [year for year in testable_years(data.panel)[1:] if year < years[0]][-SEARCH_YEARS:]
@@ -94,9 +92,8 @@ def tune(
         files = save(out, {"tuning_trials": tried, "tuning": scores})
         write_settings(path := Path(out, "settings.json"), tuned)
         files.append(path)
-    sentences = _sentences(best, tried, scores)
-    common = years, data.panel.unit, sentences, files, data.provenance, data.checkpoint
-    return Tuning(*common, tuned, earlier, tried, scores)
+    study = Study.of(data, years, _sentences(best, tried, scores), files)
+    return Tuning(**vars(study), settings=tuned, search_years=earlier, trials=tried, scores=scores)
 
 
 def _search(fits: Trials, start: Settings, years: Sequence[int], trials: int) -> pl.DataFrame:
