@@ -9,8 +9,9 @@ from pathlib import Path
 from msgspec import Struct
 
 from yieldledger.errors import InputError, UnreachableError
+from yieldledger.ledger.fabric.client import Client
 from yieldledger.ledger.fabric.joining import msp_identity
-from yieldledger.ledger.fabric.peers import Client, Connection, PeerError
+from yieldledger.ledger.fabric.peers import Connection, PeerError
 from yieldledger.workspace import HOME
 from yieldledger_chaincode.contract import Call
 from yieldledger_chaincode.queries import Paged

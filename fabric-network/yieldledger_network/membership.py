@@ -83,6 +83,4 @@ def _backend(workspace: Workspace) -> FabricBackend:
 
 
 def _changed(workspace: Workspace) -> Changed:
-    journal = workspace.ledger.backend.journal
-    workspace.ledger.backend.refresh()
-    return Changed(workspace.home.parent, str(journal.checkpoint(journal.height)))
+    return Changed(workspace.home.parent, str(workspace.ledger.local_view().checkpoint))

@@ -23,8 +23,8 @@ from tests.fabric.support import RECORD, batch, connect, running
 from yieldledger.identity import Identity, fingerprint
 from yieldledger.ledger.fabric import administration
 from yieldledger.ledger.fabric.blocks import header_bytes
+from yieldledger.ledger.fabric.client import Client
 from yieldledger.ledger.fabric.joining import msp_identity
-from yieldledger.ledger.fabric.peers import Client
 from yieldledger.ledger.fabric.transaction import transaction_id
 from yieldledger.ledger.members import Revoke
 from yieldledger.workspace import Workspace
@@ -125,7 +125,7 @@ def live(network, members):
         scene("race")
         assert scenes["race"] == scenes["first"] + 1, "the rivals missed one block: record again"
         peer.order(*rivals[0])
-        peer.header(scenes["race"] + 1, 10)
+        peer.ask_header(scenes["race"] + 1, 10).header()
         scene("replayed")
         for change in (drop_endorsement, repeat_endorsement, raise_s, pad_signature):
             id, envelope = peer.endorse(Call.of(Page(f"statistics/{change.__name__}", [RECORD])))

@@ -4,7 +4,8 @@ import secrets
 import signal
 from contextlib import closing, contextmanager
 
-from yieldledger.ledger.fabric.peers import Client, Connection
+from yieldledger.ledger.fabric.client import Client
+from yieldledger.ledger.fabric.peers import Connection
 from yieldledger_chaincode.messages import Batch, Heading, RecordSeal, Version
 from yieldledger_network import control, processes
 from yieldledger_network.layout import Network
@@ -29,6 +30,14 @@ def connect(workspace, identity=None, at=None):
     config = workspace.config.ledger
     client = Client(config.channel, workspace.org, identity or workspace.identity())
     return closing(Connection(at or config.peers[0], client))
+
+
+def await_every_peer(workspace):
+    """A write waits for two organisations. Some tests need the third to hold it too."""
+    last = workspace.ledger.view().checkpoint.height - 1
+    for each in workspace.config.ledger.peers:
+        with connect(workspace, at=each) as peer:
+            peer.ask_header(last, 30).header()
 
 
 @contextmanager

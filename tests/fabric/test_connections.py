@@ -1,11 +1,37 @@
+"""The life of a workspace's connections to peers."""
+
 import pytest
 
-from tests.fabric.support import connect
+from tests.fabric.support import batch, connect, fresh
+from yieldledger import Workspace
+from yieldledger.ledger.fabric.peers import Connection, PeerError
 
 
 def test_a_call_that_starts_after_its_connection_closed_fails_cleanly(fabric_workspaces):
-    """A poll returns once two organisations agree, and its third call may start only then."""
+    """One transaction's failure closes the connections, while others' threads go on."""
     with connect(fabric_workspaces["auditor"]) as connection:
-        assert connection.header(0, 10).number == 0
+        assert connection.ask_header(0, 10).header().number == 0
     with pytest.raises(ValueError, match="closed"):
-        connection.header(0, 10)
+        connection.status("a" * 64, 10)
+
+
+def test_a_wait_for_a_block_can_be_called_off_and_the_connection_goes_on(fabric_workspaces):
+    with connect(fabric_workspaces["auditor"]) as connection:
+        asked = connection.ask_header(10**9, 600)
+        asked.cancel()
+        with pytest.raises(PeerError, match="cancelled"):
+            asked.header()
+        assert connection.ask_header(0, 10).header().number == 0
+
+
+def test_a_write_connects_to_each_peer_once(fabric_workspaces, monkeypatch):
+    workspace, dialled, dial = Workspace(fabric_workspaces["weather"].home), [], Connection.__init__
+
+    def count(connection, peer, client):
+        dialled.append(peer.org)
+        dial(connection, peer, client)
+
+    monkeypatch.setattr(Connection, "__init__", count)
+    workspace.ledger.submit(batch(workspace, fresh("weather")))
+    workspace.ledger.view()
+    assert sorted(dialled) == ["research", "statistics", "weather"]

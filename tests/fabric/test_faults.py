@@ -1,5 +1,6 @@
 """Killed processes, stale peers, lying peers and lost answers, on the real network."""
 
+import re
 import subprocess
 from itertools import count
 
@@ -8,7 +9,7 @@ import pytest
 from fabric_protos.common.common_pb2 import TRANSACTIONS_FILTER
 from fabric_protos.gateway.gateway_pb2 import CommitStatusResponse
 
-from tests.fabric.support import batch, connect, fresh, kill
+from tests.fabric.support import await_every_peer, batch, connect, fresh, kill
 from tests.support import PROGRAM, run, yields
 from yieldledger import (
     ConflictError,
@@ -27,6 +28,7 @@ from yieldledger.ledger.fabric.peers import Connection, PeerError
 from yieldledger_chaincode.contract import Call
 from yieldledger_chaincode.messages import PAGE_RECORDS, Version
 from yieldledger_network import control, nodes, processes
+from yieldledger_network.layout import INSTITUTIONS
 
 PAGES = 10
 _numbers = pl.int_range(PAGES * PAGE_RECORDS, eager=True)
@@ -131,7 +133,7 @@ def test_a_killed_client_completes_with_the_same_command(statistics, research, t
     )
     try:
         with connect(research) as peer:
-            peer.header(height, 60)  # The first pages are in a block.
+            peer.ask_header(height, 60).header()  # The first pages are in a block.
     finally:
         client.kill()
     assert client.wait() < 0
@@ -213,45 +215,72 @@ def test_a_transaction_overtaken_after_its_endorsement(statistics, monkeypatch, 
     assert version.body.pages[0].first[0] == rival_year
 
 
-def test_a_lying_peer_is_named_and_its_blocks_aren_t_kept(statistics, research, monkeypatch):
-    name, honest = fresh(), Connection.blocks
-    certify(yields(), name, workspace=statistics)
+def lie(monkeypatch, liars, falsify):
+    honest = Connection.blocks
 
-    def hide_transactions(peer, first, last):
-        for block in honest(peer, first, last):
-            block.metadata.metadata[TRANSACTIONS_FILTER] = b"\x0b" * len(block.data.data)
+    def blocks(connection, first, last):
+        for block in honest(connection, first, last):
+            if connection.peer.org in liars:
+                falsify(block)
             yield block
 
+    monkeypatch.setattr(Connection, "blocks", blocks)
+
+
+def hide_transactions(block):
+    block.metadata.metadata[TRANSACTIONS_FILTER] = b"\x0b" * len(block.data.data)
+
+
+def fork(block):
+    block.header.previous_hash = bytes(32)
+
+
+def test_when_every_peer_lies_they_are_named_and_no_block_is_kept(
+    statistics, research, monkeypatch
+):
+    name = fresh()
+    research.ledger.view()
+    certify(yields(), name, workspace=statistics)
     with monkeypatch.context() as patch:
-        patch.setattr(Connection, "blocks", hide_transactions)
-        with pytest.raises(VerificationError, match=r"(?s)false validity flag.*came from"):
+        lie(patch, INSTITUTIONS, hide_transactions)
+        with pytest.raises(VerificationError, match=r"(?s)false validity flag.*came from .* and "):
             fetch(name, workspace=research)
+    assert research.ledger.backend.log.height() == research.ledger.backend.journal.kept()
     assert verify(yields(), name, workspace=research)
 
 
-def test_false_blocks_left_by_a_broken_copy_don_t_stop_the_mirror(
-    statistics, research, monkeypatch
+@pytest.mark.parametrize("falsify", [hide_transactions, fork])
+def test_one_lying_peer_is_named_and_passed_over(
+    statistics, research, monkeypatch, caplog, falsify
 ):
-    name, honest = fresh(), Connection.blocks
+    name = fresh()
     research.ledger.view()
     certify(yields(), name, workspace=statistics)
+    await_every_peer(statistics)
+    lie(monkeypatch, ["research"], falsify)
+    assert verify(yields(), name, workspace=research)
+    [warning] = caplog.messages
+    assert re.match(r"Warning: the peer of research at \S+ sent false blocks", warning)
 
-    def strip_flags(peer, first, last):
-        for block in honest(peer, first, last):
-            block.metadata.metadata[TRANSACTIONS_FILTER] = b""
-            yield block
+
+def test_false_blocks_left_by_a_broken_copy_are_dropped_and_blamed_on_nobody(
+    statistics, research, monkeypatch, caplog
+):
+    name = fresh()
+    research.ledger.view()
+    certify(yields(), name, workspace=statistics)
 
     def interrupt(*_):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(Connection, "blocks", strip_flags)
+        lie(patch, INSTITUTIONS, hide_transactions)
         patch.setattr(research.ledger.backend.journal, "follow", interrupt)
         with pytest.raises(KeyboardInterrupt):
             research.ledger.view()
-    with pytest.raises(VerificationError, match="lacks a validity flag"):
-        research.ledger.view()
+    assert research.ledger.backend.log.height() > research.ledger.backend.journal.kept()
     assert verify(yields(), name, workspace=research)
+    assert caplog.messages == []
 
 
 def test_no_other_call_than_the_one_proposed_is_signed(statistics, monkeypatch):

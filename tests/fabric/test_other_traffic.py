@@ -9,13 +9,13 @@ from fabric_protos.common.policies_pb2 import SignaturePolicyEnvelope
 from fabric_protos.msp.msp_principal_pb2 import MSPPrincipal, OrganizationUnit
 from fabric_protos.peer import transaction_pb2 as codes
 
-from tests.fabric.support import RECORD, batch, connect, fresh, running
+from tests.fabric.support import RECORD, await_every_peer, batch, connect, fresh, running
 from yieldledger import ConflictError, Workspace
 from yieldledger.identity import Identity
 from yieldledger.ledger.fabric import administration
 from yieldledger.ledger.fabric.channel import satisfies
+from yieldledger.ledger.fabric.client import Client
 from yieldledger.ledger.fabric.joining import msp_identity
-from yieldledger.ledger.fabric.peers import Client
 from yieldledger.ledger.members import Revoke
 from yieldledger_chaincode import contract
 from yieldledger_chaincode.contract import Call
@@ -97,7 +97,7 @@ def test_a_write_whose_id_was_just_taken_doesn_t_count(statistics, unnamed):
             first = twin.client.envelope(payload.header, payload.data)
         peer.order(id, first)
         if unnamed:
-            peer.header(height, 10)
+            peer.ask_header(height, 10).header()
         peer.order(id, write)
     assert_work_goes_on(statistics)
     log = statistics.ledger.backend.log
@@ -176,10 +176,7 @@ def test_a_new_definition_may_rest_on_default_policies_and_need_initialising(
         package = "--package-id", package_id(network.package)
         approval = "lifecycle", "chaincode", "approveformyorg", *definition, *package
         stock(org, *approval, endorsers=[org])
-    height = statistics.ledger.view().checkpoint.height
-    for each in statistics.config.ledger.peers:
-        with connect(statistics, at=each) as peer:
-            peer.header(height - 1, 30)
+    await_every_peer(statistics)
     stock("weather", "lifecycle", "chaincode", "commit", *definition)
     stock("weather", *invocation(Page("weather/first", [RECORD])), "--isInit")
     assert_work_goes_on(statistics)

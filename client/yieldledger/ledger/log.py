@@ -25,3 +25,7 @@ class BlockLog(Database):
     def append(self, content: bytes) -> None:
         """Add the next block. Call it inside `locked()`."""
         self.execute("INSERT INTO blocks VALUES (?, ?)", self.height(), content)
+
+    def cut(self, height: int) -> bool:
+        """Drop the blocks past a height, and return whether there were any."""
+        return bool(self.execute("DELETE FROM blocks WHERE number >= ? RETURNING number", height))

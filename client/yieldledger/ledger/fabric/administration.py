@@ -13,8 +13,9 @@ from yieldledger.errors import InputError
 from yieldledger.identity import Identity
 from yieldledger.ledger.fabric import failures
 from yieldledger.ledger.fabric.channel import Channel
+from yieldledger.ledger.fabric.client import Client
 from yieldledger.ledger.fabric.msp import Msp, has_listed, read_revocations
-from yieldledger.ledger.fabric.peers import Client, Connection, PeerError
+from yieldledger.ledger.fabric.peers import Connection, PeerError
 
 
 def revocation_list(authority: Identity, serials: set[int]) -> bytes:

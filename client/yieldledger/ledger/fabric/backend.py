@@ -1,8 +1,9 @@
 """A workspace's way to a Fabric channel."""
 
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -10,10 +11,11 @@ from fabric_protos.common.configtx_pb2 import ConfigGroup
 
 from yieldledger.errors import ConflictError, InputError, RefusedError
 from yieldledger.identity import Identity, fingerprint, serial_of
-from yieldledger.ledger.config import FabricConfig
+from yieldledger.ledger.config import FabricConfig, Peer
 from yieldledger.ledger.fabric import administration, blocks, committing, mirror
 from yieldledger.ledger.fabric.channel import Channel
-from yieldledger.ledger.fabric.peers import Client, Connection
+from yieldledger.ledger.fabric.client import Client
+from yieldledger.ledger.fabric.peers import Connection
 from yieldledger.ledger.journal import Journal
 from yieldledger.ledger.log import BlockLog
 from yieldledger.ledger.members import AddMember, Revoke
@@ -40,13 +42,14 @@ class FabricBackend:
         self.journal = Journal(journal, self.log)
         self._channel, self._org, self._signer = config.channel, org, signer
         self._peers = sorted(config.peers, key=lambda peer: peer.org != org)
+        self._connections: dict[Peer, Connection] = {}
+        weakref.finalize(self, _close, self._connections)
 
     def refresh(self) -> None:
         with self._connected() as peers:
             head = mirror.find_head(peers, self.log.height() - 1)
-            mirror.extend(self.log, self.journal, head)
+            current = [witness.peer for witness in mirror.extend(self.log, self.journal, head)]
         # Submissions go first to the peers that have just shown themselves alive and current.
-        current = [witness.peer for witness in head.witnesses]
         self._peers.sort(key=lambda peer: peer not in current)
 
     def submit(self, calls: Sequence[Call]) -> None:
@@ -54,7 +57,7 @@ class FabricBackend:
             return
         fitting = _BYTES_IN_FLIGHT // max(1, *(len(call.argument) for call in calls))
         in_flight = min(1 + fitting, _CALLS_IN_FLIGHT)
-        # The connections close first, so that a failure or Ctrl-C ends the calls in flight.
+        # A failure or Ctrl-C closes the connections first, which ends the calls in flight.
         with ThreadPoolExecutor(in_flight) as pool, self._connected() as peers:
             last = max(pool.map(partial(committing.commit, peers), calls))
             mirror.await_block(peers, last)
@@ -99,9 +102,8 @@ class FabricBackend:
             # An update has no status to ask for: follow the blocks until one has changed the
             # configuration. The admin reads them, as the usual signer may just have been revoked.
             while Channel.of(self.journal).config == channel.config:
-                mirror.extend(
-                    self.log, self.journal, mirror.await_block(peers, self.journal.height)
-                )
+                head = mirror.await_block(peers, self.journal.height)
+                mirror.extend(self.log, self.journal, head)
         # The orderer drops, in silence, an update that another has overtaken in its queue.
         if Channel.of(self.journal).config.channel_group != changed:
             raise ConflictError(
@@ -111,6 +113,19 @@ class FabricBackend:
 
     @contextmanager
     def _connected(self, signer: Identity | None = None) -> Iterator[list[Connection]]:
+        """Connections are kept, since a write takes three visits and each handshake is dear."""
         client = Client(self._channel, self._org, signer or self._signer())
-        with ExitStack() as stack:
-            yield [stack.enter_context(closing(Connection(peer, client))) for peer in self._peers]
+        if any(each.client.creator != client.creator for each in self._connections.values()):
+            _close(self._connections)
+        if not self._connections:
+            self._connections.update({peer: Connection(peer, client) for peer in self._peers})
+        try:
+            yield [self._connections[peer] for peer in self._peers]
+        except BaseException:
+            _close(self._connections)
+            raise
+
+
+def _close(connections: dict[Peer, Connection]) -> None:
+    while connections:
+        connections.popitem()[1].close()

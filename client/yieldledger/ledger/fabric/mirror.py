@@ -4,8 +4,10 @@ A stale peer keeps answering, and nothing in a block says that it is the last. S
 highest that any peer names, and a second organisation must have the same block.
 """
 
-from collections.abc import Callable, Sequence
+import logging
+from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from contextlib import ExitStack, suppress
 from itertools import islice
 from typing import NamedTuple
 
@@ -23,8 +25,16 @@ CONFIRM_SECONDS = 10.0
 _GRACE_SECONDS = 1.0
 """How long the remaining peers get, once two organisations have answered."""
 _BLOCKS_A_COMMIT = 32
+_LOGGER = logging.getLogger("yieldledger")
+_PASSED_OVER = (
+    "Warning: the peer of %s sent false blocks. %s Those of %s passed every check, and were used."
+)
 
 Answers = dict[Connection, BlockHeader]
+
+
+class _FalseBlocksError(VerificationError):
+    """Blocks that were new to the mirror failed a check."""
 
 
 class Head(NamedTuple):
@@ -34,7 +44,7 @@ class Head(NamedTuple):
 
 def find_head(peers: Sequence[Connection], least: int) -> Head:
     """Return the newest block, which is block `least` or a later one."""
-    newest, errors = _poll(peers, lambda peer: peer.header(None, CONFIRM_SECONDS), _GRACE_SECONDS)
+    newest, errors = _poll(peers, None, _GRACE_SECONDS)
     if not _two_orgs(newest):
         raise explain("Fewer than two organisations' peers answer", errors)
     number = max(least, *(header.number for header in newest.values()))
@@ -44,7 +54,7 @@ def find_head(peers: Sequence[Connection], least: int) -> Head:
 
 def await_block(peers: Sequence[Connection], number: int) -> Head:
     """Wait until two organisations hold a block."""
-    headers, errors = _poll(peers, lambda peer: peer.header(number, CONFIRM_SECONDS), 0)
+    headers, errors = _poll(peers, number, 0)
     if not _two_orgs(headers):
         behind = ", ".join(sorted({error.peer.org for error in errors}))
         raise UnreachableError(
@@ -54,29 +64,48 @@ def await_block(peers: Sequence[Connection], number: int) -> Head:
     return _agreed(headers)
 
 
-def extend(log: BlockLog, journal: Journal, head: Head) -> None:
-    """Copy and check what is new. After a failure, no unchecked block is kept, even an old one."""
+def extend(log: BlockLog, journal: Journal, head: Head) -> list[Connection]:
+    """Copy and check what is new. Return the head's witnesses, less those that failed at it.
+
+    Blocks are checked alike whoever sends them, so after a peer's false ones another's can serve.
+    """
     errors: list[PeerError] = []
-    for witness in head.witnesses:
+    false: dict[str, VerificationError] = {}
+    for tried, witness in enumerate(head.witnesses):
         try:
-            _copy(witness, log, head.header.number)
-            if _header(log, head.header.number) != head.header:
-                raise VerificationError(
-                    f"The ledger's history has forked: block {head.header.number} isn't the one "
-                    "that two organisations hold."
-                )
-            return journal.follow(blocks.apply)
+            if log.height() > journal.kept():  # A copy was cut short: blame nobody for its blocks.
+                with suppress(_FalseBlocksError):
+                    _take(witness, log, journal, head.header)
+            _take(witness, log, journal, head.header)
         except PeerError as error:
             errors.append(error)
-        except VerificationError as error:
-            unchecked = "DELETE FROM blocks WHERE number >= ? RETURNING number"
-            if not log.execute(unchecked, journal.kept()):
-                raise
-            asked = (*(each.peer for each in errors), witness.peer)
-            senders = " or ".join(f"{peer.org} at {peer.address}" for peer in asked)
-            source = f"The new blocks came from {senders}."
-            raise VerificationError(error.message, error.advice or source) from error
+        except _FalseBlocksError as error:
+            false[f"{witness.peer.org} at {witness.peer.address}"] = error
+        else:
+            for sender, fault in false.items():
+                _LOGGER.warning(_PASSED_OVER, sender, fault.message, witness.peer.org)
+            return head.witnesses[tried:]
+    if false:
+        fault = next(iter(false.values()))
+        source = f"The new blocks came from {' and '.join(false)}."
+        raise VerificationError(fault.message, fault.advice or source) from fault
     raise explain("No peer sent the channel's blocks", errors)
+
+
+def _take(source: Connection, log: BlockLog, journal: Journal, head: BlockHeader) -> None:
+    """After a failed check, no unchecked block is kept."""
+    try:
+        _copy(source, log, head.number)
+        if _header(log, head.number) != head:
+            raise VerificationError(
+                f"The ledger's history has forked: block {head.number} isn't the one that two"
+                " organisations hold."
+            )
+        journal.follow(blocks.apply)
+    except VerificationError as error:
+        if log.cut(journal.kept()):
+            raise _FalseBlocksError(error.message, error.advice) from error
+        raise
 
 
 def _copy(source: Connection, log: BlockLog, last: int) -> None:
@@ -85,8 +114,9 @@ def _copy(source: Connection, log: BlockLog, last: int) -> None:
     stream = islice(source.blocks(first, last), last + 1 - first)
     while batch := list(islice(stream, _BLOCKS_A_COMMIT)):
         with log.locked():
-            for block in batch[log.height() - first :]:  # Another process may be copying too.
-                log.append(block.SerializeToString())
+            for number, block in enumerate(batch, first):
+                if number == log.height():  # Another process may be copying too.
+                    log.append(block.SerializeToString())
         first += len(batch)
     if first <= last:
         raise PeerError(source.peer, f"it stopped before block {first}")
@@ -114,19 +144,22 @@ def _two_orgs(answers: Answers) -> bool:
 
 
 def _poll(
-    peers: Sequence[Connection], ask: Callable[[Connection], BlockHeader], grace: float
+    peers: Sequence[Connection], number: int | None, grace: float
 ) -> tuple[Answers, list[PeerError]]:
-    """Ask every peer at once. Closing the connections ends the calls that are left waiting."""
-    pool = ThreadPoolExecutor(len(peers))
-    waiting = {pool.submit(ask, peer): peer for peer in peers}
-    pool.shutdown(wait=False)
+    """Ask every peer at once for a block's header, or for the newest."""
     answers: Answers = {}
     errors: list[PeerError] = []
-    while done := wait(waiting, grace if _two_orgs(answers) else None, FIRST_COMPLETED).done:
-        for reply in done:
-            peer = waiting.pop(reply)
-            try:
-                answers[peer] = reply.result()
-            except PeerError as error:
-                errors.append(error)
+    with ThreadPoolExecutor(len(peers)) as pool, ExitStack() as unanswered:
+        waiting = {}
+        for peer in peers:
+            asked = peer.ask_header(number, CONFIRM_SECONDS)
+            unanswered.callback(asked.cancel)
+            waiting[pool.submit(asked.header)] = peer
+        while done := wait(waiting, grace if _two_orgs(answers) else None, FIRST_COMPLETED).done:
+            for reply in done:
+                peer = waiting.pop(reply)
+                try:
+                    answers[peer] = reply.result()
+                except PeerError as error:
+                    errors.append(error)
     return {peer: answers[peer] for peer in peers if peer in answers}, errors

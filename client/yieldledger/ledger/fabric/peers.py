@@ -1,20 +1,16 @@
 """One peer's Gateway and Deliver services, called as one signer."""
 
 import os
-import secrets
-import time
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import grpc
 from fabric_protos.common import common_pb2 as common
 from fabric_protos.gateway import gateway_pb2 as gateway
 from fabric_protos.gateway.gateway_pb2_grpc import GatewayStub
-from fabric_protos.msp.identities_pb2 import SerializedIdentity
 from fabric_protos.orderer import ab_pb2 as ordering
 from fabric_protos.peer import proposal_pb2 as proposals
-from fabric_protos.peer.chaincode_pb2 import ChaincodeInvocationSpec
 from fabric_protos.peer.events_pb2_grpc import DeliverStub
 from fabric_protos.peer.transaction_pb2 import ChaincodeActionPayload, Transaction
 from google.protobuf.any_pb2 import Any as Packed
@@ -22,11 +18,10 @@ from google.protobuf.empty_pb2 import Empty
 from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
 
-from yieldledger.identity import Identity
 from yieldledger.ledger.config import Peer
-from yieldledger.ledger.fabric.transaction import transaction_id
+from yieldledger.ledger.fabric.client import Client
 from yieldledger_chaincode.contract import Call
-from yieldledger_chaincode.service import CHAINCODE, GRPC_OPTIONS
+from yieldledger_chaincode.service import GRPC_OPTIONS
 
 _CALL_SECONDS = 180
 _OPTIONS = (
@@ -36,6 +31,8 @@ _OPTIONS = (
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 1_000),
     ("grpc.use_local_subchannel_pool", 1),
+    # A connection that has lain unused, as while a model trains, may have been cut in silence.
+    ("grpc.client_idle_timeout_ms", 5_000),
     # Peers hang up on clients that ping more than once a minute.
     ("grpc.keepalive_time_ms", 70_000),
 )
@@ -61,54 +58,28 @@ class PeerDownError(PeerError):
     """No connection, so the peer has said nothing."""
 
 
-@dataclass(frozen=True)
-class Client:
-    """A signer on a channel."""
+class Delivery:
+    """Blocks that a peer has been asked for. One thread may cancel what another is reading."""
 
-    channel: str
-    org: str
-    identity: Identity
+    def __init__(self, peer: Peer, replies: Any) -> None:
+        self._peer, self._replies = peer, replies
 
-    @property
-    def creator(self) -> bytes:
-        serialized = SerializedIdentity(mspid=self.org, id_bytes=self.identity.pem)
-        return bytes(serialized.SerializeToString())
+    def __iter__(self) -> Iterator[common.Block]:
+        with _explained(self._peer):
+            for reply in self._replies:
+                if reply.HasField("block"):
+                    yield reply.block
+                elif reply.status != common.SUCCESS:
+                    raise PeerError(self._peer, common.Status.Name(reply.status))
 
-    def signing(self) -> common.SignatureHeader:
-        return common.SignatureHeader(creator=self.creator, nonce=secrets.token_bytes(24))
+    def header(self) -> common.BlockHeader:
+        """Wait for the first block, and return its header."""
+        for block in self:
+            return block.header
+        raise PeerError(self._peer, "it sent no block")
 
-    def header(self, kind: int, extension: bytes = b"") -> tuple[str, common.Header]:
-        """Return a new transaction's id and header."""
-        signing = self.signing()
-        heading = common.ChannelHeader(
-            type=kind,
-            channel_id=self.channel,
-            tx_id=transaction_id(signing),
-            timestamp={"seconds": int(time.time())},
-            extension=extension,
-        )
-        return heading.tx_id, common.Header(
-            channel_header=heading.SerializeToString(), signature_header=signing.SerializeToString()
-        )
-
-    def envelope(self, header: common.Header, data: bytes) -> common.Envelope:
-        payload = common.Payload(header=header, data=data).SerializeToString()
-        return common.Envelope(payload=payload, signature=self.identity.sign(payload))
-
-    def propose(self, call: Call) -> tuple[str, proposals.SignedProposal]:
-        chaincode = {"name": CHAINCODE}
-        extension = proposals.ChaincodeHeaderExtension(chaincode_id=chaincode).SerializeToString()
-        id, header = self.header(common.ENDORSER_TRANSACTION, extension)
-        arguments = {"args": [call.function.encode(), call.argument]}
-        spec = ChaincodeInvocationSpec(
-            chaincode_spec={"chaincode_id": chaincode, "input": arguments}
-        )
-        payload = proposals.ChaincodeProposalPayload(input=spec.SerializeToString())
-        proposal = proposals.Proposal(
-            header=header.SerializeToString(), payload=payload.SerializeToString()
-        ).SerializeToString()
-        signature = self.identity.sign(proposal)
-        return id, proposals.SignedProposal(proposal_bytes=proposal, signature=signature)
+    def cancel(self) -> None:
+        self._replies.cancel()
 
 
 class Connection:
@@ -156,52 +127,49 @@ class Connection:
         )
         return self._call(self._gateway.CommitStatus, signed, seconds)
 
-    def header(self, number: int | None, seconds: float) -> common.BlockHeader:
-        """Return the newest block's header, or wait for that of a given block."""
+    def ask_header(self, number: int | None, seconds: float) -> Delivery:
+        """Ask for the newest block's header, or for that of a block which may be yet to come."""
         position = {"newest": {}} if number is None else {"specified": {"number": number}}
         seek = ordering.SeekInfo(start=position, stop=position, content_type="HEADER_WITH_SIG")
-        for block in self._deliver(seek, seconds):
-            return block.header
-        raise PeerError(self.peer, "it sent no block")
+        return self._deliver(seek, seconds)
 
-    def blocks(self, first: int, last: int) -> Iterator[common.Block]:
+    def blocks(self, first: int, last: int) -> Iterable[common.Block]:
         start, stop = ({"specified": {"number": number}} for number in (first, last))
         seek = ordering.SeekInfo(start=start, stop=stop, behavior="FAIL_IF_NOT_READY")
         return self._deliver(seek, None)
 
-    def _deliver(self, seek: ordering.SeekInfo, seconds: float | None) -> Iterator[common.Block]:
+    def _deliver(self, seek: ordering.SeekInfo, seconds: float | None) -> Delivery:
         _, header = self.client.header(common.DELIVER_SEEK_INFO)
         request = self.client.envelope(header, seek.SerializeToString())
-        try:
-            for reply in self._events.Deliver(iter([request]), timeout=seconds):
-                if reply.HasField("block"):
-                    yield reply.block
-                elif reply.status != common.SUCCESS:
-                    raise PeerError(self.peer, common.Status.Name(reply.status))
-        except grpc.RpcError as error:
-            raise self._explained(error) from error
+        return Delivery(self.peer, self._events.Deliver(iter([request]), timeout=seconds))
 
     def _call(
         self, method: grpc.UnaryUnaryMultiCallable, request: object, seconds: float = _CALL_SECONDS
     ) -> Any:
-        try:
+        with _explained(self.peer):
             return method(request, timeout=seconds)
-        except grpc.RpcError as error:
-            raise self._explained(error) from error
 
-    def _explained(self, error: grpc.RpcError) -> PeerError:
-        # The causes are in a google.rpc.Status, which isn't worth a dependency for one field.
-        status = dict(error.trailing_metadata() or ()).get("grpc-status-details-bin", b"")
-        causes = [
-            gateway.ErrorDetail.FromString(Packed.FromString(field.data).value).message
-            for field in UnknownFieldSet(Empty.FromString(status))
-            if field.field_number == _STATUS_DETAILS_FIELD
-        ]
+
+@contextmanager
+def _explained(peer: Peer) -> Iterator[None]:
+    try:
+        yield
+    except grpc.RpcError as error:
         summary = error.details() or error.code().name
         if summary.startswith("failed to connect"):
             known = (text for sign, text in _CONNECTION_FAULTS.items() if sign in summary)
-            return PeerDownError(self.peer, f"no connection ({next(known, summary)})")
-        return PeerError(self.peer, summary, causes)
+            raise PeerDownError(peer, f"no connection ({next(known, summary)})") from error
+        raise PeerError(peer, summary, _causes(error)) from error
+
+
+def _causes(error: grpc.RpcError) -> list[str]:
+    """They are in a google.rpc.Status, which isn't worth a dependency for one field."""
+    status = dict(error.trailing_metadata() or ()).get("grpc-status-details-bin", b"")
+    return [
+        gateway.ErrorDetail.FromString(Packed.FromString(field.data).value).message
+        for field in UnknownFieldSet(Empty.FromString(status))
+        if field.field_number == _STATUS_DETAILS_FIELD
+    ]
 
 
 def _is_as_proposed(envelope: common.Envelope, signed: proposals.SignedProposal) -> bool:
