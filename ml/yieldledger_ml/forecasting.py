@@ -10,9 +10,10 @@ from yieldledger.files import write_file
 from yieldledger.runs import StoredModel, load_model, log_forecast
 from yieldledger.workspace import Workspace
 from yieldledger.writing import frame_csv
+from yieldledger_chaincode import messages
 from yieldledger_ml.data.verified import Provenance, Verified
 from yieldledger_ml.modelling.calibration import National, check_level, published
-from yieldledger_ml.modelling.model import Model
+from yieldledger_ml.modelling.model import Model, Outlook
 from yieldledger_ml.modelling.model_files import from_files
 from yieldledger_ml.scoring.verdict import Verdict
 
@@ -39,6 +40,17 @@ class Forecast:
     checkpoint: str
 
 
+@dataclass(frozen=True)
+class Issued:
+    """A logged forecast, with the checked model and data that it came from."""
+
+    forecast: Forecast
+    entry: messages.Entry[messages.Forecast]
+    model: Model
+    data: Verified
+    outlook: Outlook
+
+
 def forecast(
     model: str,
     year: int,
@@ -48,8 +60,13 @@ def forecast(
     workspace: Workspace | None = None,
 ) -> Forecast:
     """Forecast `year` with a logged model. The file is on the ledger before it is written."""
+    return issue(model, year, out, level, workspace or Workspace.open()).forecast
+
+
+def issue(
+    model: str, year: int, out: str | Path | None, level: float, workspace: Workspace
+) -> Issued:
     check_level(level)
-    workspace = workspace or Workspace.open()
     stored, fitted, data = open_model(model, year, workspace)
     outlook = fitted.outlook(data.panel, year, level)
     zones = published(outlook.zones)
@@ -58,7 +75,7 @@ def forecast(
     logged = log_forecast(workspace, stored.entry, year, content, inputs, {"level": level})
     if out is not None:
         write_file(Path(out), content)
-    return Forecast(
+    made = Forecast(
         model=stored.entry.subject,
         year=year,
         id=logged.entry.id,
@@ -75,6 +92,7 @@ def forecast(
         provenance=data.provenance,
         checkpoint=logged.checkpoint,
     )
+    return Issued(made, logged.entry, fitted, data, outlook)
 
 
 def open_model(name: str, year: int, workspace: Workspace) -> tuple[StoredModel, Model, Verified]:

@@ -19,7 +19,7 @@ from yieldledger_ml.data.assembly import find_column
 from yieldledger_ml.data.synthetic import senegal
 from yieldledger_ml.data.task import Task, TaskOptions
 from yieldledger_ml.data.verified import verified
-from yieldledger_ml.forecasting import Forecast, forecast
+from yieldledger_ml.forecasting import Forecast, issue
 from yieldledger_ml.modelling.calibration import check_level
 from yieldledger_ml.modelling.model import open_year
 from yieldledger_ml.modelling.settings import DEFAULTS, Settings
@@ -85,11 +85,10 @@ def run(
     training = train(
         name, target, name, through=year - 1, settings=settings, workspace=workspace, **options
     )
-    made = forecast(
-        training.id, year, out=Path(out, "forecast.csv"), level=level, workspace=workspace
-    )
-    written = writer.write(made, Path(out, "report.html"), workspace)
-    return Run(certified, year in panel.harvests, training, made, written, written.checkpoint)
+    issued = issue(training.id, year, Path(out, "forecast.csv"), level, workspace)
+    written = writer.write(issued, Path(out, "report.html"), workspace)
+    held_out = year in panel.harvests
+    return Run(certified, held_out, training, issued.forecast, written, written.checkpoint)
 
 
 def demo(out: str | Path, *, lang: Lang = "en") -> Run:

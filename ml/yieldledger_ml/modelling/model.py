@@ -1,6 +1,7 @@
 """A trained model: its stack, its walk-forward record, and the forecasts that follow from both."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -50,7 +51,7 @@ class Model:
         """The record's years that had no say in the settings. Only these are scored."""
         return self.record.filter(pl.col("year") > (self.settings.tuned_through or 0))
 
-    @property
+    @cached_property
     def verdict(self) -> Verdict:
         return judge(self.fair_record)
 

@@ -4,16 +4,14 @@ import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
-from yieldledger.datasets.fetch import fetch_cited
 from yieldledger.errors import InputError
 from yieldledger.files import write_file
 from yieldledger.ledger.signatures import Signature
-from yieldledger.runs import load_model, log_report
+from yieldledger.runs import log_report
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode import messages
-from yieldledger_ml.data.verified import Provenance, Verified
-from yieldledger_ml.forecasting import Forecast, forecast
-from yieldledger_ml.modelling.model_files import from_files
+from yieldledger_ml.data.verified import Provenance
+from yieldledger_ml.forecasting import Issued, issue
 from yieldledger_ml.reporting import Lang
 from yieldledger_ml.reporting.geography import Map
 from yieldledger_ml.reporting.language import Language
@@ -57,9 +55,7 @@ def report(
         raise InputError(f"{out} is a folder.", f"Name a file, such as {Path(out, 'report.html')}.")
     workspace = workspace or Workspace.open()
     writer = Writer(lang, geojson)
-    return writer.write(
-        forecast(model, year, level=level, workspace=workspace), Path(out), workspace
-    )
+    return writer.write(issue(model, year, None, level, workspace), Path(out), workspace)
 
 
 class Writer:
@@ -69,18 +65,14 @@ class Writer:
         self._say = Language(lang)
         self._outlines = None if geojson is None else Outlines.read(Path(geojson))
 
-    def write(self, made: Forecast, out: Path, workspace: Workspace) -> Report:
-        """Report on a logged forecast, from exactly the model and the versions that it cites."""
+    def write(self, issued: Issued, out: Path, workspace: Workspace) -> Report:
         view, say = workspace.ledger.view(), self._say
-        entry = view.get(messages.Forecast, made.id)
-        stored = load_model(workspace, entry.body.model)
-        model, tables = from_files(stored.files), fetch_cited(entry.body.inputs, workspace)
-        panel = Verified.of(tables, model.task).panel
-        outlook, trust = model.outlook(panel, made.year, made.level), Trust.of(model, made.level)
+        made, entry, model, outlook = issued.forecast, issued.entry, issued.model, issued.outlook
+        trust = Trust.of(model, made.level)
         drawn = self._outlines and Map.of(self._outlines, outlook.zones["zone"])
-        zones = ranked_zones(model, panel, outlook, say, trust.drivers_matter)
+        zones = ranked_zones(model, issued.data.panel, outlook, say, trust.drivers_matter)
         unmapped = sorted(zone.name for zone in zones if drawn and zone.key not in drawn.paths)
-        sources = [Source.of(table, made.year, workspace) for table in tables]
+        sources = [Source.of(table, made.year, workspace) for table in issued.data.tables]
         # The last height that the report speaks of, so that making it again gives the same file.
         height = max(view.height_of(entry), *(source.height for source in sources))
         content = render(
@@ -88,7 +80,7 @@ class Writer:
             amount=Yields(say, made.unit, made.national.normal),
             made=made,
             model=model,
-            model_entry=stored.entry,
+            model_entry=view.get(messages.Model, entry.body.model),
             signature=Signature.of(view, entry),
             trust=trust,
             zones=zones,
