@@ -28,6 +28,14 @@ def canonical_rows(cells: pl.DataFrame) -> Iterator[tuple[str, bytes]]:
     return zip(cells["period"].to_list(), texts.to_list(), strict=True)
 
 
+def formless(cells: pl.DataFrame) -> pl.DataFrame:
+    """Return the rows that have no canonical form. A false period could spell other cells."""
+    periods = cells["period"].unique()
+    true = periods.filter(periods.str.contains(r"^([0-9]{2}(-[0-9]{2})?)?$")).to_list()
+    false = ~pl.col("period").is_in(true).fill_null(False)
+    return cells.filter(pl.any_horizontal(false, ~pl.col(pl.Float64).is_finite()))
+
+
 def _members(cells: pl.DataFrame) -> Iterator[pl.Expr]:
     """Yield each attribute's name and value in turn, both null where the cell is absent."""
     follows = pl.repeat(False, len(cells), eager=True)

@@ -53,11 +53,6 @@ def unpack(content: bytes, description: Description, what: str) -> pl.DataFrame:
         raise VerificationError(f"The owner sealed {what} in a form that can't be read.") from error
     if not ROW_SCHEMA.items() <= frame.schema.items() <= schema(description).items():
         raise VerificationError(f"The columns of {what} differ from the dataset's description.")
-    # A period goes into the canonical form as it is, so a false one could spell other cells.
-    periods = frame["period"].unique().str.contains(r"^([0-9]{2}(-[0-9]{2})?)?$")
-    numbers = frame.select(pl.col(pl.Float64))
-    if not periods.fill_null(False).all() or not all(n.is_finite().all() for n in numbers):
-        raise VerificationError(f"The {what} hold a period or a number that no record may have.")
     return frame
 
 

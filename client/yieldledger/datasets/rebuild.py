@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from yieldledger.canonical import formless
 from yieldledger.datasets import cells
 from yieldledger.datasets.dataset import Dataset
 from yieldledger.datasets.sealing import digests, with_seals
@@ -42,6 +43,7 @@ def replay(dataset: Dataset, revisions: pl.DataFrame) -> Replay:
     steps = revisions.sort(*RECORD, "revision").with_columns(life=withdrawals).with_row_index(_STEP)
     steps = steps.with_columns(last=pl.col("life") == pl.max("life").over(RECORD))
     deltas = _deltas(dataset, steps.filter(pl.col("kind") != "withdraw"))
+    _refuse(dataset, formless(deltas), "hold a period or a number that no record may have")
     done = _laid_over(
         deltas.drop(_STEP), steps["revision", "version", "kind", "life", "last"][deltas[_STEP]]
     )

@@ -154,6 +154,8 @@ def _check(now: View, dataset: Dataset, reading: Reading) -> Outcome:
 def _inspect(
     dataset: Dataset, revisions: pl.DataFrame, frame: pl.DataFrame, names: dict[str, str]
 ) -> _Inspection:
+    if revisions.is_empty():
+        return _Inspection(cells.records(frame))
     try:
         originals = cells.within(rebuild(dataset, revisions), frame)
     except ObjectError as error:
