@@ -21,7 +21,6 @@ from yieldledger_ml.data.task import Task, TaskOptions
 from yieldledger_ml.data.verified import verified
 from yieldledger_ml.forecasting import Forecast, issue
 from yieldledger_ml.modelling.calibration import check_level
-from yieldledger_ml.modelling.model import open_year
 from yieldledger_ml.modelling.settings import DEFAULTS, Settings
 from yieldledger_ml.modelling.walk import MIN_HARVESTS
 from yieldledger_ml.reporting import Lang
@@ -81,7 +80,7 @@ def run(
     ).datasets
     name = certified.dataset
     panel = verified(name, task, workspace).panel
-    year = open_year(panel) or _year_to_hold_out(panel.harvests)
+    year = panel.open_year or _year_to_hold_out(panel.harvests)
     training = train(
         name, target, name, through=year - 1, settings=settings, workspace=workspace, **options
     )

@@ -10,7 +10,8 @@ from tests.ml.panels import WEATHER, YIELD, at, panel_of
 from yieldledger.errors import InputError
 from yieldledger_ml.data.synthetic import senegal
 from yieldledger_ml.data.task import Task
-from yieldledger_ml.modelling.model import fit_model, open_year
+from yieldledger_ml.modelling.calibration import national
+from yieldledger_ml.modelling.model import fit_model
 from yieldledger_ml.modelling.model_files import from_files, to_files
 from yieldledger_ml.modelling.network import Network
 from yieldledger_ml.modelling.settings import DEFAULTS, Settings
@@ -100,6 +101,13 @@ def test_a_season_without_data_widens_the_national_interval(model, panel):
     assert wide.upper - wide.lower > 1.5 * (usual.upper - usual.lower)
 
 
+def test_one_lucky_year_does_not_narrow_the_national_interval(model, panel):
+    rows = model.outlook(panel, 2024).zones
+    lucky = model.record.filter(year=2023).with_columns(observed="stack")
+    short, usual = (national(rows, record) for record in (lucky, model.record))
+    assert short.upper - short.lower > 0.8 * (usual.upper - usual.lower)
+
+
 def test_nothing_falls_short_of_a_normal_of_zero(model):
     barren = FRAME.with_columns(YIELD * (pl.col("zone") != "Louga"))
     row = row_of(model.outlook(panel_of(barren), 2024), "Louga")
@@ -139,12 +147,24 @@ def test_what_is_no_forecast_is_refused(model, panel):
 
 
 def test_the_open_year_has_predictors_of_its_own_and_no_yield(panel):
-    assert open_year(panel) == 2024
-    assert open_year(panel_of(FRAME.drop_nulls())) is None
-    assert (
-        open_year(panel_of(FRAME.drop(WEATHER).with_columns(clay=YIELD.mean().over("zone"))))
-        is None
-    )
+    assert panel.open_year == 2024
+    assert panel_of(FRAME.drop_nulls()).open_year is None
+    static = FRAME.drop(WEATHER).with_columns(clay=YIELD.mean().over("zone"))
+    assert panel_of(static).open_year is None
+
+
+@pytest.mark.parametrize(
+    ("last_yield", "last_month", "expected"),
+    [(2023, "2024-12", 2024), (2023, "2025-04", 2025), (2024, "2024-12", 2025)],
+)
+def test_a_season_that_has_barely_begun_gives_way_to_one_without_yields(
+    last_yield, last_month, expected
+):
+    months = [f"{year}-{month:02}" for year in range(2019, 2026) for month in range(1, 13)]
+    dates = [f"{month}-01" for month in months if month <= last_month]
+    rain = pl.DataFrame({"zone": "Kolda", "date": dates, "rain_mm": np.arange(len(dates)) + 0.5})
+    yields = pl.DataFrame({"zone": "Kolda", "year": range(2020, last_yield + 1), "yield_t_ha": 1.5})
+    assert panel_of(yields, rain, months="11-06").open_year == expected
 
 
 def test_every_part_of_the_papers_network_is_trained_and_reaches_the_forecast(model, panel):

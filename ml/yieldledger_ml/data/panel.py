@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from yieldledger.boundaries import Zone
 from yieldledger.description import Aggregate
-from yieldledger_ml.arrays import Array
+from yieldledger_ml.arrays import Array, count, spread
 from yieldledger_ml.data.season import Season
 
 
@@ -82,6 +82,17 @@ class Panel:
         """The years that have a yield to learn from."""
         usable = ~np.isnan(self.observed) & ~self.excluded
         return [int(year) for year in self.years[usable.any(0)]]
+
+    @property
+    def open_year(self) -> int | None:
+        """The latest year after the last harvest that has predictors of its own.
+
+        A season that has barely begun gives way to one that has twice its readings, or more.
+        """
+        varying = (spread(self.values, 1) > 0).any(0)
+        readings = count(self.values[..., varying], (0, 2)) * (self.years > max(self.harvests))
+        under_way = self.years[readings > readings.max() / 2]
+        return int(under_way[-1]) if len(under_way) else None
 
     def exists_in(self, year: int) -> Array:
         """False for each zone that a zone table has not yet begun, or has ended."""

@@ -9,6 +9,7 @@ from scipy import special
 
 from yieldledger.errors import InputError
 from yieldledger_ml.arrays import Array
+from yieldledger_ml.modelling.linear import SHARED
 
 CALIBRATION_YEARS = 12
 MEMORY = 0.8
@@ -112,23 +113,25 @@ def national(rows: pl.DataFrame, record: pl.DataFrame, level: float = 0.8) -> Na
     """Zones miss together, so the interval rests on one error for each earlier year."""
     rows = rows.filter(pl.col("harvests") > 0)
     by_area = (rows["area"] > 0).any()
-
-    def averaged(column: pl.Expr) -> pl.Expr:
-        # A zone or a year without an area counts as a middling one.
-        area = pl.when(pl.col("area") > 0).then("area")
-        weight = area.fill_null(area.median()).fill_null(1) if by_area else column * 0 + 1
-        return (column * weight).sum() / weight.sum()
+    # A zone or a year without an area counts as a middling one.
+    area = pl.when(pl.col("area") > 0, by_area).then("area")
+    weight = area.fill_null(area.median()).fill_null(1)
+    share = weight / weight.sum()
 
     forecast, normal, missing = rows.select(
-        averaged(pl.col(name)) for name in ("stack", "last5", "missing")
+        (pl.col("stack", "last5", "missing") * share).sum()
     ).row(0)
     misses = (
         _past(record, rows["year"][0])
         .group_by("year", maintain_order=True)
-        .agg(averaged(pl.col(part) - pl.col("observed")) for part in ("stack", "history_only"))
+        .agg(((pl.col("stack", "history_only") - pl.col("observed")) * share).sum())
         .drop("year")
         .to_numpy()
     )
+    # A year or two can be hit by luck, so the miss that the zones' swings imply is one year more.
+    swings = rows.select(share).to_series().to_numpy() * _size(rows)
+    implied = np.sqrt(SHARED * swings.sum() ** 2 + (1 - SHARED) * (swings**2).sum())
+    misses = np.insert(misses, 0, implied, 0)
     weights = MEMORY ** np.arange(len(misses))[::-1]
     years = weights.sum() ** 2 / (weights**2).sum()
     usual, blind = np.average(misses**2, 0, weights)

@@ -120,10 +120,3 @@ def fit_model(
     if not (record["harvests"] > 0).any():
         raise InputError("No zone has yields in more than one year, so no forecast can be tested.")
     return Model(task, settings, last, panel.unit, final.stack, record)
-
-
-def open_year(panel: Panel) -> int | None:
-    """The latest year that has its own predictors and no yield yet."""
-    spread = np.fmax.reduce(panel.values, 1) - np.fmin.reduce(panel.values, 1)
-    measured = panel.years[count(panel.values[..., (spread > 0).any(0)], (0, 2)) > 0]
-    return int(measured[-1]) if len(measured) and measured[-1] > max(panel.harvests) else None
