@@ -12,8 +12,6 @@ from yieldledger.datasets import cells
 from yieldledger.seals import SealKey, seal
 from yieldledger.table import RECORD
 
-_CELLS_AT_ONCE = 400_000
-
 
 def sealed(dataset: str, key: SealKey, frame: pl.DataFrame, wanted: pl.DataFrame) -> pl.DataFrame:
     """Give each `wanted` record the seal, as `computed`, of its cells at its `revision`."""
@@ -44,18 +42,23 @@ def digests(dataset: str, frame: pl.DataFrame, steps: pl.DataFrame) -> pl.Series
         return [form and hashlib.sha256(form).digest() for form in _forms(dataset, frame, some)]
 
     # Text takes several times the room of numbers, so only some records are spelt at a time.
-    spelt = pl.col("rows").list.len().fill_null(0).cum_sum().max().over(RECORD)
-    share = spelt // max(_CELLS_AT_ONCE // frame.width, 1000)
-    shares = steps.select(*RECORD, "life", "rows", share=share).partition_by("share")
+    steps = steps.select(*RECORD, "life", "rows", count=pl.col("rows").list.len().fill_null(0))
+    steps = steps.with_columns(share=pl.col("count").cum_sum() // _rows_at_once(frame))
+    shares = steps.with_columns(pl.max("share").over(RECORD)).partition_by("share")
     with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
         found = [digest for some in threads.map(hashed, shares) for digest in some]
     return pl.Series(found, dtype=pl.Binary)
 
 
+def _rows_at_once(frame: pl.DataFrame) -> int:
+    """Each column has a fixed cost, which a wide table must spread over enough rows."""
+    return max(400_000 // frame.width, 1000)
+
+
 def _forms(dataset: str, frame: pl.DataFrame, steps: pl.DataFrame) -> Iterator[bytes | None]:
     rows = canonical_rows(frame[steps["rows"].explode().drop_nulls()])
-    counted = steps.select(*RECORD, "life", pl.col("rows").list.len().fill_null(0))
-    for (zone, year, _), life in groupby(counted.iter_rows(), lambda step: step[:-1]):
+    counted = steps.select(*RECORD, "life", "count").iter_rows()
+    for (zone, year, _), life in groupby(counted, lambda step: step[:-1]):
         standing: dict[str, bytes] = {}
         for *_, count in life:
             standing.update(islice(rows, count))
