@@ -15,22 +15,33 @@ PRIVATE = 0o600
 @contextmanager
 def replacing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
     """Open a draft that takes the place of `path`, durably, only if the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{secrets.token_hex(8)}.part")
     try:
-        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+        with create(draft, mode) as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
-    if os.name == "posix":  # A rename is durable once its folder is; Windows can't open folders.
-        folder = os.open(path.parent, os.O_RDONLY)
+    sync(path.parent)  # A rename is durable once its folder is.
+
+
+def create(path: Path, mode: int) -> BinaryIO:
+    """Open a new file, in a folder that is made if need be."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return open(path, "xb", opener=lambda name, flags: os.open(name, flags, mode))
+
+
+def sync(path: Path) -> None:
+    """Wait until a file's bytes, or a folder's names, are on the disk."""
+    is_folder = path.is_dir()
+    if os.name == "posix" or not is_folder:  # Windows can't open folders.
+        descriptor = os.open(path, os.O_RDONLY if is_folder else os.O_RDWR)
         try:
-            os.fsync(folder)
+            os.fsync(descriptor)
         finally:
-            os.close(folder)
+            os.close(descriptor)
 
 
 @contextmanager

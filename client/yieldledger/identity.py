@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from ipaddress import ip_address
 from pathlib import Path
 
@@ -126,6 +127,7 @@ def has_signed(certificate: x509.Certificate, message: bytes, signature: bytes) 
     return True
 
 
+@lru_cache(maxsize=256)  # A ledger's blocks come from the same few signers.
 def has_issued(authority: x509.Certificate, certificate: x509.Certificate) -> bool:
     try:
         certificate.verify_directly_issued_by(authority)

@@ -3,35 +3,25 @@
 import random
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 from msgspec import Struct
 
 from yieldledger.errors import InputError, UnreachableError
-from yieldledger.ledger.fabric.client import Client
-from yieldledger.ledger.fabric.joining import msp_identity
-from yieldledger.ledger.fabric.peers import Connection, PeerError
 from yieldledger.workspace import HOME
-from yieldledger_chaincode.contract import Call
-from yieldledger_chaincode.queries import Paged
-from yieldledger_network import founding, nodes, processes
+from yieldledger_network import processes
 from yieldledger_network.layout import (
-    CHANNEL,
     HOST,
-    INSTITUTIONS,
     LISTENERS,
+    MEMBERS,
     NODES,
-    ORDERER,
-    ORDERER_ADMIN,
+    PEER_SETTINGS,
     Network,
     Plan,
 )
 from yieldledger_network.programs import Programs
 
-START_SECONDS = 60
-_PROBE = Call.of(Paged(after="~"))
-"""A query past the last dataset, to which peers at any height give the same answer."""
 _PORTS = range(20_000, 32_000)
 """Below the ports that systems give to outgoing connections, which would take ours at random."""
 
@@ -56,6 +46,9 @@ def up(folder: str | Path, port: int | None = None) -> Status:
 
     The first start makes the network, on consecutive ports from `port` or on free ones.
     """
+    # These load gRPC, which the other commands don't need.
+    from yieldledger_network import founding, starting
+
     programs = Programs.obtain()
     with exclusive(Network.find(folder) or _claim(Path(folder).resolve(), port)) as network:
         if not network.plan.founded:
@@ -68,18 +61,7 @@ def up(folder: str | Path, port: int | None = None) -> Status:
                 f"The network in {network.folder} has the ports from {network.plan.first_port}.",
                 "They are in its channel's configuration. Leave --port out, or use another --dir.",
             )
-        if not processes.running(network.node(ORDERER)):
-            # A peer that has lost the orderer can wait two minutes before it sends to it again.
-            processes.stop(network.node(f"{org}-peer") for org in INSTITUTIONS)
-        idle = [name for name in NODES if not processes.running(network.node(name))]
-        try:
-            _start(network, programs, idle)
-            if not network.plan.founded:
-                _found(network, programs)
-            _await_endorsements(network)
-        except BaseException:
-            processes.stop(map(network.node, idle))
-            raise
+        starting.start(network, programs)
     return status(folder)
 
 
@@ -123,7 +105,7 @@ def exclusive(network: Network) -> Iterator[Network]:
 def _claim(folder: Path, port: int | None) -> Network:
     """Take a folder only where a later wipe would delete nothing of anyone else's."""
     network = Network(folder, Plan(port or 0))
-    for path in (network.home, *_belongings(network, founding.MEMBERS)):
+    for path in (network.home, *_belongings(network, MEMBERS)):
         if path.exists():
             raise InputError(f"{path} is in the way of a new network.", "Choose another --dir.")
     try:
@@ -135,7 +117,7 @@ def _claim(folder: Path, port: int | None) -> Network:
 
 
 def _belongings(network: Network, members: Sequence[str]) -> list[Path]:
-    names = HOME, founding.PEER_SETTINGS
+    names = HOME, PEER_SETTINGS
     return [network.store, *(network.folder / org / name for org in members for name in names)]
 
 
@@ -157,59 +139,3 @@ def _free_ports() -> int:
         if all(processes.is_free(first + step) for step in range(len(LISTENERS))):
             return first
     raise UnreachableError(f"Can't listen on {HOST}: no run of {len(LISTENERS)} ports is free.")
-
-
-def _start(network: Network, programs: Programs, names: list[str]) -> None:
-    listeners = {name: name for name in names} | (
-        {ORDERER_ADMIN: ORDERER} if ORDERER in names else {}
-    )
-    for listener in listeners:
-        if not processes.is_free(network.port(listener)):
-            raise InputError(
-                f"Port {network.port(listener)}, for {listener}, is in use by another program.",
-                "Stop that program" + ("." if network.plan.founded else ", or choose with --port."),
-            )
-    for name in names:
-        processes.start(network.node(name), *nodes.prepare(network, programs, name))
-    for listener, name in listeners.items():
-        _await_listener(network.port(listener), network.node(name))
-
-
-def _await_listener(port: int, node: Path) -> None:
-    processes.wait(
-        lambda: processes.is_listening(port) or not processes.running(node), START_SECONDS
-    )
-    if not processes.is_listening(port):
-        log = processes.log_of(node)
-        lines = log.read_text(errors="replace").strip().splitlines() or ["nothing"]
-        said = next((line for line in reversed(lines) if line.startswith("panic")), lines[-1])
-        raise UnreachableError(f"{node.name} didn't start. It said: {said}", f"Its log is {log}.")
-
-
-def _found(network: Network, programs: Programs) -> None:
-    founding.deploy(network, programs)
-    for org in founding.MEMBERS:
-        founding.make_workspace(network, org)
-    Network(network.folder, Plan(network.plan.first_port, founded=True)).save()
-
-
-def _await_endorsements(network: Network) -> None:
-    """A peer listens long before it has found the others, and can do nothing until it has."""
-    errors = []
-
-    def endorses(connection: Connection) -> bool:
-        try:
-            connection.endorse(_PROBE)
-        except PeerError as error:
-            errors.append(error)
-            return False
-        return True
-
-    for peer in network.channel().peers:
-        client = Client(CHANNEL, peer.org, msp_identity(network.organisation(peer.org) / "admin"))
-        with closing(Connection(peer, client)) as connection:
-            if not processes.wait(lambda: endorses(connection), START_SECONDS):
-                raise UnreachableError(
-                    f"The network started, but can't endorse ({errors[-1]}).",
-                    f"The logs are under {network.home / 'nodes'}.",
-                )

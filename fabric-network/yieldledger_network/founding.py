@@ -12,18 +12,17 @@ from yieldledger_chaincode.service import CHAINCODE
 from yieldledger_network import credentials, nodes, processes
 from yieldledger_network.genesis import write_genesis
 from yieldledger_network.layout import (
-    AUDITOR,
     CHANNEL,
     INSTITUTIONS,
+    MEMBERS,
     ORDERER,
     ORDERER_ADMIN,
+    PEER_SETTINGS,
     Network,
 )
 from yieldledger_network.package import package_id, write_package
 from yieldledger_network.programs import Programs
 
-MEMBERS = (*INSTITUTIONS, AUDITOR)
-PEER_SETTINGS = "peer.env"
 _CATCH_UP_SECONDS = 30
 
 

@@ -14,12 +14,16 @@ HOST = "127.0.0.1"
 CHANNEL = "yieldledger"
 INSTITUTIONS = ("statistics", "weather", "research")
 """Each runs a peer and a chaincode process, writes, endorses and has a vote on the membership."""
-AUDITOR = "auditor"
+MEMBERS = (*INSTITUTIONS, "auditor")
+"""Those of a new network."""
 ORDERER = "orderer"
 
 NODES = (ORDERER, *(f"{org}-{part}" for org in INSTITUTIONS for part in ("chaincode", "peer")))
 ORDERER_ADMIN = "orderer-admin"
 LISTENERS = (ORDERER_ADMIN, *NODES)
+
+PEER_SETTINGS = "peer.env"
+"""The file, in each member's folder, that sets up the stock `peer` command."""
 
 
 class Plan(msgspec.Struct, frozen=True):

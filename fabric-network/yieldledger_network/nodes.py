@@ -134,7 +134,7 @@ def _peer(network: Network, org: str) -> dict[str, object]:
                 "msgExpirationFactor": 10**6,
                 "aliveTimeInterval": "1s",
                 "aliveExpirationTimeout": "25s",
-                "publishStateInfoInterval": "1s",
+                "publishStateInfoInterval": "250ms",
                 "requestStateInfoInterval": "1s",
             },
             "deliveryclient": {

@@ -106,7 +106,10 @@ class Journal:
     def scan(
         self, prefix: str, after: str, limit: int, height: int | None = None
     ) -> list[tuple[str, bytes]]:
-        topics = [t for t in self._digests if f"{t}:".startswith(prefix) or t == _topic(prefix)]
+        if ":" in prefix:
+            topics = [_topic(prefix)]
+        else:
+            topics = [topic for topic in self._digests if topic.startswith(prefix)]
         keys = (key for topic in topics for key in self._index(topic) if key.startswith(prefix))
         wanted = sorted(key for key in keys if key > after and self._last(key, height))[:limit]
         return [(key, self.get(key, height) or b"") for key in wanted]

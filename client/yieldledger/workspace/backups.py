@@ -4,6 +4,7 @@ import re
 import shutil
 import zipfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +15,7 @@ import msgspec
 from yieldledger.audit.evidence import replay
 from yieldledger.audit.file import write_blocks
 from yieldledger.errors import InputError, VerificationError
-from yieldledger.files import PRIVATE, read_file, reading, replacing, writing
+from yieldledger.files import PRIVATE, create, read_file, reading, sync, writing
 from yieldledger.ledger.checkpoint import Checkpoint
 from yieldledger.ledger.config import EmbeddedConfig
 from yieldledger.progress import track
@@ -27,6 +28,7 @@ _FORMAT = 1
 _INDEX, _BLOCKS, _FILES = "backup.json", "ledger.audit", "files/"
 _STORE, _LEDGER, _MIRROR = "store", "ledger.db", "mirror.db"
 _REBUILT = (_LEDGER, _MIRROR, "journal.db")
+_SYNCS_AT_ONCE = 16
 _STEP = r"(?!\.\.?(/|\Z))[^/\\:\x00-\x1f]+"
 _INSIDE = rf"\A{_STEP}(/{_STEP})*\Z"
 """A path that can't leave the folder it is unpacked in, on any system."""
@@ -77,10 +79,7 @@ def restore(file: str | Path, folder: str | Path = ".", *, checkpoint: str | Non
     """
     known = Checkpoint.given(checkpoint)
     with _opened(Path(file)) as (archive, index), new_home(Path(folder)) as home:
-        for name in track(index.files, "Restoring", least=100):
-            with archive.open(_FILES + name) as source, replacing(home / name, PRIVATE) as copy:
-                shutil.copyfileobj(source, copy)
-        (home / _STORE).mkdir(exist_ok=True)
+        _unpack(archive, index.files, home)
         is_embedded = isinstance(Workspace(home).config.ledger, EmbeddedConfig)
         with archive.open(_BLOCKS) as blocks:
             _, journal = replay(blocks, file, home / (_LEDGER if is_embedded else _MIRROR))
@@ -119,6 +118,15 @@ def _index(archive: zipfile.ZipFile, path: Path) -> _Index:
     if any(name.lower().startswith(_REBUILT) for name in index.files):
         raise ValueError("it holds a database, where it should hold blocks")
     return index
+
+
+def _unpack(archive: zipfile.ZipFile, names: list[str], home: Path) -> None:
+    for name in track(names, "Restoring", least=100):
+        with archive.open(_FILES + name) as source, create(home / name, PRIVATE) as copy:
+            shutil.copyfileobj(source, copy)
+    (home / _STORE).mkdir(exist_ok=True)
+    with ThreadPoolExecutor(_SYNCS_AT_ONCE) as pool:  # The disk then flushes many files in one go.
+        list(pool.map(sync, [home, *home.rglob("*")]))
 
 
 def _last_seen(workspace: Workspace) -> Checkpoint:

@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 
 from yieldledger.errors import InputError
-from yieldledger.files import write_file
+from yieldledger.files import sync, write_file
 from yieldledger.identity import Identity
 from yieldledger.ledger.checkpoint import Checkpoint
 from yieldledger.ledger.config import EmbeddedConfig, FabricConfig
@@ -96,6 +96,7 @@ def new_home(folder: Path) -> Iterator[Path]:
             draft.mkdir(mode=0o700)
             yield draft
             draft.rename(folder / HOME)
+        sync(folder)
     except OSError as error:
         raise InputError(f"Can't make a workspace in {folder}: {error.strerror}.") from error
 
