@@ -38,51 +38,54 @@ def rebuild(dataset: Dataset, revisions: pl.DataFrame) -> pl.DataFrame:
 
 def replay(dataset: Dataset, revisions: pl.DataFrame) -> Replay:
     """Replay revisions. The contract sees only seals, so what each kind may do is checked here."""
-    # A withdrawal ends one life of a record, and nothing of that life carries over.
-    withdrawals = (pl.col("kind") == "withdraw").cum_sum().over(RECORD)
-    steps = revisions.sort(*RECORD, "revision").with_columns(life=withdrawals).with_row_index(_STEP)
-    steps = steps.with_columns(last=pl.col("life") == pl.max("life").over(RECORD))
-    deltas = _deltas(dataset, steps.filter(pl.col("kind") != "withdraw"))
+    steps = _steps(revisions)
+    deltas, step = _deltas(dataset, steps)
     _refuse(dataset, formless(deltas), "hold a period or a number that no record may have")
-    done = _laid_over(
-        deltas.drop(_STEP), steps["revision", "version", "kind", "life", "last"][deltas[_STEP]]
-    )
+    done = _laid_over(deltas, steps["revision", "version", "kind", "life", "last"][step])
 
-    brought = deltas.select(_STEP).with_row_index("rows").group_by(_STEP).agg("rows")
+    brought = step.to_frame().with_row_index("rows").group_by(_STEP).agg("rows")
     steps = steps.join(brought, _STEP, "left", maintain_order="left")
     steps = steps.with_columns(digest=digests(dataset.name, done.rows, steps))
 
-    before, after = done.replaced(pl.col("kind") == "extend")
-    differs = (before[name] != after[name] for name in cells.attributes(after))
-    changed = after.filter(pl.any_horizontal(False, *differs))
-    was_withdrawn = (pl.col("revision") > 1) & pl.col("digest").shift().is_null()
-    overreach = pl.concat([changed[RECORD], steps.filter(was_withdrawn, kind="extend")[RECORD]])
+    overreach = _overreach(done, steps)
     _refuse(dataset, overreach, "were changed by a revision that claims only to add cells")
     meddled = steps.filter(pl.col("rows").is_not_null(), kind="reaffirm")
     _refuse(dataset, meddled, "were changed while reaffirmed")
-    unsealed = with_seals(dataset.shelf.key, steps).filter(
-        pl.col("seal").ne_missing(pl.col("computed"))
-    )
+    seals = with_seals(dataset.shelf.key, steps)
+    unsealed = seals.filter(pl.col("seal").ne_missing(pl.col("computed")))
     _refuse(dataset, unsealed, "don't match their seals on the ledger")
     return done
 
 
-def _deltas(dataset: Dataset, steps: pl.DataFrame) -> pl.DataFrame:
-    """Return the cells that each step brought, with a row's steps together and in order."""
-    pages = steps.select(*RECORD, _STEP, "version", "page").partition_by(
-        "version", "page", as_dict=True, include_key=False
-    )
-    frames = [
+def _steps(revisions: pl.DataFrame) -> pl.DataFrame:
+    """Number revisions a record at a time. A withdrawal ends a `life`, and nothing carries over."""
+    life = ((pl.col("revision") == 1) | (pl.col("kind") == "withdraw")).cum_sum()
+    steps = revisions.sort(*RECORD, "revision").with_row_index(_STEP).with_columns(life=life)
+    return steps.with_columns(last=pl.col("life") == pl.max("life").over(RECORD))
+
+
+def _deltas(dataset: Dataset, steps: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
+    """Return the rows that steps brought, and each one's step. A row's steps come in order."""
+    bringing = steps.filter(pl.col("kind") != "withdraw").select(*RECORD, _STEP, "version", "page")
+    pages = bringing.partition_by("version", "page", as_dict=True, include_key=False)
+    frames = (
         cells.beside(dataset.page_cells(*page), wanted).drop_nulls(_STEP)
         for page, wanted in track(pages.items(), f"Reading {dataset.name}", least=20)
-    ]
-    return cells.stack([steps.select(_STEP).clear(), *frames]).sort(*ROW, _STEP)
+    )
+    found = cells.stack([steps.select(_STEP).clear(), *frames])
+    # Lives are in the order of their records, and numbers sort much faster than names.
+    periods = pl.Enum(found["period"].unique().drop_nulls().sort())
+    order = pl.arg_sort_by(
+        steps["life"].gather(found[_STEP]), pl.col("period").cast(periods), _STEP
+    )
+    found = found[found.select(order).to_series()]
+    return found.drop(_STEP), found[_STEP]
 
 
 def _laid_over(deltas: pl.DataFrame, by: pl.DataFrame) -> Replay:
     """Fill in what each delta leaves out of its row from the deltas before it."""
-    same = (column.eq_missing(column.shift()) for column in (*deltas[ROW], by["life"]))
-    follows = pl.select(pl.all_horizontal(same)).to_series()
+    same_life, same_period = (c.eq_missing(c.shift()) for c in (by["life"], deltas["period"]))
+    follows = same_life & same_period
     if follows.any():
         row = (~follows).cum_sum()
         deltas = deltas.with_columns(
@@ -93,6 +96,15 @@ def _laid_over(deltas: pl.DataFrame, by: pl.DataFrame) -> Replay:
         )
     stands = by["last"] & ~follows.shift(-1, fill_value=False)
     return Replay(deltas, by.select("revision", "version", "kind", follows=follows, stands=stands))
+
+
+def _overreach(done: Replay, steps: pl.DataFrame) -> pl.DataFrame:
+    """Return the records in which an extension changed a cell, or undid a withdrawal."""
+    before, after = done.replaced(pl.col("kind") == "extend")
+    differs = (before[name] != after[name] for name in cells.attributes(after))
+    changed = after.filter(pl.any_horizontal(False, *differs))
+    was_withdrawn = (pl.col("revision") > 1) & pl.col("digest").shift().is_null()
+    return pl.concat([changed[RECORD], steps.filter(was_withdrawn, kind="extend")[RECORD]])
 
 
 def _refuse(dataset: Dataset, records: pl.DataFrame, problem: str) -> None:

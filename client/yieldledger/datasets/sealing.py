@@ -16,7 +16,7 @@ from yieldledger.table import RECORD
 def sealed(dataset: str, key: SealKey, frame: pl.DataFrame, wanted: pl.DataFrame) -> pl.DataFrame:
     """Give each `wanted` record the seal, as `computed`, of its cells at its `revision`."""
     records = frame.select(RECORD).with_row_index("rows").group_by(RECORD).agg("rows")
-    records = cells.within(records, wanted).with_columns(life=0)
+    records = cells.within(records, wanted).with_row_index("life")
     found = records.select(*RECORD, digest=digests(dataset, frame, records))
     return with_seals(key, cells.beside(wanted, found))
 
@@ -33,9 +33,9 @@ def with_seals(key: SealKey, revisions: pl.DataFrame) -> pl.DataFrame:
 def digests(dataset: str, frame: pl.DataFrame, steps: pl.DataFrame) -> pl.Series:
     """Return a record's digest after each step, or null where it has no cells.
 
-    A step lays some `rows` of the frame over those of the record's earlier steps in the same
-    `life`. A record's steps come together and in order. So each row is spelt once, however many
-    revisions it stands in.
+    A step lays some `rows` of the frame over those of the earlier steps in its `life`, which is a
+    number for a record until it is withdrawn. A life's steps come together and in order. So each
+    row is spelt once, however many revisions it stands in.
     """
 
     def hashed(some: pl.DataFrame) -> list[bytes | None]:
@@ -44,7 +44,7 @@ def digests(dataset: str, frame: pl.DataFrame, steps: pl.DataFrame) -> pl.Series
     # Text takes several times the room of numbers, so only some records are spelt at a time.
     steps = steps.select(*RECORD, "life", "rows", count=pl.col("rows").list.len().fill_null(0))
     steps = steps.with_columns(share=pl.col("count").cum_sum() // _rows_at_once(frame))
-    shares = steps.with_columns(pl.max("share").over(RECORD)).partition_by("share")
+    shares = steps.with_columns(pl.max("share").over("life")).partition_by("share")
     with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
         found = [digest for some in threads.map(hashed, shares) for digest in some]
     return pl.Series(found, dtype=pl.Binary)
