@@ -1,5 +1,6 @@
 """Run every benchmark, or those named: `python -m benchmarks certify audit`."""
 
+import compileall
 import importlib
 import pkgutil
 import sys
@@ -13,6 +14,9 @@ suites = [
     for module in pkgutil.iter_modules([str(HERE)])
     if module.name.startswith("bench_")
 ]
+# An installed package has its bytecode. A checkout lacks it where Python is told to write none.
+for source in HERE.parent.glob("*/yieldledger*/"):
+    compileall.compile_dir(source, quiet=1)
 for name in sys.argv[1:] or suites:
     if name not in suites:
         sys.exit(f"There is no benchmark {name}. Choose from: {', '.join(suites)}.")

@@ -7,20 +7,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.harness import HERE, PYTHON, YIELDLEDGER, Timing, median, print_table, timed
+from benchmarks.harness import HERE, PYTHON, YIELDLEDGER, Timing, called, median, print_table, timed
 from benchmarks.tables import write_dekads
 
 ROUNDS = {5: 5, 250: 3, 2500: 1}
 """How often each number of zones is timed."""
 
 PLAIN = (PYTHON, HERE / "baselines" / "plain_certify.py")
-API = """
-import sys, time
-from yieldledger import {0} as call
-start = time.perf_counter()
-assert call(*sys.argv[1:])
-print(time.perf_counter() - start)
-"""
 
 
 def main(scratch: Path) -> None:
@@ -41,17 +34,16 @@ def compare(scratch: Path, zones: int) -> Iterator[list[object]]:
     best = {key: median(timings) for key, timings in rounds.items()}
     for job in dict.fromkeys(job for job, _ in best):
         ours, call, plain, dvc = (best.get((job, way)) for way in ("ours", "api", "plain", "dvc"))
-        seconds = call and f"{float(call.output):.2f} s"
         ratio = plain and f"{plain.seconds / ours.seconds:.1f}x"
-        yield [f"{zones * 40:,}", job, *(cell or "" for cell in (ours, seconds, plain, ratio, dvc))]
+        yield [f"{zones * 40:,}", job, *(cell or "" for cell in (ours, call, plain, ratio, dvc))]
 
 
 def one_round(folder: Path, table: Path, season: Path) -> Iterator[tuple[str, str, Timing]]:
     def ours(*arguments: object) -> Timing:
         return timed(folder, YIELDLEDGER, *arguments, "--dataset", "weather")
 
-    def api(function: str, *arguments: object) -> Timing:
-        return timed(folder, PYTHON, "-c", API.format(function), *arguments, "by-api")
+    def api(function: str, *files: Path) -> Timing:
+        return called(folder, f"yl.{function}{(*map(str, files), 'by-api')}")
 
     timed(folder, YIELDLEDGER, "init", "--org", "weather")
     for job in ("certify", "verify"):
@@ -62,8 +54,6 @@ def one_round(folder: Path, table: Path, season: Path) -> Iterator[tuple[str, st
     yield "fetch", "api", api("fetch")
     yield "certify one more year", "ours", ours("certify", season)
     yield "certify one more year", "api", api("certify", season)
-    yield "history", "ours", ours("history")
-    yield "history", "api", api("history")
 
     if shutil.which("dvc"):
         shutil.copy(table, folder)

@@ -1,71 +1,187 @@
-"""A season's commands and their Python calls, on panels of three sizes and on both ledgers."""
+"""Every command and its Python call, on panels of three sizes and on both ledgers.
 
-import time
+One script of jobs runs twice for each size and ledger, each time on a new ledger: as commands, and
+as calls.
+"""
+
+import shlex
+import tempfile
+from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import chdir
 from pathlib import Path
+from typing import NamedTuple
+
+import polars as pl
 
 import yieldledger as yl
-import yieldledger_ml as ml
-from benchmarks.harness import YIELDLEDGER, print_table, timed
+from benchmarks.harness import YIELDLEDGER, Timing, called, print_table, timed
 from benchmarks.tables import write_panel
-from yieldledger_network import control
+from tests.support import commands
+from yieldledger.ledger.fabric.administration import revocation_list
+from yieldledger_network import control, credentials
+from yieldledger_network.layout import Network
 from yieldledger_network.programs import Programs
 
 ZONES = (10, 50, 500)
-YIELD, YEAR = "yield_t_ha", 2024
+DATA, DATA_ARGUMENTS = "--dataset panel --target yield_t_ha", "'panel', 'yield_t_ha'"
+RECORD, RECORD_ARGUMENTS = "--dataset panel --zone z1 --year 2010", "'panel', 'z1', 2010"
 
 
-def jobs(name: str, file: Path) -> Iterator[tuple[str, Callable[[], object]]]:
-    """Yield each command, which works on `name`, and a call that does the same on a twin."""
-    twin, data, model = f"{name}-twin", f"--dataset {name}", f"--model {name} --year {YEAR}"
-    record = f"{data} --zone z1 --year 2010"
-    yield f"certify {file} {data}", lambda: yl.certify(file, twin)
-    yield f"verify {file} {data}", lambda: yl.verify(file, twin)
-    yield f"fetch {data} --out a.csv", lambda: yl.fetch(twin, out="b.csv")
-    yield f"history {data}", lambda: yl.history(twin)
-    yield f"describe {data}", lambda: ml.describe(twin)
-    yield f"evaluate {data} --target {YIELD}", lambda: ml.evaluate(twin, YIELD)
-    yield f"train {data} --target {YIELD} --model {name}", lambda: ml.train(twin, YIELD, twin)
-    # At another level, or the twin's file would have the same bytes, and be published already.
-    yield f"forecast {model} --out a.csv", lambda: ml.forecast(twin, YEAR, out="b.csv", level=0.9)
-    yield f"report {model} --out a.html", lambda: ml.report(twin, YEAR, "b.html")
-    yield "publish a.csv", lambda: yl.publish("b.csv")
-    yield "trace a.html", lambda: yl.trace("b.html")
-    yield f"impact {record}", lambda: yl.impact(dataset=twin, zone="z1", year=2010)
-    yield f"disclose {record} --out a.json", lambda: yl.disclose(twin, "z1", 2010, "b.json")
-    yield f"dispute {record} --reason low", lambda: yl.dispute(twin, "z1", 2010, "low")
-    yield f"withdraw {record} --reason lost", lambda: yl.withdraw(twin, "lost", zones=["z1"])
-    yield "audit export --out a.audit", lambda: yl.audit_export("b.audit")
-    yield "audit check a.audit", lambda: yl.audit_check("b.audit")
-    yield f"backup --out {name}.backup", lambda: yl.backup(f"{twin}.backup")
+class Job(NamedTuple):
+    folder: Path
+    command: str
+    call: str
+
+
+Script = Callable[[Path, int], Iterator[Job]]
 
 
 def main(scratch: Path) -> None:
-    header = ["command", *(f"{zones} zones: command; call" for zones in ZONES)]
-    embedded = yl.init("statistics", scratch / "embedded").home.parent
-    print_table("Every command, on the embedded ledger", header, measure(embedded))
+    done = table("Every command, on the embedded ledger", scratch, on_embedded)
     if Programs.installed():
-        folder = control.up(scratch / "network").workspaces["statistics"]
-        try:
-            print_table("Every command, on Fabric", header, measure(folder))
-        finally:
-            control.down(scratch / "network")
+        done |= table("Every command, on Fabric", scratch, on_fabric)
+        assert done == commands().keys(), f"not timed: {commands().keys() - done}"
 
 
-def measure(folder: Path) -> Iterator[list[str]]:
-    """A call's time leaves out imports, which a program pays once."""
-    for package in (yl, ml):
-        for function in package.__all__:
-            getattr(package, function)
-    rows: dict[str, list[str]] = {}
+def table(title: str, scratch: Path, script: Script) -> set[str]:
+    """Print what a script's jobs cost, and return their commands' names."""
+    rows, names = defaultdict(list), commands()
     for zones in ZONES:
-        for command, call in jobs(f"panel-{zones}", write_panel(folder / "panel.csv", zones)):
-            words = command.split()
-            whole = timed(folder, YIELDLEDGER, *words)
-            with chdir(folder):
-                start = time.perf_counter()
-                call()
-            name = " ".join(words[: 2 if words[0] == "audit" else 1])
-            rows.setdefault(name, []).append(f"{whole}; {time.perf_counter() - start:.2f} s")
-    return ([f"`{name}`", *cells] for name, cells in rows.items())
+        for way in (as_command, as_call):
+            with tempfile.TemporaryDirectory(dir=scratch) as folder:
+                for job in script(Path(folder), zones):
+                    [name] = (name for name in names if f"{job.command} ".startswith(f"{name} "))
+                    rows[name].append(way(job))
+    header = [f"{zones} zones, {way}" for zones in ZONES for way in ("command", "call")]
+    print_table(title, ["command", *header], ([f"`{name}`", *row] for name, row in rows.items()))
+    return set(rows)
+
+
+def as_command(job: Job) -> Timing:
+    return timed(job.folder, YIELDLEDGER, *shlex.split(job.command))
+
+
+def as_call(job: Job) -> Timing:
+    return called(job.folder, job.call)
+
+
+def on_embedded(root: Path, zones: int) -> Iterator[Job]:
+    (here := root / "statistics").mkdir()
+    yield Job(here, "init --org statistics", "yl.init('statistics')")
+    yield from season(here, zones)
+    yl.init("weather", root / "weather", join=here)
+    certificate = "../weather/.yieldledger/authority-certificate.pem"
+    yield Job(here, f"member add {certificate}", f"yl.add_member('{certificate}')")
+    if zones == ZONES[0]:  # It makes its own data and ledger.
+        yield Job(root, "demo --out demo", "ml.demo('demo')")
+
+
+def on_fabric(root: Path, zones: int) -> Iterator[Job]:
+    network, here = root / "network", root / "network" / "statistics"
+    try:
+        yield Job(root, "network up", "network.control.up('network')")
+        yield Job(root, "network status", "network.control.status('network')")
+        yield from season(here, zones)
+        yield Job(
+            root,
+            "network add-member markets",
+            "network.membership.add_member('network', 'markets')",
+        )
+        made = Network.open(network)
+        admin = str(made.organisation("research") / "admin")
+        listed = revocation_list(credentials.authority_of(made, "research"), {1})
+        (network / "research" / "crl.pem").write_bytes(listed)
+        yield Job(
+            network / "research",
+            f"network publish-crl crl.pem --admin {shlex.quote(admin)}",
+            "network.membership.publish_revocations("
+            f"yl.Workspace.open(), Path('crl.pem'), Path({admin!r}))",
+        )
+        yield Job(
+            root,
+            "network package --out c.tar.gz",
+            "network.package.write_package(Path('c.tar.gz'))",
+        )
+        yield Job(root, "network down", "network.control.down('network')")
+        yield Job(root, "network wipe --yes", "network.control.wipe('network')")
+    finally:
+        if network.exists():
+            control.down(network)
+
+
+def season(here: Path, zones: int) -> Iterator[Job]:
+    write_panel(here / "panel.csv", zones)
+    for jobs in (forecasting, studying, auditing, disputing, keeping_keys):
+        for command, call in jobs(here):
+            yield Job(here, command, call)
+    (restored := here / "restored").mkdir()
+    yield Job(restored, "restore ../a.backup", "yl.restore('../a.backup')")
+
+
+def forecasting(here: Path) -> Iterator[tuple[str, str]]:
+    yield "certify panel.csv --dataset panel", "yl.certify('panel.csv', 'panel')"
+    yield "verify panel.csv --dataset panel", "yl.verify('panel.csv', 'panel')"
+    yield "fetch --dataset panel --out a.csv", "yl.fetch('panel', out='a.csv')"
+    yield "history --dataset panel", "yl.history('panel')"
+    yield "describe --dataset panel", "ml.describe('panel')"
+    yield f"evaluate {DATA}", f"ml.evaluate({DATA_ARGUMENTS})"
+    yield f"train {DATA} --model m", f"ml.train({DATA_ARGUMENTS}, 'm')"
+    yield "forecast --model m --year 2024 --out f.csv", "ml.forecast('m', 2024, out='f.csv')"
+    yield "explain --model m --year 2024 --out why", "ml.explain('m', 2024, 'why')"
+    yield "report --model m --year 2024 --out r.html", "ml.report('m', 2024, 'r.html')"
+    yield "publish f.csv", "yl.publish('f.csv')"
+    yield (
+        "run panel.csv --target yield_t_ha --out out --dataset other",
+        "ml.run('panel.csv', 'yield_t_ha', 'out', dataset='other')",
+    )
+
+
+def studying(here: Path) -> Iterator[tuple[str, str]]:
+    """The studies are cut short, to keep the whole table within half an hour."""
+    flags, arguments = f"{DATA} --test-years 2", f"{DATA_ARGUMENTS}, test_years=2"
+    yield f"ablate {flags} --seeds 2", f"ml.ablate({arguments}, seeds=2)"
+    yield f"tune {flags} --seeds 2 --trials 3", f"ml.tune({arguments}, seeds=2, trials=3)"
+    yield f"prune {flags} --seeds 2", f"ml.prune({arguments}, seeds=2)"
+    yield f"stress {flags}", f"ml.stress({arguments})"
+
+
+def auditing(here: Path) -> Iterator[tuple[str, str]]:
+    last_year = pl.read_csv(here / "panel.csv").filter(year=2023)
+    harvest = last_year.select("zone", "yield_t_ha", year=2024)
+    yl.certify(harvest, "panel", workspace=yl.Workspace.open(here))
+    yield "scorecard", "ml.scorecard()"
+    yield "reproduce --model m", "ml.reproduce('m')"
+    yield "trace r.html", "yl.trace('r.html')"
+    yield f"impact {RECORD}", "yl.impact(dataset='panel', zone='z1', year=2010)"
+    yield f"disclose {RECORD} --out z1.json", f"yl.disclose({RECORD_ARGUMENTS}, 'z1.json')"
+    yield "audit disclosure z1.json", "yl.check_disclosure('z1.json')"
+    yield "audit export --out a.audit", "yl.audit_export('a.audit')"
+    yield "audit check a.audit", "yl.audit_check('a.audit')"
+
+
+def disputing(here: Path) -> Iterator[tuple[str, str]]:
+    yield f"dispute {RECORD} --reason low", f"yl.dispute({RECORD_ARGUMENTS}, 'low')"
+    [dispute] = yl.history("panel", workspace=yl.Workspace.open(here)).disputes
+    yield (
+        f"answer {dispute.id} --accept --reason so",
+        f"yl.answer('{dispute.id}', 'so', accept=True)",
+    )
+    yield (
+        f"withdraw {RECORD} --reason lost",
+        "yl.withdraw('panel', 'lost', zones=['z1'], years=[2010])",
+    )
+
+
+def keeping_keys(here: Path) -> Iterator[tuple[str, str]]:
+    """Every record rests on the stolen key, so every record is reaffirmed."""
+    key = yl.status(yl.Workspace.open(here)).signing_key
+    yield "status", "yl.status()"
+    yield "member list", "yl.list_members()"
+    yield "identity rotate", "yl.rotate_key()"
+    yield (
+        f"identity report-stolen {key} --dataset panel --from-version 1 --reason lost",
+        f"yl.report_stolen('{key}', 'lost', dataset='panel', from_version=1)",
+    )
+    yield f"identity revoke {key}", f"yl.revoke_key('{key}')"
+    yield "reaffirm --dataset panel --reason checked", "yl.reaffirm('panel', 'checked')"
+    yield "backup --out a.backup", "yl.backup('a.backup')"

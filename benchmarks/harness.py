@@ -3,7 +3,7 @@
 import subprocess
 import sys
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 PYTHON = Path(sys.executable)
@@ -17,6 +17,21 @@ start = time.perf_counter()
 subprocess.run(sys.argv[1:], stderr=subprocess.STDOUT, check=True)
 seconds = time.perf_counter() - start
 print(seconds, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)
+"""
+
+# Importing the function comes before the clock starts, as a program pays for it once.
+_CALL = """
+import pkgutil, sys, time
+from pathlib import Path
+import yieldledger as yl
+
+package, _, call = sys.argv[1].partition(".")
+name, _, arguments = call.partition("(")
+packages = {"yl": "yieldledger", "ml": "yieldledger_ml", "network": "yieldledger_network"}
+function = pkgutil.resolve_name(f"{packages[package]}.{name}")
+start = time.perf_counter()
+eval(f"function({arguments}")
+print(f"\\n{time.perf_counter() - start}")
 """
 
 
@@ -44,6 +59,12 @@ def timed(folder: Path, *command: object) -> Timing:
         raise SystemExit(f"{command} failed:\n{done.stdout}{done.stderr}")
     seconds, peak = map(float, done.stderr.split())
     return Timing(seconds, peak / (2**20 if sys.platform == "darwin" else 2**10), done.stdout)
+
+
+def called(folder: Path, call: str) -> Timing:
+    """Time a call such as `yl.fetch('millet')` in a new process, whose peak memory is given."""
+    whole = timed(folder, PYTHON, "-c", _CALL, call)
+    return replace(whole, seconds=float(whole.output.split()[-1]))
 
 
 def median(timings: Iterable[Timing]) -> Timing:

@@ -6,8 +6,10 @@ import sys
 from pathlib import Path
 
 import polars as pl
+from typer.main import get_command
 
 import yieldledger
+from yieldledger.cli.main import build
 from yieldledger.identity import Identity
 from yieldledger.ledger.members import AddMember
 
@@ -27,6 +29,16 @@ def run(folder, *arguments, code=0, env=None):
     assert "Traceback" not in done.stderr, done.stderr
     assert done.returncode == code, done.stdout + done.stderr
     return done
+
+
+def commands(group=None, words=()):
+    """The program's commands, by the words that name them."""
+    found = {}
+    for name, command in (group or get_command(build())).commands.items():
+        named = (*words, name)
+        is_group = hasattr(command, "commands")
+        found |= commands(command, named) if is_group else {" ".join(named): command}
+    return found
 
 
 def yields(changes=None):

@@ -8,25 +8,13 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from typer.main import get_command
 
-from tests.support import PROGRAM
-from yieldledger.cli.main import build
+from tests.support import PROGRAM, commands
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 GUIDES = ["institutions.md", "institutions.fr.md", "analysts.md", "auditors.md"]
-
-
-def commands(group, path=()):
-    for name, command in group.commands.items():
-        if hasattr(command, "commands"):
-            yield from commands(command, (*path, name))
-        else:
-            yield " ".join((*path, name)), command
-
-
-COMMANDS = dict(commands(get_command(build())))
+COMMANDS = commands()
 
 
 def blocks(page):
