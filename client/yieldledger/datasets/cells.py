@@ -69,6 +69,16 @@ def records(cells: pl.DataFrame) -> pl.DataFrame:
     return cells.select(RECORD).unique()
 
 
+def positions(cells: pl.DataFrame) -> pl.DataFrame:
+    """Return where each record's `rows` are."""
+    return cells.select(RECORD).with_row_index("rows").group_by(RECORD).agg("rows")
+
+
+def gather(cells: pl.DataFrame, rows: pl.Series) -> pl.DataFrame:
+    """Return the rows at some `positions`, of which a null has none."""
+    return cells[rows.explode().drop_nulls()]
+
+
 def stack(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
     """Put together frames that share no row."""
     return pl.concat([nothing(), *frames], how="diagonal")
@@ -76,7 +86,7 @@ def stack(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
 
 def within(frame: pl.DataFrame, others: pl.DataFrame) -> pl.DataFrame:
     """Return the rows of `frame` whose record is in `others`."""
-    return _join(frame, others.select(RECORD), RECORD, "semi")
+    return _join(frame, others.select(RECORD), RECORD, "semi") if len(others) else frame.clear()
 
 
 def without(frame: pl.DataFrame, others: pl.DataFrame) -> pl.DataFrame:

@@ -15,8 +15,7 @@ from yieldledger.table import RECORD
 
 def sealed(dataset: str, key: SealKey, frame: pl.DataFrame, wanted: pl.DataFrame) -> pl.DataFrame:
     """Give each `wanted` record the seal, as `computed`, of its cells at its `revision`."""
-    records = frame.select(RECORD).with_row_index("rows").group_by(RECORD).agg("rows")
-    records = cells.within(records, wanted).with_row_index("life")
+    records = cells.within(cells.positions(frame), wanted).with_row_index("life")
     found = records.select(*RECORD, digest=digests(dataset, frame, records))
     return with_seals(key, cells.beside(wanted, found))
 
@@ -56,7 +55,7 @@ def _rows_at_once(frame: pl.DataFrame) -> int:
 
 
 def _forms(dataset: str, frame: pl.DataFrame, steps: pl.DataFrame) -> Iterator[bytes | None]:
-    rows = canonical_rows(frame[steps["rows"].explode().drop_nulls()])
+    rows = canonical_rows(cells.gather(frame, steps["rows"]))
     counted = steps.select(*RECORD, "life", "count").iter_rows()
     for (zone, year, _), life in groupby(counted, lambda step: step[:-1]):
         standing: dict[str, bytes] = {}

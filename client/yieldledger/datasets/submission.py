@@ -78,7 +78,11 @@ def submit(workspace: Workspace, dataset: Dataset, shelf: Shelf, contents: Conte
     pages = [
         [RecordSeal(*row) for row in page.rows()] for page in ordered.iter_slices(PAGE_RECORDS)
     ]
-    stored = [shelf.put(pack(frame)) for frame in track(_paged(contents, ordered), "Storing")]
+    placed = cells.beside(ordered, cells.positions(contents.cells)).iter_slices(PAGE_RECORDS)
+    stored = [
+        shelf.put(pack(cells.gather(contents.cells, page["rows"])))
+        for page in track(placed, "Storing", len(pages))
+    ]
     manifest = Manifest(contents.description, contents.names, contents.findings, stored)
     heading = Heading(
         ledger=dataset.view.checkpoint.ledger,
@@ -140,11 +144,3 @@ def _committed(view: View, heading: Heading, number: int, hashes: list[str]) -> 
     raise VerificationError(
         f"The ledger acknowledged version {number} of {heading.dataset}, but its blocks lack it."
     )
-
-
-def _paged(contents: Contents, ordered: pl.DataFrame) -> list[pl.DataFrame]:
-    """Split the batch's cells as its records are split."""
-    page = pl.int_range(pl.len()) // PAGE_RECORDS
-    numbered = cells.beside(contents.cells, ordered.select("zone", "year", page.alias("\0page")))
-    frames = numbered.partition_by("\0page", as_dict=True, include_key=False)
-    return [frames.get((n,), cells.nothing()) for n in range(-(-len(ordered) // PAGE_RECORDS))]
