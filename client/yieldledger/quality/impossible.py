@@ -1,12 +1,13 @@
 """Values that no field and no weather can give."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 import polars as pl
 
 from yieldledger.quality.finding import Finding
-from yieldledger.quality.series import number_columns, when
+from yieldledger.quality.series import number_columns
+from yieldledger.reading.keys import when
 from yieldledger.reading.vocabulary import quantity
 from yieldledger.table import RECORD, ROW, Table
 
@@ -14,18 +15,18 @@ _MOST_T_HA = 200  # Above the best sugar cane.
 _IN_ONE_T_HA = {"t/ha": 1, "q/ha": 10, "kg/ha": 1_000, "hg/ha": 10_000}
 _MOST_MM = 30_000  # Above the wettest year on record; a day or a dekad gets a fifth of it.
 _CELSIUS = (-90, 70)
+_MOST_PERIODS = 1 + 12 + 366
 _FEW_RECORDS, _MANY_RECORDS = 50, 1_000
 """One finding speaks for many records, or for more than a few that are a quarter of the cells."""
 
 
 def impossible_values(table: Table) -> Iterator[Finding]:
-    names, rows = number_columns(table), table.frame.select(ROW)
+    names = number_columns(table)
     for name in filter(quantity, names):
         values = table.frame[name]
         for code, wrong, problem in _tests(table, values, names):
             if wrong.any():
-                cells = rows.with_columns(values).filter(wrong)
-                yield from _found(cells, values.count(), code, problem, table.names)
+                yield from _found(table, values, wrong, code, problem)
 
 
 def _tests(
@@ -64,14 +65,16 @@ def _bounds(measures: str | None, unit: str | None) -> tuple[float, float]:
 
 
 def _found(
-    cells: pl.DataFrame, total: int, code: str, problem: str, names: Mapping[str, str]
+    table: Table, values: pl.Series, wrong: pl.Series, code: str, problem: str
 ) -> Iterator[Finding]:
     """Give a finding for each record, which shows its first wrong cell, or one for them all."""
-    name, records = cells.columns[-1], cells.select(RECORD).n_unique()
-    if records > (_FEW_RECORDS if cells.height * 4 > total else _MANY_RECORDS):
-        message = f"In {cells.height:,} of {total:,} cells, {name} {problem}."
-        yield Finding(code, None, None, name, message)
+    name, count, total = values.name, wrong.sum(), values.count()
+    most = _FEW_RECORDS if count * 4 > total else _MANY_RECORDS
+    # So many cells are in too many records, and the rest need not be looked at.
+    cells = table.frame.select(*ROW, name)[wrong.arg_true().head(most * _MOST_PERIODS + 1)]
+    if cells.select(RECORD).n_unique() > most:
+        yield Finding(code, None, None, name, f"In {count:,} of {total:,} cells, {name} {problem}.")
         return
     for zone, year, period, value in cells.sort(ROW).unique(RECORD, keep="first").iter_rows():
-        where = f"{names[zone]} {when(year, period)}".strip()
+        where = f"{table.names[zone]} {when(year, period)}".strip()
         yield Finding(code, zone, year, name, f"{where}: {name} ({value:g}) {problem}.")

@@ -41,10 +41,6 @@ def series_of(table: Table, earlier: Table | None) -> list[Series]:
     return series
 
 
-def when(year: int | None, period: str = "") -> str:
-    return "-".join(str(part) for part in (year, period) if part)
-
-
 def _cells(columns: dict[str, pl.Series], name: str, new: bool) -> pl.DataFrame:
     cells = pl.DataFrame({key: columns[key] for key in ROW} | {"value": columns[name]})
     return cells.drop_nulls("value").with_columns(new=new)

@@ -6,7 +6,8 @@ import polars as pl
 
 from yieldledger.errors import InputError
 from yieldledger.quality.finding import Finding
-from yieldledger.quality.series import Series, series_of, when
+from yieldledger.quality.series import Series, series_of
+from yieldledger.reading.keys import when
 from yieldledger.table import Table
 
 _FAR = 6
@@ -21,21 +22,21 @@ def factor_of_ten(series: Series, names: Mapping[str, str]) -> Iterator[Finding]
     if values.is_empty() or not (values * _FAR <= values.max()).any():
         return
     value, own = pl.col("value"), ("zone", "period")
-    long = pl.len().over(own) >= _ENOUGH_YEARS
-    median = value.median().over(own)
-    spread = (value.quantile(0.75, "higher") / value.quantile(0.25, "lower")).over(own)
+    cells = series.cells.filter(value > 0) if series.is_harvest else series.cells
+    long, median = pl.len() >= _ENOUGH_YEARS, value.median()
+    spread = value.quantile(0.75, "higher") / value.quantile(0.25, "lower")
     usual: pl.Expr
     if series.measures == "yield":
         # Yields are alike enough between zones to judge a short history by the others.
-        usual = pl.when(long).then(median).when(pl.len() >= _ENOUGH_YEARS).then(value.median())
+        overall = values.median() if len(values) >= _ENOUGH_YEARS else None
+        usual = pl.when(long).then(median).otherwise(overall)
     else:
-        steady = (spread < 2) if series.is_harvest else (spread < 1.5) & (value.min().over(own) > 0)
+        steady = (spread < 2) if series.is_harvest else (spread < 1.5) & (value.min() > 0)
         usual = pl.when(long & steady).then(median)
     ratio = value / pl.col("usual")
     # Rain and indices do fall to next to nothing.
     far = (ratio >= _FAR) | ((ratio <= 1 / _FAR) & series.is_harvest)
-    found = series.cells.filter((value > 0) | (not series.is_harvest))
-    found = found.with_columns(usual=usual).filter("new", far)
+    found = cells.with_columns(usual=usual.over(own)).filter("new", far)
     for zone, year, period, figure, _, typical in found.iter_rows():
         message = (
             f"{names[zone]} {when(year, period)}: {series.attribute} is {figure:g} where "

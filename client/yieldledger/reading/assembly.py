@@ -1,19 +1,22 @@
 """Attributes side by side in one frame, with one cell for each zone, year and period."""
 
+import calendar
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 import polars as pl
 
 from yieldledger.errors import InputError
 from yieldledger.reading import limits
 from yieldledger.reading.cells import Cells
+from yieldledger.reading.keys import MOMENT, PLACE, row_ids, when
 from yieldledger.reading.options import Context
 from yieldledger.reading.pieces import Piece
 from yieldledger.reading.vocabulary import meaning
-from yieldledger.table import RECORD, ROW, ROW_SCHEMA
+from yieldledger.table import RECORD, ROW
 from yieldledger.zones import zone_key
 
 
@@ -26,7 +29,16 @@ class Block:
     @cached_property
     def rows(self) -> pl.DataFrame:
         """The `name`, `zone`, `year` and `period` of each cell."""
-        return pl.concat(map(_rows, self.attributes[0].pieces))
+        pieces = self.attributes[0].pieces
+        rows = pl.concat((piece.rows for piece in pieces), how="diagonal")
+        if any(piece.fixed for piece in pieces):
+            rows = pl.DataFrame(
+                [
+                    one.fill_null(rows[one.name]) if one.name in rows else one
+                    for one in _fixed(pieces)
+                ]
+            )
+        return rows.select("name", *ROW)
 
 
 def blocks(attributes: Iterable[Cells]) -> list[Block]:
@@ -34,6 +46,13 @@ def blocks(attributes: Iterable[Cells]) -> list[Block]:
     for cells in attributes:
         alike[tuple((id(piece.rows), *piece.fixed.items()) for piece in cells.pieces)].append(cells)
     return list(map(Block, alike.values()))
+
+
+def _fixed(pieces: list[Piece]) -> pl.DataFrame:
+    """Give what the headers say for each cell of the pieces, or null."""
+    fixed = pl.DataFrame([piece.fixed for piece in pieces], PLACE | MOMENT)
+    sizes = pl.Series([len(piece.rows) for piece in pieces])
+    return fixed[pl.int_range(len(pieces), dtype=pl.UInt32, eager=True).repeat_by(sizes).explode()]
 
 
 def is_static(cells: Cells, rows: pl.DataFrame, values: pl.Series) -> bool:
@@ -53,9 +72,9 @@ def is_static(cells: Cells, rows: pl.DataFrame, values: pl.Series) -> bool:
 
 def check_leap_days(cells: Cells, rows: pl.DataFrame, values: pl.Series) -> None:
     """Refuse 29 February of a common year, which years across the columns can bring about."""
-    if any(piece.fixed for piece in cells.pieces):
-        leap = pl.date(pl.col("year"), 1, 1).dt.is_leap_year()
-        wrong = rows.select((pl.col("period") == "02-29") & ~leap).to_series()
+    if (leap_day := rows["period"] == "02-29").any():
+        common = [year for year in rows["year"].unique().drop_nulls() if not calendar.isleap(year)]
+        wrong = leap_day & rows["year"].is_in(common)
         cells.check(wrong & values.is_not_null(), "is on 29 February of a year that has none")
 
 
@@ -63,9 +82,8 @@ def unique_cells(
     block: Block, values: dict[str, pl.Series], context: Context
 ) -> list[pl.DataFrame]:
     """Give frames in which no row comes twice."""
-    keys = block.rows.select(ROW)
-    if keys.select(pl.struct(ROW).hash().n_unique()).item() == keys.height:
-        return [keys.with_columns(**values)]
+    if row_ids(block.rows).n_unique() == len(block.rows):
+        return [block.rows.select(ROW).with_columns(**values)]
     return [
         _once_each(cells, block.rows.with_columns(value=values[cells.name]), context)
         for cells in block.attributes
@@ -75,14 +93,7 @@ def unique_cells(
 
 def side_by_side(frames: list[pl.DataFrame], asides: set[str], source: str) -> pl.DataFrame:
     """Join frames on their rows. A record that has nothing but asides is no record."""
-    frame = frames[0]
-    if len(frames) > 1:
-        rows = pl.concat(frame.select(ROW) for frame in frames).unique()
-        limits.CELLS.check(rows.height * sum(frame.width - len(ROW) for frame in frames), source)
-        joined = (
-            rows.join(f, ROW, "left", nulls_equal=True, maintain_order="left") for f in frames
-        )
-        frame = rows.hstack([column for one in joined for column in one.drop(ROW)])
+    frame = frames[0] if len(frames) == 1 else _joined(frames, source)
     names = sorted(frame.drop(ROW).columns)
     wanted = _holds(names)
     if asides:
@@ -90,33 +101,45 @@ def side_by_side(frames: list[pl.DataFrame], asides: set[str], source: str) -> p
     return frame.select(*ROW, *names).filter(wanted)
 
 
+def _joined(frames: list[pl.DataFrame], source: str) -> pl.DataFrame:
+    keys = pl.concat(frame.select(ROW) for frame in frames)
+    positions = row_ids(keys).rank("dense") - 1
+    height = cast(int, positions.max()) + 1
+    limits.CELLS.check(height * sum(frame.width - len(ROW) for frame in frames), source)
+    columns, start = _spread(keys, positions, height), 0
+    for frame in frames:
+        columns += _spread(frame.drop(ROW), positions.slice(start, len(frame)), height)
+        start += len(frame)
+    return pl.DataFrame(columns)
+
+
+def _spread(frame: pl.DataFrame, positions: pl.Series, height: int) -> list[pl.Series]:
+    """Move each row to its position in columns of a new height, with nulls between."""
+    sources = pl.repeat(None, height, dtype=pl.UInt32, eager=True)
+    sources.scatter(positions, pl.int_range(len(frame), dtype=pl.UInt32, eager=True))
+    return frame[sources].get_columns()
+
+
 def _holds(names: list[str]) -> pl.Expr:
     return pl.any_horizontal(False, pl.col(names).is_not_null())
 
 
-def zone_names(frame: pl.DataFrame, rows: list[pl.DataFrame]) -> dict[str, str]:
+def zone_names(frame: pl.DataFrame, blocks: list[Block]) -> dict[str, str]:
     """Choose among a zone's spellings whatever their order: in mixed case, and with accents."""
-    spellings = pl.concat(frame["name"].unique() for frame in rows).unique()
+    spellings = pl.concat(block.rows["name"].unique() for block in blocks).unique()
     ranked = sorted(spellings, key=lambda n: (n not in (n.upper(), n.lower()), not n.isascii(), n))
     names = {zone_key(name): name for name in ranked}
-    return {zone: names[zone] for zone in frame["zone"].unique().sort()}
-
-
-def _rows(piece: Piece) -> pl.DataFrame:
-    fixed = (
-        pl.lit(v, ROW_SCHEMA.get(name, pl.String)).alias(name) for name, v in piece.fixed.items()
-    )
-    return (piece.rows.with_columns(fixed) if piece.fixed else piece.rows).select("name", *ROW)
+    return {zone: names[zone] for zone in sorted(frame["zone"].unique())}
 
 
 def _once_each(cells: Cells, frame: pl.DataFrame, context: Context) -> pl.DataFrame:
     frame = frame.with_row_index("position").drop_nulls("value")
     if cells.is_aside:
         frame = frame.unique([*ROW, "value"])
-        if frame.select(ROW).is_duplicated().any():
+        if row_ids(frame).is_duplicated().any():
             context.note(f"Left out {cells.name}, which differs between the rows of one record.")
             frame = frame.clear()
-    elif not (twice := frame.filter(frame.select(ROW).is_duplicated())).is_empty():
+    elif not (twice := frame.filter(row_ids(frame).is_duplicated())).is_empty():
         if (keep := context.given.keep) is None:
             raise _duplicate(cells, twice)
         context.note(f"Kept the {keep} of the rows that repeat a zone and a time.")
@@ -128,10 +151,9 @@ def _duplicate(cells: Cells, twice: pl.DataFrame) -> InputError:
     pair = twice.join(twice.head(1), ROW, "semi", nulls_equal=True).sort("position")
     (first, line), (second, other_line) = map(cells.locate, pair["position"][:2])
     _, name, _, year, period, _ = pair.row(0)
-    when = "-".join(str(part) for part in (year, period) if part) or "with no year"
     return InputError(
-        f"{cells.name} for {name} {when} is given twice: at {first.grid.place(line)} "
-        f"and at {second.grid.place(other_line)}.",
+        f"{cells.name} for {name} {when(year, period) or 'with no year'} is given twice: "
+        f"at {first.grid.place(line)} and at {second.grid.place(other_line)}.",
         f"{_what_parts(first, line, second, other_line)} If one row replaces the other, give "
         "--keep first or --keep last.".strip(),
     )

@@ -39,14 +39,14 @@ def gather(pieces: list[Piece], known: Known, crop: str | None, context: Context
     absent = {name: attribute for name, attribute in known.items() if name not in written}
     gathered: dict[str, list[Piece]] = defaultdict(list)
     for name, own in written.items():
-        unit = unit_of(Cells(name, own), context)
+        unit = _unit_of(Cells(name, own), context)
         as_written = name in known or are_other_crops(name, crop or "")
         gathered[name if as_written else _certified_name(name, unit, absent)] += own
     _check_one_unit(pieces)
     return [Cells(name, own) for name, own in sorted(gathered.items())]
 
 
-def setting(settings: Mapping[str, T], name: str) -> T | None:
+def _setting(settings: Mapping[str, T], name: str) -> T | None:
     """Find what is set for an attribute: by its name, its name less the unit, or for all."""
     if not settings:
         return None
@@ -55,11 +55,15 @@ def setting(settings: Mapping[str, T], name: str) -> T | None:
     return next((by_name[key] for key in keys if key in by_name), settings.get(EVERY))
 
 
+def _is_for(key: str, name: str) -> bool:
+    return bool(_setting({key: True}, name))
+
+
 def check_named_attributes(pieces: list[Piece], context: Context) -> None:
     """Refuse an attribute in an option that the file doesn't have: it is probably misspelt."""
     given, names = context.given, sorted({piece.attribute for piece in pieces})
     for key in (*given.missing, *given.units, *given.aggregates, *given.text):
-        if not any(setting({key: True}, name) for name in names):
+        if not any(_is_for(key, name) for name in names):
             raise InputError(
                 f"{pieces[0].grid.source} has no attribute {key!r}.",
                 f"Its attributes are {', '.join(names[:30])}.",
@@ -72,36 +76,37 @@ def missing_marks(cells: Cells, context: Context) -> list[str]:
         mark
         for source in sources
         for key, marks in source.items()
-        if setting({key: True}, cells.name)
+        if _is_for(key, cells.name)
         for mark in marks
     ]
 
 
 def expected_type(cells: Cells, known: Known, context: Context) -> Literal["number", "text"] | None:
-    if setting(dict.fromkeys(context.given.text, True), cells.name):
+    if any(_is_for(key, cells.name) for key in context.given.text):
         return "text"
     if cells.name in known:
         return known[cells.name].type
     if is_code(cells.name) or is_remark(cells.name):
         return "text"
     return (
-        "number" if unit_of(cells, context) or quantity(cells.name) == meaning(cells.name) else None
+        "number"
+        if _unit_of(cells, context) or quantity(cells.name) == meaning(cells.name)
+        else None
     )
 
 
-def unit_of(cells: Cells, context: Context) -> str | None:
+def _unit_of(cells: Cells, context: Context) -> str | None:
     """Give the unit that the file or an option states."""
     piece = cells.pieces[0]
     layout = piece.grid.layout
     legend = dict(re.findall(layout.legend, piece.grid.preamble)) if layout.legend else {}
-    stated = setting(context.given.units, cells.name)
-    said = [
-        unit for one in cells.pieces for unit in (split_unit(one.attribute)[1], one.unit) if unit
-    ]
+    stated = _setting(context.given.units, cells.name)
+    headings = dict.fromkeys((one.attribute, one.unit) for one in cells.pieces)
+    said = [unit for name, own in headings for unit in (split_unit(name)[1], own) if unit]
     said += [unit_symbol(stated)] if stated else []
     if len(sure := sorted({unit for unit in said if slug(unit) in UNITS})) > 1:
         raise _two_units(piece, cells.name, sure)
-    unit = next(iter(said), None) or layout.units.get(cells.name) or setting(legend, cells.name)
+    unit = next(iter(said), None) or layout.units.get(cells.name) or _setting(legend, cells.name)
     return unit_symbol(unit) if unit else None
 
 
@@ -111,8 +116,8 @@ def describe(
     """Describe an attribute, and refuse any change to what its cells mean."""
     name, source = cells.name, cells.pieces[0].grid.source
     kind: Literal["number", "text"] = "number" if is_number else "text"
-    unit = unit_of(cells, context) if is_number else None
-    stated = setting(context.given.aggregates, name)
+    unit = _unit_of(cells, context) if is_number else None
+    stated = _setting(context.given.aggregates, name)
     if (certified := known.get(name)) is None:
         usual = cells.pieces[0].grid.layout.aggregates.get(name) or _aggregate(name, unit, daily)
         return Attribute(kind, unit, (stated or usual) if is_number else "last", static)

@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
+from typing import BinaryIO
 
 import polars as pl
 
@@ -17,34 +18,26 @@ from yieldledger.reading.options import Context
 
 _SEPARATORS = "\t;|,"
 _FOOTNOTE = re.compile(r"(?i)\s*([#*`]|(sources?|notes?|nb)\b.*:)")
-_BATCH = 50_000
+_BLOCK = 2**18
+"""A file is parsed in blocks of this many bytes for each column."""
 
 Record = tuple[int, list[str]]
 """A row's last line and its cells."""
 
 
-def read_delimited(content: bytes, source: str, context: Context) -> Grid:
-    content = _as_utf8(content, source, context)
-    if b"\r" in content:
-        content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+def read_delimited(file: BinaryIO, source: str, context: Context) -> Grid:
+    content = _as_utf8(file, source, context)
     line_count = content.count(b"\n")
     limits.ROWS.check(line_count, source)
     separator = _separator(content, source)
-    head = list(islice(_records(content, separator, source), HEAD))
+    head = list(islice(_records(io.BytesIO(content), 0, separator, source), HEAD))
     if not any(filled(row) for _, row in head):
         raise InputError(f"{source} is empty.")
     at = find_header([row for _, row in head])
     line, header = head[at]
     width = _width(header, [row for _, row in head[at + 1 :]])
     limits.check_shape(line_count, width, source)
-    body = b"".join(content.split(b"\n", line)[line:]).rstrip(b"\n")
-    schema = pl.Schema({str(index): pl.String for index in range(width)})
-    cells = _regular(body, separator, schema)
-    if cells is None:
-        records = islice(_records(content, separator, source), at + 1, None)
-        cells = _irregular(records, separator, schema, source)
-    else:
-        cells = cells.with_row_index("line", line + 1)
+    cells = pl.concat(_blocks(content, line, separator, width, source))
     if not content.endswith(b"\n"):
         context.note(f"{source} has no final line end: check that its last value is whole.")
     header = (header + [""] * width)[:width]
@@ -52,14 +45,16 @@ def read_delimited(content: bytes, source: str, context: Context) -> Grid:
     return Grid(source, header, cells.drop("line"), cells["line"], separator, above)
 
 
-def _as_utf8(content: bytes, source: str, context: Context) -> bytes:
+def _as_utf8(file: BinaryIO, source: str, context: Context) -> bytes:
+    """Give the text in UTF-8, with `\\n` for each line end."""
     encoding = context.given.encoding or "utf-8"
     try:
-        utf8 = content.decode(encoding).encode()
+        utf8 = file.read().decode(encoding).encode()
     except LookupError as error:
         raise InputError(f"{encoding!r} is not the name of a text encoding.") from error
     except UnicodeError as error:
-        line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        read = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
+        line = read.count(b"\n") + 1
         raise InputError(
             f"{source}, line {line}: the file's encoding is not {encoding}.",
             "Name it: --encoding cp1252 for Excel's CSV in French or English, "
@@ -71,6 +66,8 @@ def _as_utf8(content: bytes, source: str, context: Context) -> bytes:
             f"{source}, line {line}: a NUL character, so this is not plain text in {encoding}.",
             "If its encoding is UTF-16, give --encoding utf-16-le.",
         )
+    if b"\r" in utf8:
+        utf8 = utf8.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     return utf8.removeprefix(codecs.BOM_UTF8)
 
 
@@ -94,54 +91,70 @@ def _width(header: list[str], rows: list[list[str]]) -> int:
     return max(named, widths.pop()) if len(widths) == 1 else len(header)
 
 
-def _records(content: bytes, separator: str, source: str) -> Iterator[Record]:
-    text = io.TextIOWrapper(io.BytesIO(content), "utf-8", newline="")
-    reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True)
-    line = 0
+def _records(stream: BinaryIO, before: int, separator: str, source: str) -> Iterator[Record]:
+    """Parse on from where the stream stands, which is after the line `before`."""
+    lines = map(bytes.decode, stream)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    line = before
     try:
         for row in reader:
-            line = reader.line_num
+            line = before + reader.line_num
             yield line, row
     except csv.Error as error:
         place = f"{source}, line {line + 1}"
-        if "field limit" in str(error) and reader.line_num == line + 1:
+        if "field limit" in str(error) and before + reader.line_num == line + 1:
             limits.CELL_LENGTH.check(csv.field_size_limit(), place)
         raise _unbalanced(place) from error
 
 
-def _regular(body: bytes, separator: str, schema: pl.Schema) -> pl.DataFrame | None:
+def _blocks(
+    content: bytes, line: int, separator: str, width: int, source: str
+) -> Iterator[pl.DataFrame]:
+    """Give the rows below a line, each after its own `line`. An odd row slows only its block."""
+    schema = pl.Schema({str(index): pl.String for index in range(width)})
+    numbered = pl.Schema({"line": pl.UInt32(), **schema})
+    yield pl.DataFrame(schema=numbered)
+    stream = io.BytesIO(content)
+    for _ in range(line):
+        stream.readline()
+    while block := stream.read(_BLOCK * width) + stream.readline():
+        if (cells := _regular(block, separator, schema)) is not None:
+            # Columns whose chunks don't line up would later be copied, all at once.
+            cells = cells.rechunk().with_row_index("line", line + 1)
+        else:
+            stream.seek(-len(block), io.SEEK_CUR)
+            records = _records(stream, line, separator, source)
+            rows = _whole_rows(records, line + block.count(b"\n"), separator, width, source)
+            cells = pl.DataFrame(list(rows), numbered, orient="row")
+        yield cells
+        line = cells["line"][-1] if len(cells) else line
+
+
+def _regular(block: bytes, separator: str, schema: pl.Schema) -> pl.DataFrame | None:
     """Read at speed, if each line is one whole row.
 
     Polars pads a short row and says little of a stray quote, so every separator, line end and
     quote has to be accounted for.
     """
     try:
-        cells = pl.read_csv(body, has_header=False, separator=separator, schema=schema)
+        cells = pl.read_csv(block, has_header=False, separator=separator, schema=schema)
     except pl.exceptions.PolarsError:
         return None
-    between = body.count(separator.encode())
-    if b'"' in body:
+    between = block.count(separator.encode())
+    if b'"' in block:
         inside = cells.select(pl.all().str.count_matches(separator, literal=True).sum())
         between -= sum(inside.row(0))
         if any(cells.select(pl.all().str.contains('["\n]').any()).row(0)):
             return None
-    return cells if between == cells.height * (cells.width - 1) else None
-
-
-def _irregular(
-    records: Iterator[Record], separator: str, schema: pl.Schema, source: str
-) -> pl.DataFrame:
-    rows = _whole_rows(records, separator, len(schema), source)
-    columns = {"line": pl.UInt32(), **schema}
-    frames = [pl.DataFrame(schema=columns)]
-    while batch := list(islice(rows, _BATCH)):
-        frames.append(pl.DataFrame(batch, columns, orient="row"))
-    return pl.concat(frames, rechunk=True)
+    whole = len(cells) and between == cells.height * (cells.width - 1)
+    # After an empty last row, the next block could start with a footnote.
+    return cells if whole and filled(cells.row(-1)) else None
 
 
 def _whole_rows(
-    records: Iterator[Record], separator: str, width: int, source: str
+    records: Iterator[Record], last: int, separator: str, width: int, source: str
 ) -> Iterator[tuple[int | str, ...]]:
+    """Pass over empty lines and footnotes, and stop at the first row after the line `last`."""
     after_gap = False
     for line, row in records:
         joined = "".join(row)
@@ -152,6 +165,8 @@ def _whole_rows(
         elif len(row) == width:
             after_gap = False
             yield line, *row
+            if line > last:
+                return
         elif len(row) > 1 or not (after_gap or _FOOTNOTE.match(joined)):
             raise InputError(
                 f"{source}, line {line} has {len(row)} cells where the table has {width} columns.",

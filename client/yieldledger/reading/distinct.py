@@ -18,14 +18,16 @@ def map_distinct(
 
     An InputError from `convert` gains the place of the first row that caused it.
     """
-    numbered = cells.with_row_index("first")
-    distinct = numbered.group_by(cells.columns).agg(pl.col("first").min()).sort("first")
+    rows = cells.lazy()
+    distinct = rows.unique(maintain_order=True).collect(engine="streaming")
+    lookup = distinct.lazy().with_row_index("number")
+    matched = rows.join(lookup, cells.columns, "left", nulls_equal=True, maintain_order="left")
+    numbers = matched.select("number").collect(engine="streaming").to_series()
     results = []
-    for *row, first in distinct.iter_rows():
+    for number, row in enumerate(distinct.iter_rows()):
         try:
             results.append(tuple(convert(*row)))
         except InputError as error:
+            first = (numbers == number).arg_true()[0]
             raise InputError(f"{place(first)}: {error.message}", error.advice) from error
-    lookup = distinct.drop("first").with_row_index("result")
-    matched = cells.join(lookup, cells.columns, "left", nulls_equal=True, maintain_order="left")
-    return pl.DataFrame(results, schema, orient="row")[matched["result"]]
+    return pl.DataFrame(results, schema, orient="row")[numbers]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from textwrap import shorten
 
 import polars as pl
@@ -60,7 +61,7 @@ class Grid:
 
 
 def filled(row: Sequence[str | None]) -> list[str]:
-    return [cell.strip() for cell in row if cell and cell.strip()]
+    return [text for cell in row if cell and (text := cell.strip())]
 
 
 def find_header(head: Rows) -> int:
@@ -85,7 +86,7 @@ def find_header(head: Rows) -> int:
 def tidy(grid: Grid, context: Context) -> Grid:
     """Recognise the export, and leave one clean header over the rows that hold something."""
     _check_cell_lengths(grid)
-    cells = grid.cells.select(pl.all().str.strip_chars().replace("", None))
+    cells = _stripped(grid.cells)
     header = [" ".join(unguard(name).split()) for name in grid.header]
     grid = replace(grid, header=header, cells=cells)
     grid = grid.rows_where(cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series())
@@ -109,6 +110,14 @@ def _check_cell_lengths(grid: Grid) -> None:
         if (size or 0) > limits.CELL_LENGTH.most:
             row = column.str.len_chars().arg_max() or 0
             limits.CELL_LENGTH.check(len(column[row]), grid.place(grid.lines[row], header))
+
+
+def _stripped(cells: pl.DataFrame) -> pl.DataFrame:
+    """Strip cells and make empty ones null. Only the columns that need it are copied."""
+    size, stripped = pl.all().str.len_bytes(), pl.all().str.strip_chars().str.len_bytes()
+    loose = cells.select(((stripped < size) | (size == 0)).any()).row(0)
+    names = list(compress(cells.columns, loose))
+    return cells.with_columns(pl.selectors.by_name(names).str.strip_chars().replace("", None))
 
 
 def _transposed(grid: Grid) -> Grid:

@@ -10,16 +10,16 @@ from yieldledger.reading import dates
 from yieldledger.reading.dates import Moment
 from yieldledger.reading.distinct import map_distinct
 from yieldledger.reading.grid import Grid
+from yieldledger.reading.keys import MOMENT, period
 from yieldledger.reading.options import Context
 from yieldledger.reading.roles import TIME, Roles
 from yieldledger.reading.vocabulary import MONTHS, slug
 
-_SCHEMA = pl.Schema({"year": pl.Int32, "period": pl.String})
 _COMMON_YEAR, _LEAP_YEAR = 2001, 2000
 
 
 def read_moments(grid: Grid, roles: Roles, context: Context) -> pl.DataFrame:
-    """Give each row's `year` and `period`, as a Table has them."""
+    """Give each row's `year` and `period`."""
     columns = {role: grid.cells[:, roles.keys[role]] for role in TIME if role in roles.keys}
     if context.given.year is not None:
         if "year" in columns or "date" in columns:
@@ -44,7 +44,7 @@ def read_moments(grid: Grid, roles: Roles, context: Context) -> pl.DataFrame:
         year, month, day = _moment(texts, order, context)
         return year, period(month, day)
 
-    return map_distinct(cells, convert, _SCHEMA, lambda row: grid.place(grid.lines[row]))
+    return map_distinct(cells, convert, MOMENT, lambda row: grid.place(grid.lines[row]))
 
 
 def check_seasons(
@@ -62,21 +62,18 @@ def check_seasons(
         )
 
 
-def period(month: int | None, day: int | None = None) -> str:
-    return f"{month:02}-{day:02}" if day else f"{month:02}" if month else ""
-
-
 def _moment(texts: dict[str, str], order: str | None, context: Context) -> Moment:
     year = dates.read_year(texts["year"], context) if "year" in texts else None
-    if within := re.fullmatch(r"(\d\d?|\D+)(?:-(\d\d))?", texts.get("period", "")):
-        texts = texts | {"month": within[1]} | ({"day": within[2]} if within[2] else {})
-    elif "period" in texts:
-        texts = {"date": texts["period"]} | texts
-    if not re.fullmatch(r"\d{0,2}([.,]0*)?|\D*\d{0,2}", texts.get("month", "")):
+    if "period" in texts:
+        if within := re.fullmatch(r"(\d\d?|\D+)(?:-(\d\d))?", texts["period"]):
+            texts = texts | {"month": within[1]} | ({"day": within[2]} if within[2] else {})
+        else:
+            texts = {"date": texts["period"]} | texts
+    if "month" in texts and not re.fullmatch(r"\d{0,2}([.,]0*)?|\D*\d{0,2}", texts["month"]):
         # A spreadsheet keeps `Jan 2020` as 1 January.
         whole = dates.read_date(texts["month"], order)
         texts = {"date": f"{whole[0]}-{period(whole[1])}".strip("-")} | texts
-    if not re.fullmatch(r"\d{0,3}([.,]0*)?", texts.get("day", "")):
+    if "day" in texts and not re.fullmatch(r"\d{0,3}([.,]0*)?", texts["day"]):
         texts = {"date": texts["day"]} | texts
     if "date" in texts:
         moment = dates.read_date(texts["date"], order)

@@ -10,10 +10,11 @@ from yieldledger.reading import dates
 from yieldledger.reading.columns import Headings, read_columns
 from yieldledger.reading.grid import Grid
 from yieldledger.reading.headings import Heading, named, read_headings
-from yieldledger.reading.moments import check_seasons, period, read_moments
+from yieldledger.reading.keys import period
+from yieldledger.reading.moments import check_seasons, read_moments
 from yieldledger.reading.options import Context
 from yieldledger.reading.places import place_of, read_zones, zone_of
-from yieldledger.reading.roles import assign_roles
+from yieldledger.reading.roles import Roles, assign_roles
 from yieldledger.reading.rows import (
     Labels,
     check_one_table,
@@ -58,32 +59,11 @@ def cut_pieces(grid: Grid, context: Context) -> list[Piece]:
     grid = without_closing_totals(rows_with_values(grid, roles, list(headings)), roles, context)
     if grid.cells.is_empty():
         return []
-    rows = read_moments(grid, roles, context).with_columns(line=grid.lines)
+    rows = read_moments(grid, roles, context).hstack([grid.lines.alias("line")])
     if not across:
         rows = rows.hstack(read_zones(grid, roles, context))
     fixed = _fixed(grid, headings, across, context)
-    found = list(groups(grid, roles, context))
-    names = read_headings(
-        [labels.get("attribute", "") for labels, _ in found], years=False, known=context.attributes
-    )
-    pieces = []
-    for (labels, positions), name in zip(found, names, strict=True):
-        cells, own = grid.cells[positions].get_columns(), rows[positions]
-        group = [
-            Piece(
-                grid=grid,
-                header=grid.header[at],
-                rows=own,
-                fixed=fixed[at] | ({"period": period(heading.month)} if heading.month else {}),
-                cells=cells[at],
-                attribute=named(heading),
-                unit=heading.unit,
-                labels=labels | ({"crop": heading.crop} if heading.crop else {}),
-                aside=aside,
-            )
-            for at, heading, aside in _completed(grid, headings, name, labels.get("unit"), context)
-        ]
-        pieces += _asides_in_every_year(group)
+    pieces = list(_pieces(grid, roles, headings, rows, fixed, context))
     if context.options.harvest_year:
         years = [heading.year for heading in headings.values()]
         if "year" in roles.keys:
@@ -91,6 +71,39 @@ def cut_pieces(grid: Grid, context: Context) -> list[Piece]:
         periods = [*rows["period"].unique(), *(str(p.fixed.get("period", "")) for p in pieces)]
         check_seasons(years, periods, grid, context)
     return pieces
+
+
+def _pieces(
+    grid: Grid,
+    roles: Roles,
+    headings: Headings,
+    rows: pl.DataFrame,
+    fixed: dict[int, Fixed],
+    context: Context,
+) -> Iterator[Piece]:
+    """Give a piece for each column of values and each group of rows with the same labels."""
+    table = rows.hstack([grid.cells.to_series(at).alias(str(at)) for at in headings])
+    found = list(groups(table, grid, roles, context))
+    names = read_headings(
+        [labels.get("attribute", "") for labels, _ in found], years=False, known=context.attributes
+    )
+    for (labels, share), name in zip(found, names, strict=True):
+        own = pl.DataFrame([share[column] for column in rows.columns])
+        group = [
+            Piece(
+                grid=grid,
+                header=grid.header[at],
+                rows=own,
+                fixed=fixed[at] | ({"period": period(heading.month)} if heading.month else {}),
+                cells=share.get_column(str(at)),
+                attribute=named(heading),
+                unit=heading.unit,
+                labels=labels | ({"crop": heading.crop} if heading.crop else {}),
+                aside=aside,
+            )
+            for at, heading, aside in _completed(grid, headings, name, labels.get("unit"), context)
+        ]
+        yield from _asides_in_every_year(group)
 
 
 def _fixed(grid: Grid, headings: Headings, across: bool, context: Context) -> dict[int, Fixed]:

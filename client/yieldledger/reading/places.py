@@ -9,6 +9,7 @@ from yieldledger.errors import InputError
 from yieldledger.reading import limits
 from yieldledger.reading.distinct import map_distinct
 from yieldledger.reading.grid import FILL_IN, Grid
+from yieldledger.reading.keys import PLACE
 from yieldledger.reading.options import Context
 from yieldledger.reading.roles import Roles
 from yieldledger.reading.vocabulary import LEVELS, TOTAL, level_of, slug
@@ -18,13 +19,12 @@ from yieldledger.zones import zone_key
 CONTROL = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]"
 
 _NO_ZONE = ("", "-", "?", "n/a", "nan", "null")  # `NA` is Namibia.
-_SCHEMA = pl.Schema({"zone": pl.String, "name": pl.String})
 
 
 def read_zones(grid: Grid, roles: Roles, context: Context) -> pl.DataFrame:
     """Give each row's zone as `zone`, its key, and `name`."""
     if not roles.zone:
-        row = pl.DataFrame([zone_of(_stated_zone(grid, context))], _SCHEMA, orient="row")
+        row = pl.DataFrame([zone_of(_stated_zone(grid, context))], PLACE, orient="row")
         return row[pl.zeros(grid.cells.height, pl.UInt32, eager=True)]
     if context.given.zone:
         raise InputError(
@@ -42,7 +42,7 @@ def read_zones(grid: Grid, roles: Roles, context: Context) -> pl.DataFrame:
     if slug(header) != "zone":
         context.note(f"Zones are from the column {header or 1!r}.")
     return map_distinct(
-        grid.cells[:, columns], convert, _SCHEMA, lambda row: grid.place(grid.lines[row], header)
+        grid.cells[:, columns], convert, PLACE, lambda row: grid.place(grid.lines[row], header)
     )
 
 
@@ -70,7 +70,7 @@ def zone_of(text: str) -> tuple[str, str]:
 def _name(row: dict[int, str | None], grid: Grid, roles: Roles, context: Context) -> str:
     """Name a row's zone. A wider place carries its level, so it never meets its namesake."""
     name, *within = (row[at] or "" for at in roles.zone)
-    if zone_key(name) in ("", "none") or re.fullmatch(TOTAL, zone_key(name)):
+    if roles.wider and re.fullmatch(f"|none|{TOTAL}", zone_key(name)):
         for at in roles.wider:
             if row[at]:
                 whole = level_of(grid.header[at])

@@ -1,6 +1,6 @@
 """The steps from a file to its Tables."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -8,7 +8,7 @@ from msgspec import structs
 
 from yieldledger.description import Attribute, Description
 from yieldledger.errors import InputError
-from yieldledger.reading import assembly, attributes, parts, roles
+from yieldledger.reading import assembly, attributes, keys, parts, roles
 from yieldledger.reading.grid import tidy
 from yieldledger.reading.options import Context, ReadOptions
 from yieldledger.reading.pieces import Piece, cut_pieces
@@ -45,9 +45,17 @@ def read(
     `known` gives a part's certified description, if it has one. `certified_parts` are the parts
     that an earlier file may have been split into: they remember the layout for this one.
     """
+    readings = _readings(source, options or ReadOptions(), known, certified_parts)
+    # The file's text has been let go by now, which makes room for this.
+    return [replace(reading, table=keys.spelt_out(reading.table)) for reading in readings]
+
+
+def _readings(
+    source: Source, options: ReadOptions, known: Known, certified_parts: Iterable[str]
+) -> list[Reading]:
     siblings = {} if known("") else _siblings(known, certified_parts)
     dataset = _unsplit(known("")) or next(iter(siblings.values()), None)
-    context = Context(options or ReadOptions(), dataset)
+    context = Context(options, dataset)
     pieces = _pieces(source, context)
     attributes.check_named_attributes(pieces, context)
     columns = [piece.cells for piece in pieces]
@@ -101,7 +109,9 @@ def _table(
     described: dict[str, Attribute] = {}
     frames: list[pl.DataFrame] = []
     for block in blocks:
-        values = _typed(block, columns, before.attributes, described, context)
+        values = {}
+        for name, attribute, column in _typed(block, columns, before.attributes, context):
+            described[name], values[name] = attribute, column
         frames += filter(len, assembly.unique_cells(block, values, context) if values else ())
     if not frames:
         return None
@@ -119,18 +129,14 @@ def _table(
         context.given.synthetic or before.synthetic,
         context.layout(known, part),
     )
-    return Table(frame, assembly.zone_names(frame, [block.rows for block in blocks]), description)
+    return Table(frame, assembly.zone_names(frame, blocks), description)
 
 
 def _typed(
-    block: assembly.Block,
-    columns: list[pl.Series],
-    known: attributes.Known,
-    described: dict[str, Attribute],
-    context: Context,
-) -> dict[str, pl.Series]:
-    daily = (block.rows["period"].str.len_bytes() > 2).any()
-    typed = {}
+    block: assembly.Block, columns: list[pl.Series], known: attributes.Known, context: Context
+) -> Iterator[tuple[str, Attribute, pl.Series]]:
+    """Give the name, the description and the values of each attribute that has any."""
+    daily = keys.has_days(block.rows)
     for cells in block.attributes:
         expected = attributes.expected_type(cells, known, context)
         marks = attributes.missing_marks(cells, context)
@@ -140,6 +146,5 @@ def _typed(
         static = assembly.is_static(cells, block.rows, values)
         assembly.check_leap_days(cells, block.rows, values)
         is_number = values.dtype == pl.Float64
-        described[cells.name] = attributes.describe(cells, is_number, static, daily, known, context)
-        typed[cells.name] = values
-    return typed
+        attribute = attributes.describe(cells, is_number, static, daily, known, context)
+        yield cells.name, attribute, values

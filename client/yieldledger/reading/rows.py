@@ -31,31 +31,36 @@ def chosen_rows(grid: Grid, context: Context) -> Grid:
 
 def check_one_table(grid: Grid, roles: Roles) -> None:
     """Refuse a second header, or a section's title, among the zones: what follows is other data."""
-    for at in roles.zone[:1]:
-        zones = grid.cells[:, at]
-        titles = [
-            text
-            for text in zones.drop_nulls().unique()
-            if text == grid.header[at] or slug(text) in CROPS or meaning(slug(text)) in HARVEST
-        ]
-        if not titles:
-            return
-        alone = grid.cells.select(pl.sum_horizontal(pl.all().is_not_null()) == 1).to_series()
-        starts = (zones.is_in(titles) & alone) | (zones == grid.header[at])
-        if starts.any():
-            row = starts.arg_true()[0]
-            raise InputError(
-                f"{grid.place(grid.lines[row])}: {zones[row]!r} seems to begin another table.",
-                "Remove the row. If it does, give that table its own sheet or file.",
-            )
+    if not roles.zone:
+        return
+    at = roles.zone[0]
+    zones = grid.cells[:, at]
+    titles = [
+        text
+        for text in zones.filter(grid.cells.select(_alone(grid, at)).to_series()).unique()
+        if slug(text) in CROPS or meaning(slug(text)) in HARVEST
+    ]
+    is_title = pl.nth(at).is_in(titles) & _alone(grid, at) if titles else False
+    starts = grid.cells.select((pl.nth(at) == grid.header[at]) | is_title).to_series()
+    if starts.any():
+        row = starts.arg_true()[0]
+        raise InputError(
+            f"{grid.place(grid.lines[row])}: {zones[row]!r} seems to begin another table.",
+            "Remove the row. If it does, give that table its own sheet or file.",
+        )
+
+
+def _alone(grid: Grid, at: int) -> pl.Expr:
+    """Say of each row whether its only cell is in one column."""
+    others = pl.all().exclude(grid.cells.columns[at])
+    return pl.nth(at).is_not_null() & pl.all_horizontal(True, others.is_null())
 
 
 def rows_with_values(grid: Grid, roles: Roles, values: list[int]) -> Grid:
     """Leave out rows with no value, and footnotes: a lone sentence in the first column."""
     wanted = pl.any_horizontal(pl.nth(values).is_not_null())
     if 0 in values and (roles.zone or roles.keys):
-        alone = pl.sum_horizontal(pl.all().is_not_null()) == 1
-        wanted &= ~(alone & pl.first().str.contains(r"\pL.* ").fill_null(False))
+        wanted &= ~(_alone(grid, 0) & pl.first().str.contains(r"\pL.* ").fill_null(False))
     return grid.rows_where(grid.cells.select(wanted).to_series())
 
 
@@ -74,17 +79,17 @@ def without_closing_totals(grid: Grid, roles: Roles, context: Context) -> Grid:
     lines = grid.lines.tail(_LAST_ROWS).filter(last).to_list()
     for line in lines:
         context.note(f"Left out the totals at {grid.place(line)}.")
-    return grid.rows_where(~grid.lines.is_in(lines))
+    return grid.rows_where(~grid.lines.is_in(lines)) if lines else grid
 
 
 def groups(
-    grid: Grid, roles: Roles, context: Context
-) -> Iterator[tuple[Labels, pl.Series | slice]]:
-    """Give each set of labels with the positions of its rows."""
+    table: pl.DataFrame, grid: Grid, roles: Roles, context: Context
+) -> Iterator[tuple[Labels, pl.DataFrame]]:
+    """Give each set of labels with its share of `table`, whose rows are the grid's."""
     wanted = ("crop", "season", "attribute", "unit", *split_keys(context))
     columns = {key: roles.keys[key] for key in wanted if key in roles.keys}
     if not columns:
-        yield {}, slice(None)
+        yield {}, table
         return
     labels = pl.DataFrame({key: grid.cells[:, at] for key, at in columns.items()})
     if grid.layout.crop and "crop" in labels and labels["crop"].n_unique() == 1:
@@ -97,9 +102,10 @@ def groups(
         for key in columns
         if key == "attribute" or (key != "unit" and grouped[key].drop_nulls().n_unique() > 1)
     ]
+    table = table.rechunk()  # Or each group would do so.
     for row, positions in zip(grouped.drop(_POSITION).to_dicts(), grouped[_POSITION], strict=True):
         for key in needed:
             if not slug(row[key] or ""):
                 place = grid.place(grid.lines[positions[0]], grid.header[columns[key]])
                 raise InputError(f"{place}: the row has values but no {key}.", FILL_IN)
-        yield {key: unguard(label) for key, label in row.items() if label}, positions
+        yield {key: unguard(label) for key, label in row.items() if label}, table[positions]

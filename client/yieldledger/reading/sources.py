@@ -56,16 +56,17 @@ def _files(path: Path) -> list[Path]:
 def _open_file(path: Path, context: Context) -> list[Grid]:
     source = path.name
     limits.FILE_BYTES.check(path.stat().st_size, source)
-    content = path.read_bytes()
-    if content.startswith(_OLD_EXCEL):
-        raise InputError(
-            f"{source} is an .xls workbook, or one with a password.",
-            "Save it as .xlsx, without a password.",
-        )
-    if content.startswith(b"PK\x03\x04"):
-        grids = read_workbook(content, source, context)
-    elif content.startswith(b"PAR1"):
-        grids = [read_parquet(content, source)]
-    else:
-        grids = [read_delimited(content, source, context)]
+    with path.open("rb") as file:
+        start = file.peek()
+        if start.startswith(_OLD_EXCEL):
+            raise InputError(
+                f"{source} is an .xls workbook, or one with a password.",
+                "Save it as .xlsx, without a password.",
+            )
+        if start.startswith(b"PK\x03\x04"):
+            grids = read_workbook(file.read(), source, context)
+        elif start.startswith(b"PAR1"):
+            grids = [read_parquet(file.read(), source)]
+        else:
+            grids = [read_delimited(file, source, context)]
     return [replace(grid, stem=path.stem) for grid in grids]

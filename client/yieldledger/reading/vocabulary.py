@@ -6,8 +6,11 @@ from typing import Literal, NamedTuple
 
 from yieldledger.zones import zone_key
 
+_cached = lru_cache(maxsize=65_536)
+"""A wide table asks the same of one name for each of its thousands of columns."""
 
-@lru_cache(maxsize=65_536)
+
+@_cached
 def slug(text: str) -> str:
     """Fold a header or a label to lower-case words with `_` between them."""
     return "_".join(re.findall(r"[^\W_]+", zone_key(text).replace("%", " pct ")))
@@ -61,6 +64,7 @@ TOTAL = r"^(grand |sous[- ]|sub-?)?(totals?|totaux|ensemble|sum|moyenne|mean|ave
 """Matches the key of a row or column that sums up others. `Somme` is a French department."""
 
 
+@_cached
 def role_of(header: str) -> str | None:
     """Give the role that a column with this header can play."""
     return "zone" if zone_rank(header) is not None else _ROLE_WORDS.get(slug(header))
@@ -253,6 +257,7 @@ _MULTIPLE = re.compile(r"(^|_)(1?(000)+|thousands?|lakhs?|milli(on|er)s?)(_(de|d
 HARVEST = ("yield", "production", "area")
 
 
+@_cached
 def quantity(name: str) -> str | None:
     """Say what an attribute measures: yield, production, area, rain, tmax, tmin, temperature, ndvi.
 
@@ -262,6 +267,7 @@ def quantity(name: str) -> str | None:
     return _QUANTITIES[found[1]] if found and not _DERIVED.search(name) else None
 
 
+@_cached
 def split_unit(name: str) -> tuple[str, str | None]:
     """Part an attribute's name into its stem and its unit: `yield_t_ha` is `yield` in t/ha."""
     words = name.split("_")
@@ -277,6 +283,7 @@ def split_unit(name: str) -> tuple[str, str | None]:
     return name, None
 
 
+@_cached
 def meaning(name: str, unit: str | None = None) -> str:
     """Give a name in English, less its unit and crop: `rendement_mil_t_ha` meets `yield_kg_ha`."""
     stem = split_unit(name.removesuffix(f"_{slug(unit or '')}"))[0]

@@ -7,7 +7,7 @@ import pytest
 import xlsxwriter
 
 from tests.client.reading.support import cells, notes, refusal, values, workbook
-from yieldledger.reading import limits
+from yieldledger.reading import delimited, limits
 
 GOOD = "zone,year,yield\nA,2019,1\n"
 MANY = "".join(f"Z{number},2019,1\n" for number in range(300))
@@ -152,3 +152,12 @@ def test_a_small_workbook_that_would_fill_memory(tmp_path):
         for _ in range(51):
             padding.write(bytes(10_000_000))
     assert "unpacked workbook" in refusal(path)
+
+
+@pytest.mark.parametrize("block", range(1, 14))
+def test_where_a_block_ends_makes_no_difference(file, monkeypatch, block):
+    monkeypatch.setattr(delimited, "_BLOCK", block)
+    text = 'zone,year,yield\nA,2019,1\n\n"B\nC",2019,2\nD,2019,3\n,,\nChecked\n\nE,2019,4\n'
+    assert values(file(text)) == [1, 2, 3, 4]
+    assert "line 11 has 1 cells" in refusal(file(text + "F\n"))
+    assert "line 11, column 'yield'" in refusal(file(text + "F,2019,x\n"))
