@@ -1,5 +1,6 @@
 """CSV that reads back as it was, and in which users' text stays text."""
 
+import io
 import re
 
 import polars as pl
@@ -13,7 +14,7 @@ _FORMULA = r"'*[=+\-@\t\r＝＋－＠]"
 
 def table_csv(table: Table) -> bytes:
     """Give the file that `fetch` writes."""
-    return frame_csv(table_frame(table))
+    return frame_csv(_laid_out(table))
 
 
 def table_frame(table: Table) -> pl.DataFrame:
@@ -21,6 +22,10 @@ def table_frame(table: Table) -> pl.DataFrame:
 
     Zones have their owner's spelling, and monthly cells are columns such as `rain_mm_m05`.
     """
+    return _laid_out(table).collect(engine="streaming")
+
+
+def _laid_out(table: Table) -> pl.LazyFrame:
     frame = table.frame.select(*ROW, *sorted(table.frame.drop(ROW).columns))
     is_month = pl.col("period").str.len_bytes() == 2
     rows, monthly = frame.filter(~is_month), frame.filter(is_month)
@@ -32,7 +37,8 @@ def table_frame(table: Table) -> pl.DataFrame:
         columns += names.values()
     columns = _attributes_in(rows.drop(columns)) + sorted(columns)
     month_and_day = (pl.col("period").str.slice(at, 2).cast(pl.Int8, strict=False) for at in (0, 3))
-    return rows.sort(ROW).select(
+    rows = rows if rows.is_sorted(ROW) else rows.sort(ROW)
+    return rows.lazy().select(
         pl.col("zone").replace(dict(table.names)),
         *(["year"] if rows["year"].is_not_null().any() else []),
         *([pl.date("year", *month_and_day).alias("date")] if (rows["period"] != "").any() else []),
@@ -40,11 +46,13 @@ def table_frame(table: Table) -> pl.DataFrame:
     )
 
 
-def frame_csv(frame: pl.DataFrame) -> bytes:
+def frame_csv(frame: pl.DataFrame | pl.LazyFrame) -> bytes:
     """Write any frame as UTF-8 CSV, with an apostrophe before text that looks like a formula."""
     texts = pl.selectors.string(include_categorical=True) | pl.selectors.enum()
-    guarded = frame.with_columns(texts.cast(pl.String).str.replace(f"^({_FORMULA})", "'$1"))
-    return guarded.rename(lambda name: re.sub(f"^(?={_FORMULA})", "'", name)).write_csv().encode()
+    guarded = frame.lazy().with_columns(texts.cast(pl.String).str.replace(f"^({_FORMULA})", "'$1"))
+    content = io.BytesIO()
+    guarded.rename(lambda name: re.sub(f"^(?={_FORMULA})", "'", name)).sink_csv(content)
+    return content.getvalue()
 
 
 def unguard(text: str) -> str:
