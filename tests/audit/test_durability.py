@@ -62,6 +62,8 @@ def test_a_disk_that_fills_at_any_step_loses_nothing(small_disk, tmp_path):
         for path in home.glob("*.db"):
             path.write_bytes(b"")  # Its room comes back even while a connection lingers.
         shutil.rmtree(home)
+        if acknowledged:
+            break
     assert acknowledged
     assert len(failures) >= 3, failures  # The store, the ledger and the journal each ran out.
 

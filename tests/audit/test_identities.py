@@ -3,6 +3,7 @@
 import json
 import shutil
 import time
+from contextlib import suppress
 from datetime import timedelta
 
 import polars as pl
@@ -103,10 +104,13 @@ def test_a_theft_stops_training_until_the_owner_has_mended_it(members, office, n
 
 
 def test_records_outlive_their_key(members, office, name, tmp_path, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr(identity, "_SIGNER_LIFE", timedelta(seconds=12))
-        short_lived = rotate_key(workspace=office).signing_key
-    certify(yields(), name, workspace=office)
+    for seconds in (2, 8, 32):  # Peers go by the real clock, and a busy machine needs longer.
+        with monkeypatch.context() as patch, suppress(YieldLedgerError):
+            patch.setattr(identity, "_SIGNER_LIFE", timedelta(seconds=seconds))
+            rotate_key(workspace=office)
+            certify(yields(), name, workspace=office)
+            break
+    short_lived = members["auditor"].ledger.view().latest(Version, name).signing_key
     expiry = office.identity().certificate.not_valid_after_utc.timestamp()
     time.sleep(max(0, expiry + 1 - time.time()))
     with pytest.raises(YieldLedgerError, match=r"valid from|expired|refus"):

@@ -23,7 +23,8 @@ from yieldledger import (
     fetch,
     verify,
 )
-from yieldledger.ledger.fabric import committing, failures, mirror
+from yieldledger.datasets import submission
+from yieldledger.ledger.fabric import backend, committing, failures, mirror
 from yieldledger.ledger.fabric.peers import Connection, PeerError
 from yieldledger_chaincode.contract import Call
 from yieldledger_chaincode.messages import PAGE_RECORDS, Version
@@ -31,14 +32,21 @@ from yieldledger_network import control, nodes, processes
 from yieldledger_network.layout import INSTITUTIONS
 
 PAGES = 10
-_numbers = pl.int_range(PAGES * PAGE_RECORDS, eager=True)
-LARGE = pl.DataFrame(
-    {
-        "zone": "zone " + (_numbers // 20).cast(pl.String),
-        "year": 2000 + _numbers % 20,
-        "rain_mm": _numbers * 0.25,
-    }
-)
+
+
+def paged(records):
+    """A synthetic table that fills `PAGES` pages of so many records."""
+    numbers = pl.int_range(PAGES * records, eager=True)
+    zones = "zone " + (numbers // 20).cast(pl.String)
+    return pl.DataFrame({"zone": zones, "year": 2000 + numbers % 20, "rain_mm": numbers * 0.25})
+
+
+@pytest.fixture
+def table(monkeypatch):
+    """Small pages, a few in flight at a time, stand for a large batch."""
+    monkeypatch.setattr(submission, "PAGE_RECORDS", 20)
+    monkeypatch.setattr(backend, "_CALLS_IN_FLIGHT", 5)
+    return paged(20)
 
 
 @pytest.fixture(autouse=True)
@@ -58,12 +66,13 @@ def research(fabric_workspaces):
 
 
 @pytest.fixture
-def impatient(monkeypatch):
+def impatient():
     """For failures that no wait would mend. Undo it before expecting success."""
-    monkeypatch.setattr(committing, "PATIENCE_SECONDS", 0.5)
-    monkeypatch.setattr(committing, "COMMIT_SECONDS", 1)
-    monkeypatch.setattr(mirror, "CONFIRM_SECONDS", 2)
-    return monkeypatch
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(committing, "PATIENCE_SECONDS", 0.5)
+        patch.setattr(committing, "COMMIT_SECONDS", 1)
+        patch.setattr(mirror, "CONFIRM_SECONDS", 2)
+        yield patch
 
 
 def kill_midway(monkeypatch, network, *victims):
@@ -78,8 +87,8 @@ def kill_midway(monkeypatch, network, *victims):
     monkeypatch.setattr(Connection, "order", order_and_kill)
 
 
-def assert_whole_and_single(workspace, name):
-    assert verify(LARGE, name, workspace=workspace)
+def assert_whole_and_single(workspace, table, name):
+    assert verify(table, name, workspace=workspace)
     view = workspace.ledger.view()
     assert len(view.in_order(Version, name)) == 1
     assert len(view.state.scan(f"summary/{name}:", "", 99)) == PAGES
@@ -87,13 +96,13 @@ def assert_whole_and_single(workspace, name):
 
 @pytest.mark.parametrize("victim", ["statistics-peer", "weather-peer", "statistics-chaincode"])
 def test_a_batch_outlives_one_institution_s_node(
-    network, statistics, research, monkeypatch, victim
+    network, statistics, research, table, monkeypatch, victim
 ):
     name = fresh()
     kill_midway(monkeypatch, network, victim)
-    certify(LARGE, name, workspace=statistics)
+    certify(table, name, workspace=statistics)
     assert not control.status(network.folder).running
-    assert_whole_and_single(research, name)
+    assert_whole_and_single(research, table, name)
 
 
 @pytest.mark.parametrize(
@@ -106,28 +115,27 @@ def test_a_batch_outlives_one_institution_s_node(
     ids=["orderer", "two chaincodes", "every peer"],
 )
 def test_a_stopped_batch_is_invisible_and_then_completes(
-    network, statistics, research, impatient, victims, errors
+    network, statistics, research, table, impatient, victims, errors
 ):
     name = fresh()
     kill_midway(impatient, network, *victims)
     with pytest.raises(errors):
-        certify(LARGE, name, workspace=statistics)
+        certify(table, name, workspace=statistics)
     impatient.undo()
 
     control.up(network.folder)
     with pytest.raises(InputError, match="No dataset"):
         fetch(name, workspace=research)
-    certify(LARGE, name, workspace=statistics)
-    assert_whole_and_single(research, name)
+    certify(table, name, workspace=statistics)
+    assert_whole_and_single(research, table, name)
 
 
 def test_a_killed_client_completes_with_the_same_command(statistics, research, tmp_path):
     name, file = fresh(), tmp_path / "large.csv"
-    LARGE.write_csv(file)
-    command, height = (
-        ["certify", file, "--dataset", name],
-        statistics.ledger.view().checkpoint.height,
-    )
+    table = paged(PAGE_RECORDS)
+    table.write_csv(file)
+    command = "certify", file, "--dataset", name
+    height = statistics.ledger.view().checkpoint.height
     client = subprocess.Popen(
         [PROGRAM, *command], cwd=statistics.home.parent, stdin=subprocess.DEVNULL
     )
@@ -140,7 +148,7 @@ def test_a_killed_client_completes_with_the_same_command(statistics, research, t
     with pytest.raises(InputError, match="No dataset"):
         fetch(name, workspace=research)
     run(statistics.home.parent, *command)
-    assert_whole_and_single(research, name)
+    assert_whole_and_single(research, table, name)
 
 
 def test_a_stale_peer_can_t_pass_old_data_off_as_current(
