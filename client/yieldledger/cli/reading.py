@@ -3,13 +3,13 @@
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import typer
 
 from yieldledger.errors import InputError
 from yieldledger.reading import ReadOptions
-from yieldledger.reading.options import EVERY
+from yieldledger.reading.options import EVERY, Remembered
 
 
 def _option(kind: Any, flag: str, metavar: str | None, text: str) -> Any:
@@ -48,6 +48,9 @@ _OPTIONS = {
     "harvest_year": _option(
         Literal["first", "second"] | None, "--harvest-year", None, "Which year 2023/24 is."
     ),
+    "exact_dates": _option(
+        bool, "--exact-dates", None, "Read a date that a workbook shows as a month as its day."
+    ),
     "missing": _option(
         _Texts, "--missing", "ATTRIBUTE=MARK", "A mark for 'no figure'; MARK alone is for all."
     ),
@@ -58,6 +61,12 @@ _OPTIONS = {
     ),
     "producer": _option(_Text, "--producer", "NAME", "Who measured it, if not the signer."),
     "synthetic": _option(bool, "--synthetic", None, "The data is generated, not measured."),
+    "forget": _option(
+        _Texts,
+        "--forget",
+        "OPTION",
+        "Drop what the dataset remembers of an option, such as ignore.",
+    ),
 }
 
 
@@ -97,7 +106,17 @@ def _read_options(given: dict[str, Any]) -> ReadOptions:
     for text in given.pop("missing", ()):
         attribute, mark = _pair(text) if "=" in text else (EVERY, text)
         missing[attribute] = (*missing.get(attribute, ()), mark)
-    return ReadOptions(**given, missing=missing)
+    forget = tuple(map(_remembered, given.pop("forget", ())))
+    return ReadOptions(**given, missing=missing, forget=forget)
+
+
+def _remembered(flag: str) -> Remembered:
+    names: dict[str, Remembered] = {
+        name.replace("columns", "column").replace("_", "-"): name for name in get_args(Remembered)
+    }
+    if (name := names.get(flag.lstrip("-"))) is None:
+        raise InputError(f"Can't forget {flag!r}.", f"Name one of {', '.join(names)}.")
+    return name
 
 
 def _pair(text: str) -> tuple[str, str]:

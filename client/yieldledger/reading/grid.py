@@ -40,6 +40,8 @@ class Grid:
     sheet: str | None = None
     stem: str = ""
     layout: Layout = PLAIN
+    dates_as_shown: bool = False
+    """A workbook's dates were taken for the months or years that it shows."""
 
     @property
     def preamble(self) -> str:

@@ -92,7 +92,7 @@ def _with_times(
     several = len({heading.year for heading in dated if heading.year}) > 1
     return [
         # `yield_2020` is a year's yield, but a lone `clay_2017` only names its survey.
-        _either(plain, own, bool(several or not own.name or quantity(own.name)), known)
+        _either(plain, own, several or _surely_yearly(own), known)
         for plain, own in zip(headings, dated, strict=True)
     ]
 
@@ -113,6 +113,10 @@ def _with_month(heading: Heading) -> Heading:
         return heading
     words.remove(months[0])
     return heading._replace(name="_".join(words), month=MONTHS[months[0]])
+
+
+def _surely_yearly(dated: Heading) -> bool:
+    return bool(not dated.name or dated.name in MONTHS or quantity(dated.name))
 
 
 def _surely_monthly(plain: Heading, dated: Heading) -> bool:

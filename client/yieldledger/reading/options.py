@@ -9,10 +9,15 @@ import msgspec
 
 from yieldledger.description import Aggregate, Attribute, Description
 from yieldledger.errors import InputError
-from yieldledger.reading.vocabulary import ROLES, role_of
+from yieldledger.reading.vocabulary import ROLES, role_of, slug
 
 EVERY = "*"
 """Stands for every attribute in `missing`, `units` and `aggregates`."""
+
+Remembered = Literal[
+    "ignore", "only", "columns", "missing", "sheet", "split_by", "zones_across", "exact_dates"
+]
+"""The remembered options that giving another value can't undo."""
 
 
 class ReadOptions(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
@@ -34,6 +39,8 @@ class ReadOptions(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True)
     decimal: Literal["point", "comma"] | None = None
     date_order: Literal["dmy", "mdy"] | None = None
     harvest_year: Literal["first", "second"] | None = None
+    exact_dates: bool = False
+    """Take a workbook's dates for the days that they hold, even where it shows only a month."""
     missing: dict[str, tuple[str, ...]] = {}
     text: tuple[str, ...] = ()
     units: dict[str, str] = {}
@@ -42,6 +49,7 @@ class ReadOptions(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True)
     season: str | None = None
     producer: str | None = None
     synthetic: bool = False
+    forget: tuple[Remembered, ...] = ()
 
 
 # These are true of one file only, or have their own place in the description.
@@ -56,6 +64,7 @@ _NOT_LAYOUT = {
     "aggregates",
     "producer",
     "synthetic",
+    "forget",
 }
 
 
@@ -80,7 +89,12 @@ class Context:
     @cached_property
     def options(self) -> ReadOptions:
         """The options given, over those that the dataset remembers."""
-        return _checked(_overlay(self._layout, _fields(self.given)), "The dataset's layout")
+        what = "The dataset's layout"
+        remembered = _checked(self._remembered(self.dataset), what)
+        options = _checked(_overlay(_fields(remembered), _fields(self.given)), what)
+        # Leaving out one more column must not let the others in.
+        ignore = {slug(header): header for header in (*remembered.ignore, *self.given.ignore)}
+        return msgspec.structs.replace(options, ignore=tuple(ignore.values()))
 
     @property
     def attributes(self) -> dict[str, Attribute]:
@@ -99,7 +113,8 @@ class Context:
             self.learnt.setdefault(kind_of_file, {})[option] = value
 
     def recall(self, kind_of_file: str | None, option: str) -> str | None:
-        value: str | None = self._layout.get("files", {}).get(kind_of_file, {}).get(option)
+        files = self._remembered(self.dataset).get("files", {})
+        value: str | None = files.get(kind_of_file, {}).get(option)
         return value
 
     def layout(self, known: Description | None, part: str) -> dict[str, Any]:
@@ -114,15 +129,15 @@ class Context:
         if re.search(r"(19|20)\d\d", self.options.sheet or ""):
             del new["sheet"]
         new |= {"files": self.learnt, "part": part}
-        return _overlay(known.layout if known else {}, {k: v for k, v in new.items() if v})
+        return _overlay(self._remembered(known), {k: v for k, v in new.items() if v})
 
     def note(self, line: str) -> None:
         if line not in self.notes:
             self.notes.append(line)
 
-    @property
-    def _layout(self) -> dict[str, Any]:
-        return self.dataset.layout if self.dataset else {}
+    def _remembered(self, dataset: Description | None) -> dict[str, Any]:
+        layout = dataset.layout if dataset else {}
+        return {name: value for name, value in layout.items() if name not in self.given.forget}
 
 
 def _checked(fields: dict[str, Any], what: str) -> ReadOptions:

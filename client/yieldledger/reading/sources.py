@@ -13,7 +13,6 @@ from yieldledger.reading.delimited import read_delimited
 from yieldledger.reading.frames import read_pandas, read_parquet, read_polars
 from yieldledger.reading.grid import Grid
 from yieldledger.reading.options import Context
-from yieldledger.reading.workbook import read_workbook
 
 _SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
@@ -64,6 +63,8 @@ def _open_file(path: Path, context: Context) -> list[Grid]:
                 "Save it as .xlsx, without a password.",
             )
         if start.startswith(b"PK\x03\x04"):
+            from yieldledger.reading.workbook import read_workbook  # It is slow to import.
+
             grids = read_workbook(file.read(), source, context)
         elif start.startswith(b"PAR1"):
             grids = [read_parquet(file.read(), source)]

@@ -2,7 +2,9 @@
 
 import zipfile
 import zlib
+from xml.etree.ElementTree import ParseError
 
+import fastexcel
 import polars as pl
 
 from yieldledger.errors import InputError
@@ -10,17 +12,19 @@ from yieldledger.reading.frames import spell_floats
 from yieldledger.reading.grid import FIGURE, HEAD, Grid, filled, find_header
 from yieldledger.reading.options import Context
 from yieldledger.reading.sheet_xml import prepared
+from yieldledger.reading.shown_dates import as_shown, shown_dates
 from yieldledger.reading.vocabulary import role_of, slug
 
+_DAMAGE = (zipfile.BadZipFile, zlib.error, RuntimeError, ParseError)
 _SURELY_A_TABLE = 5
 """This many rows with figures are more than a sheet of notes has."""
 
 
 def read_workbook(content: bytes, source: str, context: Context) -> list[Grid]:
-    import fastexcel
-
     try:
-        book = fastexcel.read_excel(prepared(content, source))
+        content = prepared(content, source)
+        book = fastexcel.read_excel(content)
+        shown = {} if context.options.exact_dates else shown_dates(content)
         chosen = _chosen(book.sheet_names, source, context)
         grids = []
         for name in chosen:
@@ -32,11 +36,11 @@ def read_workbook(content: bytes, source: str, context: Context) -> list[Grid]:
                 context.note(f"Left out the hidden sheet {name!r}.")
             elif grid := _grid(texts.to_polars(), numbers.to_polars(), source, name):
                 grids.append(grid)
-    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
+    except (fastexcel.FastExcelError, *_DAMAGE) as error:
         raise InputError(f"{source} is damaged, or is not an .xlsx workbook.") from error
     if not grids:
         raise InputError(f"{source} is empty.")
-    return _tables(grids, context)
+    return [as_shown(grid, shown, context) if shown else grid for grid in _tables(grids, context)]
 
 
 def _chosen(names: list[str], source: str, context: Context) -> list[str]:

@@ -255,3 +255,27 @@ def test_a_sheet_of_an_unknown_crop_joins_no_other(tmp_path):
     book = workbook(tmp_path / "a.xlsx", **sheets)
     assert "--column crop=sheet" in refusal(book)
     assert cells(book, columns={"crop": "sheet"}, crop="mil") == {("A", 2020, "", "yield"): 1}
+
+
+def test_a_remembered_option_can_be_forgotten(workspace, file, tmp_path):
+    def described(year, *options):
+        path = file(f"zone,year,yield,area,phone\nA,{year},1,2,3\n")
+        done = run(tmp_path, "certify", path, "--dataset", "d", "--json", *options)
+        return json.loads(done.stdout)["datasets"][0]["description"]
+
+    described(2019, "--ignore", "phone", "--ignore", "area")
+    after = described(2020, "--forget", "ignore", "--ignore", "phone")
+    assert (list(after["attributes"]), after["layout"]) == (
+        ["area", "yield"],
+        {"ignore": ["phone"]},
+    )
+    assert "layout" not in described(2021, "--forget", "ignore")
+    wrong = run(tmp_path, "verify", "data.csv", "--dataset", "d", "--forget", "phone", code=2)
+    assert "ignore, only, column, missing" in wrong.stderr
+
+
+def test_ignoring_one_more_column_lets_no_other_in(file, known):
+    text = "zone,year,yield,area,phone\nA,2019,1,2,3\n"
+    table = table_of(file(text), known(text, ignore=("phone",)), ignore=("area",))
+    assert table.frame.columns[3:] == ["yield"]
+    assert table.description.layout == {"ignore": ["phone", "area"]}

@@ -297,3 +297,8 @@ def test_months_of_a_season_are_not_moved_across_new_year(file):
     for text in (long, wide):
         assert "month 11 of the season 2019/20" in refusal(file(text), harvest_year="second")
         assert cells(file(text), harvest_year="first") == {("A", 2019, "11", "rain"): 1}
+
+
+def test_months_of_one_year_across(file):
+    text = "zone,variable,Jun 2020,juillet 2020\nA,x,1,2\n"
+    assert cells(file(text)) == {("A", 2020, "06", "x"): 1, ("A", 2020, "07", "x"): 2}
