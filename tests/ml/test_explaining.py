@@ -13,6 +13,7 @@ from yieldledger_ml.data.synthetic import senegal
 from yieldledger_ml.explaining.attributions import METHODS, attribute
 from yieldledger_ml.explaining.drivers import Breakdown, Driver
 from yieldledger_ml.explaining.shapley import shapley
+from yieldledger_ml.explaining.stability import stability, trials
 from yieldledger_ml.forecasting import open_model
 from yieldledger_ml.modelling.inputs import LAST_YIELD
 from yieldledger_ml.modelling.settings import DEFAULTS
@@ -155,6 +156,14 @@ def test_a_model_without_predictors_is_explained_by_its_history():
     breakdown = Breakdown.of(fold.stack, panel, 2023, panel.zones)
     found = attribute(fold.stack, breakdown, pl.Series(panel.names), 2023)
     assert set(found.importance["driver"]) == {"last_yield", "earlier_years"}
+
+
+@pytest.mark.parametrize(("first_year", "refits"), [(2021, [2023, 1, 2, 3]), (2023, [])])
+def test_stability_refits_only_the_years_that_withdrawals_have_left(research, first_year, refits):
+    _, model, _ = open_model("millet", YEAR, research)
+    panel = panel_of(senegal().filter(pl.col("year") >= first_year))
+    found = stability(trials(model, panel, YEAR, pl.Series(["kolda"])))
+    assert found.filter(model="stack")["value"].to_list() == refits
 
 
 def test_an_unknown_zone_is_refused_before_anything_is_written(research, tmp_path):

@@ -142,6 +142,8 @@ def test_what_is_no_forecast_is_refused(model, panel):
         model.outlook(panel, 2023)
     with pytest.raises(InputError, match="too early to forecast 2030"):
         model.outlook(panel, 2030)
+    with pytest.raises(InputError, match="no longer has any yield before 2024"):
+        model.outlook(panel_of(senegal(years=2, last_year=2025)), 2024)
     with pytest.raises(InputError, match="at least 3 years, and there are 2 through 2012"):
         fit_model(panel, TASK, DEFAULTS, through=2012)
 

@@ -12,7 +12,7 @@ from yieldledger_ml.explaining.shapley import shapley
 from yieldledger_ml.modelling.base import fit_base
 from yieldledger_ml.modelling.model import Model
 from yieldledger_ml.modelling.stack import MODELS, Stack
-from yieldledger_ml.modelling.walk import behind, fit_bases, fit_fold, walk
+from yieldledger_ml.modelling.walk import behind, fit_bases, fit_fold, testable_years, walk
 from yieldledger_ml.parallel import on_local_cores
 
 YEARS = 4
@@ -57,7 +57,10 @@ def _refits(model: Model, panel: Panel, year: int) -> Iterator[tuple[str, int, S
     """What is changed and to what, the stack that results, and the year that it explains."""
     yield "none", year, model.stack, year
     settings, fitted_for = model.settings, model.through + 1
-    years = model.record["year"].unique().sort().tail(YEARS).to_list()
+    # Not the years of the model's record, some of which may have been withdrawn since.
+    years = [one for one in testable_years(panel) if one < fitted_for][-YEARS:]
+    if not years:
+        return
     bases = fit_bases(panel, years, settings.seed)
     for fold in walk(panel, years, settings, bases=bases):
         yield "year", fold.year, fold.stack, fold.year

@@ -90,6 +90,8 @@ class Model:
                 f"The model learnt yields in {self.unit}, and they are now in {panel.unit}.",
                 "Train it again.",
             )
+        if year <= panel.harvests[0]:
+            raise InputError(f"The data no longer has any yield before {year} to forecast from.")
         if year > panel.years[-1] + 1:
             raise InputError(f"The data ends in {panel.years[-1]}, too early to forecast {year}.")
 

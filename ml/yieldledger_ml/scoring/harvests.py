@@ -23,13 +23,14 @@ class Harvests:
         self._workspace, self._view = workspace, view
         self.dataset = cache(lambda name: Dataset.existing(workspace, view, name))
         self._first = cache(first_figures)
-        self._latest = cache(self._fetch)
+        self._fetched = cache(self._fetch)
+        self._latest = cache(lambda target, zone_table: _keyed(self._fetched(target), zone_table))
         self._zone_table = cache(self._boundaries)
 
     def of(self, target: Target, forecast: Forecast) -> tuple[Entry[Version] | None, pl.DataFrame]:
         """Return the batch with the year's first figure, and `zone, against, harvest, normal`."""
         zone_table = next(filter(None, map(self._zone_table, forecast.inputs)), None)
-        latest = _keyed(self._latest(target), zone_table)
+        latest = self._latest(target, zone_table)
         first = self._first(self.dataset(target.dataset), target.attribute, forecast.year)
         earliest = _keyed(first.sort("version").with_columns(year=forecast.year), zone_table)
         normals = (

@@ -119,7 +119,8 @@ def _sentences(sizes: pl.DataFrame, scores: pl.DataFrame) -> list[str]:
         f" {least['ms_per_1000_zones'] / whole['ms_per_1000_zones']:.0%} of the time."
     ]
     for (role,), rows in scores.drop_nulls("outcome").group_by("role", maintain_order=True):
-        change = rows["rmse"][-1] / scores.filter(role=role)["rmse"][0] - 1
+        unpruned = scores.filter(role=role)["rmse"][0]
+        change = rows["rmse"][-1] / unpruned - 1 if unpruned else 0
         clear = rows.filter(pl.col("outcome").is_in(["better", "worse"]))["pruned", "outcome"]
         found = ", ".join(f"{outcome} at {share:.0%}" for share, outcome in clear.iter_rows())
         if rows["outcome"][0] == "too few years to tell":

@@ -76,6 +76,12 @@ def test_pruning_shrinks_the_network_and_in_the_end_harms_it(plain, tmp_path):
     assert alone["rmse"][-1] > 1.1 * alone["rmse"][0]
 
 
+def test_a_forecast_without_error_can_be_pruned():
+    yieldledger.certify(FRAME.filter(zone="Kolda").head(4).with_columns(YIELD * 0), "barren")
+    done = yieldledger_ml.prune("barren", "yield_t_ha", shares=[0.5], seeds=2)
+    assert "changes its error by +0.0%" in done.sentences[-1]
+
+
 def test_the_test_years_have_no_say_in_the_search():
     later = pl.col("year") >= 2022
     scrambled = FRAME.with_columns(yield_t_ha=pl.when(later).then(2 - YIELD).otherwise(YIELD))
