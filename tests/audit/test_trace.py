@@ -273,7 +273,9 @@ def test_impact_follows_a_key_by_its_hash_or_certificate(consortium, logged):
 
 
 def test_the_commands(consortium, logged, tmp_path):
-    assert "is official for 2004" in run("research", "publish", logged.forecast_file).stdout
+    done = run("research", "publish", logged.forecast_file, env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert "is official for 2004" in done.stdout
+    assert ("typer" in done.stderr, "polars" in done.stderr) == (True, False)
     certify(cell(2002, yield_t_ha=0.9), MILLET, reason="Slip", workspace=consortium["statistics"])
     text = run("auditor", "trace", logged.report_file).stdout
     assert "OUT OF DATE" in text

@@ -24,7 +24,7 @@ from yieldledger import (
     verify,
 )
 from yieldledger.datasets import submission
-from yieldledger.ledger.fabric import backend, committing, failures, mirror
+from yieldledger.ledger.fabric import backend, committing, failures, heads
 from yieldledger.ledger.fabric.peers import Connection, PeerError
 from yieldledger_chaincode.contract import Call
 from yieldledger_chaincode.messages import PAGE_RECORDS, Version
@@ -71,7 +71,7 @@ def impatient():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(committing, "PATIENCE_SECONDS", 0.5)
         patch.setattr(committing, "COMMIT_SECONDS", 1)
-        patch.setattr(mirror, "CONFIRM_SECONDS", 2)
+        patch.setattr(heads, "CONFIRM_SECONDS", 2)
         yield patch
 
 
@@ -156,7 +156,7 @@ def test_a_stale_peer_can_t_pass_old_data_off_as_current(
 ):
     name = fresh()
     with impatient.context() as patient:
-        patient.setattr(mirror, "CONFIRM_SECONDS", 10)
+        patient.setattr(heads, "CONFIRM_SECONDS", 10)
         patient.setattr(committing, "PATIENCE_SECONDS", 30)
         certify(yields(), name, workspace=statistics)
         assert verify(yields(), name, workspace=research)
@@ -243,15 +243,19 @@ def fork(block):
     block.header.previous_hash = bytes(32)
 
 
-def test_when_every_peer_lies_they_are_named_and_no_block_is_kept(
-    statistics, research, monkeypatch
+@pytest.mark.parametrize(
+    "liars", [INSTITUTIONS, ("research", "weather"), ("research", "statistics")]
+)
+def test_one_peer_s_blocks_can_t_overrule_two_others_that_fail(
+    statistics, research, monkeypatch, liars
 ):
     name = fresh()
-    research.ledger.view()
+    await_every_peer(research)
     certify(yields(), name, workspace=statistics)
+    await_every_peer(statistics)
     with monkeypatch.context() as patch:
-        lie(patch, INSTITUTIONS, hide_transactions)
-        with pytest.raises(VerificationError, match=r"(?s)false validity flag.*came from .* and "):
+        lie(patch, liars, hide_transactions)
+        with pytest.raises(VerificationError, match=r"(?s)false validity flag.*came from research"):
             fetch(name, workspace=research)
     assert research.ledger.backend.log.height() == research.ledger.backend.journal.kept()
     assert verify(yields(), name, workspace=research)
@@ -262,7 +266,7 @@ def test_one_lying_peer_is_named_and_passed_over(
     statistics, research, monkeypatch, caplog, falsify
 ):
     name = fresh()
-    research.ledger.view()
+    await_every_peer(research)
     certify(yields(), name, workspace=statistics)
     await_every_peer(statistics)
     lie(monkeypatch, ["research"], falsify)

@@ -12,9 +12,10 @@ from fabric_protos.common.configtx_pb2 import ConfigGroup
 from yieldledger.errors import ConflictError, InputError, RefusedError
 from yieldledger.identity import Identity, fingerprint, serial_of
 from yieldledger.ledger.config import FabricConfig, Peer
-from yieldledger.ledger.fabric import administration, blocks, committing, mirror
+from yieldledger.ledger.fabric import administration, blocks, committing, heads
 from yieldledger.ledger.fabric.channel import Channel
 from yieldledger.ledger.fabric.client import Client
+from yieldledger.ledger.fabric.mirror import Mirror
 from yieldledger.ledger.fabric.peers import Connection
 from yieldledger.ledger.journal import Journal
 from yieldledger.ledger.log import BlockLog
@@ -40,6 +41,7 @@ class FabricBackend:
     ) -> None:
         self.log = BlockLog(log, "Delete it and the journal beside it: both are fetched again.")
         self.journal = Journal(journal, self.log)
+        self._mirror = Mirror(self.log, self.journal)
         self._channel, self._org, self._signer = config.channel, org, signer
         self._peers = sorted(config.peers, key=lambda peer: peer.org != org)
         self._connections: dict[Peer, Connection] = {}
@@ -47,8 +49,8 @@ class FabricBackend:
 
     def refresh(self) -> None:
         with self._connected() as peers:
-            head = mirror.find_head(peers, self.log.height() - 1)
-            current = [witness.peer for witness in mirror.extend(self.log, self.journal, head)]
+            head = heads.find_head(peers, self.log.height() - 1)
+            current = [witness.peer for witness in self._mirror.extend(head, peers)]
         # Submissions go first to the peers that have just shown themselves alive and current.
         self._peers.sort(key=lambda peer: peer not in current)
 
@@ -60,7 +62,7 @@ class FabricBackend:
         # A failure or Ctrl-C closes the connections first, which ends the calls in flight.
         with ThreadPoolExecutor(in_flight) as pool, self._connected() as peers:
             last = max(pool.map(partial(committing.commit, peers), calls))
-            mirror.await_block(peers, last)
+            heads.await_block(peers, last)
 
     def change_membership(self, change: AddMember | Revoke, authority: Identity) -> None:
         """Revoke a signer that this organisation's own `authority` issued."""
@@ -102,8 +104,8 @@ class FabricBackend:
             # An update has no status to ask for: follow the blocks until one has changed the
             # configuration. The admin reads them, as the usual signer may just have been revoked.
             while Channel.of(self.journal).config == channel.config:
-                head = mirror.await_block(peers, self.journal.height)
-                mirror.extend(self.log, self.journal, head)
+                head = heads.await_block(peers, self.journal.height)
+                self._mirror.extend(head, peers)
         # The orderer drops, in silence, an update that another has overtaken in its queue.
         if Channel.of(self.journal).config.channel_group != changed:
             raise ConflictError(

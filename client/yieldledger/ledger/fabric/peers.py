@@ -36,6 +36,7 @@ _OPTIONS = (
     # Peers hang up on clients that ping more than once a minute.
     ("grpc.keepalive_time_ms", 70_000),
 )
+_LOOPBACK = ("127.", "localhost:", "[::1]:")
 _STATUS_DETAILS_FIELD = 3
 _CONNECTION_FAULTS = {
     "Connection refused": "nothing listens there",
@@ -90,7 +91,7 @@ class Connection:
         os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # Its log repeats what our errors say.
         credentials = grpc.ssl_channel_credentials(peer.tls_root.encode())
         # gRPC would send even loopback through an https_proxy.
-        proxied = "grpc.enable_http_proxy", not peer.address.startswith(("127.", "localhost:"))
+        proxied = "grpc.enable_http_proxy", not peer.address.startswith(_LOOPBACK)
         self._grpc = grpc.secure_channel(peer.address, credentials, (*_OPTIONS, proxied))
         # Both are made now: a late thread that made a stub on a closed channel would crash Python.
         self._gateway, self._events = GatewayStub(self._grpc), DeliverStub(self._grpc)
