@@ -11,7 +11,7 @@ from polars.testing import assert_frame_equal
 import yieldledger
 import yieldledger_ml
 from tests.ml.dask_cluster import Cluster, wait_for
-from tests.support import run
+from tests.ml.in_process import printed_by
 from yieldledger.errors import InputError, UnreachableError, VerificationError
 from yieldledger_ml import cluster as sending
 from yieldledger_ml import on_cluster
@@ -31,7 +31,7 @@ def cluster(tmp_path_factory):
 
 @pytest.fixture
 def millet(workspace):
-    yieldledger.certify(senegal(years=8).filter(pl.col("yield_t_ha") > 0), "millet")
+    yieldledger.certify(senegal(years=7).filter(pl.col("yield_t_ha") > 0), "millet")
 
 
 def test_a_worker_killed_midway_changes_no_result(cluster, millet):
@@ -70,9 +70,9 @@ def test_tuning_trials_give_what_local_cores_give(cluster, millet):
     assert there.settings == here.settings
 
 
-def test_a_model_trained_on_a_cluster_is_reproduced_without_it(cluster, millet, tmp_path):
+def test_a_model_trained_on_a_cluster_is_reproduced_without_it(cluster, millet):
     arguments = ("--dataset", "millet", "--target", "yield_t_ha", "--model", "millet", "--json")
-    trained = json.loads(run(tmp_path, "train", *arguments, "--cluster", cluster.address).stdout)
+    trained = json.loads(printed_by("train", *arguments, "--cluster", cluster.address))
     again = yieldledger_ml.reproduce("millet")
     assert (again.files, again.retrained_hash) == ([], trained["hash"])
 

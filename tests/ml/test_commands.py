@@ -12,6 +12,7 @@ import pytest
 
 import yieldledger
 import yieldledger_ml
+from tests.ml.in_process import printed_by
 from tests.ml.panels import WEATHER, YIELD, at
 from tests.support import run
 from yieldledger.runs import load_model
@@ -88,9 +89,9 @@ def test_a_mistyped_target_certifies_nothing(workspace):
     assert workspace.ledger.view().checkpoint == before
 
 
-def test_the_demo_is_labelled_synthetic_and_keeps_out_of_the_users_workspace(workspace, tmp_path):
+def test_the_demo_is_labelled_synthetic_and_keeps_out_of_the_users_workspace(workspace):
     before = workspace.ledger.view().checkpoint
-    printed = run(tmp_path, "demo", "--out", "demo").stdout
+    printed = printed_by("demo", "--out", "demo")
     assert "The data is synthetic" in printed
     assert "The model beats the best naive forecast." in printed
     assert workspace.ledger.view().checkpoint == before
@@ -113,9 +114,9 @@ def test_the_entry_cites_inputs_and_exclusions_and_the_reason_stays_in_the_files
     assert SLIP[2].encode() in stored.files["model.json"]
 
 
-def test_evaluate_writes_its_forecasts_and_gives_a_verdict(trained, tmp_path):
+def test_evaluate_writes_its_forecasts_and_gives_a_verdict(trained):
     options = ("--test-years", 2, "--until", "08-31", "--predictions", "p.csv")
-    printed = run(tmp_path, "evaluate", *DATA, *options).stdout
+    printed = printed_by("evaluate", *DATA, *options)
     assert pl.read_csv("p.csv").columns == [*COLUMNS, "observed"]
     for words in ("catboost", "08-31", "as in the paper", "Too few years to tell"):
         assert words in printed

@@ -42,10 +42,10 @@ def test_a_reloaded_model_gives_the_same_forecasts_and_verdict(model, panel):
     assert reloaded.verdict == model.verdict
 
 
-def test_files_are_plain_data_and_depend_on_the_seed_alone(model):
-    shuffled = FRAME.select(reversed(FRAME.columns)).reverse()
-    files = to_files(model)
-    assert files == to_files(fit_model(panel_of(shuffled), TASK, DEFAULTS, mapper=map))
+def test_files_are_plain_data_and_depend_on_the_seed_alone(panel):
+    shuffled = panel_of(FRAME.select(reversed(FRAME.columns)).reverse())
+    files = to_files(fit_model(panel, TASK, DEFAULTS, through=2014))
+    assert files == to_files(fit_model(shuffled, TASK, DEFAULTS, through=2014, mapper=map))
     assert {name.rpartition(".")[2] for name in files} == {"json", "txt", "safetensors"}
 
 

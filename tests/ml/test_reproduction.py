@@ -6,6 +6,7 @@ import pytest
 
 import yieldledger
 import yieldledger_ml
+from tests.ml.in_process import printed_by
 from tests.ml.panels import YIELD, at, panel_of
 from tests.support import embedded_consortium, run
 from yieldledger.errors import VerificationError
@@ -14,7 +15,7 @@ from yieldledger_ml.data.synthetic import senegal
 from yieldledger_ml.modelling.model import fit_model
 from yieldledger_ml.modelling.model_files import from_files, to_files
 
-FRAME = senegal(years=8)
+FRAME = senegal(years=7)
 
 
 @pytest.fixture(scope="module")
@@ -77,7 +78,7 @@ def test_a_model_trained_on_other_yields_is_caught_whatever_libraries_it_claims(
     result = forged(members, "doctored", trained_on(doctored), libraries={"torch": "1.0"})
     assert [(one.name, one.logged) for one in result.yields] == [("Kolda 2022", 2.0)]
     folder = members["auditor"].home.parent
-    said = run(folder, "reproduce", "--model", "research/doctored", code=1).stdout
+    said = printed_by("reproduce", "--model", "research/doctored", folder=folder, code=1)
     assert "names torch 1.0" in said
     assert "is not what its cited inputs give" in said
 

@@ -7,6 +7,7 @@ import shlex
 import pytest
 
 import yieldledger_ml
+from tests.ml.in_process import printed_by
 from tests.support import run
 from yieldledger.errors import InputError
 from yieldledger_chaincode.messages import Report
@@ -32,7 +33,7 @@ def test_making_a_report_again_logs_nothing_new(unskilled, tmp_path):
 def test_the_commands_that_it_shows_check_it_and_catch_an_edit(unskilled):
     folder = unskilled.en.file.parent
     command = ("report", "--model", "panel", "--year", 2023, "--out", "my report.html", "--json")
-    file = folder / json.loads(run(folder, *command).stdout)["file"]
+    file = folder / json.loads(printed_by(*command, folder=folder))["file"]
     page = file.read_text("utf-8")
     shown = [shlex.split(html.unescape(line)) for line in re.findall("<pre>(.*)</pre>", page)]
     assert len(shown) == 4

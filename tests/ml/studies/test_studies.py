@@ -10,22 +10,23 @@ from polars.testing import assert_frame_equal
 
 import yieldledger
 import yieldledger_ml
+from tests.ml.in_process import printed_by
 from tests.ml.panels import YIELD, noise, panel_of
-from tests.support import run
 from yieldledger.errors import InputError
 from yieldledger.runs import load_model
 from yieldledger_ml.data.synthetic import senegal
 from yieldledger_ml.studies import shifts
 
 FRAME = senegal(years=14).select("zone", "year", YIELD, pl.col("^.*_m0[89]$"))
+SHORT = FRAME.filter(pl.col("year") > 2016)
 DATA = ("millet", "yield_t_ha")
-OPTIONS = ("--dataset", "millet", "--target", "yield_t_ha")
+TARGET = ("--target", "yield_t_ha")
 NORTH = ["Louga", "KEBEMER", "Linguère"]
 
 
-@pytest.fixture(autouse=True)
+@pytest.fixture
 def millet(workspace):
-    yieldledger.certify(FRAME, "millet")
+    yieldledger.certify(SHORT, "millet")
 
 
 @pytest.fixture
@@ -63,11 +64,9 @@ def test_the_ablation_scores_the_product_and_gives_backbones_room_to_differ(plai
     ]
 
 
-def test_pruning_shrinks_the_network_and_in_the_end_harms_it(plain, tmp_path):
+def test_pruning_shrinks_the_network_and_in_the_end_harms_it(plain):
     levels = ("--share", "0.5", "--share", "0.9", "--seeds", "2", "--test-years", "2")
-    said = run(
-        tmp_path, "prune", "--dataset", "plain", *OPTIONS[2:], *levels, "--out", "out"
-    ).stdout
+    said = printed_by("prune", "--dataset", "plain", *TARGET, *levels, "--out", "out")
     assert "too few years to tell that from noise" in said
     alone = pl.read_csv("out/pruning.csv").filter(role="on its own")
     assert alone["pruned"].to_list() == [0, 0.5, 0.9]
@@ -76,15 +75,15 @@ def test_pruning_shrinks_the_network_and_in_the_end_harms_it(plain, tmp_path):
     assert alone["rmse"][-1] > 1.1 * alone["rmse"][0]
 
 
-def test_a_forecast_without_error_can_be_pruned():
+def test_a_forecast_without_error_can_be_pruned(workspace):
     yieldledger.certify(FRAME.filter(zone="Kolda").head(4).with_columns(YIELD * 0), "barren")
     done = yieldledger_ml.prune("barren", "yield_t_ha", shares=[0.5], seeds=2)
     assert "changes its error by +0.0%" in done.sentences[-1]
 
 
-def test_the_test_years_have_no_say_in_the_search():
+def test_the_test_years_have_no_say_in_the_search(millet):
     later = pl.col("year") >= 2022
-    scrambled = FRAME.with_columns(yield_t_ha=pl.when(later).then(2 - YIELD).otherwise(YIELD))
+    scrambled = SHORT.with_columns(yield_t_ha=pl.when(later).then(2 - YIELD).otherwise(YIELD))
     yieldledger.certify(scrambled, "scrambled")
     real, other = (
         yieldledger_ml.tune(name, "yield_t_ha", trials=2, seeds=2, test_years=2)
@@ -96,11 +95,12 @@ def test_the_test_years_have_no_say_in_the_search():
     assert real.scores["rmse"][0] != other.scores["rmse"][0]
 
 
-def test_train_takes_tuned_settings_and_evaluate_keeps_off_their_years(workspace, tmp_path):
+def test_train_takes_tuned_settings_and_evaluate_keeps_off_their_years(workspace, millet):
+    data = ("--dataset", "millet", *TARGET)
     search = ("--trials", "2", "--seeds", "2", "--test-years", "2", "--out", "tuned", "--json")
-    tuned = json.loads(run(tmp_path, "tune", *OPTIONS, *search).stdout)["settings"]
+    tuned = json.loads(printed_by("tune", *data, *search))["settings"]
     file = ("--settings", "tuned/settings.json")
-    run(tmp_path, "train", *OPTIONS, *file, "--temporal-layers", "4", "--model", "tuned")
+    printed_by("train", *data, *file, "--temporal-layers", "4", "--model", "tuned")
     logged = load_model(workspace, "tuned").entry.body.settings
     assert (logged["d_model"], logged["temporal_layers"]) == (str(tuned["d_model"]), "4")
     assert logged["tuned_through"] == "2021"
@@ -118,12 +118,13 @@ def test_train_takes_tuned_settings_and_evaluate_keeps_off_their_years(workspace
     ],
 )
 def test_a_bad_settings_file_is_named_with_the_cause(tmp_path, content, cause):
-    (tmp_path / "bad.json").write_text(content)
+    (file := tmp_path / "bad.json").write_text(content)
     with pytest.raises(InputError, match=f"bad.json.*{cause}"):
-        yieldledger_ml.read_settings("bad.json")
+        yieldledger_ml.read_settings(file)
 
 
-def test_the_stress_test_finds_the_sensor_that_matters():
+def test_the_stress_test_finds_the_sensor_that_matters(workspace):
+    yieldledger.certify(FRAME, "millet")
     done = yieldledger_ml.stress(*DATA, regions={"north": NORTH}, test_years=6, out="out")
     case = {(row["shift"], row["scenario"]): row for row in done.scores.to_dicts()}
     usual = case["none", "as usual"]
@@ -143,11 +144,12 @@ def test_the_stress_test_finds_the_sensor_that_matters():
     assert done.dry_years == sorted(by_rain.sort("rain")["year"][:2])
 
 
-def test_one_zone_without_predictors_gets_the_tests_that_it_allows(tmp_path):
-    yieldledger.certify(FRAME.filter(zone="Kolda").select("zone", "year", YIELD), "kolda")
-    options = ("--dataset", "kolda", *OPTIONS[2:], "--out", "out", "--region")
-    assert "NAME=ZONE" in run(tmp_path, "stress", *options, "Kolda", code=2).stderr
-    said = run(tmp_path, "stress", *options, "south = Kolda, ").stdout
+def test_one_zone_without_predictors_gets_the_tests_that_it_allows(workspace):
+    yieldledger.certify(SHORT.filter(zone="Kolda").select("zone", "year", YIELD), "kolda")
+    options = ("--dataset", "kolda", *TARGET, "--out", "out", "--region")
+    with pytest.raises(InputError, match="NAME=ZONE"):
+        printed_by("stress", *options, "Kolda")
+    said = printed_by("stress", *options, "south = Kolda, ")
     assert "Too few yields to hold out south" in said
     assert "Sensor: the data allows no such test" in said
     assert "neither rain nor NDVI" in said
@@ -180,10 +182,10 @@ def test_dry_spells_are_lost_with_their_gauge():
         ("ablate", {"seeds": 1}, "seeds"),
         ("prune", {"shares": [50]}, "under 1"),
         ("tune", {"trials": 0}, "trials"),
-        ("tune", {"test_years": 10}, "no earlier year"),
+        ("tune", {"test_years": 4}, "no earlier year"),
         ("stress", {"regions": {"north": ["Paris"]}}, "Paris"),
     ],
 )
-def test_bad_requests_are_refused(study, options, cause):
+def test_bad_requests_are_refused(millet, study, options, cause):
     with pytest.raises(InputError, match=cause):
         getattr(yieldledger_ml, study)(*DATA, **options)
