@@ -19,6 +19,9 @@ HEAD = 100
 """The header is among this many first rows."""
 
 FIGURE = r"^-?\d[\d.,\s]*$"
+CONTROL = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]"
+UNCALCULATED = "#UNCALCULATED"
+"""Stands in a grid for a formula that has no result."""
 FILL_IN = "Fill it in on every row."
 
 Rows = Sequence[Sequence[str | None]]

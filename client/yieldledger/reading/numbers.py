@@ -54,12 +54,14 @@ def is_decimal(
     """
     if context.given.decimal:
         return MARKS[context.given.decimal] == mark
+    if mark == "." and separator is None:
+        others = []  # A workbook's own numbers have points in any language.
     for cells in ([own], others):
         if len(uses := _uses(mark, cells)) == 1:
             return uses.pop()
     other = _other(mark)
     # A separator tells the file's language: `;` goes with decimal commas, and `,` with points.
-    likely_decimal = separator in (None, "," if mark == "." else ";")
+    likely_decimal = separator == "," if mark == "." else separator in (None, ";")
     unmixed = not own.str.contains(other, literal=True).any()
     if not likely_decimal and unmixed and _uses(other, others) == {True}:
         return False
@@ -67,7 +69,7 @@ def is_decimal(
         return True
     if earlier := context.recall(separator, "decimal") or context.options.decimal:
         return MARKS[earlier] == mark
-    return True if mark == "." and separator != ";" else None
+    return True if mark == "." and separator not in (None, ";") else None
 
 
 def _uses(mark: str, columns: list[pl.Series]) -> set[bool]:

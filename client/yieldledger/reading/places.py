@@ -8,15 +8,13 @@ import polars as pl
 from yieldledger.errors import InputError
 from yieldledger.reading import limits
 from yieldledger.reading.distinct import map_distinct
-from yieldledger.reading.grid import FILL_IN, Grid
+from yieldledger.reading.grid import CONTROL, FILL_IN, Grid
 from yieldledger.reading.keys import PLACE
 from yieldledger.reading.options import Context
 from yieldledger.reading.roles import Roles
 from yieldledger.reading.vocabulary import LEVELS, TOTAL, level_of, slug
 from yieldledger.writing import unguard
 from yieldledger.zones import zone_key
-
-CONTROL = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]"
 
 _NO_ZONE = ("", "-", "?", "n/a", "nan", "null")  # `NA` is Namibia.
 

@@ -9,8 +9,7 @@ import re
 import zipfile
 
 from yieldledger.reading import limits
-
-UNCALCULATED = "#UNCALCULATED"
+from yieldledger.reading.grid import UNCALCULATED
 
 _FILLED = re.compile(rb"""c r=["']([A-Z]{1,3})(\d{1,9})["'][^<>/]*>""")
 _ERROR = re.compile(rb"""( t=["'])e(?=["'][^<>]*>)""")

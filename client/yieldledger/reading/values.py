@@ -8,9 +8,8 @@ import polars as pl
 
 from yieldledger.reading import numbers
 from yieldledger.reading.cells import Cells
+from yieldledger.reading.grid import CONTROL, UNCALCULATED
 from yieldledger.reading.options import Context
-from yieldledger.reading.places import CONTROL
-from yieldledger.reading.sheet_xml import UNCALCULATED
 from yieldledger.writing import unguard_column
 
 _NO_TEXT = r"(?i)^(n/?a|n\.a\.|nan|<na>|null|[-–—.…:?]+)$"
@@ -61,15 +60,21 @@ def _numbers(
         texts = _without(texts, texts.is_in(absent.to_list()))
     if expected is None and _is_text(texts, floats):
         return None
-    # Between commas, as in a typed file, plain numbers leave no doubt about their points.
-    points = not cells.separator or (cells.separator == "," and context.given.decimal != "comma")
-    if not (points and _is_whole(floats, texts)):
+    if _points_in_doubt(cells, texts, context) or not _is_whole(floats, texts):
         floats = _from_any_spelling(cells, texts, others, context)
     _check_size(cells, texts, floats)
     for mark in _sentinels(marks):
         floats = _without(floats, floats == mark)
     zero = (floats == 0).fill_null(False)  # Minus zero too.
     return _without(floats.set(zero, 0.0) if zero.any() else floats, floats.is_nan())
+
+
+def _points_in_doubt(cells: Cells, texts: pl.Series, context: Context) -> bool:
+    """Say whether the point in a plain number such as `12.500` could set thousands apart."""
+    if cells.separator:
+        return cells.separator != "," or context.given.decimal == "comma"
+    # A workbook's own numbers never end in a zero after the point, so such a cell was typed.
+    return bool(cells.pieces[0].grid.sheet) and texts.str.contains(r"\.\d\d0$").any()
 
 
 def _from_any_spelling(
@@ -86,7 +91,7 @@ def _from_any_spelling(
             f"Correct it; a unit belongs in the header. If it means 'no figure', give --missing "
             f"{cells.name}=MARK. If a new column holds text, give --text {cells.name}.",
         )
-    for mark in ",." if cells.separator else ",":
+    for mark in ",." if cells.separator or _points_in_doubt(cells, texts, context) else ",":
         doubtful = texts.str.contains(numbers.ambiguous(mark)).fill_null(False)
         decimal = not doubtful.any() or numbers.is_decimal(
             mark, texts, others, cells.separator, context

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.client.reading.support import cells, notes, refusal, table_of, values
+from tests.client.reading.support import cells, notes, refusal, table_of, values, workbook
 
 
 def column(*texts, separator=";", header="x"):
@@ -154,3 +154,13 @@ def test_namesakes_in_two_states(file):
     assert "--column zone=" in refusal(path)
     names = table_of(path, columns={"zone": "county+state"}).names
     assert list(names.values()) == ["Clay (Iowa)", "Clay (Texas)"]
+
+
+def test_points_typed_as_text_in_a_workbook_may_set_thousands_apart(tmp_path):
+    def book(*areas):
+        rows = [["A", 2019 + at, 1.234, area] for at, area in enumerate(areas)]
+        return workbook(tmp_path / "a.xlsx", Data=[["zone", "year", "yield", "area"], *rows])
+
+    assert "'12.500' is ambiguous" in refusal(book("12.500", 800))
+    assert values(book("12.500", 800), decimal="comma") == [12500, 1.234, 800, 1.234]
+    assert values(book("12.500", "0.750")) == [12.5, 1.234, 0.75, 1.234]
