@@ -31,7 +31,8 @@ def lookalikes(table: Table, earlier: Table | None, names: Mapping[str, str]) ->
         for zone, other in (pair, pair[::-1])
         if zone in new and (other not in new or zone > other)
     }
-    years = _years({zone for pair in pairs for zone in pair}, table, earlier) if pairs else {}
+    paired = {zone for pair in pairs for zone in pair}
+    years = _years(paired, _frames(table, earlier)) if pairs else {}
     for zone, other in pairs:
         if len(years[zone] & years[other]) < _SHARED_YEARS:
             message = f"{names[zone]} looks like {names[other]}. They are kept as two zones."
@@ -41,8 +42,8 @@ def lookalikes(table: Table, earlier: Table | None, names: Mapping[str, str]) ->
 def namesakes(table: Table, earlier: Table | None) -> Iterator[Finding]:
     """Find a zone in two wider places: it has moved, or two places share its name."""
     for name in filter(level_of, table.frame.select(pl.col(pl.String)).columns):
-        tables = [one for one in (earlier, table) if one and name in one.frame]
-        pairs = pl.concat(one.frame.select("zone", name).drop_nulls().unique() for one in tables)
+        frames = [frame for frame in _frames(table, earlier) if name in frame]
+        pairs = pl.concat(frame.select("zone", name).drop_nulls().unique() for frame in frames)
         places: dict[str, dict[str, str]] = defaultdict(dict)
         for zone, place in sorted(pairs.rows()):
             places[zone][zone_key(place)] = place
@@ -57,9 +58,11 @@ def namesakes(table: Table, earlier: Table | None) -> Iterator[Finding]:
 
 def stray_years(table: Table, earlier: Table | None) -> Iterator[Finding]:
     """Find a first or last year that is far from all the others, as 2102 is for 2012."""
-    frames = [table.frame, *([earlier.frame] if earlier else [])]
+    frames = _frames(table, earlier)
     years = sorted({year for frame in frames for year in frame["year"].unique().drop_nulls()})
-    for year, nearest in (years[:2], years[:-3:-1]) if len(years) > 2 else ():
+    if len(years) <= 2:
+        return
+    for year, nearest in ((years[0], years[1]), (years[-1], years[-2])):
         if abs(year - nearest) > _YEARS_APART:
             for zone in table.frame.filter(pl.col("year") == year)["zone"].unique():
                 message = f"{table.names[zone]} {year}: the dataset's nearest year is {nearest}."
@@ -81,9 +84,13 @@ def _forms(zone: str) -> set[str]:
     return forms
 
 
-def _years(zones: set[str], table: Table, earlier: Table | None) -> dict[str, set[int | None]]:
+def _frames(table: Table, earlier: Table | None) -> list[pl.DataFrame]:
+    return [table.frame, earlier.frame] if earlier else [table.frame]
+
+
+def _years(zones: set[str], frames: list[pl.DataFrame]) -> dict[str, set[int | None]]:
     years = defaultdict(set)
-    for frame in (table.frame, *([earlier.frame] if earlier else [])):
+    for frame in frames:
         for zone, year in frame.select(RECORD).filter(pl.col("zone").is_in(zones)).unique().rows():
             years[zone].add(year)
     return years

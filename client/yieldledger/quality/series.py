@@ -26,9 +26,7 @@ def number_columns(table: Table) -> list[str]:
 
 
 def series_of(table: Table, earlier: Table | None) -> list[Series]:
-    undated = pl.col("year").is_not_null() & (pl.col("period").str.len_bytes() <= 2)
-    new = table.frame.filter(undated).to_dict()
-    old = earlier.frame.filter(undated).to_dict() if earlier else {}
+    new, old = _undated(table), _undated(earlier) if earlier else {}
     series = []
     for name in number_columns(table):
         cells = _cells(new, name, new=True)
@@ -39,6 +37,13 @@ def series_of(table: Table, earlier: Table | None) -> list[Series]:
         alone = len(table.description.attributes) == 1 and (cells["period"] == "").all()
         series.append(Series(name, cells, quantity(name) or ("yield" if alone else None)))
     return series
+
+
+def _undated(table: Table) -> dict[str, pl.Series]:
+    """Give the columns of the yearly and monthly rows, with keys that are quick to group by."""
+    undated = pl.col("year").is_not_null() & (pl.col("period").str.len_bytes() <= 2)
+    rows = table.frame.filter(undated)
+    return rows.cast({"zone": pl.Categorical, "period": pl.Categorical}).to_dict()
 
 
 def _cells(columns: dict[str, pl.Series], name: str, new: bool) -> pl.DataFrame:

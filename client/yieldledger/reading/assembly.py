@@ -32,13 +32,16 @@ class Block:
         pieces = self.attributes[0].pieces
         rows = pl.concat((piece.rows for piece in pieces), how="diagonal")
         if any(piece.fixed for piece in pieces):
-            rows = pl.DataFrame(
-                [
-                    one.fill_null(rows[one.name]) if one.name in rows else one
-                    for one in _fixed(pieces)
-                ]
-            )
+            rows = _from_headers(pieces, rows)
         return rows.select("name", *ROW)
+
+
+def _from_headers(pieces: list[Piece], rows: pl.DataFrame) -> pl.DataFrame:
+    """Lay what each piece's header says over what its rows say."""
+    sizes = pl.Series([len(piece.rows) for piece in pieces])
+    owners = pl.int_range(len(pieces), dtype=pl.UInt32, eager=True).repeat_by(sizes).explode()
+    fixed = pl.DataFrame([piece.fixed for piece in pieces], PLACE | MOMENT)[owners]
+    return fixed.with_columns(key.fill_null(rows[key.name]) for key in fixed if key.name in rows)
 
 
 def blocks(attributes: Iterable[Cells]) -> list[Block]:
@@ -46,13 +49,6 @@ def blocks(attributes: Iterable[Cells]) -> list[Block]:
     for cells in attributes:
         alike[tuple((id(piece.rows), *piece.fixed.items()) for piece in cells.pieces)].append(cells)
     return list(map(Block, alike.values()))
-
-
-def _fixed(pieces: list[Piece]) -> pl.DataFrame:
-    """Give what the headers say for each cell of the pieces, or null."""
-    fixed = pl.DataFrame([piece.fixed for piece in pieces], PLACE | MOMENT)
-    sizes = pl.Series([len(piece.rows) for piece in pieces])
-    return fixed[pl.int_range(len(pieces), dtype=pl.UInt32, eager=True).repeat_by(sizes).explode()]
 
 
 def is_static(cells: Cells, rows: pl.DataFrame, values: pl.Series) -> bool:
@@ -102,6 +98,7 @@ def side_by_side(frames: list[pl.DataFrame], asides: set[str], source: str) -> p
 
 
 def _joined(frames: list[pl.DataFrame], source: str) -> pl.DataFrame:
+    """Join by scattering, which is several times as fast as a join on ROW for each frame."""
     keys = pl.concat(frame.select(ROW) for frame in frames)
     positions = row_ids(keys).rank("dense") - 1
     height = cast(int, positions.max()) + 1

@@ -25,12 +25,14 @@ from yieldledger.reading.vocabulary import (
 )
 
 T = TypeVar("T")
-Known = Mapping[str, Attribute]
+Certified = Mapping[str, Attribute]
 
 _AVERAGED = {"avg", "mean", "average", "moyenne", "moy", "max", "min"}
 
 
-def gather(pieces: list[Piece], known: Known, crop: str | None, context: Context) -> list[Cells]:
+def gather(
+    pieces: list[Piece], known: Certified, crop: str | None, context: Context
+) -> list[Cells]:
     """Gather the pieces of each attribute, under the name that the dataset already has for it."""
     written = defaultdict(list)
     for piece in pieces:
@@ -81,7 +83,9 @@ def missing_marks(cells: Cells, context: Context) -> list[str]:
     ]
 
 
-def expected_type(cells: Cells, known: Known, context: Context) -> Literal["number", "text"] | None:
+def expected_type(
+    cells: Cells, known: Certified, context: Context
+) -> Literal["number", "text"] | None:
     if any(_is_for(key, cells.name) for key in context.given.text):
         return "text"
     if cells.name in known:
@@ -111,7 +115,7 @@ def _unit_of(cells: Cells, context: Context) -> str | None:
 
 
 def describe(
-    cells: Cells, is_number: bool, static: bool, daily: bool, known: Known, context: Context
+    cells: Cells, is_number: bool, static: bool, daily: bool, known: Certified, context: Context
 ) -> Attribute:
     """Describe an attribute, and refuse any change to what its cells mean."""
     name, source = cells.name, cells.pieces[0].grid.source
@@ -153,7 +157,7 @@ def _two_units(piece: Piece, name: str, units: list[str]) -> InputError:
     )
 
 
-def _certified_name(name: str, unit: str | None, absent: Known) -> str:
+def _certified_name(name: str, unit: str | None, absent: Certified) -> str:
     """Find the attribute that this one stands for, so that a new header can't hide a new unit."""
     alike = [
         other for other, its in absent.items() if meaning(other, its.unit) == meaning(name, unit)

@@ -158,8 +158,9 @@ def _whole_rows(
     after_gap = False
     for line, row in records:
         joined = "".join(row)
-        if "\n" in joined and joined.count(separator) >= width - 1:
-            raise _unbalanced(f"{source}, line {line - joined.count(chr(10))}")
+        # A cell may hold a line end, but not a whole row that an open quote has swallowed.
+        if (breaks := joined.count("\n")) and joined.count(separator) >= width - 1:
+            raise _unbalanced(f"{source}, line {line - breaks}")
         if not joined.strip():
             after_gap = True
         elif len(row) == width:

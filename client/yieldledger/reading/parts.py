@@ -38,7 +38,7 @@ def split(
     names = {_part_key(name): name for name in certified} if keys else {}
     parts = defaultdict(list)
     for piece in pieces:
-        name = part_name(piece, keys)
+        name = _part_name(piece, keys)
         parts[names.setdefault(_part_key(name), name)].append(piece)
     limits.PARTS.check(len(parts), pieces[0].grid.source)
     shared = _shared(parts.pop("", []), pieces, keys) if len(parts) > 1 else []
@@ -47,7 +47,7 @@ def split(
 
 def _shared(unlabelled: list[Piece], pieces: list[Piece], keys: list[str]) -> list[Piece]:
     """Give every part the columns that belong to none, such as a region beside the crops."""
-    labelled = {id(piece.grid) for piece in pieces if part_name(piece, keys)}
+    labelled = {id(piece.grid) for piece in pieces if _part_name(piece, keys)}
     for piece in unlabelled:
         if id(piece.grid) not in labelled or quantity(piece.attribute) in HARVEST:
             raise _unlabelled(piece, keys[0])
@@ -74,7 +74,7 @@ def _part_key(name: str) -> tuple[str, ...]:
     return tuple(map(label_key, name.split("-")))
 
 
-def part_name(piece: Piece, keys: Iterable[str]) -> str:
+def _part_name(piece: Piece, keys: Iterable[str]) -> str:
     name = "-".join(slug(piece.labels[key]) for key in keys if key in piece.labels)
     if name.isascii() and len(name) <= _LONGEST_PART:
         return name.strip("-")

@@ -136,7 +136,7 @@ def _table(
 
 
 def _typed(
-    block: assembly.Block, columns: list[pl.Series], known: attributes.Known, context: Context
+    block: assembly.Block, columns: list[pl.Series], known: attributes.Certified, context: Context
 ) -> Iterator[tuple[str, Attribute, pl.Series]]:
     """Give the name, the description and the values of each attribute that has any."""
     daily = keys.has_days(block.rows)

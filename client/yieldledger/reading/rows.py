@@ -94,7 +94,8 @@ def groups(
     labels = pl.DataFrame({key: grid.cells[:, at] for key, at in columns.items()})
     if grid.layout.crop and "crop" in labels and labels["crop"].n_unique() == 1:
         labels = labels.with_columns(pl.col("crop").str.extract(grid.layout.crop))
-    grouped = labels.with_row_index(_POSITION).group_by(labels.columns, maintain_order=True).all()
+    numbered = labels.cast(pl.Categorical).with_row_index(_POSITION)
+    grouped = numbered.group_by(labels.columns, maintain_order=True).all()
     limits.COLUMNS.check(grouped.height, f"The number of crops and attributes in {grid.source}")
     # A blank label is harmless only where there is nothing for it to be mistaken for.
     needed = [

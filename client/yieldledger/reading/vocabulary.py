@@ -67,15 +67,15 @@ TOTAL = r"^(grand |sous[- ]|sub-?)?(totals?|totaux|ensemble|sum|moyenne|mean|ave
 @_cached
 def role_of(header: str) -> str | None:
     """Give the role that a column with this header can play."""
-    return "zone" if zone_rank(header) is not None else _ROLE_WORDS.get(slug(header))
+    return "zone" if _zone_rank(header) is not None else _ROLE_WORDS.get(slug(header))
 
 
 def rank(header: str) -> tuple[int, int]:
     """Order the columns that could play one role, the best first."""
-    return zone_rank(header) or (list(_ROLE_WORDS).index(slug(header)), 0)
+    return _zone_rank(header) or (list(_ROLE_WORDS).index(slug(header)), 0)
 
 
-def zone_rank(header: str) -> tuple[int, int] | None:
+def _zone_rank(header: str) -> tuple[int, int] | None:
     """Prefer `zone`, then the finest level, and names to codes."""
     word = level_of(header) or _place_word(header)
     if word not in _ZONE_ORDER:
