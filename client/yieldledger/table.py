@@ -15,6 +15,9 @@ ROW = (*RECORD, "period")
 
 ROW_SCHEMA = pl.Schema({"zone": pl.String, "year": pl.Int32, "period": pl.String})
 
+IS_DAY = pl.col("period").str.len_bytes() > len("MM")
+IS_MONTH = pl.col("period").str.len_bytes() == len("MM")
+
 
 @dataclass(frozen=True)
 class Table:

@@ -5,7 +5,7 @@ import re
 
 import polars as pl
 
-from yieldledger.table import RECORD, ROW, Table
+from yieldledger.table import IS_MONTH, RECORD, ROW, Table
 
 # A spreadsheet takes a cell that starts with one of these for a formula, unless an apostrophe
 # comes first. Text that already looks guarded gets one more, so that the guard can be undone.
@@ -27,8 +27,7 @@ def table_frame(table: Table) -> pl.DataFrame:
 
 def _laid_out(table: Table) -> pl.LazyFrame:
     frame = table.frame.select(*ROW, *sorted(table.frame.drop(ROW).columns))
-    is_month = pl.col("period").str.len_bytes() == 2
-    rows, monthly = frame.filter(~is_month), frame.filter(is_month)
+    rows, monthly = frame.filter(~IS_MONTH), frame.filter(IS_MONTH)
     columns: list[str] = []
     for (month,), cells in sorted(monthly.partition_by("period", as_dict=True).items()):
         names = {name: f"{name}_m{month}" for name in _attributes_in(cells)}

@@ -16,7 +16,7 @@ from yieldledger.ledger.view import View
 from yieldledger.reading import Reading, ReadOptions, Source, read
 from yieldledger.reading.vocabulary import are_other_crops
 from yieldledger.shelf import ObjectError
-from yieldledger.table import ROW
+from yieldledger.table import IS_DAY, ROW
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.messages import Version
 
@@ -61,10 +61,9 @@ def _holds_as_days(dataset: Dataset, reading: Reading) -> bool:
         held = rebuild(dataset, dataset.revisions())
     except ObjectError:
         return False
-    dated = pl.col("period").str.len_bytes() > len("MM")
-    undated = reading.table.frame.filter(~dated).drop(ROW)
+    undated = reading.table.frame.filter(~IS_DAY).drop(ROW)
     shared = [column.name for column in undated if column.count() and column.name in held]
-    days = held.filter(dated, pl.any_horizontal(False, pl.col(shared).is_not_null()))
+    days = held.filter(IS_DAY, pl.any_horizontal(False, pl.col(shared).is_not_null()))
     days = days.select("zone", "year", month=pl.col("period").str.head(len("MM")))
     return not days.is_empty() and days.is_unique().all()
 

@@ -14,7 +14,7 @@ from yieldledger.description import Description, unsaid
 from yieldledger.errors import InputError
 from yieldledger.quality import Finding, findings, refuse_rescaled
 from yieldledger.reading import Reading
-from yieldledger.table import RECORD, Table
+from yieldledger.table import IS_DAY, RECORD, Table
 from yieldledger_chaincode.messages import Scope
 
 _CONTEXT_YEARS = 10
@@ -103,7 +103,7 @@ def plan(dataset: Dataset, reading: Reading, public: bool, reason: str | None) -
 
 def _context(frame: pl.DataFrame) -> Scope:
     """Choose the years to read. Quality checks set harvests against other years, but not days."""
-    dated = (frame["period"].str.len_bytes() > len("MM")).all()
+    dated = frame.select(IS_DAY.all()).item()
     years, margin = _years(frame), 0 if dated else _CONTEXT_YEARS
     return Scope(years[0] - margin, years[1] + margin) if years else Scope(1, 1)
 
@@ -136,7 +136,7 @@ def _redescription(
     if records.is_empty() and not changes and old != new:
         # The contract takes a batch with no records only with a reason.
         if reason:
-            changes = ["The description or the reading options are added to."]
+            changes = ["The description is added to, or the reading options change."]
         else:
             notes.append("With no new value, new options are kept only with --reason.")
     return notes, changes

@@ -9,7 +9,7 @@ from yieldledger.quality.finding import Finding
 from yieldledger.quality.series import number_columns
 from yieldledger.reading.keys import when
 from yieldledger.reading.vocabulary import quantity
-from yieldledger.table import RECORD, ROW, Table
+from yieldledger.table import IS_DAY, RECORD, ROW, Table
 
 _MOST_T_HA = 200  # Above the best sugar cane.
 _IN_ONE_T_HA = {"t/ha": 1, "q/ha": 10, "kg/ha": 1_000, "hg/ha": 10_000}
@@ -37,7 +37,7 @@ def _tests(
     yield "impossible", values < low, f"is below {low:g}"
     yield "impossible", values > high, f"is above {high:g}"
     if measures == "rain" and high == _MOST_MM:
-        dated = table.frame["period"].str.len_bytes() > 2
+        dated = table.frame.select(IS_DAY).to_series()
         yield "impossible", dated & (values > high / 5) & (values <= high), f"is above {high / 5:g}"
     if measures == "tmin" and (most := name.replace("min", "max")) in names:
         yield "impossible", values > table.frame[most], f"is above {most}"

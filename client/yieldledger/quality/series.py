@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from yieldledger.reading.vocabulary import HARVEST, quantity
-from yieldledger.table import ROW, Table
+from yieldledger.table import IS_DAY, ROW, Table
 
 
 @dataclass(frozen=True)
@@ -41,8 +41,7 @@ def series_of(table: Table, earlier: Table | None) -> list[Series]:
 
 def _undated(table: Table) -> dict[str, pl.Series]:
     """Give the columns of the yearly and monthly rows, with keys that are quick to group by."""
-    undated = pl.col("year").is_not_null() & (pl.col("period").str.len_bytes() <= 2)
-    rows = table.frame.filter(undated)
+    rows = table.frame.filter(pl.col("year").is_not_null(), ~IS_DAY)
     return rows.cast({"zone": pl.Categorical, "period": pl.Categorical}).to_dict()
 
 
