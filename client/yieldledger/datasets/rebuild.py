@@ -42,6 +42,8 @@ def replay(dataset: Dataset, revisions: pl.DataFrame) -> Replay:
     deltas, step = _deltas(dataset, steps)
     _refuse(dataset, formless(deltas), "hold a period or a number that no record may have")
     done = _laid_over(deltas, steps["revision", "version", "kind", "life", "last"][step])
+    twice = deltas.filter(done.by["follows"] & (step == step.shift()))
+    _refuse(dataset, twice, "have a row twice in one revision")
 
     brought = step.to_frame().with_row_index("rows").group_by(_STEP).agg("rows")
     steps = steps.join(brought, _STEP, "left", maintain_order="left")

@@ -27,16 +27,16 @@ def certified(workspace):
     return workspace
 
 
-def cheat(workspace, kind, stored, signed, period=""):
+def cheat(workspace, kind, stored, signed, period="", hidden=()):
     """As the owner, revise Kolda 2001 with a batch that `certify` would never make."""
     dataset = Dataset.existing(workspace, workspace.ledger.view(), "millet")
     schema = dict(ROW_SCHEMA) | {"yield_t_ha": pl.Float64}
     kept, claimed = (
-        pl.DataFrame([("kolda", 2001, *cell)], schema, orient="row")
-        for cell in ((period, stored), ("", signed))
+        pl.DataFrame([("kolda", 2001, *cell) for cell in cells], schema, orient="row")
+        for cells in ([*[("", value) for value in hidden], (period, stored)], [("", signed)])
     )
     revision = dataset.revisions().filter(zone="kolda", year=2001).height + 1
-    wanted = kept.select("zone", "year", kind=pl.lit(kind), revision=revision)
+    wanted = claimed.select("zone", "year", kind=pl.lit(kind), revision=revision)
     records = sealed(dataset.name, dataset.shelf.key, claimed, wanted).rename({"computed": "seal"})
     manifest = dataset.manifest()
     contents = Contents(records, kept, manifest.description, manifest.names, [], "Nothing much")
@@ -91,6 +91,12 @@ def test_a_false_revision_is_not_hidden_by_a_true_one(certified):
 def test_an_owner_cannot_store_what_has_no_canonical_form(certified, period, value):
     cheat(certified, "correct", value, 9.0, period)
     with pytest.raises(VerificationError, match="no record may have"):
+        fetch("millet")
+
+
+def test_an_owner_cannot_hide_a_row_under_the_sealed_one(certified):
+    cheat(certified, "correct", 9.0, 9.0, hidden=[99.0])
+    with pytest.raises(VerificationError, match="a row twice in one revision: Kolda 2001"):
         fetch("millet")
 
 
