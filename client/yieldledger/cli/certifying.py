@@ -154,4 +154,5 @@ def _receipt_lines(receipt: "Receipt") -> list[str]:
 
 def _signed(receipt: "Receipt") -> str:
     records = counted(sum(receipt.records.values()), "record")
-    return f"Signed {records} as {receipt.dataset} version {receipt.version}, batch {receipt.batch}"
+    what = f"the withdrawal of {records}" if "withdraw" in receipt.records else records
+    return f"Signed {what} as {receipt.dataset} version {receipt.version}, batch {receipt.batch}"
