@@ -48,9 +48,6 @@ _OPTIONS = {
     "harvest_year": _option(
         Literal["first", "second"] | None, "--harvest-year", None, "Which year 2023/24 is."
     ),
-    "exact_dates": _option(
-        bool, "--exact-dates", None, "Read a date that a workbook shows as a month as its day."
-    ),
     "missing": _option(
         _Texts, "--missing", "ATTRIBUTE=MARK", "A mark for 'no figure'; MARK alone is for all."
     ),

@@ -5,18 +5,15 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 
-import polars as pl
 from msgspec import structs
 
 from yieldledger.datasets.dataset import Dataset
-from yieldledger.datasets.rebuild import rebuild
 from yieldledger.description import Description
 from yieldledger.errors import InputError
 from yieldledger.ledger.view import View
 from yieldledger.reading import Reading, ReadOptions, Source, read
 from yieldledger.reading.vocabulary import are_other_crops
 from yieldledger.shelf import ObjectError
-from yieldledger.table import IS_DAY, ROW
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.messages import Version
 
@@ -41,31 +38,7 @@ def read_for(
         for head in view.heads(Version, prefix):
             yield head.subject.removeprefix(prefix)
 
-    options = options or ReadOptions()
-    readings = read(source, options, known, parts())
-    if any(one.dates_as_shown and _holds_as_days(dataset(one.part), one) for one in readings):
-        readings = read(source, structs.replace(options, exact_dates=True), known, parts())
-        note = "Dates that are shown without their day are read as days, as the dataset has them."
-        readings = [replace(one, notes=(*one.notes, note)) for one in readings]
-    return [(dataset(reading.part), reading) for reading in readings]
-
-
-def _holds_as_days(dataset: Dataset, reading: Reading) -> bool:
-    """Say whether a dataset dates these figures by one day of each month, such as the first.
-
-    The workbook's dates are then days too, or each figure would be certified twice.
-    """
-    if not dataset.head:
-        return False
-    try:
-        held = rebuild(dataset, dataset.revisions())
-    except ObjectError:
-        return False
-    undated = reading.table.frame.filter(~IS_DAY).drop(ROW)
-    shared = [column.name for column in undated if column.count() and column.name in held]
-    days = held.filter(IS_DAY, pl.any_horizontal(False, pl.col(shared).is_not_null()))
-    days = days.select("zone", "year", month=pl.col("period").str.head(len("MM")))
-    return not days.is_empty() and days.is_unique().all()
+    return [(dataset(found.part), found) for found in read(source, options, known, parts())]
 
 
 def crop_doubt(dataset: str, reading: Reading) -> str | None:

@@ -13,11 +13,11 @@ Moment = tuple[int | None, int | None, int | None]
 """A year, a month and a day, as far as they are known."""
 
 YEARS = range(1800, 2201)
-SPREADSHEET_EPOCH = date(1899, 12, 30)
 
 _TIME = re.compile(r"[T ]\d\d?:\d\d.*")
 _ISO = re.compile(r"(\d{4})[-/.](\d\d?)(?:[-/.](\d\d?))?", re.ASCII)
 _EITHER_ORDER = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.](\d\d|\d{4})", re.ASCII)
+_SPREADSHEET_EPOCH = date(1899, 12, 30)
 
 
 def read_whole(text: str, allowed: range, what: str) -> int:
@@ -94,7 +94,7 @@ def _date_fields(text: str, order: str | None) -> tuple[int, int | None, int | N
             )
         return _full_year(found[3]), *((first, second) if order == "mdy" else (second, first))
     if re.fullmatch(r"\d{5}([.,]\d+)?", text):
-        serial = SPREADSHEET_EPOCH + timedelta(int(text[:5]))
+        serial = _SPREADSHEET_EPOCH + timedelta(int(text[:5]))
         return serial.year, serial.month, serial.day
     match re.sub(r"(?<=\d)(er|st|nd|rd|th)", "", slug(text)).split("_"):
         case [day, month, year] if month in MONTHS and len(day) <= 2:

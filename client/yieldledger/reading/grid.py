@@ -43,8 +43,6 @@ class Grid:
     sheet: str | None = None
     stem: str = ""
     layout: Layout = PLAIN
-    dates_as_shown: bool = False
-    """A workbook's dates were taken for the months or years that it shows."""
 
     @property
     def preamble(self) -> str:

@@ -54,8 +54,6 @@ def is_decimal(
     """
     if context.given.decimal:
         return MARKS[context.given.decimal] == mark
-    if mark == "." and separator is None:
-        others = []  # A workbook's own numbers have points in any language.
     for cells in ([own], others):
         if len(uses := _uses(mark, cells)) == 1:
             return uses.pop()

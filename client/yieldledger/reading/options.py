@@ -14,9 +14,7 @@ from yieldledger.reading.vocabulary import ROLES, role_of, slug
 EVERY = "*"
 """Stands for every attribute in `missing`, `units` and `aggregates`."""
 
-Remembered = Literal[
-    "ignore", "only", "columns", "missing", "sheet", "split_by", "zones_across", "exact_dates"
-]
+Remembered = Literal["ignore", "only", "columns", "missing", "sheet", "split_by", "zones_across"]
 """The remembered options that giving another value can't undo."""
 
 
@@ -39,8 +37,6 @@ class ReadOptions(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True)
     decimal: Literal["point", "comma"] | None = None
     date_order: Literal["dmy", "mdy"] | None = None
     harvest_year: Literal["first", "second"] | None = None
-    exact_dates: bool = False
-    """Take a workbook's dates for the days that they hold, even where it shows only a month."""
     missing: dict[str, tuple[str, ...]] = {}
     text: tuple[str, ...] = ()
     units: dict[str, str] = {}

@@ -32,8 +32,6 @@ class Reading:
     """How the file was read, and what was left out."""
     mentioned_crop: str | None
     """A guess from the file's name, title or headers, where no column or option states the crop."""
-    dates_as_shown: bool
-    """A workbook's dates were taken for the months or years that it shows."""
 
 
 def read(
@@ -67,8 +65,7 @@ def _readings(
         own_context = replace(context, dataset=certified or context.dataset, notes=[*context.notes])
         if table := _table(part, own, columns, certified, own_context):
             crop = parts.mentioned_crop(own, own_context)
-            as_shown = any(piece.grid.dates_as_shown for piece in own)
-            readings.append(Reading(part, table, tuple(own_context.notes), crop, as_shown))
+            readings.append(Reading(part, table, tuple(own_context.notes), crop))
     if not readings:
         raise InputError(f"{pieces[0].grid.source} holds no values.")
     return readings

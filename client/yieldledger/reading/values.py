@@ -60,7 +60,11 @@ def _numbers(
         texts = _without(texts, texts.is_in(absent.to_list()))
     if expected is None and _is_text(texts, floats):
         return None
-    if _points_in_doubt(cells, texts, context) or not _is_whole(floats, texts):
+    if cells.pieces[0].grid.sheet:
+        _check_typed_points(cells, texts, context)
+    # Between commas, as in a typed file, plain numbers leave no doubt about their points.
+    points = not cells.separator or (cells.separator == "," and context.given.decimal != "comma")
+    if not (points and _is_whole(floats, texts)):
         floats = _from_any_spelling(cells, texts, others, context)
     _check_size(cells, texts, floats)
     for mark in _sentinels(marks):
@@ -69,12 +73,19 @@ def _numbers(
     return _without(floats.set(zero, 0.0) if zero.any() else floats, floats.is_nan())
 
 
-def _points_in_doubt(cells: Cells, texts: pl.Series, context: Context) -> bool:
-    """Say whether the point in a plain number such as `12.500` could set thousands apart."""
-    if cells.separator:
-        return cells.separator != "," or context.given.decimal == "comma"
-    # A workbook's own numbers never end in a zero after the point, so such a cell was typed.
-    return bool(cells.pieces[0].grid.sheet) and texts.str.contains(r"\.\d\d0$").any()
+def _check_typed_points(cells: Cells, texts: pl.Series, context: Context) -> None:
+    """A workbook's own numbers never end in a zero after the point, so `12.500` was typed.
+
+    `12.501` may have been too, but can't be told from a number. So no point sets thousands apart.
+    """
+    typed = texts.str.contains(r"\.\d*0$").fill_null(False)
+    doubtful = typed & texts.str.contains(numbers.ambiguous("."))
+    if doubtful.any() and not numbers.is_decimal(".", texts.filter(typed), [], None, context):
+        cells.refuse(
+            doubtful,
+            "is text, and ambiguous: '.' could be its decimal mark or set thousands apart",
+            "Make such cells numbers in the workbook or, if it is decimal, give --decimal point.",
+        )
 
 
 def _from_any_spelling(
@@ -91,7 +102,7 @@ def _from_any_spelling(
             f"Correct it; a unit belongs in the header. If it means 'no figure', give --missing "
             f"{cells.name}=MARK. If a new column holds text, give --text {cells.name}.",
         )
-    for mark in ",." if cells.separator or _points_in_doubt(cells, texts, context) else ",":
+    for mark in ",." if cells.separator else ",":
         doubtful = texts.str.contains(numbers.ambiguous(mark)).fill_null(False)
         decimal = not doubtful.any() or numbers.is_decimal(
             mark, texts, others, cells.separator, context

@@ -120,22 +120,27 @@ def zone_table_field(name: str) -> str | None:
     return _ZONE_TABLE_FIELDS.get(name)
 
 
-_MONTH_WORDS = (
-    "january janvier jan janv",
-    "february fevrier feb fev fevr",
-    "march mars mar",
-    "april avril apr avr",
-    "may mai",
-    "june juin jun",
-    "july juillet jul juil",
-    "august aout aug aou",
-    "september septembre sep sept",
-    "october octobre oct",
-    "november novembre nov",
-    "december decembre dec",
-)
-MONTHS = {word: at for at, words in enumerate(_MONTH_WORDS, start=1) for word in words.split()}
-MONTH_NAMES = [words.split()[0].title() for words in _MONTH_WORDS]
+MONTHS = {
+    word: number
+    for number, words in enumerate(
+        (
+            "january janvier jan janv",
+            "february fevrier feb fev fevr",
+            "march mars mar",
+            "april avril apr avr",
+            "may mai",
+            "june juin jun",
+            "july juillet jul juil",
+            "august aout aug aou",
+            "september septembre sep sept",
+            "october octobre oct",
+            "november novembre nov",
+            "december decembre dec",
+        ),
+        start=1,
+    )
+    for word in words.split()
+}
 
 CROPS = _index(
     {

@@ -2,7 +2,6 @@
 
 import zipfile
 import zlib
-from xml.etree.ElementTree import ParseError
 
 import fastexcel
 import polars as pl
@@ -12,19 +11,15 @@ from yieldledger.reading.frames import spell_floats
 from yieldledger.reading.grid import FIGURE, HEAD, Grid, filled, find_header
 from yieldledger.reading.options import Context
 from yieldledger.reading.sheet_xml import prepared
-from yieldledger.reading.shown_dates import as_shown, shown_dates
 from yieldledger.reading.vocabulary import role_of, slug
 
-_DAMAGE = (zipfile.BadZipFile, zlib.error, RuntimeError, ParseError)
 _SURELY_A_TABLE = 5
 """This many rows with figures are more than a sheet of notes has."""
 
 
 def read_workbook(content: bytes, source: str, context: Context) -> list[Grid]:
     try:
-        content = prepared(content, source)
-        book = fastexcel.read_excel(content)
-        shown = {} if context.options.exact_dates else shown_dates(content)
+        book = fastexcel.read_excel(prepared(content, source))
         chosen = _chosen(book.sheet_names, source, context)
         grids = []
         for name in chosen:
@@ -36,11 +31,11 @@ def read_workbook(content: bytes, source: str, context: Context) -> list[Grid]:
                 context.note(f"Left out the hidden sheet {name!r}.")
             elif grid := _grid(texts.to_polars(), numbers.to_polars(), source, name):
                 grids.append(grid)
-    except (fastexcel.FastExcelError, *_DAMAGE) as error:
+    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
         raise InputError(f"{source} is damaged, or is not an .xlsx workbook.") from error
     if not grids:
         raise InputError(f"{source} is empty.")
-    return [as_shown(grid, shown, context) if shown else grid for grid in _tables(grids, context)]
+    return _tables(grids, context)
 
 
 def _chosen(names: list[str], source: str, context: Context) -> list[str]:

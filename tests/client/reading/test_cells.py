@@ -161,6 +161,8 @@ def test_points_typed_as_text_in_a_workbook_may_set_thousands_apart(tmp_path):
         rows = [["A", 2019 + at, 1.234, area] for at, area in enumerate(areas)]
         return workbook(tmp_path / "a.xlsx", Data=[["zone", "year", "yield", "area"], *rows])
 
-    assert "'12.500' is ambiguous" in refusal(book("12.500", 800))
-    assert values(book("12.500", 800), decimal="comma") == [12500, 1.234, 800, 1.234]
+    assert "'12.500' is text, and ambiguous" in refusal(book(1.111, "12.500", 800.5))
+    assert "Make such cells numbers" in refusal(book(1.111, "12.500", "1.250.000"))
+    assert "Make such cells numbers" in refusal(book(1.111, "12.500"), decimal="comma")
+    assert values(book("12.500", 1.111), decimal="point") == [12.5, 1.234, 1.111, 1.234]
     assert values(book("12.500", "0.750")) == [12.5, 1.234, 0.75, 1.234]
