@@ -183,7 +183,8 @@ def test_french_has_french_numbers_and_no_english(request, visit, case):
         const all = document.documentElement.textContent;
         return [all, ...labels.map((one) => one.title || one.ariaLabel)]"""
     )
-    text = " ".join(text).replace(SCRIPT, "")
+    # A signing key is new in each run, and its hexadecimal digits can spell "be" or "bad".
+    text = re.sub(r"\b[0-9a-f]{12}\b", "", " ".join(text).replace(SCRIPT, ""))
 
     def words(text):
         return set(re.findall(r"[^\W\d_]{2,}", re.sub(r"{\w+}|'[\w-]+':", "", text).lower()))
