@@ -9,8 +9,9 @@ import typer
 import yieldledger
 from yieldledger.cli.audit_lines import member_lines, qualified, section
 from yieldledger.cli.options import AsOf, DatasetName
-from yieldledger.cli.output import Json, columns, counted, first, show
+from yieldledger.cli.output import Json, columns, first, show
 from yieldledger.errors import VerificationError
+from yieldledger.wording import counted
 
 if TYPE_CHECKING:
     from yieldledger.audit.check import Audit

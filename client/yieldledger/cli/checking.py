@@ -10,10 +10,11 @@ import typer
 import yieldledger
 from yieldledger.cli.certifying import finding_lines
 from yieldledger.cli.options import AsOf, DatasetName, Zones
-from yieldledger.cli.output import Json, columns, counted, first, show, spans
+from yieldledger.cli.output import Json, columns, first, show
 from yieldledger.cli.reading import reads_files
 from yieldledger.errors import VerificationError
 from yieldledger.reading import ReadOptions
+from yieldledger.wording import counted, spans
 
 if TYPE_CHECKING:
     from yieldledger.datasets.history import History, Revision

@@ -9,7 +9,8 @@ import typer
 import yieldledger
 from yieldledger.cli.audit_lines import entry_line, member_lines, section
 from yieldledger.cli.options import Reason
-from yieldledger.cli.output import Json, counted, show
+from yieldledger.cli.output import Json, show
+from yieldledger.wording import counted
 
 if TYPE_CHECKING:
     from yieldledger.membership.keys import Revocation, Rotation

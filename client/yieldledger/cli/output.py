@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from itertools import groupby
 from pathlib import PurePath
 from typing import Annotated, Any, TypeVar
 
@@ -41,20 +40,6 @@ def first(lines: Sequence[str], limit: int = 20) -> list[str]:
     """Cut a long list short, and say where the rest is."""
     rest = [f"  ... and {len(lines) - limit:,} more (--json lists them all)"]
     return [*lines[:limit], *rest] if len(lines) > limit + 1 else list(lines)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def spans(years: Iterable[int | None]) -> str:
-    """Write years as `static, 2001-2004, 2008`."""
-    given = set(years)
-    parts = ["static"] if None in given else []
-    for _, run in groupby(enumerate(sorted(filter(None, given))), lambda pair: pair[1] - pair[0]):
-        start, *rest = (year for _, year in run)
-        parts.append(f"{start}-{rest[-1]}" if rest else str(start))
-    return ", ".join(parts)
 
 
 def _plain(value: Any) -> Any:

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from yieldledger.cli.audit_lines import forecast_line, one_line, qualified, section
-from yieldledger.cli.output import counted, first, spans
+from yieldledger.cli.output import first
+from yieldledger.wording import counted, spans
 
 if TYPE_CHECKING:
     from yieldledger.audit.forecasts import ForecastTrace

@@ -8,9 +8,10 @@ import typer
 import yieldledger
 from yieldledger.cli.audit_lines import entry_line, forecast_line, qualified, section
 from yieldledger.cli.auditing import AuditFile, Pin
-from yieldledger.cli.output import Json, counted, show
+from yieldledger.cli.output import Json, show
 from yieldledger.cli.trace_lines import trace_lines
 from yieldledger.errors import VerificationError
+from yieldledger.wording import counted
 
 if TYPE_CHECKING:
     from yieldledger.audit.impact import Impact

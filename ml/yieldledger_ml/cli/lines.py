@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from yieldledger.cli.output import columns, counted, first
+from yieldledger.cli.output import columns, first
+from yieldledger.wording import counted
 
 if TYPE_CHECKING:
     import polars as pl

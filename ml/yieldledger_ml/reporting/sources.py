@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from yieldledger.cli.output import spans
 from yieldledger.datasets.disputes import DisputeRecord
 from yieldledger.datasets.fetch import VerifiedTable
 from yieldledger.datasets.history import Revision, VersionRecord, history
 from yieldledger.description import Description
 from yieldledger.quality import Finding
+from yieldledger.wording import spans
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.messages import Input
 
