@@ -78,8 +78,8 @@ def on_embedded(root: Path, zones: int) -> Iterator[Job]:
 
 def on_fabric(root: Path, zones: int) -> Iterator[Job]:
     network, here = root / "network", root / "network" / "statistics"
+    yield Job(root, "network up", "network.control.up('network')")
     try:
-        yield Job(root, "network up", "network.control.up('network')")
         yield Job(root, "network status", "network.control.status('network')")
         yield from season(here, zones)
         yield Job(
@@ -103,10 +103,9 @@ def on_fabric(root: Path, zones: int) -> Iterator[Job]:
             "network.package.write_package(Path('c.tar.gz'))",
         )
         yield Job(root, "network down", "network.control.down('network')")
-        yield Job(root, "network wipe --yes", "network.control.wipe('network')")
     finally:
-        if network.exists():
-            control.down(network)
+        control.down(network)
+    yield Job(root, "network wipe --yes", "network.control.wipe('network')")
 
 
 def season(here: Path, zones: int) -> Iterator[Job]:
