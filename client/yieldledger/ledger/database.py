@@ -27,7 +27,7 @@ class Database:
         self.path, self._advice = path, advice
         with self._explained():
             self._connection = sqlite3.connect(
-                path, _WAIT_SECONDS, isolation_level=None, check_same_thread=False
+                path, timeout=_WAIT_SECONDS, isolation_level=None, check_same_thread=False
             )
         weakref.finalize(self, self._connection.close)
         if self._format() == 0:
