@@ -5,6 +5,7 @@ RFC 8785 JSON, and any language can recompute an id.
 """
 
 import hashlib
+from collections import Counter
 from typing import Annotated, Generic, Literal, TypeVar
 
 import msgspec
@@ -118,6 +119,11 @@ class Version(Body, frozen=True):
     heading: Heading
     number: int
     pages: list[PageSummary]
+
+    @property
+    def kinds(self) -> dict[str, int]:
+        """How many records it revised, by kind."""
+        return dict(sum((Counter[str](page.kinds) for page in self.pages), Counter[str]()))
 
 
 class Scope(Part, frozen=True):

@@ -75,5 +75,5 @@ def audit_check(file: str | Path, *, checkpoint: str | None = None) -> Audit:
 
 def _summary(view: View, dataset: str) -> DatasetSummary:
     versions = [entry.body for entry in view.all(Version, dataset)]
-    revisions = sum(sum(page.kinds.values()) for version in versions for page in version.pages)
+    revisions = sum(sum(version.kinds.values()) for version in versions)
     return DatasetSummary(dataset, len(versions), revisions)

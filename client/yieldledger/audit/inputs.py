@@ -13,14 +13,7 @@ from yieldledger.audit.stores import Stores
 from yieldledger.audit.usage import Usage
 from yieldledger.datasets import cells
 from yieldledger.datasets.cells import Change
-from yieldledger.datasets.dataset import (
-    REPLACING,
-    Dataset,
-    current,
-    in_scope,
-    kind_counts,
-    revisions,
-)
+from yieldledger.datasets.dataset import REPLACING, Dataset, current, in_scope, revisions
 from yieldledger.datasets.disputes import DisputeRecord, disputes_of
 from yieldledger.datasets.rebuild import rebuild
 from yieldledger.datasets.thefts import suspect_records
@@ -148,8 +141,7 @@ class _Past:
     def batch(self, entry: Entry[Version]) -> Batch:
         view, body = self.found.view, entry.body
         reason = body.heading.reason and self.stores.read(self.dataset, lambda d: d.reason(body))
-        records = kind_counts(entry.body)
-        return Batch(body.number, Signed.of(view, entry), records, body.heading.findings, reason)
+        return Batch(body.number, Signed.of(view, entry), body.kinds, body.heading.findings, reason)
 
     def read(self, citation: Citation) -> Read:
         view, cited = self.found.view, citation.input

@@ -1,6 +1,5 @@
 """A dataset as a ledger has it: versions, manifests and every record's revisions."""
 
-from collections import Counter
 from functools import cached_property
 
 import polars as pl
@@ -46,11 +45,6 @@ def revisions(view: View, name: str, scope: Scope = EVERYTHING) -> pl.DataFrame:
 def current(revisions: pl.DataFrame) -> pl.DataFrame:
     """Return each record's last revision. Its seal is null if it is withdrawn."""
     return revisions.unique(RECORD, keep="last", maintain_order=True)
-
-
-def kind_counts(version: Version) -> dict[str, int]:
-    """Return how many records a batch revised, by kind."""
-    return dict(sum((Counter[str](page.kinds) for page in version.pages), Counter[str]()))
 
 
 def last_year(version: Version) -> int:

@@ -7,7 +7,7 @@ import polars as pl
 
 from yieldledger.datasets import cells
 from yieldledger.datasets.cells import Change
-from yieldledger.datasets.dataset import Dataset, kind_counts
+from yieldledger.datasets.dataset import Dataset
 from yieldledger.datasets.dataset import revisions as revisions_in
 from yieldledger.datasets.disputes import DisputeRecord, disputes_of
 from yieldledger.datasets.fetch import scope_of
@@ -91,7 +91,7 @@ def history(
         VersionRecord(
             entry.body.number,
             entry.id,
-            kind_counts(entry.body),
+            entry.body.kinds,
             None if seals_only else found.reason(entry.body),
             entry.body.heading.findings,
             Signature.of(view, entry),

@@ -9,7 +9,7 @@ import msgspec
 import polars as pl
 
 from yieldledger.datasets import cells
-from yieldledger.datasets.dataset import Dataset, kind_counts
+from yieldledger.datasets.dataset import Dataset
 from yieldledger.datasets.manifest import Manifest, Text, pack
 from yieldledger.description import Description
 from yieldledger.errors import InputError, VerificationError
@@ -65,7 +65,7 @@ class Receipt:
 
     @classmethod
     def of(cls, view: View, entry: Entry[Version]) -> "Receipt":
-        kinds, signature = kind_counts(entry.body), Signature.of(view, entry)
+        kinds, signature = entry.body.kinds, Signature.of(view, entry)
         checkpoint = str(view.at(signature.height).checkpoint)
         return cls(entry.subject, entry.body.number, entry.id, kinds, signature, checkpoint)
 

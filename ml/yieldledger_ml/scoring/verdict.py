@@ -7,6 +7,7 @@ import polars as pl
 from msgspec import Struct
 from scipy import special
 
+from yieldledger.wording import counted
 from yieldledger_ml.arrays import Array
 from yieldledger_ml.scoring.scores import best_naive, comparable, rmse
 
@@ -70,7 +71,7 @@ class Verdict(Struct, frozen=True):
     @property
     def sentences(self) -> list[str]:
         naive, tested = self.naive, self.naive.by_year.pairs
-        years = "1 year" if tested == 1 else f"{tested} years"
+        years = counted(tested, "year")
         opening = {
             "better": "The model beats the best naive forecast.",
             "no clear difference": "The model has not shown that it beats a naive forecast.",
