@@ -17,7 +17,8 @@ import polars as pl
 
 import yieldledger
 from benchmarks.harness import print_table
-from yieldledger import Workspace, runs
+from yieldledger import Workspace
+from yieldledger.runs import artifacts as runs
 from yieldledger_chaincode.messages import PAGE_RECORDS, Model, Version
 
 ZONES = 2 * PAGE_RECORDS + 1

@@ -10,7 +10,7 @@ from typer.main import get_command
 
 import yieldledger
 from yieldledger.cli.main import build
-from yieldledger.identity import Identity
+from yieldledger.ledger.identity import Identity
 from yieldledger.ledger.members import AddMember
 
 PROGRAM = Path(sys.executable).with_name("yieldledger")

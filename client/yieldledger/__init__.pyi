@@ -4,6 +4,8 @@ from .audit.disclosure import disclose as disclose
 from .audit.file import audit_export as audit_export
 from .audit.impact import impact as impact
 from .audit.trace import trace as trace
+from .backups import backup as backup
+from .backups import restore as restore
 from .datasets.certify import certify as certify
 from .datasets.disputes import answer as answer
 from .datasets.disputes import dispute as dispute
@@ -26,10 +28,8 @@ from .membership.keys import rotate_key as rotate_key
 from .membership.members import add_member as add_member
 from .membership.members import list_members as list_members
 from .membership.thefts import report_stolen as report_stolen
-from .publishing import publish as publish
 from .reading import ReadOptions as ReadOptions
+from .runs.publishing import publish as publish
 from .workspace import Workspace as Workspace
-from .workspace.backups import backup as backup
-from .workspace.backups import restore as restore
 from .workspace.founding import init as init
 from .workspace.overview import status as status

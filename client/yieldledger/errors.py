@@ -1,15 +1,32 @@
 """Every failure that a user can meet, under one root for each exit code."""
 
+from typing import Any
+
+from yieldledger.problems import Problem
+
 
 class YieldLedgerError(Exception):
-    """A failure with a cause that the user can act on. The message names it."""
+    """A failure with a cause that the user can act on. Give a problem, or its code and values."""
 
     exit_code: int
 
-    def __init__(self, message: str, advice: str | None = None) -> None:
-        super().__init__(message, advice)
-        self.message = message
-        self.advice = advice
+    def __init__(self, problem: Problem | str, advice: str | None = None, /, **values: Any) -> None:
+        if isinstance(problem, str) and " " in problem:
+            problem = Problem.of("unworded", text=problem, advice=advice)
+        self.problem = Problem.of(problem, **values) if isinstance(problem, str) else problem
+        super().__init__(self.problem)
+
+    @property
+    def message(self) -> str:
+        if self.problem.code == "unworded":
+            return str(self.problem.values["text"])
+        return self.problem.text
+
+    @property
+    def advice(self) -> str | None:
+        if self.problem.code == "unworded":
+            return self.problem.values["advice"] and str(self.problem.values["advice"])
+        return self.problem.advice
 
     def __str__(self) -> str:
         return f"{self.message}\n{self.advice}" if self.advice else self.message

@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
-from yieldledger.files import write_file
-from yieldledger.identity import Identity
+from yieldledger.ledger.identity import Identity
+from yieldledger.storage.files import write_file
 from yieldledger_network.layout import HOST, INSTITUTIONS, ORDERER, Network
 
 _ROLES = {

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 from yieldledger.errors import UnreachableError
-from yieldledger.files import write_file
+from yieldledger.storage.files import write_file
 from yieldledger.workspace.founding import init_fabric
 from yieldledger_chaincode.service import CHAINCODE
 from yieldledger_network import credentials, nodes, processes

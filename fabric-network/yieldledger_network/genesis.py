@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from yieldledger.files import write_file
+from yieldledger.storage.files import write_file
 from yieldledger_network.layout import CHANNEL, HOST, INSTITUTIONS, ORDERER, Network
 from yieldledger_network.programs import Programs
 

@@ -7,8 +7,8 @@ from typing import Literal
 import msgspec
 
 from yieldledger.errors import InputError
-from yieldledger.files import write_file
 from yieldledger.ledger.config import FabricConfig, Peer
+from yieldledger.storage.files import write_file
 
 HOST = "127.0.0.1"
 CHANNEL = "yieldledger"

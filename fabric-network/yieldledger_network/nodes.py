@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from yieldledger.files import PRIVATE, write_file
+from yieldledger.storage.files import PRIVATE, write_file
 from yieldledger_network.layout import HOST, ORDERER, ORDERER_ADMIN, Network
 from yieldledger_network.package import package_id
 from yieldledger_network.programs import Programs

@@ -7,7 +7,7 @@ import json
 import tarfile
 from pathlib import Path
 
-from yieldledger.files import write_file
+from yieldledger.storage.files import write_file
 from yieldledger_chaincode.service import CHAINCODE
 
 _CONNECTION = {

@@ -16,8 +16,8 @@ from pathlib import Path
 from typing import IO
 
 from yieldledger.errors import InputError, UnreachableError, VerificationError
-from yieldledger.files import replacing
 from yieldledger.progress import track
+from yieldledger.storage.files import replacing
 
 VERSION = "3.1.5"
 RELEASES = "https://github.com/hyperledger/fabric/releases/download"

@@ -7,9 +7,9 @@ from typing import Unpack
 
 import polars as pl
 
-from yieldledger.files import write_file
+from yieldledger.records.csv import frame_csv
+from yieldledger.storage.files import write_file
 from yieldledger.workspace import Workspace
-from yieldledger.writing import frame_csv
 from yieldledger_ml.data.task import Exclusion, Task, TaskOptions
 from yieldledger_ml.data.verified import Provenance, verified
 from yieldledger_ml.modelling.calibration import check_level, published

@@ -6,10 +6,10 @@ from pathlib import Path
 import polars as pl
 
 from yieldledger.datasets.fetch import fetch_together, scope_of
-from yieldledger.files import write_file
-from yieldledger.runs import StoredModel, load_model, log_forecast
+from yieldledger.records.csv import frame_csv
+from yieldledger.runs.artifacts import StoredModel, load_model, log_forecast
+from yieldledger.storage.files import write_file
 from yieldledger.workspace import Workspace
-from yieldledger.writing import frame_csv
 from yieldledger_chaincode import messages
 from yieldledger_ml.data.verified import Provenance, Verified
 from yieldledger_ml.modelling.calibration import National, check_level, published

@@ -9,12 +9,12 @@ from typing import Unpack
 from yieldledger.datasets.certify import certify
 from yieldledger.datasets.planning import Preview
 from yieldledger.errors import InputError
-from yieldledger.files import write_file
 from yieldledger.reading import ReadOptions, Source
+from yieldledger.records.csv import frame_csv
+from yieldledger.records.zones import zone_key
+from yieldledger.storage.files import write_file
 from yieldledger.workspace import HOME, Workspace
 from yieldledger.workspace.founding import init
-from yieldledger.writing import frame_csv
-from yieldledger.zones import zone_key
 from yieldledger_ml.data.assembly import find_column
 from yieldledger_ml.data.synthetic import senegal
 from yieldledger_ml.data.task import Task, TaskOptions

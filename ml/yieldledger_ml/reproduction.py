@@ -10,7 +10,7 @@ import polars as pl
 
 from yieldledger.datasets.fetch import fetch_cited
 from yieldledger.errors import InputError, VerificationError
-from yieldledger.runs import StoredModel, facts, load_model, model_hash
+from yieldledger.runs.artifacts import StoredModel, facts, load_model, model_hash
 from yieldledger.workspace import Workspace
 from yieldledger_ml.data.verified import Provenance, Verified
 from yieldledger_ml.modelling.libraries import libraries

@@ -7,13 +7,13 @@ from pathlib import Path
 import polars as pl
 
 from yieldledger.errors import VerificationError
-from yieldledger.files import write_file
 from yieldledger.ledger.thefts import is_stolen
 from yieldledger.ledger.view import View
-from yieldledger.runs import load_forecast
+from yieldledger.records.csv import frame_csv, unguard
+from yieldledger.records.zones import zone_key
+from yieldledger.runs.artifacts import load_forecast
+from yieldledger.storage.files import write_file
 from yieldledger.workspace import Workspace
-from yieldledger.writing import frame_csv, unguard
-from yieldledger.zones import zone_key
 from yieldledger_chaincode.messages import AnyBody, Entry, Forecast, Model, Publication, Version
 from yieldledger_ml.scoring.harvests import Harvests
 

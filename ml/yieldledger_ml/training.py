@@ -8,9 +8,9 @@ import polars as pl
 from msgspec.structs import asdict
 
 from yieldledger.datasets.fetch import scope_of
-from yieldledger.runs import log_model
+from yieldledger.records.zones import zone_key
+from yieldledger.runs.artifacts import log_model
 from yieldledger.workspace import Workspace
-from yieldledger.zones import zone_key
 from yieldledger_chaincode.messages import RecordName
 from yieldledger_ml.data.task import Exclusion, Task, TaskOptions
 from yieldledger_ml.data.verified import Provenance, Verified, verified

@@ -7,13 +7,14 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from yieldledger import Workspace, audit_check, audit_export, fetch, runs, scope_of
+from yieldledger import Workspace, audit_check, audit_export, fetch, scope_of
 from yieldledger.datasets.dataset import Dataset
 from yieldledger.datasets.manifest import Text
-from yieldledger.description import Attribute, Description
-from yieldledger.identity import Identity
 from yieldledger.ledger.config import EmbeddedConfig
-from yieldledger.store import locate
+from yieldledger.ledger.identity import Identity
+from yieldledger.records.description import Attribute, Description
+from yieldledger.runs import artifacts as runs
+from yieldledger.storage.stores import locate
 from yieldledger.workspace.founding import furnish, new_home
 from yieldledger_chaincode.messages import Batch, Entry, Target, encode
 

@@ -28,14 +28,14 @@ from yieldledger import (
     check_disclosure,
     disclose,
     fetch,
-    runs,
     scope_of,
     trace,
     withdraw,
 )
 from yieldledger.audit.evidence import offline
-from yieldledger.identity import Identity
 from yieldledger.ledger.embedded import blocks as embedded
+from yieldledger.ledger.identity import Identity
+from yieldledger.runs import artifacts as runs
 from yieldledger_chaincode.contract import Call
 from yieldledger_chaincode.messages import Page, RecordSeal
 

@@ -9,7 +9,7 @@ import pytest
 from tests.audit.support import blocks_of, exported, packed
 from tests.support import run, yields
 from yieldledger import InputError, VerificationError, audit_check, certify, init
-from yieldledger.identity import Identity, fingerprint
+from yieldledger.ledger.identity import Identity, fingerprint
 
 
 def test_an_export_passes_against_a_checkpoint_from_another_member(members, name, tmp_path):

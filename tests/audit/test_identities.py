@@ -32,7 +32,6 @@ from yieldledger import (
     disclose,
     dispute,
     fetch,
-    identity,
     impact,
     init,
     publish,
@@ -40,12 +39,13 @@ from yieldledger import (
     report_stolen,
     revoke_key,
     rotate_key,
-    runs,
     status,
     trace,
     verify,
 )
-from yieldledger.identity import Identity
+from yieldledger.ledger import identity
+from yieldledger.ledger.identity import Identity
+from yieldledger.runs import artifacts as runs
 from yieldledger.workspace import AUTHORITY_CERTIFICATE
 from yieldledger_chaincode.messages import Batch, Version
 

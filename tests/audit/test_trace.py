@@ -16,11 +16,11 @@ from yieldledger import (
     dispute,
     impact,
     publish,
-    runs,
     scope_of,
     trace,
     withdraw,
 )
+from yieldledger.runs import artifacts as runs
 from yieldledger_chaincode.messages import RecordName, Target
 
 MILLET = "statistics/millet"

@@ -4,8 +4,8 @@ import polars as pl
 import pytest
 
 from tests.client.reading.support import cells_of, table_of
-from yieldledger.boundaries import Boundaries, is_zone_table
 from yieldledger.errors import InputError
+from yieldledger.records.boundaries import Boundaries, is_zone_table
 
 ZONES = """zone,code,aliases,parent,valid_from,valid_to,successors
 Old Kolda,001,Kolda,,,2008,Kolda|002

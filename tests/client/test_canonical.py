@@ -9,11 +9,11 @@ import rfc8785
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from yieldledger.canonical import canonical_form, canonical_rows
 from yieldledger.datasets.sealing import sealed
-from yieldledger.seals import PUBLIC, SealKey
-from yieldledger.table import ROW_SCHEMA
-from yieldledger.zones import zone_key
+from yieldledger.records.canonical import canonical_form, canonical_rows
+from yieldledger.records.seals import PUBLIC, SealKey
+from yieldledger.records.table import ROW_SCHEMA
+from yieldledger.records.zones import zone_key
 
 GOLDEN = json.loads((Path(__file__).parents[2] / "docs" / "golden-vectors.json").read_bytes())
 

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from yieldledger import InputError
-from yieldledger.files import write_file, writing
+from yieldledger.storage.files import write_file, writing
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_draft(tmp_path):

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 import yieldledger
 from tests.client.reading.support import cells_of, table_of
 from tests.support import run
-from yieldledger.description import Attribute, Description
-from yieldledger.table import ROW_SCHEMA, Table
-from yieldledger.writing import frame_csv, table_csv
-from yieldledger.zones import zone_key
+from yieldledger.records.csv import frame_csv, table_csv
+from yieldledger.records.description import Attribute, Description
+from yieldledger.records.table import ROW_SCHEMA, Table
+from yieldledger.records.zones import zone_key
 
 AWKWARD = [
     "=1+1",

@@ -22,12 +22,12 @@ from yieldledger import (
     fetch,
     history,
     reaffirm,
-    runs,
     verify,
     withdraw,
 )
 from yieldledger.datasets.notes import write_note
 from yieldledger.ledger.base import Ledger
+from yieldledger.runs import artifacts as runs
 from yieldledger_chaincode.contract import ARGUMENT_BYTES, Call
 from yieldledger_chaincode.messages import PAGE_RECORDS, Batch, Page, RecordSeal, Target, Theft
 

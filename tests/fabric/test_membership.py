@@ -12,10 +12,10 @@ from cryptography.hazmat.primitives.serialization import Encoding
 from tests.fabric.support import RECORD, batch, connect, fresh, running
 from tests.support import run, yields
 from yieldledger import InputError, RefusedError, UnreachableError, Workspace, certify, verify
-from yieldledger.identity import Identity, fingerprint
 from yieldledger.ledger.fabric.administration import revocation_list
 from yieldledger.ledger.fabric.joining import channel_config, msp_identity
 from yieldledger.ledger.fabric.peers import PeerError
+from yieldledger.ledger.identity import Identity, fingerprint
 from yieldledger.ledger.members import Revoke
 from yieldledger.workspace.founding import init_fabric
 from yieldledger_chaincode.contract import Call
@@ -85,7 +85,7 @@ def test_a_revoked_key_writes_no_more_and_its_records_stay(network):
 
 def test_another_tool_s_authority_can_t_seem_to_revoke(network, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("yieldledger.identity.serial_of", lambda key: 7)
+        patch.setattr("yieldledger.ledger.identity.serial_of", lambda key: 7)
         foreign = Identity.authority("weather")
     with pytest.raises(InputError, match="publish-crl"):
         member(network, "weather").ledger.backend.change_membership(Revoke("a" * 64), foreign)

@@ -11,11 +11,11 @@ from fabric_protos.peer import transaction_pb2 as codes
 
 from tests.fabric.support import RECORD, await_every_peer, batch, connect, fresh, running
 from yieldledger import ConflictError, Workspace
-from yieldledger.identity import Identity
 from yieldledger.ledger.fabric import administration
 from yieldledger.ledger.fabric.channel import satisfies
 from yieldledger.ledger.fabric.client import Client
 from yieldledger.ledger.fabric.joining import msp_identity
+from yieldledger.ledger.identity import Identity
 from yieldledger.ledger.members import Revoke
 from yieldledger_chaincode import contract
 from yieldledger_chaincode.contract import Call

@@ -15,7 +15,7 @@ import yieldledger_ml
 from tests.ml.in_process import printed_by
 from tests.ml.panels import WEATHER, YIELD, at
 from tests.support import run
-from yieldledger.runs import load_model
+from yieldledger.runs.artifacts import load_model
 from yieldledger_ml.data.synthetic import senegal
 
 FRAME = senegal(years=7)

@@ -10,7 +10,7 @@ from tests.ml.in_process import printed_by
 from tests.ml.panels import YIELD, at, panel_of
 from tests.support import embedded_consortium, run
 from yieldledger.errors import VerificationError
-from yieldledger.runs import load_model, log_model
+from yieldledger.runs.artifacts import load_model, log_model
 from yieldledger_ml.data.synthetic import senegal
 from yieldledger_ml.modelling.model import fit_model
 from yieldledger_ml.modelling.model_files import from_files, to_files

@@ -7,7 +7,7 @@ import pytest
 import yieldledger
 import yieldledger_ml
 from tests.support import run
-from yieldledger.runs import log_forecast, log_model
+from yieldledger.runs.artifacts import log_forecast, log_model
 from yieldledger_chaincode.messages import Target
 
 HARVEST = {"Thiès": 1.0, "Kolda": 2.0}

@@ -10,18 +10,18 @@ import polars as pl
 
 from yieldledger.audit.evidence import Pinning, evidence
 from yieldledger.audit.signed import Signed
-from yieldledger.canonical import canonical_form, canonical_rows
 from yieldledger.datasets.cells import label
 from yieldledger.datasets.dataset import REPLACING, Dataset
 from yieldledger.datasets.disputes import revisions_of
 from yieldledger.datasets.rebuild import rebuild
 from yieldledger.datasets.thefts import suspect_records
 from yieldledger.errors import InputError, VerificationError
-from yieldledger.files import PRIVATE, reading, write_file
 from yieldledger.ledger.view import View
-from yieldledger.seals import seal
+from yieldledger.records.canonical import canonical_form, canonical_rows
+from yieldledger.records.seals import seal
+from yieldledger.records.zones import zone_key
+from yieldledger.storage.files import PRIVATE, reading, write_file
 from yieldledger.workspace import Workspace
-from yieldledger.zones import zone_key
 from yieldledger_chaincode.messages import Dataset as DatasetName
 from yieldledger_chaincode.messages import Hash, Input, Part, Scope, Year
 

@@ -9,13 +9,13 @@ from typing import IO, Literal
 
 from yieldledger.audit.file import Kind, read_blocks
 from yieldledger.errors import InputError
-from yieldledger.files import reading
 from yieldledger.ledger.checkpoint import Checkpoint
 from yieldledger.ledger.embedded import blocks as embedded
 from yieldledger.ledger.journal import Journal
 from yieldledger.ledger.log import BlockLog
 from yieldledger.ledger.replay import BlockFormat
 from yieldledger.ledger.view import View
+from yieldledger.storage.files import reading
 from yieldledger.workspace import Workspace
 
 Pinning = Literal["pinned", "partly-pinned", "unpinned"]

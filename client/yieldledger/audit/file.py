@@ -10,10 +10,10 @@ from typing import IO, Literal
 import msgspec
 
 from yieldledger.errors import InputError, VerificationError
-from yieldledger.files import writing
 from yieldledger.ledger.config import EmbeddedConfig
 from yieldledger.ledger.log import BlockLog
 from yieldledger.progress import track
+from yieldledger.storage.files import writing
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.messages import encode
 

@@ -8,7 +8,7 @@ from yieldledger.audit.harvest import Timing, timing
 from yieldledger.audit.signed import Signed
 from yieldledger.audit.stores import Stores
 from yieldledger.ledger.view import View
-from yieldledger.publishing import official
+from yieldledger.runs.publishing import official
 from yieldledger_chaincode.messages import Entry, Forecast, Model, Publication, Report, Target
 
 Standing = Literal["official", "superseded", "unpublished"]

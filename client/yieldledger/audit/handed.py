@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from yieldledger.files import reading
+from yieldledger.storage.files import reading
 from yieldledger_chaincode.messages import Entry, Forecast
 
 _TAG = re.compile(rb'<meta name="yieldledger-forecast" content="([0-9a-f]{64})"')

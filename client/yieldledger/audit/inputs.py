@@ -17,8 +17,8 @@ from yieldledger.datasets.dataset import REPLACING, Dataset, current, in_scope, 
 from yieldledger.datasets.disputes import DisputeRecord, disputes_of
 from yieldledger.datasets.rebuild import rebuild
 from yieldledger.datasets.thefts import suspect_records
-from yieldledger.description import unsaid
-from yieldledger.table import RECORD
+from yieldledger.records.description import unsaid
+from yieldledger.records.table import RECORD
 from yieldledger_chaincode.messages import AnyBody, Entry, Input, Scope, Version, kind_of
 
 Cause = Literal["scope", "old-version", "withdrawn"]

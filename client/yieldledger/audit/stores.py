@@ -6,7 +6,7 @@ from typing import TypeVar
 from yieldledger.audit.evidence import Evidence
 from yieldledger.datasets.dataset import Dataset
 from yieldledger.errors import DatasetKeyError, UnreachableError, VerificationError
-from yieldledger.shelf import MissingObjectError
+from yieldledger.storage.sealed import MissingObjectError
 from yieldledger.workspace import Workspace
 
 T = TypeVar("T")

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from yieldledger import runs
 from yieldledger.audit import handed, verdicts
 from yieldledger.audit.chain import Chain
 from yieldledger.audit.evidence import Evidence, Pinning, evidence
@@ -12,6 +11,7 @@ from yieldledger.audit.inputs import DatasetTrace, trace_dataset
 from yieldledger.audit.signed import Signed
 from yieldledger.audit.stores import Stores
 from yieldledger.ledger.lookup import UnloggedError, as_file, look_up
+from yieldledger.runs import artifacts as runs
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.messages import AnyBody, Entry, Forecast, Model
 

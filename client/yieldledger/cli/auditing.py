@@ -11,7 +11,7 @@ from yieldledger.cli.audit_lines import member_lines, qualified, section
 from yieldledger.cli.options import AsOf, DatasetName
 from yieldledger.cli.output import Json, columns, first, show
 from yieldledger.errors import VerificationError
-from yieldledger.wording import counted
+from yieldledger.problems.wording import counted
 
 if TYPE_CHECKING:
     from yieldledger.audit.check import Audit

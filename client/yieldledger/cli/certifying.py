@@ -11,8 +11,8 @@ import yieldledger
 from yieldledger.cli.options import DatasetName, Reason, Years, Yes, Zones
 from yieldledger.cli.output import Json, first, say, show
 from yieldledger.cli.reading import reads_files
+from yieldledger.problems.wording import counted, spans
 from yieldledger.reading import ReadOptions
-from yieldledger.wording import counted, spans
 
 if TYPE_CHECKING:
     from yieldledger.datasets.certify import Certification

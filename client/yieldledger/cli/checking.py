@@ -13,8 +13,8 @@ from yieldledger.cli.options import AsOf, DatasetName, Zones
 from yieldledger.cli.output import Json, columns, first, show
 from yieldledger.cli.reading import reads_files
 from yieldledger.errors import VerificationError
+from yieldledger.problems.wording import counted, spans
 from yieldledger.reading import ReadOptions
-from yieldledger.wording import counted, spans
 
 if TYPE_CHECKING:
     from yieldledger.datasets.history import History, Revision

@@ -10,7 +10,7 @@ import yieldledger
 from yieldledger.cli.audit_lines import entry_line, member_lines, section
 from yieldledger.cli.options import Reason
 from yieldledger.cli.output import Json, show
-from yieldledger.wording import counted
+from yieldledger.problems.wording import counted
 
 if TYPE_CHECKING:
     from yieldledger.membership.keys import Revocation, Rotation

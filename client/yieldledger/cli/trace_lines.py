@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from yieldledger.cli.audit_lines import forecast_line, one_line, qualified, section
 from yieldledger.cli.output import first
-from yieldledger.wording import counted, spans
+from yieldledger.problems.wording import counted, spans
 
 if TYPE_CHECKING:
     from yieldledger.audit.forecasts import ForecastTrace

@@ -11,11 +11,11 @@ from yieldledger.cli.auditing import AuditFile, Pin
 from yieldledger.cli.output import Json, show
 from yieldledger.cli.trace_lines import trace_lines
 from yieldledger.errors import VerificationError
-from yieldledger.wording import counted
+from yieldledger.problems.wording import counted
 
 if TYPE_CHECKING:
     from yieldledger.audit.impact import Impact
-    from yieldledger.publishing import Published
+    from yieldledger.runs.publishing import Published
 
 app = typer.Typer()
 

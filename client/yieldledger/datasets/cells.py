@@ -6,7 +6,7 @@ from typing import Literal
 
 import polars as pl
 
-from yieldledger.table import RECORD, ROW, ROW_SCHEMA
+from yieldledger.records.table import RECORD, ROW, ROW_SCHEMA
 
 Value = float | str | None
 

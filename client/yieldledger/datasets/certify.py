@@ -12,7 +12,7 @@ from yieldledger.datasets.sealing import sealed
 from yieldledger.datasets.submission import Contents, keep_receipt, stated, submit
 from yieldledger.errors import InputError
 from yieldledger.reading import ReadOptions, Source
-from yieldledger.shelf import Shelf
+from yieldledger.storage.sealed import SealedStore
 from yieldledger.workspace import Workspace
 
 _CHANGES_NAMED = 10
@@ -84,7 +84,7 @@ def _carry_out(planned: Plan, workspace: Workspace, reason: str | None) -> Previ
     return replace(preview, receipt=submit(workspace, dataset, shelf, contents))
 
 
-def _shelf(dataset: Dataset, public: bool) -> Shelf:
+def _shelf(dataset: Dataset, public: bool) -> SealedStore:
     if dataset.head:
         return dataset.shelf
-    return (Shelf if public else Shelf.keyed)(dataset.store, dataset.prefix)
+    return (SealedStore if public else SealedStore.keyed)(dataset.store, dataset.prefix)

@@ -8,10 +8,10 @@ from yieldledger.datasets.manifest import Manifest, Text, unpack
 from yieldledger.errors import DatasetKeyError, VerificationError
 from yieldledger.ledger.lookup import find_dataset
 from yieldledger.ledger.view import View
-from yieldledger.shelf import ObjectError, Shelf
-from yieldledger.table import RECORD
+from yieldledger.records.table import RECORD
+from yieldledger.records.zones import zone_key
+from yieldledger.storage.sealed import ObjectError, SealedStore
 from yieldledger.workspace import Workspace
-from yieldledger.zones import zone_key
 from yieldledger_chaincode.messages import Entry, Input, PageSummary, Scope, Version
 
 EVERYTHING = Scope()
@@ -80,8 +80,8 @@ class Dataset:
         return self.head or find_dataset(self.view, self.name)
 
     @cached_property
-    def shelf(self) -> Shelf:
-        return Shelf.open(self.store, self.prefix, self.version.body.heading.key)
+    def shelf(self) -> SealedStore:
+        return SealedStore.open(self.store, self.prefix, self.version.body.heading.key)
 
     def cited(self, scope: Scope = EVERYTHING) -> Input:
         return Input(self.name, self.version.body.number, self.version.id, scope)

@@ -12,8 +12,8 @@ from yieldledger.errors import InputError
 from yieldledger.ledger.signatures import Signature
 from yieldledger.ledger.thefts import is_stolen
 from yieldledger.ledger.view import View
+from yieldledger.records.zones import zone_key
 from yieldledger.workspace import Workspace
-from yieldledger.zones import zone_key
 from yieldledger_chaincode.messages import Answer, Dispute, Entry, RecordName, Scope
 
 

@@ -12,13 +12,13 @@ from yieldledger.datasets.manifest import concerning, schema
 from yieldledger.datasets.rebuild import rebuild
 from yieldledger.datasets.thefts import require_trusted
 from yieldledger.errors import InputError
-from yieldledger.files import write_file
 from yieldledger.ledger.view import View
 from yieldledger.quality import Finding
-from yieldledger.table import RECORD, Table
+from yieldledger.records.csv import table_csv, table_frame
+from yieldledger.records.table import RECORD, Table
+from yieldledger.records.zones import zone_key
+from yieldledger.storage.files import write_file
 from yieldledger.workspace import Workspace
-from yieldledger.writing import table_csv, table_frame
-from yieldledger.zones import zone_key
 from yieldledger_chaincode.messages import Input, Scope
 
 

@@ -16,7 +16,7 @@ from yieldledger.errors import DatasetKeyError, InputError
 from yieldledger.ledger.signatures import Signature
 from yieldledger.ledger.thefts import suspect_versions
 from yieldledger.ledger.view import View
-from yieldledger.table import RECORD
+from yieldledger.records.table import RECORD
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.messages import Version
 

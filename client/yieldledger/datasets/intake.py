@@ -8,12 +8,12 @@ from functools import cache
 from msgspec import structs
 
 from yieldledger.datasets.dataset import Dataset
-from yieldledger.description import Description
 from yieldledger.errors import InputError
 from yieldledger.ledger.view import View
 from yieldledger.reading import Reading, ReadOptions, Source, read
-from yieldledger.reading.vocabulary import are_other_crops
-from yieldledger.shelf import ObjectError
+from yieldledger.records.description import Description
+from yieldledger.records.vocabulary import are_other_crops
+from yieldledger.storage.sealed import ObjectError
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.messages import Version
 

@@ -7,10 +7,10 @@ import polars as pl
 from msgspec import Struct
 
 from yieldledger.datasets import cells
-from yieldledger.description import Description
 from yieldledger.errors import VerificationError
 from yieldledger.quality import Finding
-from yieldledger.table import RECORD, ROW, ROW_SCHEMA
+from yieldledger.records.description import Description
+from yieldledger.records.table import RECORD, ROW, ROW_SCHEMA
 
 
 class Manifest(Struct, frozen=True):

@@ -3,14 +3,14 @@
 from yieldledger.datasets.manifest import Text
 from yieldledger.datasets.submission import require_reason
 from yieldledger.errors import YieldLedgerError
-from yieldledger.shelf import Shelf
+from yieldledger.storage.sealed import SealedStore
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.messages import Answer, Dispute, Entry, Note, Theft, encode
 
 
 def write_note(workspace: Workspace, dataset: str, text: str) -> Note:
     reason = require_reason(text)
-    shelf = Shelf.keyed(workspace.store(workspace.org), f"{workspace.org}/notes/{dataset}")
+    shelf = SealedStore.keyed(workspace.store(workspace.org), f"{workspace.org}/notes/{dataset}")
     assert shelf.key.fingerprint is not None
     return Note(shelf.key.fingerprint, shelf.put(encode(Text(reason))))
 
@@ -21,7 +21,7 @@ def read_note(workspace: Workspace | None, entry: Entry[Dispute | Answer | Theft
         return None
     note, prefix = entry.body.note, f"{entry.org}/notes/{entry.subject}"
     try:
-        shelf = Shelf.open(workspace.store(entry.org), prefix, note.key)
+        shelf = SealedStore.open(workspace.store(entry.org), prefix, note.key)
         return shelf.load(note.seal, "a note", Text).text
     except YieldLedgerError:
         return None

@@ -10,11 +10,11 @@ from yieldledger.datasets.dataset import Dataset, current
 from yieldledger.datasets.intake import with_mentioned_crop
 from yieldledger.datasets.rebuild import rebuild
 from yieldledger.datasets.submission import Receipt
-from yieldledger.description import Description, unsaid
 from yieldledger.errors import InputError
 from yieldledger.quality import Finding, findings, refuse_rescaled
 from yieldledger.reading import Reading
-from yieldledger.table import IS_DAY, RECORD, Table
+from yieldledger.records.description import Description, unsaid
+from yieldledger.records.table import IS_DAY, RECORD, Table
 from yieldledger_chaincode.messages import Scope
 
 _CONTEXT_YEARS = 10

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from yieldledger.canonical import formless
 from yieldledger.datasets import cells
 from yieldledger.datasets.dataset import Dataset
 from yieldledger.datasets.sealing import digests, with_seals
 from yieldledger.errors import VerificationError
 from yieldledger.progress import track
-from yieldledger.table import RECORD, ROW
+from yieldledger.records.canonical import formless
+from yieldledger.records.table import RECORD, ROW
 
 _STEP = "\0step"
 

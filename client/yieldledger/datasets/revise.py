@@ -12,9 +12,9 @@ from yieldledger.datasets.submission import Contents, Receipt, require_reason, s
 from yieldledger.datasets.thefts import suspect_records
 from yieldledger.errors import InputError
 from yieldledger.ledger.thefts import suspect_description
-from yieldledger.table import RECORD
+from yieldledger.records.table import RECORD
+from yieldledger.records.zones import zone_key
 from yieldledger.workspace import Workspace
-from yieldledger.zones import zone_key
 
 
 def withdraw(

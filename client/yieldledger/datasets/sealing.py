@@ -7,10 +7,10 @@ from itertools import groupby, islice
 
 import polars as pl
 
-from yieldledger.canonical import canonical_form, canonical_rows
 from yieldledger.datasets import cells
-from yieldledger.seals import SealKey, seal
-from yieldledger.table import RECORD
+from yieldledger.records.canonical import canonical_form, canonical_rows
+from yieldledger.records.seals import SealKey, seal
+from yieldledger.records.table import RECORD
 
 
 def sealed(dataset: str, key: SealKey, frame: pl.DataFrame, wanted: pl.DataFrame) -> pl.DataFrame:

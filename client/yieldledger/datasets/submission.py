@@ -11,14 +11,14 @@ import polars as pl
 from yieldledger.datasets import cells
 from yieldledger.datasets.dataset import Dataset
 from yieldledger.datasets.manifest import Manifest, Text, pack
-from yieldledger.description import Description
 from yieldledger.errors import InputError, VerificationError
-from yieldledger.files import write_file
 from yieldledger.ledger.signatures import Signature
 from yieldledger.ledger.view import View
 from yieldledger.progress import track
 from yieldledger.quality import Finding
-from yieldledger.shelf import Shelf
+from yieldledger.records.description import Description
+from yieldledger.storage.files import write_file
+from yieldledger.storage.sealed import SealedStore
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.messages import (
     AWAITED,
@@ -70,7 +70,9 @@ class Receipt:
         return cls(entry.subject, entry.body.number, entry.id, kinds, signature, checkpoint)
 
 
-def submit(workspace: Workspace, dataset: Dataset, shelf: Shelf, contents: Contents) -> Receipt:
+def submit(
+    workspace: Workspace, dataset: Dataset, shelf: SealedStore, contents: Contents
+) -> Receipt:
     """Make the dataset's next version. Every step may be repeated, so a crash loses nothing."""
     if len(contents.records) > BATCH_PAGES * PAGE_RECORDS:
         raise InputError(f"A batch holds {BATCH_PAGES * PAGE_RECORDS:,} records at most.")

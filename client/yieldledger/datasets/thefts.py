@@ -7,7 +7,7 @@ from yieldledger.datasets.dataset import REPLACING, revisions
 from yieldledger.errors import VerificationError
 from yieldledger.ledger.thefts import suspect_description, suspect_versions
 from yieldledger.ledger.view import View
-from yieldledger.table import RECORD, ROW_SCHEMA
+from yieldledger.records.table import RECORD, ROW_SCHEMA
 from yieldledger_chaincode.messages import Input
 
 

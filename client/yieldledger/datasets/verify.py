@@ -16,8 +16,8 @@ from yieldledger.datasets.thefts import suspect_records
 from yieldledger.ledger.lookup import find_dataset
 from yieldledger.ledger.view import View
 from yieldledger.reading import Reading, ReadOptions, Source
-from yieldledger.shelf import ObjectError
-from yieldledger.table import RECORD
+from yieldledger.records.table import RECORD
+from yieldledger.storage.sealed import ObjectError
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.messages import Version
 

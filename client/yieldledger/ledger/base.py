@@ -5,14 +5,14 @@ from pathlib import Path
 from typing import Protocol
 
 from yieldledger.errors import InputError, VerificationError
-from yieldledger.files import write_file
-from yieldledger.identity import Identity
 from yieldledger.ledger.checkpoint import Checkpoint
+from yieldledger.ledger.identity import Identity
 from yieldledger.ledger.journal import Journal
 from yieldledger.ledger.log import BlockLog
 from yieldledger.ledger.members import AddMember, Member, Revoke
 from yieldledger.ledger.replay import BlockFormat
 from yieldledger.ledger.view import View
+from yieldledger.storage.files import write_file
 from yieldledger_chaincode.contract import Call
 from yieldledger_chaincode.entries import B
 from yieldledger_chaincode.messages import Entry, Message, entry_id

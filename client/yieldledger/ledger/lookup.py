@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import cast, get_args
 
 from yieldledger.errors import InputError, VerificationError
-from yieldledger.files import reading
-from yieldledger.identity import fingerprint, read_certificate
+from yieldledger.ledger.identity import fingerprint, read_certificate
 from yieldledger.ledger.view import View
+from yieldledger.storage.files import reading
 from yieldledger_chaincode.messages import AnyBody, Entry, Forecast, Model, Report, Version
 
 _WHOLE = 64

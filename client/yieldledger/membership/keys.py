@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from yieldledger.errors import InputError
-from yieldledger.identity import Identity, fingerprint
 from yieldledger.ledger.config import EmbeddedConfig
+from yieldledger.ledger.identity import Identity, fingerprint
 from yieldledger.ledger.lookup import entries_signed, find_key
 from yieldledger.ledger.members import Revoke
 from yieldledger.ledger.view import View

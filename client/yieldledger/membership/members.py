@@ -7,7 +7,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding
 
 from yieldledger.errors import InputError
-from yieldledger.identity import fingerprint, has_issued, read_certificate
+from yieldledger.ledger.identity import fingerprint, has_issued, read_certificate
 from yieldledger.ledger.members import AddMember, Member
 from yieldledger.membership.keys import load_authority
 from yieldledger.workspace import AUTHORITY_CERTIFICATE, Workspace

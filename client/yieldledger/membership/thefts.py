@@ -7,7 +7,7 @@ from yieldledger.audit.signed import Signed
 from yieldledger.datasets.dataset import Dataset
 from yieldledger.datasets.notes import write_note
 from yieldledger.errors import InputError
-from yieldledger.identity import fingerprint
+from yieldledger.ledger.identity import fingerprint
 from yieldledger.ledger.lookup import entries_signed
 from yieldledger.ledger.view import View
 from yieldledger.membership.keys import organisation_key

@@ -8,8 +8,8 @@ import polars as pl
 from yieldledger.quality.finding import Finding
 from yieldledger.quality.series import number_columns
 from yieldledger.reading.keys import when
-from yieldledger.reading.vocabulary import quantity
-from yieldledger.table import IS_DAY, RECORD, ROW, Table
+from yieldledger.records.table import IS_DAY, RECORD, ROW, Table
+from yieldledger.records.vocabulary import quantity
 
 _MOST_T_HA = 200  # Above the best sugar cane.
 _IN_ONE_T_HA = {"t/ha": 1, "q/ha": 10, "kg/ha": 1_000, "hg/ha": 10_000}

@@ -8,9 +8,9 @@ from itertools import pairwise
 import polars as pl
 
 from yieldledger.quality.finding import Finding
-from yieldledger.reading.vocabulary import level_of
-from yieldledger.table import RECORD, Table
-from yieldledger.zones import zone_key
+from yieldledger.records.table import RECORD, Table
+from yieldledger.records.vocabulary import level_of
+from yieldledger.records.zones import zone_key
 
 _SHORTEST_WORD = 4
 _SHARED_YEARS = 3

@@ -7,7 +7,7 @@ from yieldledger.quality.lookalikes import lookalikes, namesakes, stray_years
 from yieldledger.quality.series import series_of
 from yieldledger.quality.slips import factor_of_ten
 from yieldledger.quality.totals import totals
-from yieldledger.table import Table
+from yieldledger.records.table import Table
 
 
 def findings(table: Table, earlier: Table | None = None) -> list[Finding]:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from yieldledger.reading.vocabulary import HARVEST, quantity
-from yieldledger.table import IS_DAY, ROW, Table
+from yieldledger.records.table import IS_DAY, ROW, Table
+from yieldledger.records.vocabulary import HARVEST, quantity
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from yieldledger.errors import InputError
 from yieldledger.quality.finding import Finding
 from yieldledger.quality.series import Series, series_of
 from yieldledger.reading.keys import when
-from yieldledger.table import Table
+from yieldledger.records.table import Table
 
 _FAR = 6
 """A slip of ten in an ordinary year lands at least this many times from the median."""

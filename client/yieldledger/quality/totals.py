@@ -7,7 +7,7 @@ import polars as pl
 
 from yieldledger.quality.finding import Finding
 from yieldledger.quality.series import Series
-from yieldledger.reading.vocabulary import TOTAL
+from yieldledger.records.vocabulary import TOTAL
 
 _WIDER = r"^(region|national)\b|\b(region|country)\)?$|\btotal\)?$"
 _FEWEST_PARTS = 3

@@ -15,9 +15,9 @@ from yieldledger.reading.cells import Cells
 from yieldledger.reading.keys import MOMENT, PLACE, row_ids, when
 from yieldledger.reading.options import Context
 from yieldledger.reading.pieces import Piece
-from yieldledger.reading.vocabulary import meaning
-from yieldledger.table import RECORD, ROW
-from yieldledger.zones import zone_key
+from yieldledger.records.table import RECORD, ROW
+from yieldledger.records.vocabulary import meaning
+from yieldledger.records.zones import zone_key
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,14 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Literal, TypeVar
 
-from yieldledger.description import Aggregate, Attribute
 from yieldledger.errors import InputError
 from yieldledger.reading import limits
 from yieldledger.reading.cells import Cells
 from yieldledger.reading.headings import attribute_name
 from yieldledger.reading.options import EVERY, Context
 from yieldledger.reading.pieces import Piece
-from yieldledger.reading.vocabulary import (
+from yieldledger.records.description import Aggregate, Attribute
+from yieldledger.records.vocabulary import (
     UNITS,
     are_other_crops,
     is_code,

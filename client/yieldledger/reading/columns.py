@@ -9,7 +9,7 @@ from yieldledger.reading.grid import Grid
 from yieldledger.reading.headings import NUMBER, Heading, named, read_headings
 from yieldledger.reading.options import Context
 from yieldledger.reading.roles import SHEET, Roles
-from yieldledger.reading.vocabulary import HARVEST, TOTAL, crops_in, quantity, slug, without_crop
+from yieldledger.records.vocabulary import HARVEST, TOTAL, crops_in, quantity, slug, without_crop
 
 Headings = dict[int, Heading]
 

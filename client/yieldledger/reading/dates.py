@@ -7,7 +7,7 @@ from datetime import date, timedelta
 from yieldledger.errors import InputError
 from yieldledger.reading.grid import Grid
 from yieldledger.reading.options import Context
-from yieldledger.reading.vocabulary import MONTHS, slug
+from yieldledger.records.vocabulary import MONTHS, slug
 
 Moment = tuple[int | None, int | None, int | None]
 """A year, a month and a day, as far as they are known."""

@@ -12,8 +12,8 @@ from yieldledger.errors import InputError
 from yieldledger.reading import limits
 from yieldledger.reading.layouts import PLAIN, Layout, recognise
 from yieldledger.reading.options import Context
-from yieldledger.reading.vocabulary import is_unit, role_of, slug
-from yieldledger.writing import unguard
+from yieldledger.records.csv import unguard
+from yieldledger.records.vocabulary import is_unit, role_of, slug
 
 HEAD = 100
 """The header is among this many first rows."""

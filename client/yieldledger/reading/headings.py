@@ -6,7 +6,7 @@ from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 from yieldledger.reading.dates import is_season
-from yieldledger.reading.vocabulary import (
+from yieldledger.records.vocabulary import (
     MONTHS,
     is_unit,
     quantity,

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from yieldledger.table import ROW, ROW_SCHEMA, Table
+from yieldledger.records.table import ROW, ROW_SCHEMA, Table
 
 PLACE = pl.Schema({"zone": pl.Categorical(), "name": pl.Categorical()})
 """A zone's key, and its name as this row spells it."""

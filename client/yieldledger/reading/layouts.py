@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from yieldledger.description import Aggregate
-from yieldledger.reading.vocabulary import slug
+from yieldledger.records.description import Aggregate
+from yieldledger.records.vocabulary import slug
 
 
 @dataclass(frozen=True)

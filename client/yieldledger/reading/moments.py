@@ -13,7 +13,7 @@ from yieldledger.reading.grid import Grid
 from yieldledger.reading.keys import MOMENT, period
 from yieldledger.reading.options import Context
 from yieldledger.reading.roles import TIME, Roles
-from yieldledger.reading.vocabulary import MONTHS, slug
+from yieldledger.records.vocabulary import MONTHS, slug
 
 _COMMON_YEAR, _LEAP_YEAR = 2001, 2000
 

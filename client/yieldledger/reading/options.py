@@ -7,9 +7,9 @@ from typing import Any, Literal
 
 import msgspec
 
-from yieldledger.description import Aggregate, Attribute, Description
 from yieldledger.errors import InputError
-from yieldledger.reading.vocabulary import ROLES, role_of, slug
+from yieldledger.records.description import Aggregate, Attribute, Description
+from yieldledger.records.vocabulary import ROLES, role_of, slug
 
 EVERY = "*"
 """Stands for every attribute in `missing`, `units` and `aggregates`."""

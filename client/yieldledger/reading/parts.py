@@ -7,13 +7,13 @@ from collections.abc import Iterable
 from dataclasses import replace
 from textwrap import shorten
 
-from yieldledger.description import Description
 from yieldledger.errors import InputError
 from yieldledger.reading import limits
 from yieldledger.reading.options import Context
 from yieldledger.reading.pieces import Piece
 from yieldledger.reading.roles import split_keys
-from yieldledger.reading.vocabulary import HARVEST, crops_in, label_key, quantity, slug
+from yieldledger.records.description import Description
+from yieldledger.records.vocabulary import HARVEST, crops_in, label_key, quantity, slug
 
 KINDS = ("crop", "season")
 _LONGEST_PART = 40

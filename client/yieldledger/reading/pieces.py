@@ -22,7 +22,7 @@ from yieldledger.reading.rows import (
     rows_with_values,
     without_closing_totals,
 )
-from yieldledger.reading.vocabulary import quantity, slug, unit_symbol
+from yieldledger.records.vocabulary import quantity, slug, unit_symbol
 
 Fixed = dict[str, str | int | None]
 

@@ -12,9 +12,9 @@ from yieldledger.reading.grid import CONTROL, FILL_IN, Grid
 from yieldledger.reading.keys import PLACE
 from yieldledger.reading.options import Context
 from yieldledger.reading.roles import Roles
-from yieldledger.reading.vocabulary import LEVELS, TOTAL, level_of, slug
-from yieldledger.writing import unguard
-from yieldledger.zones import zone_key
+from yieldledger.records.csv import unguard
+from yieldledger.records.vocabulary import LEVELS, TOTAL, level_of, slug
+from yieldledger.records.zones import zone_key
 
 _NO_ZONE = ("", "-", "?", "n/a", "nan", "null")  # `NA` is Namibia.
 

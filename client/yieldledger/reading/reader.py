@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import polars as pl
 from msgspec import structs
 
-from yieldledger.description import Attribute, Description
 from yieldledger.errors import InputError
 from yieldledger.reading import assembly, attributes, keys, parts, roles
 from yieldledger.reading.grid import tidy
@@ -15,7 +14,8 @@ from yieldledger.reading.pieces import Piece, cut_pieces
 from yieldledger.reading.rows import chosen_rows
 from yieldledger.reading.sources import Source, open_source
 from yieldledger.reading.values import read_values
-from yieldledger.table import Table
+from yieldledger.records.description import Attribute, Description
+from yieldledger.records.table import Table
 
 Known = Callable[[str], Description | None]
 

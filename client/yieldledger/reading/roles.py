@@ -8,7 +8,7 @@ import polars as pl
 from yieldledger.errors import InputError
 from yieldledger.reading.grid import Grid
 from yieldledger.reading.options import Context
-from yieldledger.reading.vocabulary import (
+from yieldledger.records.vocabulary import (
     CROPS,
     LEVEL_HEADERS,
     LEVELS,

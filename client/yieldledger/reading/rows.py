@@ -9,8 +9,8 @@ from yieldledger.reading import limits
 from yieldledger.reading.grid import FILL_IN, Grid
 from yieldledger.reading.options import Context
 from yieldledger.reading.roles import TIME, Roles, split_keys
-from yieldledger.reading.vocabulary import CROPS, HARVEST, TOTAL, label_key, meaning, slug
-from yieldledger.writing import unguard
+from yieldledger.records.csv import unguard
+from yieldledger.records.vocabulary import CROPS, HARVEST, TOTAL, label_key, meaning, slug
 
 Labels = dict[str, str]
 

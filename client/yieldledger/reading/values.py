@@ -10,7 +10,7 @@ from yieldledger.reading import numbers
 from yieldledger.reading.cells import Cells
 from yieldledger.reading.grid import CONTROL, UNCALCULATED
 from yieldledger.reading.options import Context
-from yieldledger.writing import unguard_column
+from yieldledger.records.csv import unguard_column
 
 _NO_TEXT = r"(?i)^(n/?a|n\.a\.|nan|<na>|null|[-–—.…:?]+)$"
 _NO_NUMBER = r"(?i)^(none|n[./]?[cd]\.?|s/o)$"  # As text, `ND` is North Dakota.

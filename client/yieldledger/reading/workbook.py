@@ -11,7 +11,7 @@ from yieldledger.reading.frames import spell_floats
 from yieldledger.reading.grid import FIGURE, HEAD, Grid, filled, find_header
 from yieldledger.reading.options import Context
 from yieldledger.reading.sheet_xml import prepared
-from yieldledger.reading.vocabulary import role_of, slug
+from yieldledger.records.vocabulary import role_of, slug
 
 _SURELY_A_TABLE = 5
 """This many rows with figures are more than a sheet of notes has."""

@@ -1,4 +1,4 @@
-"""A workspace: opening one, and founding, showing, backing up and restoring it."""
+"""A workspace: founding, opening and showing one."""
 
 from yieldledger.workspace.home import AUTHORITY_CERTIFICATE, HOME, Config, Workspace
 

@@ -9,13 +9,13 @@ from pathlib import Path
 import msgspec
 
 from yieldledger.errors import InputError
-from yieldledger.files import sync, write_file
-from yieldledger.identity import Identity
 from yieldledger.ledger.checkpoint import Checkpoint
 from yieldledger.ledger.config import EmbeddedConfig, FabricConfig
+from yieldledger.ledger.identity import Identity
 from yieldledger.ledger.log import BlockLog
 from yieldledger.ledger.members import AddMember
-from yieldledger.store import locate
+from yieldledger.storage.files import sync, write_file
+from yieldledger.storage.stores import locate
 from yieldledger.workspace import AUTHORITY_CERTIFICATE, HOME, Config, Workspace
 from yieldledger_chaincode.messages import ORG
 

@@ -9,11 +9,11 @@ from typing import Literal
 import msgspec
 
 from yieldledger.errors import InputError
-from yieldledger.identity import Identity
 from yieldledger.ledger.base import Backend, Ledger
 from yieldledger.ledger.config import EmbeddedConfig, FabricConfig
 from yieldledger.ledger.embedded.backend import EmbeddedBackend
-from yieldledger.store import Store, open_store
+from yieldledger.ledger.identity import Identity
+from yieldledger.storage.stores import Store, open_store
 from yieldledger_chaincode.messages import NAME, ORG
 
 HOME = ".yieldledger"

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from yieldledger.identity import fingerprint
 from yieldledger.ledger.config import EmbeddedConfig
+from yieldledger.ledger.identity import fingerprint
 from yieldledger.ledger.members import Member
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.messages import Model, Version

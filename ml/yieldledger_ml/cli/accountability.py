@@ -9,7 +9,7 @@ import typer
 import yieldledger_ml
 from yieldledger.cli.output import Json, first, show
 from yieldledger.errors import VerificationError
-from yieldledger.wording import counted
+from yieldledger.problems.wording import counted
 from yieldledger_ml.cli.lines import provenance, table
 
 if TYPE_CHECKING:

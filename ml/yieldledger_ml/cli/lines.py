@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from yieldledger.cli.output import columns, first
-from yieldledger.wording import counted
+from yieldledger.problems.wording import counted
 
 if TYPE_CHECKING:
     import polars as pl

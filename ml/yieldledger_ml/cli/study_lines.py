@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from yieldledger.reading.vocabulary import quantity
-from yieldledger.wording import counted, spans
+from yieldledger.problems.wording import counted, spans
+from yieldledger.records.vocabulary import quantity
 from yieldledger_ml.cli.lines import SYNTHETIC, provenance, table
 
 if TYPE_CHECKING:

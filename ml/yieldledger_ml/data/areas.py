@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from yieldledger.reading.vocabulary import quantity
+from yieldledger.records.vocabulary import quantity
 
 
 def weighting_area(names: Iterable[str]) -> str | None:

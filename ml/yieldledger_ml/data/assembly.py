@@ -9,11 +9,11 @@ import numpy as np
 import polars as pl
 from msgspec import Struct
 
-from yieldledger.boundaries import Boundaries, is_zone_table
 from yieldledger.errors import InputError
 from yieldledger.reading import attribute_name
-from yieldledger.table import Table
-from yieldledger.zones import zone_key
+from yieldledger.records.boundaries import Boundaries, is_zone_table
+from yieldledger.records.table import Table
+from yieldledger.records.zones import zone_key
 from yieldledger_chaincode.messages import Target
 from yieldledger_ml.arrays import Array, count
 from yieldledger_ml.data.areas import weighting_area

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from yieldledger.description import Attribute
 from yieldledger.errors import InputError
-from yieldledger.table import Table
+from yieldledger.records.description import Attribute
+from yieldledger.records.table import Table
 from yieldledger_ml.arrays import Array
 from yieldledger_ml.data import monthly
 from yieldledger_ml.data.panel import Predictor

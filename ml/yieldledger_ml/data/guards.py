@@ -5,7 +5,7 @@ import re
 import numpy as np
 from msgspec import Struct
 
-from yieldledger.reading.vocabulary import UNITS, is_code, quantity, slug
+from yieldledger.records.vocabulary import UNITS, is_code, quantity, slug
 from yieldledger_ml.arrays import Array, count, mean, median, spread
 from yieldledger_ml.data.panel import Panel, Predictor
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from yieldledger.description import Aggregate, Attribute
-from yieldledger.reading.vocabulary import quantity
+from yieldledger.records.description import Aggregate, Attribute
+from yieldledger.records.vocabulary import quantity
 from yieldledger_ml.data.season import Season, days_in
 
 DRY_DAY_MM = 1.0

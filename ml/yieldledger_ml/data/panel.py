@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 from msgspec import Struct
 
-from yieldledger.boundaries import Zone
-from yieldledger.description import Aggregate
+from yieldledger.records.boundaries import Zone
+from yieldledger.records.description import Aggregate
 from yieldledger_ml.arrays import Array, count, spread
 from yieldledger_ml.data.season import Season
 

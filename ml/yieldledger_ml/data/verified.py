@@ -11,8 +11,8 @@ from yieldledger.datasets.disputes import DisputeRecord
 from yieldledger.datasets.fetch import VerifiedTable, fetch_together
 from yieldledger.errors import InputError
 from yieldledger.quality import Finding
+from yieldledger.records.zones import zone_key
 from yieldledger.workspace import Workspace
-from yieldledger.zones import zone_key
 from yieldledger_chaincode.messages import Input, Scope
 from yieldledger_ml.data.assembly import Joining, assemble
 from yieldledger_ml.data.panel import Panel

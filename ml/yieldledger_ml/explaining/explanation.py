@@ -6,10 +6,10 @@ from pathlib import Path
 import polars as pl
 
 from yieldledger.errors import InputError
-from yieldledger.files import write_file
+from yieldledger.records.csv import frame_csv
+from yieldledger.records.zones import zone_key
+from yieldledger.storage.files import write_file
 from yieldledger.workspace import Workspace
-from yieldledger.writing import frame_csv
-from yieldledger.zones import zone_key
 from yieldledger_ml.data.verified import Provenance
 from yieldledger_ml.explaining import charts, diagnostics
 from yieldledger_ml.explaining.attributions import attribute

@@ -6,7 +6,7 @@ from typing import Literal
 import msgspec
 
 from yieldledger.errors import InputError
-from yieldledger.files import read_file, write_file
+from yieldledger.storage.files import read_file, write_file
 from yieldledger_ml.modelling.settings import Settings
 
 

@@ -12,8 +12,8 @@ import numpy as np
 from msgspec import Meta, Struct
 
 from yieldledger.errors import InputError
-from yieldledger.files import read_file
-from yieldledger.zones import zone_key
+from yieldledger.records.zones import zone_key
+from yieldledger.storage.files import read_file
 from yieldledger_ml.arrays import Array
 
 MAX_MEGABYTES = 200

@@ -4,7 +4,7 @@ import math
 import re
 from dataclasses import dataclass
 
-from yieldledger.reading.vocabulary import meaning, quantity
+from yieldledger.records.vocabulary import meaning, quantity
 from yieldledger_ml.explaining.drivers import Driver
 from yieldledger_ml.modelling.features import Feature
 from yieldledger_ml.reporting.language import Language

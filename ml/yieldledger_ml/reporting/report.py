@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from yieldledger.errors import InputError
-from yieldledger.files import write_file
 from yieldledger.ledger.signatures import Signature
-from yieldledger.runs import log_report
+from yieldledger.runs.artifacts import log_report
+from yieldledger.storage.files import write_file
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode import messages
 from yieldledger_ml.data.verified import Provenance

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from yieldledger.datasets.disputes import DisputeRecord
 from yieldledger.datasets.fetch import VerifiedTable
 from yieldledger.datasets.history import Revision, VersionRecord, history
-from yieldledger.description import Description
+from yieldledger.problems.wording import spans
 from yieldledger.quality import Finding
-from yieldledger.wording import spans
+from yieldledger.records.description import Description
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.messages import Input
 

@@ -5,11 +5,11 @@ from functools import cache
 import polars as pl
 
 from yieldledger.audit.harvest import first_figures
-from yieldledger.boundaries import Boundaries, is_zone_table
 from yieldledger.datasets.dataset import Dataset
 from yieldledger.datasets.fetch import fetch, fetch_cited
 from yieldledger.errors import VerificationError
 from yieldledger.ledger.view import View
+from yieldledger.records.boundaries import Boundaries, is_zone_table
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.messages import Entry, Forecast, Input, Target, Version
 

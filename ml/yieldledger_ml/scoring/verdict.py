@@ -7,7 +7,7 @@ import polars as pl
 from msgspec import Struct
 from scipy import special
 
-from yieldledger.wording import counted
+from yieldledger.problems.wording import counted
 from yieldledger_ml.arrays import Array
 from yieldledger_ml.scoring.scores import best_naive, comparable, rmse
 

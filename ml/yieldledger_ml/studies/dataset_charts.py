@@ -7,7 +7,7 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from yieldledger.reading.vocabulary import quantity
+from yieldledger.records.vocabulary import quantity
 from yieldledger_ml.plotting import BLUE, GREY, chart
 
 MAX_SERIES = 12

@@ -7,10 +7,10 @@ from pathlib import Path
 import polars as pl
 
 from yieldledger.datasets.fetch import fetch
-from yieldledger.description import Attribute
 from yieldledger.errors import InputError
-from yieldledger.reading.vocabulary import quantity
-from yieldledger.table import RECORD, Table
+from yieldledger.records.description import Attribute
+from yieldledger.records.table import RECORD, Table
+from yieldledger.records.vocabulary import quantity
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.messages import Input
 from yieldledger_ml.data.areas import weighting_area

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import polars as pl
 
-from yieldledger.files import write_file
-from yieldledger.writing import frame_csv
+from yieldledger.records.csv import frame_csv
+from yieldledger.storage.files import write_file
 
 
 def save(out: str | Path, tables: Mapping[str, pl.DataFrame]) -> list[Path]:

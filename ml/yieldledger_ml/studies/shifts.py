@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from yieldledger.errors import InputError
-from yieldledger.reading.vocabulary import quantity
-from yieldledger.zones import zone_key
+from yieldledger.records.vocabulary import quantity
+from yieldledger.records.zones import zone_key
 from yieldledger_ml.arrays import Array, count, filled, mean
 from yieldledger_ml.data.panel import Panel, Predictor
 from yieldledger_ml.data.task import several

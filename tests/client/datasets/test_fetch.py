@@ -17,7 +17,7 @@ from yieldledger import (
 from yieldledger.datasets.dataset import Dataset
 from yieldledger.datasets.sealing import sealed
 from yieldledger.datasets.submission import Contents, submit
-from yieldledger.table import ROW_SCHEMA
+from yieldledger.records.table import ROW_SCHEMA
 
 
 @pytest.fixture

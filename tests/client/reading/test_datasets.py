@@ -8,8 +8,8 @@ import pytest
 import yieldledger
 from tests.client.reading.support import cells, refusal, table_of, values, workbook
 from tests.support import run
-from yieldledger.description import Attribute
 from yieldledger.reading import ReadOptions, read
+from yieldledger.records.description import Attribute
 
 CROPS = "zone,year,crop,yield\nA,2019,Mil,1\nA,2019,Maïs,2\n"
 

@@ -13,7 +13,7 @@ import pytest
 
 import yieldledger
 from yieldledger.reading import ReadOptions
-from yieldledger.writing import frame_csv
+from yieldledger.records.csv import frame_csv
 
 
 @pytest.fixture

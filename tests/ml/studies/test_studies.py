@@ -13,7 +13,7 @@ import yieldledger_ml
 from tests.ml.in_process import printed_by
 from tests.ml.panels import YIELD, noise, panel_of
 from yieldledger.errors import InputError
-from yieldledger.runs import load_model
+from yieldledger.runs.artifacts import load_model
 from yieldledger_ml.data.synthetic import senegal
 from yieldledger_ml.studies import shifts
 

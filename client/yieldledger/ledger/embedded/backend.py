@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from yieldledger.errors import UnreachableError, VerificationError
-from yieldledger.identity import Identity
 from yieldledger.ledger.embedded import blocks
+from yieldledger.ledger.identity import Identity
 from yieldledger.ledger.journal import Journal
 from yieldledger.ledger.log import BlockLog
 from yieldledger.ledger.members import AddMember, Revoke

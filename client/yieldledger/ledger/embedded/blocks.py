@@ -11,8 +11,8 @@ import msgspec
 from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
 
-from yieldledger.identity import Identity, fingerprint, has_signed
 from yieldledger.ledger.embedded import membership
+from yieldledger.ledger.identity import Identity, fingerprint, has_signed
 from yieldledger.ledger.journal import Journal
 from yieldledger.ledger.members import Member
 from yieldledger.ledger.replay import bad_block, execute

@@ -7,7 +7,7 @@ make them. The first member founds the ledger, and only it adds others.
 import msgspec
 from cryptography import x509
 
-from yieldledger.identity import fingerprint, has_issued
+from yieldledger.ledger.identity import fingerprint, has_issued
 from yieldledger.ledger.members import AddMember, Revoke
 from yieldledger_chaincode.context import Reader, Refusal
 from yieldledger_chaincode.messages import encode

@@ -10,12 +10,12 @@ from fabric_protos.common.configtx_pb2 import ConfigGroup, ConfigUpdate, ConfigU
 from fabric_protos.msp.msp_config_pb2 import FabricMSPConfig, MSPConfig
 
 from yieldledger.errors import InputError
-from yieldledger.identity import Identity
 from yieldledger.ledger.fabric import failures
 from yieldledger.ledger.fabric.channel import Channel
 from yieldledger.ledger.fabric.client import Client
 from yieldledger.ledger.fabric.msp import Msp, has_listed, read_revocations
 from yieldledger.ledger.fabric.peers import Connection, PeerError
+from yieldledger.ledger.identity import Identity
 
 
 def revocation_list(authority: Identity, serials: set[int]) -> bytes:

@@ -15,12 +15,12 @@ from fabric_protos.common import common_pb2 as common
 from fabric_protos.common.configtx_pb2 import ConfigEnvelope
 from fabric_protos.peer.transaction_pb2 import VALID
 
-from yieldledger.identity import fingerprint
 from yieldledger.ledger.fabric import reconfiguration
 from yieldledger.ledger.fabric.channel import CONFIG_KEY, MALFORMED, NAME_KEY, Channel, Signed
 from yieldledger.ledger.fabric.msp import InvalidError, Signer
 from yieldledger.ledger.fabric.transaction import Transaction, transaction_id
 from yieldledger.ledger.fabric.validation import Effects, check_endorsed, check_reads
+from yieldledger.ledger.identity import fingerprint
 from yieldledger.ledger.journal import Journal
 from yieldledger.ledger.members import Member
 from yieldledger.ledger.replay import Draft, bad_block

@@ -9,9 +9,9 @@ from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding
 
 from yieldledger.errors import InputError
-from yieldledger.files import read_file
-from yieldledger.identity import Identity
 from yieldledger.ledger.config import FabricConfig, Peer
+from yieldledger.ledger.identity import Identity
+from yieldledger.storage.files import read_file
 from yieldledger_chaincode.messages import ORG
 
 

@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.asymmetric import ec, ed25519
 from cryptography.hazmat.primitives.asymmetric.utils import decode_dss_signature
 from fabric_protos.msp.msp_config_pb2 import FabricMSPConfig, FabricOUIdentifier
 
-from yieldledger.identity import has_issued, has_signed
+from yieldledger.ledger.identity import has_issued, has_signed
 
 _ROLES = ("client", "peer", "admin", "orderer")
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from yieldledger.table import ROW
+from yieldledger.records.table import ROW
 
 FORMAT = 1
 

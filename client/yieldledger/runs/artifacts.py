@@ -15,7 +15,7 @@ from yieldledger.errors import VerificationError
 from yieldledger.ledger.lookup import find_model
 from yieldledger.ledger.thefts import is_stolen, suspect_versions
 from yieldledger.ledger.view import View
-from yieldledger.shelf import Shelf
+from yieldledger.storage.sealed import SealedStore
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.entries import B
 from yieldledger_chaincode.messages import (
@@ -175,9 +175,9 @@ def _log(workspace: Workspace, body: B, view: View) -> Logged[B]:
     return Logged(entry, str(view.checkpoint))
 
 
-def _model_shelf(workspace: Workspace, subject: str) -> Shelf:
-    return Shelf(workspace.store(subject.partition("/")[0]), subject.replace("/", "/models/"))
+def _model_shelf(workspace: Workspace, subject: str) -> SealedStore:
+    return SealedStore(workspace.store(subject.partition("/")[0]), subject.replace("/", "/models/"))
 
 
-def _forecast_shelf(workspace: Workspace, org: str) -> Shelf:
-    return Shelf(workspace.store(org), f"{org}/forecasts")
+def _forecast_shelf(workspace: Workspace, org: str) -> SealedStore:
+    return SealedStore(workspace.store(org), f"{org}/forecasts")

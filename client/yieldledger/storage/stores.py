@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Protocol
 
 from yieldledger.errors import InputError, UnreachableError
-from yieldledger.files import PRIVATE, replacing
+from yieldledger.storage.files import PRIVATE, replacing
 
 _S3 = "s3://"
 

@@ -5,7 +5,7 @@ import re
 
 import polars as pl
 
-from yieldledger.table import IS_MONTH, RECORD, ROW, Table
+from yieldledger.records.table import IS_MONTH, RECORD, ROW, Table
 
 # A spreadsheet takes a cell that starts with one of these for a formula, unless an apostrophe
 # comes first. Text that already looks guarded gets one more, so that the guard can be undone.

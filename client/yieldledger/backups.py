@@ -15,11 +15,11 @@ import msgspec
 from yieldledger.audit.evidence import replay
 from yieldledger.audit.file import write_blocks
 from yieldledger.errors import InputError, VerificationError
-from yieldledger.files import PRIVATE, create, read_file, reading, sync, writing
 from yieldledger.ledger.checkpoint import Checkpoint
 from yieldledger.ledger.config import EmbeddedConfig
 from yieldledger.progress import track
-from yieldledger.store import locate
+from yieldledger.storage.files import PRIVATE, create, read_file, reading, sync, writing
+from yieldledger.storage.stores import locate
 from yieldledger.workspace import HOME, Workspace
 from yieldledger.workspace.founding import new_home
 from yieldledger_chaincode.messages import encode

@@ -13,9 +13,9 @@ from typing import Any
 import polars as pl
 
 from yieldledger.errors import InputError
-from yieldledger.reading.vocabulary import is_code, quantity, zone_table_field
-from yieldledger.table import RECORD, ROW, Table
-from yieldledger.zones import zone_key
+from yieldledger.records.table import RECORD, ROW, Table
+from yieldledger.records.vocabulary import is_code, quantity, zone_table_field
+from yieldledger.records.zones import zone_key
 
 _OWN_NAMES = ("code", "id", "pcode", "fnid", "fips", "adm_id", "zone_code", "name", "nom")
 

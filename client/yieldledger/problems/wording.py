@@ -1,7 +1,20 @@
-"""Writing counts and years for people."""
+"""Writing counts, years and users' own text for people."""
 
+import re
 from collections.abc import Iterable
 from itertools import groupby
+
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+
+
+def one_line(text: str) -> str:
+    """Spell out line breaks and control characters, so that text can't pass for lines of ours."""
+    return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def quoted(text: str) -> str:
+    """A user's text on one line, between quotes that it can't close."""
+    return '"' + one_line(text.replace("\\", "\\\\").replace('"', '\\"')) + '"'
 
 
 def counted(number: int, noun: str) -> str:

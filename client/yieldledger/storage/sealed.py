@@ -7,8 +7,8 @@ from typing import TypeVar
 import msgspec
 
 from yieldledger.errors import DatasetKeyError, VerificationError
-from yieldledger.seals import PUBLIC, SealKey
-from yieldledger.store import DeniedError, Store
+from yieldledger.records.seals import PUBLIC, SealKey
+from yieldledger.storage.stores import DeniedError, Store
 
 T = TypeVar("T")
 
@@ -24,13 +24,13 @@ class MissingObjectError(ObjectError):
 
 
 @dataclass(frozen=True)
-class Shelf:
+class SealedStore:
     store: Store
     prefix: str
     key: SealKey = PUBLIC
 
     @classmethod
-    def open(cls, store: Store, prefix: str, fingerprint: str | None) -> "Shelf":
+    def open(cls, store: Store, prefix: str, fingerprint: str | None) -> "SealedStore":
         """Open a shelf with the key that the ledger names."""
         if fingerprint is None:
             return cls(store, prefix)
@@ -48,7 +48,7 @@ class Shelf:
         return cls(store, prefix, key)
 
     @classmethod
-    def keyed(cls, store: Store, prefix: str) -> "Shelf":
+    def keyed(cls, store: Store, prefix: str) -> "SealedStore":
         """Open a shelf with a new key, or with the one that an earlier attempt left there."""
         if found := store.names(f"{prefix}/keys"):
             return cls.open(store, prefix, found[0])

@@ -51,7 +51,7 @@ def reading(path: Path) -> Iterator[BinaryIO]:
         with path.open("rb") as file:
             yield file
     except OSError as error:
-        raise InputError(f"Can't read {path}: {error.strerror}.") from error
+        raise InputError("cannot-read", file=path, reason=error.strerror) from error
 
 
 def read_file(path: Path) -> bytes:
@@ -64,11 +64,11 @@ def writing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
     """Open a file that the user asked for, or say why it can't be written."""
     try:
         if path.exists() and not path.is_file():  # A draft must never take a device's place.
-            raise InputError(f"Can't write {path}: it is a folder or a device, not a file.")
+            raise InputError("not-a-file", file=path)
         with replacing(path.resolve(), mode) as file:
             yield file
     except OSError as error:
-        raise InputError(f"Can't write {path}: {error.strerror}.") from error
+        raise InputError("cannot-write", file=path, reason=error.strerror) from error
 
 
 def write_file(path: Path, content: bytes, mode: int = 0o666) -> None:

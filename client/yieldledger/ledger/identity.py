@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, utils
 
 from yieldledger.errors import InputError
-from yieldledger.files import PRIVATE, read_file, write_file
+from yieldledger.storage.files import PRIVATE, read_file, write_file
 from yieldledger_chaincode.context import key_name
 
 _ECDSA = ec.ECDSA(hashes.SHA256())

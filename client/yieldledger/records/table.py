@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from yieldledger.description import Description
+from yieldledger.records.description import Description
 
 RECORD = ("zone", "year")
 """The columns that name a record."""

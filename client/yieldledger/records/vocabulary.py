@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from yieldledger.zones import zone_key
+from yieldledger.records.zones import zone_key
 
 _cached = lru_cache(maxsize=65_536)
 """A wide table asks the same of one name for each of its thousands of columns."""

@@ -1,0 +1,43 @@
+"""The catalogue's entries, and the language that they are wanted in."""
+
+import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from pathlib import Path
+from typing import NotRequired, TypedDict
+
+_FOLDER = Path(__file__).parent
+LANGUAGES = tuple(sorted(file.parent.name for file in _FOLDER.glob("*/common.toml")))
+
+_language = ContextVar("language", default="en")
+language = _language.get
+
+
+class Entry(TypedDict):
+    text: str
+    """What is wrong. It names no flag, since the browser shows it too."""
+    advice: NotRequired[str]
+    """What to do about it on the command line."""
+
+
+@contextmanager
+def speaking(wanted: str) -> Iterator[None]:
+    """Word problems in this language, within the block and its thread."""
+    token = _language.set(wanted)
+    try:
+        yield
+    finally:
+        _language.reset(token)
+
+
+@cache
+def entries(language: str) -> dict[str, Entry]:
+    """Every entry of a language, by its code."""
+    files = sorted((_FOLDER / language).glob("*.toml"))
+    return {
+        code: entry
+        for file in files
+        for code, entry in tomllib.loads(file.read_text("utf-8")).items()
+    }

@@ -1,0 +1,1 @@
+"""What analysts make: keeping, logging and publishing models, forecasts and reports."""
