@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from yieldledger.cli.options import ADMINISTRATORS
 from yieldledger.cli.output import Json, columns, show
 from yieldledger.errors import InputError, UnreachableError
 
 if TYPE_CHECKING:
     from yieldledger_network.control import Status
 
-app = typer.Typer()
+app = typer.Typer(rich_help_panel=ADMINISTRATORS)
 network = typer.Typer(no_args_is_help=True)
 app.add_typer(network, name="network")
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import polars as pl
 
+from yieldledger import is_stolen
 from yieldledger.errors import VerificationError
-from yieldledger.ledger.thefts import is_stolen
 from yieldledger.ledger.view import View
 from yieldledger.records.csv import frame_csv, unguard
 from yieldledger.records.zones import zone_key

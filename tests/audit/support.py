@@ -59,8 +59,8 @@ def restate(workspace, name, **changes):
     heading = replace(
         dataset.version.body.heading,
         parent=dataset.version.id,
-        reason=dataset.shelf.put(encode(Text("Tidying up"))),
-        manifest=dataset.shelf.put(encode(replace(manifest, cells=[]))),
+        reason=dataset.objects.put(encode(Text("Tidying up"))),
+        manifest=dataset.objects.put(encode(replace(manifest, cells=[]))),
     )
     workspace.ledger.submit(Batch(heading, [], []))
 

@@ -5,14 +5,14 @@ from pathlib import Path
 
 from yieldledger.audit.evidence import Pinning, block_format, offline
 from yieldledger.audit.file import Kind
-from yieldledger.audit.signed import Signed
 from yieldledger.ledger.members import Member
 from yieldledger.ledger.view import View
+from yieldledger.trust.entries import SignedEntry
 from yieldledger_chaincode.messages import Forecast, Model, Theft, Version
 
 
 @dataclass(frozen=True)
-class DatasetSummary:
+class AuditedDataset:
     dataset: str
     versions: int
     revisions: int
@@ -23,7 +23,7 @@ class DatasetSummary:
 class StolenKey:
     signing_key: str
     from_height: int
-    report: Signed
+    report: SignedEntry
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Audit:
     height: int
     pinned_height: int
     members: list[Member]
-    datasets: list[DatasetSummary]
+    datasets: list[AuditedDataset]
     models: int
     forecasts: int
     stolen_keys: list[StolenKey]
@@ -66,14 +66,14 @@ def audit_check(file: str | Path, *, checkpoint: str | None = None) -> Audit:
             models=sum(1 for _ in view.all(Model)),
             forecasts=sum(1 for _ in view.all(Forecast)),
             stolen_keys=[
-                StolenKey(theft.body.signing_key, theft.body.height, Signed.of(view, theft))
+                StolenKey(theft.body.signing_key, theft.body.height, SignedEntry.of(view, theft))
                 for theft in view.in_order(Theft)
             ],
             checkpoint=str(view.checkpoint),
         )
 
 
-def _summary(view: View, dataset: str) -> DatasetSummary:
+def _summary(view: View, dataset: str) -> AuditedDataset:
     versions = [entry.body for entry in view.all(Version, dataset)]
     revisions = sum(sum(version.kinds.values()) for version in versions)
-    return DatasetSummary(dataset, len(versions), revisions)
+    return AuditedDataset(dataset, len(versions), revisions)

@@ -9,18 +9,18 @@ import msgspec
 import polars as pl
 
 from yieldledger.audit.evidence import Pinning, evidence
-from yieldledger.audit.signed import Signed
-from yieldledger.datasets.cells import label
-from yieldledger.datasets.dataset import REPLACING, Dataset
-from yieldledger.datasets.disputes import revisions_of
+from yieldledger.datasets.dataset import Dataset
 from yieldledger.datasets.rebuild import rebuild
-from yieldledger.datasets.thefts import suspect_records
 from yieldledger.errors import InputError, VerificationError
 from yieldledger.ledger.view import View
 from yieldledger.records.canonical import canonical_form, canonical_rows
+from yieldledger.records.cells import label
 from yieldledger.records.seals import seal
 from yieldledger.records.zones import zone_key
 from yieldledger.storage.files import PRIVATE, reading, write_file
+from yieldledger.trust.entries import SignedEntry
+from yieldledger.trust.policy import suspect_records
+from yieldledger.trust.revisions import REPLACING, revisions_of
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.messages import Dataset as DatasetName
 from yieldledger_chaincode.messages import Hash, Input, Part, Scope, Year
@@ -39,7 +39,7 @@ class _Proof(Part, frozen=True):
     """The key of this one revision. A public dataset has none."""
 
 
-class Record(Part, frozen=True):
+class DisclosedRecord(Part, frozen=True):
     cells: dict[str, dict[str, float | str]]
     """By period, then attribute."""
     dataset: DatasetName
@@ -51,7 +51,7 @@ class Record(Part, frozen=True):
 @dataclass(frozen=True)
 class Disclosure:
     file: Path
-    record: Record
+    record: DisclosedRecord
     revision: int
     checkpoint: str
 
@@ -64,10 +64,10 @@ class CheckedDisclosure:
     pinning: Pinning
     problems: list[str]
     not_established: list[str]
-    record: Record
+    record: DisclosedRecord
     revision: int
     version: int
-    batch: Signed
+    batch: SignedEntry
     extended_since: bool
     checkpoint: str
 
@@ -92,12 +92,12 @@ def disclose(
         raise InputError(f"{found.name} has no current record {label(zone, year)}.")
     rows = dict(canonical_rows(rebuild(found, history)))
     text = canonical_form(found.name, key, year, rows).decode()
-    secret = found.shelf.key.record_key(key, year, len(history))
+    secret = found.objects.key.record_key(key, year, len(history))
     proof = _Proof(
         "yieldledger-disclosure", 1, text, len(history), secret.hex() if secret else None
     )
     write_file(Path(out), msgspec.json.format(msgspec.json.encode(proof)) + b"\n", PRIVATE)
-    record = msgspec.json.decode(text, type=Record)
+    record = msgspec.json.decode(text, type=DisclosedRecord)
     return Disclosure(Path(out), record, proof.revision, str(found.view.checkpoint))
 
 
@@ -134,18 +134,18 @@ def check_disclosure(
             record=record,
             revision=proof.revision,
             version=version,
-            batch=Signed.of(found.view, batch),
+            batch=SignedEntry.of(found.view, batch),
             extended_since="extend" in later["kind"],
             checkpoint=str(view.checkpoint),
         )
 
 
-def _read(path: Path) -> tuple[_Proof, Record]:
+def _read(path: Path) -> tuple[_Proof, DisclosedRecord]:
     with reading(path) as file:
         content = file.read(_PROOF_BYTES)
     try:
         proof = msgspec.json.decode(content.decode("utf-8-sig"), type=_Proof)
-        return proof, msgspec.json.decode(proof.record, type=Record)
+        return proof, msgspec.json.decode(proof.record, type=DisclosedRecord)
     except (ValueError, RecursionError) as error:
         raise InputError(
             f"{path} isn't a proof that this release reads: {error}.",
@@ -153,7 +153,7 @@ def _read(path: Path) -> tuple[_Proof, Record]:
         ) from error
 
 
-def _sealed_in(view: View, history: pl.DataFrame, proof: _Proof, record: Record) -> int:
+def _sealed_in(view: View, history: pl.DataFrame, proof: _Proof, record: DisclosedRecord) -> int:
     """Return the version that sealed a proof's record. The record itself says where to look."""
     named = f"revision {proof.revision} of {label(record.zone, record.year)} in {record.dataset}"
     if not 1 <= proof.revision <= len(history):

@@ -27,7 +27,7 @@ _UNPINNED = [
 
 
 @dataclass(frozen=True)
-class Evidence:
+class AuditSource:
     view: View
     pinned_height: int
     """How many of its blocks a checkpoint covers: the auditor's, or else the workspace's own."""
@@ -54,7 +54,7 @@ class Evidence:
 @contextmanager
 def evidence(
     audit: str | Path | None, checkpoint: str | None, workspace: Workspace | None
-) -> Iterator[Evidence]:
+) -> Iterator[AuditSource]:
     """Open an audit file if one is named, and otherwise the workspace."""
     if audit is not None:
         with offline(Path(audit), checkpoint) as (_, found):
@@ -65,17 +65,17 @@ def evidence(
         raise InputError("There is no workspace here.", "To work offline, give --audit FILE.")
     view = workspace.ledger.view()
     pinned = _pin(workspace.ledger.backend.journal, Checkpoint.given(checkpoint))
-    yield Evidence(view, pinned or view.checkpoint.height, workspace)
+    yield AuditSource(view, pinned or view.checkpoint.height, workspace)
 
 
 @contextmanager
-def offline(path: Path, checkpoint: str | None) -> Iterator[tuple[Kind, Evidence]]:
+def offline(path: Path, checkpoint: str | None) -> Iterator[tuple[Kind, AuditSource]]:
     """Replay an audit file in a scratch folder, so that memory doesn't grow with it."""
     known = Checkpoint.given(checkpoint)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         with reading(path) as file:
             kind, journal = replay(file, path, Path(scratch, "blocks.db"))
-        yield kind, Evidence(View(journal), _pin(journal, known), None)
+        yield kind, AuditSource(View(journal), _pin(journal, known), None)
 
 
 def replay(file: IO[bytes], name: object, log_path: Path) -> tuple[Kind, Journal]:

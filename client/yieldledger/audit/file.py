@@ -26,36 +26,36 @@ _BLOCK_BYTES = 2**27
 """Above the 100 MiB that Fabric sends in one message."""
 
 
-class _Label(msgspec.Struct, frozen=True):
+class _FileType(msgspec.Struct, frozen=True):
     type: Literal["yieldledger-audit"]
     format: int
 
 
-class _Header(_Label, frozen=True, forbid_unknown_fields=True):
+class _FileHeader(_FileType, frozen=True, forbid_unknown_fields=True):
     ledger: Kind
     height: int
 
 
 @dataclass(frozen=True)
-class Export:
+class AuditExport:
     file: Path
     ledger: Kind
     height: int
     checkpoint: str
 
 
-def audit_export(out: str | Path, *, workspace: Workspace | None = None) -> Export:
+def audit_export(out: str | Path, *, workspace: Workspace | None = None) -> AuditExport:
     """Write the whole ledger to one file. It holds no value, no free text and no secret key."""
     workspace = workspace or Workspace.open()
     head = workspace.ledger.view().checkpoint
     with writing(Path(out)) as file:
         kind = write_blocks(file, workspace, head.height)
-    return Export(Path(out), kind, head.height, str(head))
+    return AuditExport(Path(out), kind, head.height, str(head))
 
 
 def write_blocks(file: IO[bytes], workspace: Workspace, height: int) -> Kind:
     kind: Kind = "embedded" if isinstance(workspace.config.ledger, EmbeddedConfig) else "fabric"
-    file.write(encode(_Header("yieldledger-audit", _FORMAT, kind, height)) + b"\n")
+    file.write(encode(_FileHeader("yieldledger-audit", _FORMAT, kind, height)) + b"\n")
     for number in track(range(height), "Copying blocks", least=500):
         block = workspace.ledger.backend.log.block(number)
         file.writelines([len(block).to_bytes(_LENGTH_BYTES), block])
@@ -84,11 +84,11 @@ def read_blocks(file: IO[bytes], name: object, log: BlockLog) -> Kind:
     return header.ledger
 
 
-def _header(line: bytes, name: object) -> _Header:
+def _header(line: bytes, name: object) -> _FileHeader:
     try:
-        if (found := msgspec.json.decode(line, type=_Label).format) != _FORMAT:
+        if (found := msgspec.json.decode(line, type=_FileType).format) != _FORMAT:
             raise InputError(f"{name} has format {found}.", "Upgrade yieldledger to read it.")
-        return msgspec.json.decode(line, type=_Header)
+        return msgspec.json.decode(line, type=_FileHeader)
     except ValueError as error:
         raise InputError(
             f"{name} isn't an audit file.", "`yieldledger audit export` writes one."

@@ -3,68 +3,70 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from yieldledger.audit.evidence import Evidence
-from yieldledger.audit.harvest import Timing, timing
-from yieldledger.audit.signed import Signed
+from yieldledger.audit.evidence import AuditSource
+from yieldledger.audit.harvest import HarvestTiming, timing
 from yieldledger.audit.stores import Stores
 from yieldledger.ledger.view import View
 from yieldledger.runs.publishing import official
+from yieldledger.trust.entries import SignedEntry
 from yieldledger_chaincode.messages import Entry, Forecast, Model, Publication, Report, Target
 
 Standing = Literal["official", "superseded", "unpublished"]
 
 
 @dataclass(frozen=True)
-class Listed:
+class ForecastSummary:
     """A forecast in brief."""
 
-    signed: Signed
+    signed: SignedEntry
     year: int
     target: Target
     until: str | None
     standing: Standing
 
     @classmethod
-    def of(cls, view: View, forecast: Entry[Forecast]) -> "Listed":
+    def of(cls, view: View, forecast: Entry[Forecast]) -> "ForecastSummary":
         model, standing = view.get(Model, forecast.body.model).body, _standing(view, forecast)
         return cls(
-            Signed.of(view, forecast), forecast.body.year, model.target, model.until, standing
+            SignedEntry.of(view, forecast), forecast.body.year, model.target, model.until, standing
         )
 
 
 @dataclass(frozen=True)
-class ForecastTrace(Listed):
+class ForecastTrace(ForecastSummary):
     hash: str
-    harvest: Timing
-    publications: list[Signed]
+    harvest: HarvestTiming
+    publications: list[SignedEntry]
     official: str | None
     """The forecast that is official for this target, year and cut-off."""
-    reports: list[Signed]
-    others: list[Listed]
+    reports: list[SignedEntry]
+    others: list[ForecastSummary]
     """Its organisation's other forecasts for that year, of any model, target or cut-off."""
 
 
-def trace_forecast(found: Evidence, stores: Stores, forecast: Entry[Forecast]) -> ForecastTrace:
-    view, listed = found.view, Listed.of(found.view, forecast)
+def trace_forecast(found: AuditSource, stores: Stores, forecast: Entry[Forecast]) -> ForecastTrace:
+    view, listed = found.view, ForecastSummary.of(found.view, forecast)
     standing = official(view, forecast)
     return ForecastTrace(
         **vars(listed),
         hash=forecast.body.hash,
         harvest=timing(found, stores, forecast, listed.target),
-        publications=[Signed.of(view, entry) for entry in _publications(view, forecast)],
+        publications=[SignedEntry.of(view, entry) for entry in _publications(view, forecast)],
         official=standing.body.forecast if standing else None,
         reports=reports_of(view, forecast),
         others=[
-            Listed.of(view, other)
+            ForecastSummary.of(view, other)
             for other in view.in_order(Forecast)
             if (other.org, other.body.year) == (forecast.org, listed.year) and other != forecast
         ],
     )
 
 
-def reports_of(view: View, forecast: Entry[Forecast]) -> list[Signed]:
+def reports_of(view: View, forecast: Entry[Forecast]) -> list[SignedEntry]:
     reports = view.in_order(Report, forecast.subject)
-    return [Signed.of(view, report) for report in reports if report.body.forecast == forecast.id]
+    return [
+        SignedEntry.of(view, report) for report in reports if report.body.forecast == forecast.id
+    ]
 
 
 def _publications(view: View, forecast: Entry[Forecast]) -> list[Entry[Publication]]:

@@ -5,22 +5,23 @@ from typing import Literal
 
 import polars as pl
 
-from yieldledger.audit.evidence import Evidence
-from yieldledger.audit.signed import Signed
+from yieldledger.audit.evidence import AuditSource
 from yieldledger.audit.stores import Stores
-from yieldledger.datasets.dataset import Dataset, last_year, revisions
+from yieldledger.datasets.dataset import Dataset
 from yieldledger.datasets.rebuild import replay
 from yieldledger.ledger.view import View
+from yieldledger.trust.entries import SignedEntry
+from yieldledger.trust.revisions import last_year, revisions
 from yieldledger_chaincode.messages import Entry, Forecast, Scope, Target
 
 Order = Literal["before", "after", "pending", "unknown"]
 
 
 @dataclass(frozen=True)
-class Timing:
+class HarvestTiming:
     order: Order
     """Where the forecast stands to the first harvest figure. `pending`: there is none yet."""
-    batch: Signed | None
+    batch: SignedEntry | None
     """The batch with that figure or, without the store, the first that may have it."""
 
 
@@ -32,16 +33,18 @@ def first_figures(dataset: Dataset, attribute: str, year: int) -> pl.DataFrame:
     return figures.sort("version", maintain_order=True).unique("zone", keep="first")
 
 
-def timing(found: Evidence, stores: Stores, forecast: Entry[Forecast], target: Target) -> Timing:
+def timing(
+    found: AuditSource, stores: Stores, forecast: Entry[Forecast], target: Target
+) -> HarvestTiming:
     view, year = found.view, forecast.body.year
     figures = stores.read(target.dataset, lambda d: first_figures(d, target.attribute, year))
     versions = _may_hold(view, target, year) if figures is None else figures["version"].to_list()
     if not versions:
-        return Timing("pending", None)
+        return HarvestTiming("pending", None)
     batch = view.version(target.dataset, min(versions))
     if view.position(forecast) < view.position(batch):
-        return Timing("before", Signed.of(view, batch))
-    return Timing("unknown" if figures is None else "after", Signed.of(view, batch))
+        return HarvestTiming("before", SignedEntry.of(view, batch))
+    return HarvestTiming("unknown" if figures is None else "after", SignedEntry.of(view, batch))
 
 
 def _may_hold(view: View, target: Target, year: int) -> list[int]:

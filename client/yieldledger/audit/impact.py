@@ -5,14 +5,14 @@ from pathlib import Path
 
 import polars as pl
 
-from yieldledger.audit.evidence import Evidence, Pinning, evidence
-from yieldledger.audit.forecasts import Listed, reports_of
-from yieldledger.audit.signed import Signed
-from yieldledger.datasets.dataset import in_scope, revisions
+from yieldledger.audit.evidence import AuditSource, Pinning, evidence
+from yieldledger.audit.forecasts import ForecastSummary, reports_of
 from yieldledger.datasets.history import named_revisions
 from yieldledger.errors import InputError
 from yieldledger.ledger.lookup import entries_signed, find_dataset, find_key
 from yieldledger.ledger.view import View
+from yieldledger.trust.entries import SignedEntry
+from yieldledger.trust.revisions import in_scope, revisions
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.messages import AnyBody, Entry, Forecast, Input, Model, Version
 
@@ -20,11 +20,11 @@ from yieldledger_chaincode.messages import AnyBody, Entry, Forecast, Input, Mode
 @dataclass(frozen=True)
 class Impact:
     of: str
-    signed: list[Signed]
+    signed: list[SignedEntry]
     """The batches that wrote the records, the batch itself, or all that the key signed."""
-    models: list[Signed]
-    forecasts: list[Listed]
-    reports: list[Signed]
+    models: list[SignedEntry]
+    forecasts: list[ForecastSummary]
+    reports: list[SignedEntry]
     pinning: Pinning
     not_established: list[str]
     checkpoint: str
@@ -80,9 +80,9 @@ def impact(
         ]
         return Impact(
             of=source.name,
-            signed=[Signed.of(view, entry) for entry in source.entries],
-            models=[Signed.of(view, entry) for entry in models.values()],
-            forecasts=[Listed.of(view, entry) for entry in forecasts],
+            signed=[SignedEntry.of(view, entry) for entry in source.entries],
+            models=[SignedEntry.of(view, entry) for entry in models.values()],
+            forecasts=[ForecastSummary.of(view, entry) for entry in forecasts],
             reports=[report for entry in forecasts for report in reports_of(view, entry)],
             pinning=found.pinning,
             not_established=found.not_established,
@@ -90,7 +90,7 @@ def impact(
         )
 
 
-def _records(found: Evidence, dataset: str, zone: str | None, year: int | None) -> _Source:
+def _records(found: AuditSource, dataset: str, zone: str | None, year: int | None) -> _Source:
     name = found.workspace.qualify(dataset) if found.workspace else dataset
     find_dataset(found.view, name)
     chosen = named_revisions(found.view, name, zone, year)

@@ -7,18 +7,19 @@ from typing import Any, Literal
 
 import polars as pl
 
-from yieldledger.audit.evidence import Evidence
-from yieldledger.audit.signed import Signed
+from yieldledger.audit.evidence import AuditSource
 from yieldledger.audit.stores import Stores
 from yieldledger.audit.usage import Usage
-from yieldledger.datasets import cells
-from yieldledger.datasets.cells import Change
-from yieldledger.datasets.dataset import REPLACING, Dataset, current, in_scope, revisions
+from yieldledger.datasets.dataset import Dataset
 from yieldledger.datasets.disputes import DisputeRecord, disputes_of
 from yieldledger.datasets.rebuild import rebuild
-from yieldledger.datasets.thefts import suspect_records
+from yieldledger.records import cells
+from yieldledger.records.cells import Change
 from yieldledger.records.description import unsaid
 from yieldledger.records.table import RECORD
+from yieldledger.trust.entries import SignedEntry
+from yieldledger.trust.policy import suspect_records
+from yieldledger.trust.revisions import REPLACING, current, in_scope, revisions
 from yieldledger_chaincode.messages import AnyBody, Entry, Input, Scope, Version, kind_of
 
 Cause = Literal["scope", "old-version", "withdrawn"]
@@ -34,21 +35,21 @@ class Citation:
 
 
 @dataclass(frozen=True)
-class Record:
+class ZoneYear:
     zone: str
     """Its name where the store gives it, and otherwise its key."""
     year: int | None
 
 
 @dataclass(frozen=True)
-class LeftOut(Record):
+class UnreadRecord(ZoneYear):
     """A record that was on the ledger when a run was logged, and that the run didn't read."""
 
     cause: Cause
 
 
 @dataclass(frozen=True)
-class Revised(Record):
+class RevisedRecord(ZoneYear):
     """A record that a run read, and that a later version corrected or withdrew."""
 
     kind: str
@@ -60,7 +61,7 @@ class Revised(Record):
 
 
 @dataclass(frozen=True)
-class Read:
+class DatasetRead:
     by: str
     """The kind of entry that cites the dataset."""
     version: int
@@ -68,20 +69,20 @@ class Read:
     """The version that was current when that entry was logged."""
     scope: Scope
     records: int
-    left_out: list[LeftOut]
-    revised: list[Revised]
+    left_out: list[UnreadRecord]
+    revised: list[RevisedRecord]
     extended: int
     """How many of its records have gained cells since."""
     redescribed: list[str]
     """What the dataset's description said then and says no longer, such as a unit."""
-    suspect: list[Record]
+    suspect: list[ZoneYear]
     """Signed with a key reported stolen, and not reaffirmed."""
 
 
 @dataclass(frozen=True)
-class Batch:
+class BatchTrace:
     version: int
-    signed: Signed
+    signed: SignedEntry
     records: dict[str, int]
     findings: dict[str, int]
     reason: str | None
@@ -90,9 +91,9 @@ class Batch:
 @dataclass(frozen=True)
 class DatasetTrace:
     dataset: str
-    batches: list[Batch]
+    batches: list[BatchTrace]
     """All of them, those after the runs too."""
-    reads: list[Read]
+    reads: list[DatasetRead]
     disputes: list[DisputeRecord]
     """On the records that were read, settled or not."""
     values_checked: bool
@@ -100,7 +101,7 @@ class DatasetTrace:
 
 
 def trace_dataset(
-    found: Evidence, stores: Stores, name: str, citations: Sequence[Citation]
+    found: AuditSource, stores: Stores, name: str, citations: Sequence[Citation]
 ) -> DatasetTrace:
     view = found.view
     versions = list(view.all(Version, name))
@@ -108,8 +109,8 @@ def trace_dataset(
         stores.problems.append(f"The batches of {name} were signed for another ledger.")
     history = revisions(view, name)
     read = cells.records(pl.concat(_cited(history, each.input) for each in citations))
-    now = stores.read(name, lambda dataset: rebuild(dataset, cells.within(history, read)))
-    past = _Past(found, stores, name, history, now, stores.read(name, Dataset.names) or {})
+    now = stores.read(name, lambda dataset: rebuild(dataset, cells.semi_join(history, read)))
+    past = _DatasetTracer(found, stores, name, history, now, stores.read(name, Dataset.names) or {})
     keys = set(read.iter_rows())
     return DatasetTrace(
         dataset=name,
@@ -129,8 +130,8 @@ def _redescribed(dataset: Dataset, cited: Input) -> list[str]:
 
 
 @dataclass(frozen=True)
-class _Past:
-    found: Evidence
+class _DatasetTracer:
+    found: AuditSource
     stores: Stores
     dataset: str
     history: pl.DataFrame
@@ -138,19 +139,21 @@ class _Past:
     """The current cells of every record that was read, if the store gave them."""
     names: dict[str, str]
 
-    def batch(self, entry: Entry[Version]) -> Batch:
+    def batch(self, entry: Entry[Version]) -> BatchTrace:
         view, body = self.found.view, entry.body
         reason = body.heading.reason and self.stores.read(self.dataset, lambda d: d.reason(body))
-        return Batch(body.number, Signed.of(view, entry), body.kinds, body.heading.findings, reason)
+        return BatchTrace(
+            body.number, SignedEntry.of(view, entry), body.kinds, body.heading.findings, reason
+        )
 
-    def read(self, citation: Citation) -> Read:
+    def read(self, citation: Citation) -> DatasetRead:
         view, cited = self.found.view, citation.input
         then = view.at(view.height_of(citation.entry)).latest(Version, self.dataset)
         assert then is not None
         live = current(_cited(self.history, cited)).drop_nulls("seal")
-        later = cells.within(self.history.filter(pl.col("version") > cited.version), live)
+        later = cells.semi_join(self.history.filter(pl.col("version") > cited.version), live)
         replaced = current(later.filter(pl.col("kind").is_in(REPLACING)))
-        return Read(
+        return DatasetRead(
             by=kind_of(type(citation.entry.body)),
             version=cited.version,
             newest_then=then.body.number,
@@ -160,11 +163,11 @@ class _Past:
             revised=self._revised(citation, replaced),
             extended=len(cells.records(later.filter(kind="extend"))),
             redescribed=self.stores.read(self.dataset, lambda d: _redescribed(d, cited)) or [],
-            suspect=[Record(*row) for row in self._named(suspect_records(view, cited))],
+            suspect=[ZoneYear(*row) for row in self._named(suspect_records(view, cited))],
         )
 
-    def _left_out(self, cited: Input, live: pl.DataFrame, newest: int) -> list[LeftOut]:
-        unread = cells.without(current(self.history.filter(pl.col("version") <= newest)), live)
+    def _left_out(self, cited: Input, live: pl.DataFrame, newest: int) -> list[UnreadRecord]:
+        unread = cells.anti_join(current(self.history.filter(pl.col("version") <= newest)), live)
         cause = (
             pl.when(pl.col("seal").is_null())
             .then(pl.lit("withdrawn"))
@@ -172,9 +175,11 @@ class _Past:
             .then(pl.lit("old-version"))
             .otherwise(pl.lit("scope"))
         )
-        return [LeftOut(*row) for row in self._named(unread.with_columns(cause=cause), "cause")]
+        return [
+            UnreadRecord(*row) for row in self._named(unread.with_columns(cause=cause), "cause")
+        ]
 
-    def _revised(self, citation: Citation, replaced: pl.DataFrame) -> list[Revised]:
+    def _revised(self, citation: Citation, replaced: pl.DataFrame) -> list[RevisedRecord]:
         changes, usage = self._changes(citation.input, replaced), citation.usage
         rows = replaced.select(*RECORD, "kind", "version").sort(RECORD).iter_rows()
         revised = []
@@ -187,12 +192,12 @@ class _Past:
                 used = any(
                     not usage or usage.has_cell(self.dataset, c) for c in changes[zone, year]
                 )
-            revised.append(Revised(name, year, kind, version, shown, used))
+            revised.append(RevisedRecord(name, year, kind, version, shown, used))
         return revised
 
     def _changes(self, cited: Input, replaced: pl.DataFrame) -> _Changes | None:
         """Return the cells that were read and no longer stand, by record."""
-        wanted = cells.within(_cited(self.history, cited), replaced)
+        wanted = cells.semi_join(_cited(self.history, cited), replaced)
         then = self.stores.read(self.dataset, lambda dataset: rebuild(dataset, wanted))
         if then is None or self.now is None:
             return None

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from yieldledger.audit.evidence import Evidence
+from yieldledger.audit.evidence import AuditSource
 from yieldledger.datasets.dataset import Dataset
 from yieldledger.errors import DatasetKeyError, UnreachableError, VerificationError
 from yieldledger.storage.sealed import MissingObjectError
@@ -15,7 +15,7 @@ T = TypeVar("T")
 class Stores:
     """Tells what couldn't be read, which proves nothing, from what isn't as it was signed."""
 
-    def __init__(self, found: Evidence) -> None:
+    def __init__(self, found: AuditSource) -> None:
         self._found = found
         self.unread: dict[str, str] = {}
         """Why each thing couldn't be read."""

@@ -5,20 +5,20 @@ from pathlib import Path
 
 from yieldledger.audit import handed, verdicts
 from yieldledger.audit.chain import Chain
-from yieldledger.audit.evidence import Evidence, Pinning, evidence
+from yieldledger.audit.evidence import AuditSource, Pinning, evidence
 from yieldledger.audit.forecasts import ForecastTrace, trace_forecast
 from yieldledger.audit.inputs import DatasetTrace, trace_dataset
-from yieldledger.audit.signed import Signed
 from yieldledger.audit.stores import Stores
 from yieldledger.ledger.lookup import UnloggedError, as_file, look_up
 from yieldledger.runs import artifacts as runs
+from yieldledger.trust.entries import SignedEntry
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.messages import AnyBody, Entry, Forecast, Model
 
 
 @dataclass(frozen=True)
 class ModelTrace:
-    signed: Signed
+    signed: SignedEntry
     says: Model
     replaced_by: str | None
     """The entry that holds its name now, if that is another."""
@@ -35,8 +35,8 @@ class Trace:
     cautions: list[str]
     """What breaks no rule, and an auditor should ask about."""
     not_established: list[str]
-    entry: Signed
-    same_hash: list[Signed]
+    entry: SignedEntry
+    same_hash: list[SignedEntry]
     """Later entries for the same file."""
     forecast: ForecastTrace | None
     model: ModelTrace | None
@@ -76,8 +76,8 @@ def trace(
             problems=problems,
             cautions=list(verdicts.cautions(chain, forecast, datasets)),
             not_established=list(verdicts.gaps(found, stores, chain, datasets)),
-            entry=Signed.of(view, entry),
-            same_hash=[Signed.of(view, other) for other in same],
+            entry=SignedEntry.of(view, entry),
+            same_hash=[SignedEntry.of(view, other) for other in same],
             forecast=forecast,
             model=_model(found, chain.model) if chain.model else None,
             datasets=datasets,
@@ -86,7 +86,7 @@ def trace(
 
 
 def _entries(
-    found: Evidence, stores: Stores, what: str | Path, content: bytes | None
+    found: AuditSource, stores: Stores, what: str | Path, content: bytes | None
 ) -> list[Entry[AnyBody]]:
     try:
         return look_up(found.view, what, found.workspace.org if found.workspace else None)
@@ -113,7 +113,7 @@ def _check_files(stores: Stores, chain: Chain, content: bytes | None) -> None:
     stores.problems += handed.misfiled_report(content or b"", forecast)
 
 
-def _model(found: Evidence, model: Entry[Model]) -> ModelTrace:
+def _model(found: AuditSource, model: Entry[Model]) -> ModelTrace:
     latest = found.view.latest(Model, model.subject)
     replaced_by = latest.id if latest and latest != model else None
-    return ModelTrace(Signed.of(found.view, model), model.body, replaced_by)
+    return ModelTrace(SignedEntry.of(found.view, model), model.body, replaced_by)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from yieldledger.datasets.cells import Change
+from yieldledger.records.cells import Change
 from yieldledger_chaincode.messages import Model, RecordName, Target
 
 

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 
 from yieldledger.audit.chain import Chain
-from yieldledger.audit.evidence import Evidence
+from yieldledger.audit.evidence import AuditSource
 from yieldledger.audit.forecasts import ForecastTrace
-from yieldledger.audit.inputs import DatasetTrace, Read, Record
+from yieldledger.audit.inputs import DatasetRead, DatasetTrace, ZoneYear
 from yieldledger.audit.stores import Stores
-from yieldledger.datasets.cells import label
-from yieldledger.ledger.thefts import is_stolen, suspect_description
 from yieldledger.ledger.view import View
+from yieldledger.records.cells import label
+from yieldledger.trust.entries import is_stolen, suspect_description
 from yieldledger_chaincode.messages import AnyBody, Entry, Forecast, Model, Report, kind_of
 
 _NAMED = 5
@@ -38,19 +38,19 @@ def cautions(
         yield from _on_timing(forecast, chain.model.body)
         yield from _on_links(chain.entry, chain.forecast, chain.model.body)
     if model := chain.model:
-        if excluded := [Record(each.zone, each.year) for each in model.body.exclusions]:
+        if excluded := [ZoneYear(each.zone, each.year) for each in model.body.exclusions]:
             yield f"The model excludes certified records from training: {_some(excluded)}."
         for dataset in datasets:
             for read in dataset.reads:
                 last_year = forecast.year - (read.by == "model") if forecast else model.body.through
                 yield from _on_read(dataset.dataset, read, last_year)
     for dataset in datasets:
-        if disputed := [Record(d.name, d.year) for d in dataset.disputes if not d.answers]:
+        if disputed := [ZoneYear(d.name, d.year) for d in dataset.disputes if not d.answers]:
             yield f"Disputes on {dataset.dataset} are unanswered: {_some(disputed)}."
 
 
 def gaps(
-    found: Evidence, stores: Stores, chain: Chain, datasets: Sequence[DatasetTrace]
+    found: AuditSource, stores: Stores, chain: Chain, datasets: Sequence[DatasetTrace]
 ) -> Iterator[str]:
     yield from found.not_established
     if 0 < found.pinned_height < found.view.height_of(chain.entry):
@@ -105,7 +105,7 @@ def _on_links(entry: Entry[AnyBody], forecast: Entry[Forecast], model: Model) ->
         yield f"Only one of the model and the forecast cites {', '.join(sorted(trained ^ read))}."
 
 
-def _on_read(dataset: str, read: Read, last_year: int) -> Iterator[str]:
+def _on_read(dataset: str, read: DatasetRead, last_year: int) -> Iterator[str]:
     if read.version < read.newest_then:
         yield (
             f"The {read.by} read version {read.version} of {dataset}, when version"
@@ -120,6 +120,6 @@ def _on_read(dataset: str, read: Read, last_year: int) -> Iterator[str]:
         yield f"Records of {dataset} were withdrawn before the {read.by}: {_some(withdrawn)}."
 
 
-def _some(records: Sequence[Record]) -> str:
+def _some(records: Sequence[ZoneYear]) -> str:
     more = f" and {len(records) - _NAMED:,} more" if len(records) > _NAMED else ""
     return ", ".join(label(record.zone, record.year) for record in records[:_NAMED]) + more

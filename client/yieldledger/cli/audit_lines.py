@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 from yieldledger.cli.output import columns, first
 
 if TYPE_CHECKING:
-    from yieldledger.audit.forecasts import Listed
-    from yieldledger.audit.signed import Signed
+    from yieldledger.audit.forecasts import ForecastSummary
     from yieldledger.ledger.members import Member
+    from yieldledger.trust.entries import SignedEntry
 
 
 def section(title: str, items: Sequence[str]) -> list[str]:
@@ -34,11 +34,11 @@ def member_lines(members: Sequence["Member"]) -> list[str]:
     return columns(["member", "role", "fingerprint of its authority"], rows)
 
 
-def entry_line(entry: "Signed") -> str:
+def entry_line(entry: "SignedEntry") -> str:
     return f"{entry.kind} {entry.id[:12]} of {entry.subject}, by {entry}"
 
 
-def forecast_line(forecast: "Listed") -> str:
+def forecast_line(forecast: "ForecastSummary") -> str:
     signed, cut_off = forecast.signed, f" as of {forecast.until}" if forecast.until else ""
     return (
         f"{signed.id[:12]} ({forecast.standing}): {forecast.target.dataset} {forecast.year}"

@@ -8,16 +8,16 @@ import typer
 
 import yieldledger
 from yieldledger.cli.audit_lines import member_lines, qualified, section
-from yieldledger.cli.options import AsOf, DatasetName
+from yieldledger.cli.options import AUDITORS, OFFICERS, AsOf, DatasetName
 from yieldledger.cli.output import Json, columns, first, show
 from yieldledger.errors import VerificationError
 from yieldledger.problems.wording import counted
 
 if TYPE_CHECKING:
     from yieldledger.audit.check import Audit
-    from yieldledger.audit.disclosure import CheckedDisclosure, Record
+    from yieldledger.audit.disclosure import CheckedDisclosure, DisclosedRecord
 
-app = typer.Typer()
+app = typer.Typer(rich_help_panel=AUDITORS)
 audit = typer.Typer(no_args_is_help=True, help="Export a ledger, and check it offline.")
 app.add_typer(audit, name="audit")
 
@@ -74,7 +74,7 @@ def disclosure(
         raise typer.Exit(VerificationError.exit_code)
 
 
-@app.command()
+@app.command(rich_help_panel=OFFICERS)
 def disclose(
     dataset: DatasetName,
     zone: Annotated[str, typer.Option(help="The record's zone.")],
@@ -137,7 +137,7 @@ def _disclosure_lines(checked: "CheckedDisclosure") -> Iterator[str]:
     yield f"Checkpoint: {checked.checkpoint}"
 
 
-def _record_lines(record: "Record") -> Iterator[str]:
+def _record_lines(record: "DisclosedRecord") -> Iterator[str]:
     yield f"  {record.dataset}, {record.zone} {record.year or '(static)'}"
     yield from first(
         [

@@ -6,9 +6,10 @@ from typing import Annotated
 import typer
 
 import yieldledger
+from yieldledger.cli.options import OFFICERS
 from yieldledger.cli.output import Json, show
 
-app = typer.Typer()
+app = typer.Typer(rich_help_panel=OFFICERS)
 
 
 @app.command()

@@ -8,19 +8,19 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import yieldledger
-from yieldledger.cli.certifying import finding_lines
-from yieldledger.cli.options import AsOf, DatasetName, Zones
+from yieldledger.cli.options import OFFICERS, AsOf, DatasetName, Zones
 from yieldledger.cli.output import Json, columns, first, show
+from yieldledger.cli.preview import finding_lines
 from yieldledger.cli.reading import reads_files
 from yieldledger.errors import VerificationError
 from yieldledger.problems.wording import counted, spans
 from yieldledger.reading import ReadOptions
 
 if TYPE_CHECKING:
-    from yieldledger.datasets.history import History, Revision
-    from yieldledger.datasets.verify import LeftOut, Outcome, Verification
+    from yieldledger.datasets.history import DatasetHistory, Revision
+    from yieldledger.datasets.verify import DatasetVerification, OmittedRecord, Verification
 
-app = typer.Typer()
+app = typer.Typer(rich_help_panel=OFFICERS)
 
 _PROBLEMS = {
     "changed": "differs from what was certified",
@@ -114,8 +114,8 @@ def _verification_lines(verification: "Verification") -> Iterator[str]:
     yield f"Checkpoint: {verification.checkpoint}"
 
 
-def _outcome_lines(outcome: "Outcome") -> Iterator[str]:
-    from yieldledger.datasets.cells import label
+def _outcome_lines(outcome: "DatasetVerification") -> Iterator[str]:
+    from yieldledger.records.cells import label
 
     version = f"version {outcome.version}" if outcome.version else "(not on the ledger)"
     against = f"{outcome.dataset} {version}"
@@ -124,11 +124,10 @@ def _outcome_lines(outcome: "Outcome") -> Iterator[str]:
         yield f"FAILED against {against}: {failed} wrong, {outcome.verified:,} verified."
     else:
         yield f"Verified {counted(outcome.verified, 'record')} against {against}."
-    failures = [
-        f"  {label(failure.zone, failure.year)} {_PROBLEMS[failure.problem]}"
-        + "".join(f"\n    {cell}" for cell in first([str(c) for c in failure.cells], _CELLS_SHOWN))
-        for failure in outcome.failures
-    ]
+    failures = []
+    for failure in outcome.failures:
+        failures.append(f"  {label(failure.zone, failure.year)} {_PROBLEMS[failure.problem]}")
+        failures += first([f"    {cell}" for cell in failure.cells], _CELLS_SHOWN)
     yield from first(failures, _FAILURES_SHOWN)
     yield from outcome.notes
     if whole := [record for record in outcome.left_out if record.cells is None]:
@@ -140,12 +139,12 @@ def _outcome_lines(outcome: "Outcome") -> Iterator[str]:
         yield from _by_zone(parts)
 
 
-def _by_zone(records: list["LeftOut"]) -> list[str]:
+def _by_zone(records: list["OmittedRecord"]) -> list[str]:
     zones = groupby(records, lambda record: record.zone)
     return first([f"  {zone}: {spans(r.year for r in found)}" for zone, found in zones])
 
 
-def _history_lines(history: "History") -> Iterator[str]:
+def _history_lines(history: "DatasetHistory") -> Iterator[str]:
     for version in history.versions:
         kinds = ", ".join(f"{count:,} {kind}" for kind, count in version.records.items())
         named = f"Version {version.version} of {history.dataset}, batch {version.batch[:12]}"

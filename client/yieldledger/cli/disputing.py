@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import yieldledger
-from yieldledger.cli.options import DatasetName, Reason
+from yieldledger.cli.options import OFFICERS, DatasetName, Reason
 from yieldledger.cli.output import Json, show
 
 if TYPE_CHECKING:
     from yieldledger.datasets.disputes import Disputed
 
-app = typer.Typer()
+app = typer.Typer(rich_help_panel=OFFICERS)
 
 
 @app.command()

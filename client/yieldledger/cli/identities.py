@@ -8,7 +8,7 @@ import typer
 
 import yieldledger
 from yieldledger.cli.audit_lines import entry_line, member_lines, section
-from yieldledger.cli.options import Reason
+from yieldledger.cli.options import ADMINISTRATORS, Reason
 from yieldledger.cli.output import Json, show
 from yieldledger.problems.wording import counted
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from yieldledger.membership.members import Membership
     from yieldledger.membership.thefts import TheftReport
 
-app = typer.Typer()
+app = typer.Typer(rich_help_panel=ADMINISTRATORS)
 member = typer.Typer(no_args_is_help=True, help="List the ledger's members, or add one.")
 identity = typer.Typer(no_args_is_help=True, help="Rotate, revoke or disown a signing key.")
 app.add_typer(member, name="member")

@@ -1,8 +1,14 @@
-"""Options that several commands take."""
+"""Options that several commands take, and the groups under which help lists commands."""
 
 from typing import Annotated
 
 import typer
+
+OFFICERS = "For those who hold the figures"
+ANALYSTS = "For analysts"
+AUDITORS = "For auditors"
+ADMINISTRATORS = "For administrators"
+"""Give one as `rich_help_panel`, to a command or to the `Typer` that holds several."""
 
 DatasetName = Annotated[
     str, typer.Option("--dataset", help="NAME for your own dataset, ORG/NAME for another's.")

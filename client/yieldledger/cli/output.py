@@ -1,46 +1,95 @@
 """How every command shows its result: as JSON for scripts, or as text for people."""
 
-import re
 from collections.abc import Callable, Iterable, Sequence
-from pathlib import PurePath
 from typing import Annotated, Any, TypeVar
 
 import msgspec
 import typer
 
+from yieldledger.errors import VerificationError
+from yieldledger.problems import Problem, words
+from yieldledger.problems.wording import one_line
+
 T = TypeVar("T")
 
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+NOT_ESTABLISHED = 4
+"""The exit code of a check in which nothing failed, but which falls short of a pass."""
 
 
-def show(result: T, as_json: bool, lines: Callable[[T], Iterable[str]]) -> None:
-    """Print a command's result, a Struct or dataclass that may hold paths and polars frames."""
-    if as_json:
-        typer.echo(msgspec.json.encode(result, enc_hook=_plain))
-    else:
+def show(result: T, as_json: bool, lines: Callable[[T], Iterable[str | Problem]]) -> None:
+    """Print a command's result, a Struct or dataclass that may hold paths and polars frames.
+
+    In JSON, a problem stands as its sentence, and `details` gives its code, place and values.
+    """
+    if not as_json:
         say(lines(result))
+        return
+    details: list[dict[str, Any]] = []
+    document = _worded(builtins(result), "", details)
+    typer.echo(msgspec.json.encode(document | {"details": details} if details else document))
 
 
-def say(lines: Iterable[str], err: bool = False) -> None:
-    """Print lines as they are: nothing in users' text can steer the terminal."""
-    for line in lines:
-        typer.echo(_CONTROL.sub("\ufffd", line), err=err)
+def say(lines: Iterable[str | Problem], err: bool = False) -> None:
+    """Print each string as one line, so that users' text can't add a line or steer the terminal.
+
+    Only a problem may take several: its breaks come from the catalogue.
+    """
+    for each in lines:
+        for line in each.text.split("\n") if isinstance(each, Problem) else [each]:
+            typer.echo(one_line(line), err=err)
+
+
+def conclude(ok: bool, established: bool = True) -> None:
+    """End a check with its exit code."""
+    if not ok or not established:
+        raise typer.Exit(NOT_ESTABLISHED if ok else VerificationError.exit_code)
 
 
 def columns(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
     """Lay rows out under a header, in aligned columns."""
-    cells = [list(header), *(["" if cell is None else str(cell) for cell in row] for row in rows)]
+    cells = [["" if c is None else one_line(str(c)) for c in row] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
 
 
 def first(lines: Sequence[str], limit: int = 20) -> list[str]:
     """Cut a long list short, and say where the rest is."""
-    rest = [f"  ... and {len(lines) - limit:,} more (--json lists them all)"]
-    return [*lines[:limit], *rest] if len(lines) > limit + 1 else list(lines)
+    if len(lines) <= limit + 1:
+        return list(lines)
+    return [*lines[:limit], "  " + words("list-cut-short", count=len(lines) - limit)]
+
+
+def builtins(result: object) -> Any:
+    """Turn a result into what JSON can hold."""
+    return msgspec.to_builtins(result, enc_hook=_plain)
 
 
 def _plain(value: Any) -> Any:
-    return str(value) if isinstance(value, PurePath) else value.to_dicts()
+    if hasattr(value, "to_dicts"):
+        return value.to_dicts()
+    return value.item() if hasattr(value, "item") else str(value)
+
+
+def _worded(value: Any, path: str, details: list[dict[str, Any]]) -> Any:
+    """Replace each problem by its sentence, and list it in `details` under its JSON pointer."""
+    if _is_problem(value):
+        details.append({"at": path} | value)
+        return _revived(value).text
+    if isinstance(value, dict):
+        return {key: _worded(item, f"{path}/{key}", details) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_worded(item, f"{path}/{index}", details) for index, item in enumerate(value)]
+    return value
+
+
+def _is_problem(value: Any) -> bool:
+    return isinstance(value, dict) and tuple(value) == Problem.__struct_fields__
+
+
+def _revived(value: Any) -> Any:
+    if _is_problem(value):
+        values = {name: _revived(item) for name, item in value["values"].items()}
+        return Problem(value["code"], value["place"], values)
+    return [_revived(item) for item in value] if isinstance(value, list | tuple) else value

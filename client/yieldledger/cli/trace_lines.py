@@ -9,7 +9,7 @@ from yieldledger.problems.wording import counted, spans
 
 if TYPE_CHECKING:
     from yieldledger.audit.forecasts import ForecastTrace
-    from yieldledger.audit.inputs import Batch, DatasetTrace, Read, Revised
+    from yieldledger.audit.inputs import BatchTrace, DatasetRead, DatasetTrace, RevisedRecord
     from yieldledger.audit.trace import ModelTrace, Trace
 
 _CELLS_SHOWN = 3
@@ -92,12 +92,14 @@ def _dataset(dataset: "DatasetTrace") -> Iterator[str]:
     for read in dataset.reads:
         yield from _read(read)
     newest = max(read.version for read in dataset.reads)
-    yield from first([_batch(b, "Version") for b in reversed(dataset.batches[:newest])])
-    yield from first([_batch(b, "Later: version") for b in dataset.batches[newest:]])
+    yield from first(
+        [x for b in reversed(dataset.batches[:newest]) for x in _batch(b, "Version")], 60
+    )
+    yield from first([x for b in dataset.batches[newest:] for x in _batch(b, "Later: version")], 60)
     yield from first([f"  {one_line(dispute)}" for dispute in dataset.disputes])
 
 
-def _read(read: "Read") -> Iterator[str]:
+def _read(read: "DatasetRead") -> Iterator[str]:
     scope = read.scope
     bounds = [
         scope.first_year and f"from {scope.first_year}",
@@ -118,7 +120,7 @@ def _read(read: "Read") -> Iterator[str]:
         yield f"    Extended since with new cells: {counted(read.extended, 'record')}"
 
 
-def _revised(record: "Revised") -> str:
+def _revised(record: "RevisedRecord") -> str:
     verb = "withdrawn" if record.kind == "withdraw" else "corrected"
     line = f"    {record.zone} {record.year or '(static)'} was {verb} in version {record.version}"
     if record.changes and record.kind == "correct":
@@ -126,7 +128,7 @@ def _revised(record: "Revised") -> str:
     return line if record.used else f"{line} (no cell that it used differs)"
 
 
-def _batch(batch: "Batch", label: str) -> str:
+def _batch(batch: "BatchTrace", label: str) -> list[str]:
     kinds = ", ".join(f"{count:,} {kind}" for kind, count in batch.records.items())
     findings = ", ".join(f"{count} {code}" for code, count in batch.findings.items())
     lines = [
@@ -135,4 +137,4 @@ def _batch(batch: "Batch", label: str) -> str:
         batch.reason and f"Reason: {one_line(batch.reason)}",
         findings and f"Findings: {findings}",
     ]
-    return "\n    ".join(filter(None, lines))
+    return [lines[0], *(f"    {line}" for line in lines[1:] if line)]

@@ -8,6 +8,7 @@ import typer
 import yieldledger
 from yieldledger.cli.audit_lines import entry_line, forecast_line, qualified, section
 from yieldledger.cli.auditing import AuditFile, Pin
+from yieldledger.cli.options import ANALYSTS, AUDITORS
 from yieldledger.cli.output import Json, show
 from yieldledger.cli.trace_lines import trace_lines
 from yieldledger.errors import VerificationError
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from yieldledger.audit.impact import Impact
     from yieldledger.runs.publishing import Published
 
-app = typer.Typer()
+app = typer.Typer(rich_help_panel=AUDITORS)
 
 
 @app.command()
@@ -65,7 +66,7 @@ def impact(
     show(found, as_json, _impact_lines)
 
 
-@app.command()
+@app.command(rich_help_panel=ANALYSTS)
 def publish(
     forecast: Annotated[
         str, typer.Argument(metavar="FILE_OR_ID", help="Your forecast's file, report or id.")

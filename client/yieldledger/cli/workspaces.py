@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import yieldledger
+from yieldledger.cli.options import OFFICERS
 from yieldledger.cli.output import Json, columns, show
 
 if TYPE_CHECKING:
     from yieldledger.workspace.overview import Status
 
-app = typer.Typer()
+app = typer.Typer(rich_help_panel=OFFICERS)
 
 _FABRIC = "On a Fabric channel"
 

@@ -3,15 +3,15 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from yieldledger.datasets import cells
 from yieldledger.datasets.dataset import Dataset
 from yieldledger.datasets.intake import read_for
 from yieldledger.datasets.manifest import concerning
-from yieldledger.datasets.planning import Plan, Preview, plan
+from yieldledger.datasets.planning import BatchPlan, Preview, plan
 from yieldledger.datasets.sealing import sealed
 from yieldledger.datasets.submission import Contents, keep_receipt, stated, submit
 from yieldledger.errors import InputError
 from yieldledger.reading import ReadOptions, Source
+from yieldledger.records import cells
 from yieldledger.storage.sealed import SealedStore
 from yieldledger.workspace import Workspace
 
@@ -70,21 +70,21 @@ def _refuse_revision(preview: Preview) -> None:
     )
 
 
-def _carry_out(planned: Plan, workspace: Workspace, reason: str | None) -> Preview:
+def _carry_out(planned: BatchPlan, workspace: Workspace, reason: str | None) -> Preview:
     dataset, preview, delta = planned.dataset, planned.preview, planned.delta
     if not preview.changes_ledger:
         if dataset.head:  # An earlier run may have stopped between its batch and its receipt.
             keep_receipt(workspace, dataset.view, dataset.head)
         return preview
-    shelf = _shelf(dataset, preview.public)
-    after = cells.merge(cells.within(planned.before, planned.records), delta)
-    records = sealed(dataset.name, shelf.key, after, planned.records).rename({"computed": "seal"})
+    objects = _objects(dataset, preview.public)
+    after = cells.merge(cells.semi_join(planned.before, planned.records), delta)
+    records = sealed(dataset.name, objects.key, after, planned.records).rename({"computed": "seal"})
     found = concerning(preview.findings, records)
     contents = Contents(records, delta, preview.description, planned.names, found, reason)
-    return replace(preview, receipt=submit(workspace, dataset, shelf, contents))
+    return replace(preview, receipt=submit(workspace, dataset, objects, contents))
 
 
-def _shelf(dataset: Dataset, public: bool) -> SealedStore:
+def _objects(dataset: Dataset, public: bool) -> SealedStore:
     if dataset.head:
-        return dataset.shelf
+        return dataset.objects
     return (SealedStore if public else SealedStore.keyed)(dataset.store, dataset.prefix)

@@ -8,54 +8,11 @@ from yieldledger.datasets.manifest import Manifest, Text, unpack
 from yieldledger.errors import DatasetKeyError, VerificationError
 from yieldledger.ledger.lookup import find_dataset
 from yieldledger.ledger.view import View
-from yieldledger.records.table import RECORD
 from yieldledger.records.zones import zone_key
 from yieldledger.storage.sealed import ObjectError, SealedStore
+from yieldledger.trust.revisions import EVERYTHING, last_year, revisions
 from yieldledger.workspace import Workspace
-from yieldledger_chaincode.messages import Entry, Input, PageSummary, Scope, Version
-
-EVERYTHING = Scope()
-
-REPLACING = ("correct", "withdraw")
-"""The kinds of revision after which a record's earlier cells may no longer stand."""
-
-_PAGE_SCHEMA = {"zone": pl.String, "year": pl.Int32, "kind": pl.String, "seal": pl.String}
-
-
-def revisions(view: View, name: str, scope: Scope = EVERYTHING) -> pl.DataFrame:
-    """Return what a dataset's versions did to the records in a scope, oldest first.
-
-    The columns are `zone`, `year`, `kind`, `seal`, `version`, `page` and `revision`.
-    """
-
-    def read(content: bytes, version: int, page: int) -> pl.DataFrame:
-        records = pl.read_json(content, schema=_PAGE_SCHEMA)
-        return records.with_columns(version=pl.lit(version), page=pl.lit(page))
-
-    pages = [
-        read(view.page(name, page.hash), entry.body.number, index)
-        for entry in view.all(Version, name)
-        for index, page in enumerate(entry.body.pages)
-        if _overlaps(page, scope)
-    ]
-    found = pl.concat(pages or [read(b"[]", 0, 0)]).filter(in_scope(scope))
-    return found.with_columns(revision=pl.int_range(1, pl.len() + 1).over(RECORD))
-
-
-def current(revisions: pl.DataFrame) -> pl.DataFrame:
-    """Return each record's last revision. Its seal is null if it is withdrawn."""
-    return revisions.unique(RECORD, keep="last", maintain_order=True)
-
-
-def last_year(version: Version) -> int:
-    """Return the year of a batch's last record, or 0 if it has none with a year."""
-    return version.pages[-1].last[0] if version.pages else 0
-
-
-def in_scope(scope: Scope) -> pl.Expr:
-    years = pl.col("year").is_between(scope.first_year or 1, scope.last_year or 9999)
-    zones = pl.lit(True) if scope.zones is None else pl.col("zone").is_in(list(scope.zones))
-    return years.fill_null(True) & zones
+from yieldledger_chaincode.messages import Entry, Input, Scope, Version
 
 
 class Dataset:
@@ -80,7 +37,7 @@ class Dataset:
         return self.head or find_dataset(self.view, self.name)
 
     @cached_property
-    def shelf(self) -> SealedStore:
+    def objects(self) -> SealedStore:
         return SealedStore.open(self.store, self.prefix, self.version.body.heading.key)
 
     def cited(self, scope: Scope = EVERYTHING) -> Input:
@@ -94,7 +51,7 @@ class Dataset:
         if number not in self._manifests:
             version = self.view.version(self.name, number).body
             what = f"the manifest of {self.name} version {number}"
-            manifest = self.shelf.load(version.heading.manifest, what, Manifest)
+            manifest = self.objects.load(version.heading.manifest, what, Manifest)
             if len(manifest.cells) != len(version.pages):
                 raise VerificationError(f"The pages in {what} differ from those on the ledger.")
             if number == self.version.body.number:
@@ -111,7 +68,7 @@ class Dataset:
 
     def page_cells(self, number: int, page: int) -> pl.DataFrame:
         what = f"cells of {self.name} version {number}"
-        content = self.shelf.get(self.manifest(number).cells[page], what)
+        content = self.objects.get(self.manifest(number).cells[page], what)
         frame = unpack(content, self.manifest().description, what)
         version = self.view.version(self.name, number).body
         for name in version.heading.awaited or ():
@@ -121,7 +78,7 @@ class Dataset:
 
     def reason(self, version: Version) -> str | None:
         seal, what = version.heading.reason, f"the reason for {self.name} version {version.number}"
-        return self.shelf.load(seal, what, Text).text if seal else None
+        return self.objects.load(seal, what, Text).text if seal else None
 
 
 def _require_true_names(manifest: Manifest, what: str) -> None:
@@ -129,8 +86,3 @@ def _require_true_names(manifest: Manifest, what: str) -> None:
     for key, name in manifest.names.items():
         if zone_key(name) != key:
             raise VerificationError(f"The records of {key} are moved to {name} by {what}.")
-
-
-def _overlaps(page: PageSummary, scope: Scope) -> bool:
-    first, last = page.first[0], page.last[0]
-    return first == 0 or (last >= (scope.first_year or 0) and first <= (scope.last_year or first))

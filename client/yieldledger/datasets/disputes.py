@@ -5,16 +5,17 @@ from typing import Literal
 
 import polars as pl
 
-from yieldledger.datasets.cells import label
-from yieldledger.datasets.dataset import REPLACING, Dataset, revisions
+from yieldledger.datasets.dataset import Dataset
 from yieldledger.datasets.notes import read_note, write_note
 from yieldledger.errors import InputError
 from yieldledger.ledger.signatures import Signature
-from yieldledger.ledger.thefts import is_stolen
 from yieldledger.ledger.view import View
+from yieldledger.records.cells import label
 from yieldledger.records.zones import zone_key
+from yieldledger.trust.entries import is_stolen
+from yieldledger.trust.revisions import REPLACING, revisions_of
 from yieldledger.workspace import Workspace
-from yieldledger_chaincode.messages import Answer, Dispute, Entry, RecordName, Scope
+from yieldledger_chaincode.messages import Answer, Dispute, Entry, RecordName
 
 
 @dataclass(frozen=True)
@@ -116,12 +117,6 @@ def open_disputes(workspace: Workspace, view: View, dataset: str) -> list[Disput
         return not dispute.answers
 
     return list(filter(is_open, disputes_of(workspace, view, dataset)))
-
-
-def revisions_of(view: View, dataset: str, zone: str, year: int | None) -> pl.DataFrame:
-    return revisions(view, dataset, Scope(year, year, (zone,))).filter(
-        pl.col("year").eq_missing(year)
-    )
 
 
 def _disputed(workspace: Workspace, view: View, id: str) -> Disputed:

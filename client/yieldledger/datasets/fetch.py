@@ -6,11 +6,10 @@ from pathlib import Path
 
 import polars as pl
 
-from yieldledger.datasets.dataset import EVERYTHING, REPLACING, Dataset, current
+from yieldledger.datasets.dataset import Dataset
 from yieldledger.datasets.disputes import DisputeRecord, open_disputes
 from yieldledger.datasets.manifest import concerning, schema
 from yieldledger.datasets.rebuild import rebuild
-from yieldledger.datasets.thefts import require_trusted
 from yieldledger.errors import InputError
 from yieldledger.ledger.view import View
 from yieldledger.quality import Finding
@@ -18,6 +17,8 @@ from yieldledger.records.csv import table_csv, table_frame
 from yieldledger.records.table import RECORD, Table
 from yieldledger.records.zones import zone_key
 from yieldledger.storage.files import write_file
+from yieldledger.trust.policy import require_trusted
+from yieldledger.trust.revisions import EVERYTHING, REPLACING, current
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.messages import Input, Scope
 

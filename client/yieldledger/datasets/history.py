@@ -5,18 +5,18 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from yieldledger.datasets import cells
-from yieldledger.datasets.cells import Change
 from yieldledger.datasets.dataset import Dataset
-from yieldledger.datasets.dataset import revisions as revisions_in
 from yieldledger.datasets.disputes import DisputeRecord, disputes_of
 from yieldledger.datasets.fetch import scope_of
 from yieldledger.datasets.rebuild import replay
 from yieldledger.errors import DatasetKeyError, InputError
 from yieldledger.ledger.signatures import Signature
-from yieldledger.ledger.thefts import suspect_versions
 from yieldledger.ledger.view import View
+from yieldledger.records import cells
+from yieldledger.records.cells import Change
 from yieldledger.records.table import RECORD
+from yieldledger.trust.entries import suspect_versions
+from yieldledger.trust.revisions import revisions as revisions_in
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.messages import Version
 
@@ -45,7 +45,7 @@ class Revision:
 
 
 @dataclass(frozen=True)
-class History:
+class DatasetHistory:
     dataset: str
     versions: list[VersionRecord]
     revisions: list[Revision]
@@ -61,7 +61,7 @@ def history(
     zone: str | None = None,
     year: int | None = None,
     workspace: Workspace | None = None,
-) -> History:
+) -> DatasetHistory:
     """Return a dataset's versions and disputes, and the revisions of the chosen records.
 
     With no zone or year, those are the records that were ever corrected, withdrawn or reaffirmed.
@@ -75,7 +75,7 @@ def history(
     )
     if zone is None and year is None:
         revisions = found.revisions()
-        revisions = cells.within(revisions, revisions.filter(pl.col("kind") != "extend"))
+        revisions = cells.semi_join(revisions, revisions.filter(pl.col("kind") != "extend"))
     else:
         revisions = named_revisions(view, found.name, zone, year)
         chosen, numbers = set(revisions.select(RECORD).iter_rows()), set(revisions["version"])
@@ -100,7 +100,7 @@ def history(
         for entry in versions
     ]
     listed = _listed(revisions, names, {} if seals_only else _corrections(found, revisions))
-    return History(found.name, described, listed, disputes, seals_only, str(view.checkpoint))
+    return DatasetHistory(found.name, described, listed, disputes, seals_only, str(view.checkpoint))
 
 
 def named_revisions(view: View, dataset: str, zone: str | None, year: int | None) -> pl.DataFrame:
@@ -121,7 +121,7 @@ def _corrections(dataset: Dataset, revisions: pl.DataFrame) -> _Corrections:
     """Return what each correction changed, by the zone's name, the year and the revision."""
     found: _Corrections = defaultdict(list)
     corrections = revisions.filter(kind="correct")
-    done = replay(dataset, cells.within(revisions, corrections))
+    done = replay(dataset, cells.semi_join(revisions, corrections))
     for number in corrections["revision"].unique():
         before, after = done.replaced(pl.col("revision") == number)
         changed = cells.compare(before, after).changed

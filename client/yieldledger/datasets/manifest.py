@@ -6,9 +6,9 @@ from typing import Literal
 import polars as pl
 from msgspec import Struct
 
-from yieldledger.datasets import cells
 from yieldledger.errors import VerificationError
 from yieldledger.quality import Finding
+from yieldledger.records import cells
 from yieldledger.records.description import Description
 from yieldledger.records.table import RECORD, ROW, ROW_SCHEMA
 

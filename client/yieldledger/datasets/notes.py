@@ -10,9 +10,9 @@ from yieldledger_chaincode.messages import Answer, Dispute, Entry, Note, Theft, 
 
 def write_note(workspace: Workspace, dataset: str, text: str) -> Note:
     reason = require_reason(text)
-    shelf = SealedStore.keyed(workspace.store(workspace.org), f"{workspace.org}/notes/{dataset}")
-    assert shelf.key.fingerprint is not None
-    return Note(shelf.key.fingerprint, shelf.put(encode(Text(reason))))
+    objects = SealedStore.keyed(workspace.store(workspace.org), f"{workspace.org}/notes/{dataset}")
+    assert objects.key.fingerprint is not None
+    return Note(objects.key.fingerprint, objects.put(encode(Text(reason))))
 
 
 def read_note(workspace: Workspace | None, entry: Entry[Dispute | Answer | Theft]) -> str | None:
@@ -21,7 +21,7 @@ def read_note(workspace: Workspace | None, entry: Entry[Dispute | Answer | Theft
         return None
     note, prefix = entry.body.note, f"{entry.org}/notes/{entry.subject}"
     try:
-        shelf = SealedStore.open(workspace.store(entry.org), prefix, note.key)
-        return shelf.load(note.seal, "a note", Text).text
+        objects = SealedStore.open(workspace.store(entry.org), prefix, note.key)
+        return objects.load(note.seal, "a note", Text).text
     except YieldLedgerError:
         return None

@@ -4,17 +4,18 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from yieldledger.datasets import cells
-from yieldledger.datasets.cells import Change
-from yieldledger.datasets.dataset import Dataset, current
+from yieldledger.datasets.dataset import Dataset
 from yieldledger.datasets.intake import with_mentioned_crop
 from yieldledger.datasets.rebuild import rebuild
 from yieldledger.datasets.submission import Receipt
 from yieldledger.errors import InputError
 from yieldledger.quality import Finding, findings, refuse_rescaled
 from yieldledger.reading import Reading
+from yieldledger.records import cells
+from yieldledger.records.cells import Change
 from yieldledger.records.description import Description, unsaid
 from yieldledger.records.table import IS_DAY, RECORD, Table
+from yieldledger.trust.revisions import current
 from yieldledger_chaincode.messages import Scope
 
 _CONTEXT_YEARS = 10
@@ -51,7 +52,7 @@ class Preview:
 
 
 @dataclass(frozen=True)
-class Plan:
+class BatchPlan:
     dataset: Dataset
     preview: Preview
     records: pl.DataFrame
@@ -63,7 +64,7 @@ class Plan:
     names: dict[str, str]
 
 
-def plan(dataset: Dataset, reading: Reading, public: bool, reason: str | None) -> Plan:
+def plan(dataset: Dataset, reading: Reading, public: bool, reason: str | None) -> BatchPlan:
     """Set one dataset's share of a file against that dataset."""
     reading = with_mentioned_crop(dataset.name, reading)
     table = reading.table
@@ -75,7 +76,7 @@ def plan(dataset: Dataset, reading: Reading, public: bool, reason: str | None) -
         refuse_rescaled(table, earlier)
 
     sent, names = cells.records(table.frame), {**table.names, **(earlier.names if earlier else {})}
-    before = cells.within(earlier.frame, sent) if earlier else cells.nothing()
+    before = cells.semi_join(earlier.frame, sent) if earlier else cells.empty()
     difference = cells.compare(before, table.frame)
     delta = cells.merge(difference.added, difference.changed)
     records = _next_revisions(current(revisions), delta, difference.changed)
@@ -98,7 +99,7 @@ def plan(dataset: Dataset, reading: Reading, public: bool, reason: str | None) -
         redescribed=redescribed,
         findings=findings(table, earlier),
     )
-    return Plan(dataset, preview, records, before, delta, names)
+    return BatchPlan(dataset, preview, records, before, delta, names)
 
 
 def _context(frame: pl.DataFrame) -> Scope:
@@ -115,8 +116,8 @@ def _certified(dataset: Dataset, revisions: pl.DataFrame) -> Table:
 
 def _next_revisions(last: pl.DataFrame, delta: pl.DataFrame, changed: pl.DataFrame) -> pl.DataFrame:
     """Return the `kind` and `revision` that each record of `delta` is about to get."""
-    touched = cells.beside(cells.records(delta), last)
-    touched = cells.beside(touched, cells.records(changed).with_columns(changed=True))
+    touched = cells.left_join(cells.records(delta), last)
+    touched = cells.left_join(touched, cells.records(changed).with_columns(changed=True))
     withdrawn = pl.col("revision").is_not_null() & pl.col("seal").is_null()
     corrected = pl.col("changed").fill_null(False) | withdrawn
     return touched.select(

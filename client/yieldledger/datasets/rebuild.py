@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from yieldledger.datasets import cells
 from yieldledger.datasets.dataset import Dataset
 from yieldledger.datasets.sealing import digests, with_seals
 from yieldledger.errors import VerificationError
 from yieldledger.progress import track
+from yieldledger.records import cells
 from yieldledger.records.canonical import formless
 from yieldledger.records.table import RECORD, ROW
 
@@ -53,7 +53,7 @@ def replay(dataset: Dataset, revisions: pl.DataFrame) -> Replay:
     _refuse(dataset, overreach, "were changed by a revision that claims only to add cells")
     meddled = steps.filter(pl.col("rows").is_not_null(), kind="reaffirm")
     _refuse(dataset, meddled, "were changed while reaffirmed")
-    seals = with_seals(dataset.shelf.key, steps)
+    seals = with_seals(dataset.objects.key, steps)
     unsealed = seals.filter(pl.col("seal").ne_missing(pl.col("computed")))
     _refuse(dataset, unsealed, "don't match their seals on the ledger")
     return done
@@ -71,7 +71,7 @@ def _deltas(dataset: Dataset, steps: pl.DataFrame) -> tuple[pl.DataFrame, pl.Ser
     bringing = steps.filter(pl.col("kind") != "withdraw").select(*RECORD, _STEP, "version", "page")
     pages = bringing.partition_by("version", "page", as_dict=True, include_key=False)
     frames = (
-        cells.beside(dataset.page_cells(*page), wanted).drop_nulls(_STEP)
+        cells.left_join(dataset.page_cells(*page), wanted).drop_nulls(_STEP)
         for page, wanted in track(pages.items(), f"Reading {dataset.name}", least=20)
     )
     found = cells.stack([steps.select(_STEP).clear(), *frames])

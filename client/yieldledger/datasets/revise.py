@@ -4,16 +4,17 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from yieldledger.datasets import cells
-from yieldledger.datasets.dataset import Dataset, current
+from yieldledger.datasets.dataset import Dataset
 from yieldledger.datasets.rebuild import rebuild
 from yieldledger.datasets.sealing import sealed
 from yieldledger.datasets.submission import Contents, Receipt, require_reason, submit
-from yieldledger.datasets.thefts import suspect_records
 from yieldledger.errors import InputError
-from yieldledger.ledger.thefts import suspect_description
+from yieldledger.records import cells
 from yieldledger.records.table import RECORD
 from yieldledger.records.zones import zone_key
+from yieldledger.trust.entries import suspect_description
+from yieldledger.trust.policy import suspect_records
+from yieldledger.trust.revisions import current
 from yieldledger.workspace import Workspace
 
 
@@ -51,15 +52,15 @@ def reaffirm(
     revisions = found.revisions()
     chosen = _choose(found, current(revisions), zones, years)
     if not zones and not years:
-        chosen = cells.within(chosen, suspect_records(found.view, found.cited()))
+        chosen = cells.semi_join(chosen, suspect_records(found.view, found.cited()))
         if chosen.is_empty() and not suspect_description(found.view, found.cited()):
             raise InputError(
                 f"No record of {found.name} rests on a stolen key.",
                 "To reaffirm others, name them with --zone or --year.",
             )
-    frame = rebuild(found, cells.within(revisions, chosen))
+    frame = rebuild(found, cells.semi_join(revisions, chosen))
     following = chosen.select(*RECORD, revision=pl.col("revision") + 1)
-    seals = sealed(found.name, found.shelf.key, frame, following)
+    seals = sealed(found.name, found.objects.key, frame, following)
     records = seals.select(*RECORD, kind=pl.lit("reaffirm"), seal="computed")
     return _submit(workspace, found, records, reason)
 
@@ -82,5 +83,5 @@ def _choose(
 def _submit(workspace: Workspace, dataset: Dataset, records: pl.DataFrame, reason: str) -> Receipt:
     require_reason(reason)
     manifest = dataset.manifest()
-    contents = Contents(records, cells.nothing(), manifest.description, manifest.names, [], reason)
-    return submit(workspace, dataset, dataset.shelf, contents)
+    contents = Contents(records, cells.empty(), manifest.description, manifest.names, [], reason)
+    return submit(workspace, dataset, dataset.objects, contents)

@@ -7,7 +7,7 @@ from itertools import groupby, islice
 
 import polars as pl
 
-from yieldledger.datasets import cells
+from yieldledger.records import cells
 from yieldledger.records.canonical import canonical_form, canonical_rows
 from yieldledger.records.seals import SealKey, seal
 from yieldledger.records.table import RECORD
@@ -15,9 +15,9 @@ from yieldledger.records.table import RECORD
 
 def sealed(dataset: str, key: SealKey, frame: pl.DataFrame, wanted: pl.DataFrame) -> pl.DataFrame:
     """Give each `wanted` record the seal, as `computed`, of its cells at its `revision`."""
-    records = cells.within(cells.positions(frame), wanted).with_row_index("life")
+    records = cells.semi_join(cells.positions(frame), wanted).with_row_index("life")
     found = records.select(*RECORD, digest=digests(dataset, frame, records))
-    return with_seals(key, cells.beside(wanted, found))
+    return with_seals(key, cells.left_join(wanted, found))
 
 
 def with_seals(key: SealKey, revisions: pl.DataFrame) -> pl.DataFrame:

@@ -8,7 +8,6 @@ from typing import Literal
 import msgspec
 import polars as pl
 
-from yieldledger.datasets import cells
 from yieldledger.datasets.dataset import Dataset
 from yieldledger.datasets.manifest import Manifest, Text, pack
 from yieldledger.errors import InputError, VerificationError
@@ -16,6 +15,7 @@ from yieldledger.ledger.signatures import Signature
 from yieldledger.ledger.view import View
 from yieldledger.progress import track
 from yieldledger.quality import Finding
+from yieldledger.records import cells
 from yieldledger.records.description import Description
 from yieldledger.storage.files import write_file
 from yieldledger.storage.sealed import SealedStore
@@ -71,7 +71,7 @@ class Receipt:
 
 
 def submit(
-    workspace: Workspace, dataset: Dataset, shelf: SealedStore, contents: Contents
+    workspace: Workspace, dataset: Dataset, objects: SealedStore, contents: Contents
 ) -> Receipt:
     """Make the dataset's next version. Every step may be repeated, so a crash loses nothing."""
     if len(contents.records) > BATCH_PAGES * PAGE_RECORDS:
@@ -80,9 +80,9 @@ def submit(
     pages = [
         [RecordSeal(*row) for row in page.rows()] for page in ordered.iter_slices(PAGE_RECORDS)
     ]
-    placed = cells.beside(ordered, cells.positions(contents.cells)).iter_slices(PAGE_RECORDS)
+    placed = cells.left_join(ordered, cells.positions(contents.cells)).iter_slices(PAGE_RECORDS)
     stored = [
-        shelf.put(pack(cells.gather(contents.cells, page["rows"])))
+        objects.put(pack(cells.gather(contents.cells, page["rows"])))
         for page in track(placed, "Storing", len(pages))
     ]
     manifest = Manifest(contents.description, contents.names, contents.findings, stored)
@@ -90,9 +90,9 @@ def submit(
         ledger=dataset.view.checkpoint.ledger,
         dataset=dataset.name,
         parent=dataset.head.id if dataset.head else None,
-        key=shelf.key.fingerprint,
-        manifest=shelf.put(encode(manifest)),
-        reason=shelf.put(encode(Text(contents.reason))) if contents.reason else None,
+        key=objects.key.fingerprint,
+        manifest=objects.put(encode(manifest)),
+        reason=objects.put(encode(Text(contents.reason))) if contents.reason else None,
         findings=dict(Counter(finding.code for finding in contents.findings)),
         awaited=_awaited(contents) or msgspec.UNSET,
     )

@@ -6,37 +6,38 @@ from typing import Literal
 
 import polars as pl
 
-from yieldledger.datasets import cells
-from yieldledger.datasets.cells import Change
-from yieldledger.datasets.dataset import Dataset, current
+from yieldledger.datasets.dataset import Dataset
 from yieldledger.datasets.intake import crop_doubt, read_for
 from yieldledger.datasets.rebuild import rebuild
 from yieldledger.datasets.sealing import sealed
-from yieldledger.datasets.thefts import suspect_records
 from yieldledger.ledger.lookup import find_dataset
 from yieldledger.ledger.view import View
 from yieldledger.reading import Reading, ReadOptions, Source
+from yieldledger.records import cells
+from yieldledger.records.cells import Change
 from yieldledger.records.table import RECORD
 from yieldledger.storage.sealed import ObjectError
+from yieldledger.trust.policy import suspect_records
+from yieldledger.trust.revisions import current
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.messages import Version
 
-Problem = Literal["changed", "superseded", "uncertified", "withdrawn", "stolen-key"]
+Cause = Literal["changed", "superseded", "uncertified", "withdrawn", "stolen-key"]
 
 
 @dataclass(frozen=True)
-class Failure:
+class FailedRecord:
     """A record of the file that the ledger doesn't vouch for."""
 
     zone: str
     year: int | None
-    problem: Problem
+    problem: Cause
     cells: list[Change]
     """The cells that differ, where the store has the originals."""
 
 
 @dataclass(frozen=True)
-class LeftOut:
+class OmittedRecord:
     """A current record that the file lacks, whole or in part."""
 
     zone: str
@@ -46,20 +47,20 @@ class LeftOut:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class DatasetVerification:
     dataset: str
     version: int
     """0 for a part of a split file that was never certified."""
     verified: int
-    failures: list[Failure]
-    left_out: list[LeftOut]
+    failures: list[FailedRecord]
+    left_out: list[OmittedRecord]
     notes: list[str]
 
 
 @dataclass(frozen=True)
 class Verification:
     ok: bool
-    datasets: list[Outcome]
+    datasets: list[DatasetVerification]
     """One, unless the file was split."""
     checkpoint: str
 
@@ -103,52 +104,52 @@ class _Inspection:
     notes: list[str] = field(default_factory=list)
 
 
-def _uncertified(dataset: Dataset, reading: Reading) -> Outcome:
+def _uncertified(dataset: Dataset, reading: Reading) -> DatasetVerification:
     table = reading.table
     failures = _failures({"uncertified": cells.records(table.frame)}, [], dict(table.names))
-    return Outcome(dataset.name, 0, 0, failures, [], list(reading.notes))
+    return DatasetVerification(dataset.name, 0, 0, failures, [], list(reading.notes))
 
 
-def _check(now: View, dataset: Dataset, reading: Reading) -> Outcome:
+def _check(now: View, dataset: Dataset, reading: Reading) -> DatasetVerification:
     table = reading.table
-    key, names = dataset.shelf.key, {**table.names, **dataset.names()}
+    key, names = dataset.objects.key, {**table.names, **dataset.names()}
     revisions, sent = dataset.revisions(), cells.records(table.frame)
     last = current(revisions)
     live = last.drop_nulls("seal")
 
     # 1. A record whose seal matches is whole and current.
-    seals = sealed(dataset.name, key, table.frame, cells.within(live, sent))
+    seals = sealed(dataset.name, key, table.frame, cells.semi_join(live, sent))
     unmatched = seals.filter(pl.col("seal") != pl.col("computed"))
-    frame = cells.within(table.frame, unmatched)
+    frame = cells.semi_join(table.frame, unmatched)
 
     # 2. Any other is a part of its record, or differs from it. Revised records are rebuilt too,
     #    since only that shows a change that was passed off as an extension.
     revised = seals.filter(pl.col("revision") > 1)
     found = _inspect(
-        dataset, cells.within(revisions, pl.concat([unmatched, revised])), frame, names
+        dataset, cells.semi_join(revisions, pl.concat([unmatched, revised])), frame, names
     )
 
     # 3. A record that differs may be an old revision, passed off as the current one.
-    old = sealed(dataset.name, key, frame, cells.within(revisions, found.changed))
+    old = sealed(dataset.name, key, frame, cells.semi_join(revisions, found.changed))
     superseded = cells.records(old.filter(pl.col("seal") == pl.col("computed")))
 
     # 4. A matching seal is worth nothing if a thief made it.
-    stolen = cells.within(suspect_records(now, dataset.cited()), seals)
+    stolen = cells.semi_join(suspect_records(now, dataset.cited()), seals)
 
-    problems: dict[Problem, pl.DataFrame] = {
-        "changed": cells.without(found.changed, superseded),
+    problems: dict[Cause, pl.DataFrame] = {
+        "changed": cells.anti_join(found.changed, superseded),
         "superseded": superseded,
-        "uncertified": cells.without(sent, last),
-        "withdrawn": cells.within(cells.without(last, live), sent),
-        "stolen-key": cells.without(stolen, found.changed),
+        "uncertified": cells.anti_join(sent, last),
+        "withdrawn": cells.semi_join(cells.anti_join(last, live), sent),
+        "stolen-key": cells.anti_join(stolen, found.changed),
     }
     failures = _failures(problems, found.changes, names)
-    absent = cells.without(live, sent).select(*RECORD, count=None).rows()
-    left_out = [LeftOut(names.get(z, z), year, n) for z, year, n in [*absent, *found.lacking]]
+    absent = cells.anti_join(live, sent).select(*RECORD, count=None).rows()
+    left_out = [OmittedRecord(names.get(z, z), year, n) for z, year, n in [*absent, *found.lacking]]
     left_out.sort(key=lambda record: (record.zone, record.year or 0))
     version, verified = dataset.version.body.number, len(sent) - len(failures)
     notes = [*reading.notes, *found.notes, *filter(None, [crop_doubt(dataset.name, reading)])]
-    return Outcome(dataset.name, version, verified, failures, left_out, notes)
+    return DatasetVerification(dataset.name, version, verified, failures, left_out, notes)
 
 
 def _inspect(
@@ -157,25 +158,25 @@ def _inspect(
     if revisions.is_empty():
         return _Inspection(cells.records(frame))
     try:
-        originals = cells.within(rebuild(dataset, revisions), frame)
+        originals = cells.semi_join(rebuild(dataset, revisions), frame)
     except ObjectError as error:
         note = f"Only the seals of whole records were compared. {error.message}"
         return _Inspection(cells.records(frame), notes=[note])
     difference = cells.compare(originals, frame)
     changed = cells.records(cells.stack([difference.added, difference.changed]))
-    lacking = cells.without(cells.compare(frame, originals).added, changed)
-    changes = cells.changes(originals, cells.within(frame, changed), names)
+    lacking = cells.anti_join(cells.compare(frame, originals).added, changed)
+    changes = cells.changes(originals, cells.semi_join(frame, changed), names)
     return _Inspection(changed, changes, cells.counts(lacking).rows())
 
 
 def _failures(
-    problems: dict[Problem, pl.DataFrame], changes: list[Change], names: dict[str, str]
-) -> list[Failure]:
+    problems: dict[Cause, pl.DataFrame], changes: list[Change], names: dict[str, str]
+) -> list[FailedRecord]:
     by_record = defaultdict(list)
     for change in changes:
         by_record[change.zone, change.year].append(change)
     return [
-        Failure(names[zone], year, problem, by_record[names[zone], year])
+        FailedRecord(names[zone], year, problem, by_record[names[zone], year])
         for problem, records in problems.items()
         for zone, year in records.select(RECORD).sort(RECORD).iter_rows()
     ]

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from yieldledger.audit.signed import Signed
 from yieldledger.datasets.dataset import Dataset
 from yieldledger.datasets.notes import write_note
 from yieldledger.errors import InputError
@@ -11,6 +10,7 @@ from yieldledger.ledger.identity import fingerprint
 from yieldledger.ledger.lookup import entries_signed
 from yieldledger.ledger.view import View
 from yieldledger.membership.keys import organisation_key
+from yieldledger.trust.entries import SignedEntry
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.entries import keys_subject
 from yieldledger_chaincode.messages import Theft
@@ -21,7 +21,7 @@ class TheftReport:
     id: str
     signing_key: str
     from_height: int
-    suspect: list[Signed]
+    suspect: list[SignedEntry]
     """What the key has signed from that height on."""
     in_use: bool
     """Whether this workspace still signs with it."""
@@ -55,7 +55,7 @@ def report_stolen(
         )
     note = write_note(workspace, keys_subject(workspace.org), reason)
     report, view = workspace.ledger.add(Theft(name, height, note), view)
-    signed = (Signed.of(view, entry) for entry in entries_signed(view, name))
+    signed = (SignedEntry.of(view, entry) for entry in entries_signed(view, name))
     suspect = [each for each in signed if each.stolen_key and each.kind != "theft"]
     in_use = fingerprint(workspace.identity().certificate) == name
     return TheftReport(report.id, name, height, suspect, in_use, str(view.checkpoint))

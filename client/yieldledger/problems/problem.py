@@ -39,6 +39,11 @@ class Problem(Struct, frozen=True):
         return _Sentences().vformat(sentence, (), self.place | self.values).strip()
 
 
+def words(code: str, /, **values: Any) -> str:
+    """Word a line of ordinary output from the catalogue."""
+    return Problem.of(code, **values).text
+
+
 class _Sentences(Formatter):
     """Python's format strings, in which no value can begin a line of its own, with more forms.
 

@@ -13,9 +13,9 @@ import msgspec
 
 from yieldledger.errors import VerificationError
 from yieldledger.ledger.lookup import find_model
-from yieldledger.ledger.thefts import is_stolen, suspect_versions
 from yieldledger.ledger.view import View
 from yieldledger.storage.sealed import SealedStore
+from yieldledger.trust.entries import is_stolen, suspect_versions
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.entries import B
 from yieldledger_chaincode.messages import (
@@ -81,9 +81,9 @@ def log_model(
     Settings and scores go on the ledger as text. Free text, such as reasons, belongs in `files`.
     """
     subject = workspace.own(name)
-    shelf = _model_shelf(workspace, subject)
+    objects = _model_objects(workspace, subject)
     for content in (*files.values(), encode(_Listing.of(files))):
-        shelf.put(content)
+        objects.put(content)
     view = workspace.ledger.view()
     latest = view.latest(Model, subject)
     model = Model(
@@ -126,16 +126,16 @@ def require_unstolen(view: View, run: Entry[Model | Forecast]) -> None:
         )
     for cited in run.body.inputs:
         if suspect_versions(view, cited.dataset):  # Only then is it worth loading polars.
-            from yieldledger.datasets.thefts import require_trusted
+            from yieldledger.trust.policy import require_trusted
 
             require_trusted(view, cited, {})
 
 
 def model_files(workspace: Workspace, entry: Entry[Model]) -> dict[str, bytes]:
-    shelf = _model_shelf(workspace, entry.subject)
-    listing = shelf.load(entry.body.hash, f"the list of files of model {entry.subject}", _Listing)
+    objects = _model_objects(workspace, entry.subject)
+    listing = objects.load(entry.body.hash, f"the list of files of model {entry.subject}", _Listing)
     return {
-        file: shelf.get(hash, f"the file {file} of model {entry.subject}")
+        file: objects.get(hash, f"the file {file} of model {entry.subject}")
         for file, hash in listing.files.items()
     }
 
@@ -149,14 +149,14 @@ def log_forecast(
     settings: Mapping[str, object],
 ) -> Logged[Forecast]:
     """Keep a forecast file and log its hash. Log it before handing it to anyone."""
-    hash = _forecast_shelf(workspace, workspace.org).put(content)
+    hash = _forecast_objects(workspace, workspace.org).put(content)
     forecast = Forecast(model.id, year, hash, list(inputs), facts(settings))
     return _log(workspace, forecast, workspace.ledger.view())
 
 
 def load_forecast(workspace: Workspace, forecast: Entry[Forecast]) -> bytes:
-    shelf = _forecast_shelf(workspace, forecast.org)
-    return shelf.get(forecast.body.hash, f"forecast {forecast.id}")
+    objects = _forecast_objects(workspace, forecast.org)
+    return objects.get(forecast.body.hash, f"forecast {forecast.id}")
 
 
 def log_report(workspace: Workspace, forecast: Entry[Forecast], content: bytes) -> Logged[Report]:
@@ -175,9 +175,9 @@ def _log(workspace: Workspace, body: B, view: View) -> Logged[B]:
     return Logged(entry, str(view.checkpoint))
 
 
-def _model_shelf(workspace: Workspace, subject: str) -> SealedStore:
+def _model_objects(workspace: Workspace, subject: str) -> SealedStore:
     return SealedStore(workspace.store(subject.partition("/")[0]), subject.replace("/", "/models/"))
 
 
-def _forecast_shelf(workspace: Workspace, org: str) -> SealedStore:
+def _forecast_objects(workspace: Workspace, org: str) -> SealedStore:
     return SealedStore(workspace.store(org), f"{org}/forecasts")

@@ -2,9 +2,10 @@
 
 import typer
 
+from yieldledger.cli.options import ANALYSTS
 from yieldledger_ml.cli import accountability, modelling, reporting, studies
 
-app = typer.Typer()
+app = typer.Typer(rich_help_panel=ANALYSTS)
 app.add_typer(modelling.app)
 app.add_typer(reporting.app)
 app.add_typer(studies.app)

@@ -70,10 +70,12 @@ def evaluation(done: Evaluation) -> Iterator[str]:
         yield from table("By lead time, with later months missing", _stack(done.by_lead_time))
     yield from table("Shortfalls", done.shortfalls)
     yield from table("National", done.national)
-    yield f"\nThe {done.level:.0%} intervals held {done.coverage:.0%} of the harvests."
+    yield ""
+    yield f"The {done.level:.0%} intervals held {done.coverage:.0%} of the harvests."
     yield f"The stack's error minus that of `{naive.rival}`:"
     yield f"  by zone-year, as in the paper: {_test(naive.by_row)}"
-    yield f"  by year, which decides:        {_test(naive.by_year)}\n"
+    yield f"  by year, which decides:        {_test(naive.by_year)}"
+    yield ""
     yield from done.verdict.sentences
     yield f"Checkpoint: {done.checkpoint}"
 

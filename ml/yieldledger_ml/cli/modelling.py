@@ -7,9 +7,9 @@ import typer
 
 import yieldledger
 import yieldledger_ml
-from yieldledger.cli.certifying import approval
 from yieldledger.cli.options import AsOf, Yes
 from yieldledger.cli.output import Json, show
+from yieldledger.cli.preview import approval
 from yieldledger.cli.reading import reads_files
 from yieldledger.reading import ReadOptions
 from yieldledger_ml.cli import lines

@@ -69,7 +69,8 @@ def _explanation(done: Explanation) -> Iterator[str]:
     refits = done.stability.filter(model="stack").drop("model")
     yield from lines.table("The stack's drivers in earlier years and under other seeds", refits)
     fits = done.zones["lime_r2"].to_numpy()
-    yield f"\nLIME's lines fit with a mean R² of {fits.mean():.2f}, and {fits.min():.2f} at worst."
+    yield ""
+    yield f"LIME's lines fit with a mean R² of {fits.mean():.2f}, and {fits.min():.2f} at worst."
     yield f"Wrote the data files and plots to {done.folder}"
     yield f"Checkpoint: {done.checkpoint}"
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from msgspec import Struct
 from msgspec.structs import replace
 
-from yieldledger.datasets.dataset import EVERYTHING
+from yieldledger import EVERYTHING
 from yieldledger.datasets.disputes import DisputeRecord
 from yieldledger.datasets.fetch import VerifiedTable, fetch_together
 from yieldledger.errors import InputError

@@ -37,10 +37,12 @@ def cheat(workspace, kind, stored, signed, period="", hidden=()):
     )
     revision = dataset.revisions().filter(zone="kolda", year=2001).height + 1
     wanted = claimed.select("zone", "year", kind=pl.lit(kind), revision=revision)
-    records = sealed(dataset.name, dataset.shelf.key, claimed, wanted).rename({"computed": "seal"})
+    records = sealed(dataset.name, dataset.objects.key, claimed, wanted).rename(
+        {"computed": "seal"}
+    )
     manifest = dataset.manifest()
     contents = Contents(records, kept, manifest.description, manifest.names, [], "Nothing much")
-    submit(workspace, dataset, dataset.shelf, contents)
+    submit(workspace, dataset, dataset.objects, contents)
 
 
 @pytest.mark.parametrize("harm", ["alter", "delete"])

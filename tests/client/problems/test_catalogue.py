@@ -29,7 +29,9 @@ def problems_in_source():
             match call:
                 case ast.Call(func=maker, args=[ast.Constant(str(code)), *_], keywords=named):
                     made = ast.unparse(maker)
-                    if " " not in code and (made == "Problem.of" or made.endswith("Error")):
+                    if " " not in code and (
+                        made in ("Problem.of", "words") or made.endswith("Error")
+                    ):
                         yield file.name, code, {keyword.arg for keyword in named}
 
 

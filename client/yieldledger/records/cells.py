@@ -51,7 +51,7 @@ def name_records(frame: pl.DataFrame, names: Mapping[str, str]) -> str:
     return listed + (f" and {len(found) - _NAMED} more" if len(found) > _NAMED else "")
 
 
-def nothing() -> pl.DataFrame:
+def empty() -> pl.DataFrame:
     return pl.DataFrame(schema=ROW_SCHEMA)
 
 
@@ -81,20 +81,20 @@ def gather(cells: pl.DataFrame, rows: pl.Series) -> pl.DataFrame:
 
 def stack(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
     """Put together frames that share no row."""
-    return pl.concat([nothing(), *frames], how="diagonal")
+    return pl.concat([empty(), *frames], how="diagonal")
 
 
-def within(frame: pl.DataFrame, others: pl.DataFrame) -> pl.DataFrame:
+def semi_join(frame: pl.DataFrame, others: pl.DataFrame) -> pl.DataFrame:
     """Return the rows of `frame` whose record is in `others`."""
     return _join(frame, others.select(RECORD), RECORD, "semi") if len(others) else frame.clear()
 
 
-def without(frame: pl.DataFrame, others: pl.DataFrame) -> pl.DataFrame:
+def anti_join(frame: pl.DataFrame, others: pl.DataFrame) -> pl.DataFrame:
     """Return the rows of `frame` whose record isn't in `others`."""
     return _join(frame, others.select(RECORD), RECORD, "anti")
 
 
-def beside(frame: pl.DataFrame, others: pl.DataFrame) -> pl.DataFrame:
+def left_join(frame: pl.DataFrame, others: pl.DataFrame) -> pl.DataFrame:
     """Give each row of `frame` the other columns of its record in `others`, or nulls."""
     return _join(frame, others, RECORD, "left")
 
@@ -111,7 +111,7 @@ def merge(old: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
 
 def compare(old: pl.DataFrame, new: pl.DataFrame) -> Difference:
     if old.is_empty():
-        return Difference(new, nothing())
+        return Difference(new, empty())
     rows, pairs = _pairs(old, new)
     added = [pl.when(before.is_null()).then(after).alias(after.name) for before, after in pairs]
     changed = [pl.when(before != after).then(after).alias(after.name) for before, after in pairs]

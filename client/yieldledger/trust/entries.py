@@ -1,8 +1,29 @@
 """Which entries were signed with a key that their organisation has reported stolen."""
 
+from dataclasses import dataclass
+
+from yieldledger.ledger.signatures import Signature
 from yieldledger.ledger.view import View
 from yieldledger_chaincode.entries import keys_subject
-from yieldledger_chaincode.messages import AnyBody, Entry, Input, Theft, Version
+from yieldledger_chaincode.messages import AnyBody, Entry, Input, Theft, Version, kind_of
+
+
+@dataclass(frozen=True)
+class SignedEntry:
+    kind: str
+    id: str
+    subject: str
+    signature: Signature
+    stolen_key: bool
+
+    @classmethod
+    def of(cls, view: View, entry: Entry[AnyBody]) -> "SignedEntry":
+        kind, signature = kind_of(type(entry.body)), Signature.of(view, entry)
+        return cls(kind, entry.id, entry.subject, signature, is_stolen(view, entry))
+
+    def __str__(self) -> str:
+        signature = " ".join(str(self.signature).split())  # A signer chooses its own name.
+        return f"{signature}, KEY REPORTED STOLEN" if self.stolen_key else signature
 
 
 def is_stolen(view: View, entry: Entry[AnyBody]) -> bool:

@@ -2,12 +2,12 @@
 
 import polars as pl
 
-from yieldledger.datasets import cells
-from yieldledger.datasets.dataset import REPLACING, revisions
 from yieldledger.errors import VerificationError
-from yieldledger.ledger.thefts import suspect_description, suspect_versions
 from yieldledger.ledger.view import View
+from yieldledger.records import cells
 from yieldledger.records.table import RECORD, ROW_SCHEMA
+from yieldledger.trust.entries import suspect_description, suspect_versions
+from yieldledger.trust.revisions import REPLACING, revisions
 from yieldledger_chaincode.messages import Input
 
 
