@@ -17,7 +17,7 @@ import yieldledger as yl
 from benchmarks.harness import YIELDLEDGER, Timing, called, print_table, timed
 from benchmarks.tables import write_panel
 from tests.support import commands
-from yieldledger.ledger.fabric.administration import revocation_list
+from yieldledger.ledger.fabric.gateway.administration import revocation_list
 from yieldledger_network import control, credentials
 from yieldledger_network.layout import Network
 from yieldledger_network.programs import Programs

@@ -9,9 +9,10 @@ from fabric_protos.common.configtx_pb2 import ConfigGroup
 from msgspec import Struct
 
 from yieldledger.errors import InputError
-from yieldledger.ledger.fabric import administration, blocks
 from yieldledger.ledger.fabric.backend import FabricBackend
+from yieldledger.ledger.fabric.gateway import administration
 from yieldledger.ledger.fabric.joining import msp_identity
+from yieldledger.ledger.fabric.verification import blocks
 from yieldledger.storage.files import read_file
 from yieldledger.workspace import HOME, Workspace
 from yieldledger_network import credentials, founding

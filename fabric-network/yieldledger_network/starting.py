@@ -3,10 +3,8 @@
 from contextlib import closing
 from pathlib import Path
 
+from yieldledger import Client, Connection, PeerError, msp_identity
 from yieldledger.errors import InputError, UnreachableError
-from yieldledger.ledger.fabric.client import Client
-from yieldledger.ledger.fabric.joining import msp_identity
-from yieldledger.ledger.fabric.peers import Connection, PeerError
 from yieldledger_chaincode.contract import Call
 from yieldledger_chaincode.queries import Paged
 from yieldledger_network import founding, nodes, processes

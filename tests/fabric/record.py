@@ -20,11 +20,11 @@ from fabric_protos.peer.proposal_response_pb2 import ProposalResponsePayload
 from fabric_protos.peer.transaction_pb2 import ChaincodeActionPayload, Transaction
 
 from tests.fabric.support import RECORD, batch, connect, running
-from yieldledger.ledger.fabric import administration
-from yieldledger.ledger.fabric.blocks import header_bytes
-from yieldledger.ledger.fabric.client import Client
+from yieldledger.ledger.fabric.gateway import administration
+from yieldledger.ledger.fabric.gateway.client import Client
 from yieldledger.ledger.fabric.joining import msp_identity
-from yieldledger.ledger.fabric.transaction import transaction_id
+from yieldledger.ledger.fabric.verification.blocks import header_bytes
+from yieldledger.ledger.fabric.verification.transaction import transaction_id
 from yieldledger.ledger.identity import Identity, fingerprint
 from yieldledger.ledger.members import Revoke
 from yieldledger.workspace import Workspace

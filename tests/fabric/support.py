@@ -4,8 +4,8 @@ import secrets
 import signal
 from contextlib import closing, contextmanager
 
-from yieldledger.ledger.fabric.client import Client
-from yieldledger.ledger.fabric.peers import Connection
+from yieldledger.ledger.fabric.gateway.client import Client
+from yieldledger.ledger.fabric.gateway.connection import Connection
 from yieldledger_chaincode.messages import Batch, Heading, RecordSeal, Version
 from yieldledger_network import control, processes
 from yieldledger_network.layout import Network

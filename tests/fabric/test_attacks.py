@@ -14,7 +14,7 @@ from fabric_protos.peer import transaction_pb2 as codes
 
 from tests.support import run
 from yieldledger import VerificationError
-from yieldledger.ledger.fabric import blocks
+from yieldledger.ledger.fabric.verification import blocks
 from yieldledger.ledger.journal import Journal
 from yieldledger.ledger.log import BlockLog
 from yieldledger.ledger.view import View
@@ -214,7 +214,9 @@ def test_the_recording_holds_no_private_key():
 
 
 def test_checking_blocks_loads_no_network_library():
-    script = "import sys, yieldledger.ledger.fabric.blocks; sys.exit('grpc' in sys.modules)"
+    script = (
+        "import sys, yieldledger.ledger.fabric.verification.blocks; sys.exit('grpc' in sys.modules)"
+    )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
 

@@ -4,7 +4,8 @@ import pytest
 
 from tests.fabric.support import batch, connect, fresh
 from yieldledger import Workspace
-from yieldledger.ledger.fabric.peers import Connection, PeerError
+from yieldledger.ledger.fabric.failures import PeerError
+from yieldledger.ledger.fabric.gateway.connection import Connection
 
 
 def test_a_call_that_starts_after_its_connection_closed_fails_cleanly(fabric_workspaces):

@@ -24,8 +24,10 @@ from yieldledger import (
     verify,
 )
 from yieldledger.datasets import submission
-from yieldledger.ledger.fabric import backend, committing, failures, heads
-from yieldledger.ledger.fabric.peers import Connection, PeerError
+from yieldledger.ledger.fabric import backend, failures
+from yieldledger.ledger.fabric.failures import PeerError
+from yieldledger.ledger.fabric.gateway import committing, heads
+from yieldledger.ledger.fabric.gateway.connection import Connection
 from yieldledger_chaincode.contract import Call
 from yieldledger_chaincode.messages import PAGE_RECORDS, Version
 from yieldledger_network import control, nodes, processes

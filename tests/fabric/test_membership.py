@@ -12,9 +12,9 @@ from cryptography.hazmat.primitives.serialization import Encoding
 from tests.fabric.support import RECORD, batch, connect, fresh, running
 from tests.support import run, yields
 from yieldledger import InputError, RefusedError, UnreachableError, Workspace, certify, verify
-from yieldledger.ledger.fabric.administration import revocation_list
+from yieldledger.ledger.fabric.failures import PeerError
+from yieldledger.ledger.fabric.gateway.administration import revocation_list
 from yieldledger.ledger.fabric.joining import channel_config, msp_identity
-from yieldledger.ledger.fabric.peers import PeerError
 from yieldledger.ledger.identity import Identity, fingerprint
 from yieldledger.ledger.members import Revoke
 from yieldledger.workspace.founding import init_fabric

@@ -11,10 +11,10 @@ from fabric_protos.peer import transaction_pb2 as codes
 
 from tests.fabric.support import RECORD, await_every_peer, batch, connect, fresh, running
 from yieldledger import ConflictError, Workspace
-from yieldledger.ledger.fabric import administration
-from yieldledger.ledger.fabric.channel import satisfies
-from yieldledger.ledger.fabric.client import Client
+from yieldledger.ledger.fabric.gateway import administration
+from yieldledger.ledger.fabric.gateway.client import Client
 from yieldledger.ledger.fabric.joining import msp_identity
+from yieldledger.ledger.fabric.verification.channel import satisfies
 from yieldledger.ledger.identity import Identity
 from yieldledger.ledger.members import Revoke
 from yieldledger_chaincode import contract

@@ -9,7 +9,7 @@ from fabric_protos.peer.proposal_pb2 import ChaincodeHeaderExtension
 
 from tests.fabric.support import RECORD, batch, connect, fresh
 from yieldledger import RefusedError
-from yieldledger.ledger.fabric.peers import PeerError
+from yieldledger.ledger.fabric.failures import PeerError
 from yieldledger.ledger.identity import Identity
 from yieldledger.workspace.founding import init_fabric
 from yieldledger_chaincode.context import Refusal

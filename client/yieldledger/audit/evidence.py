@@ -90,7 +90,7 @@ def replay(file: IO[bytes], name: object, log_path: Path) -> tuple[Kind, Journal
 def block_format(kind: Kind) -> BlockFormat:
     if kind == "embedded":
         return embedded
-    from yieldledger.ledger.fabric import blocks
+    from yieldledger.ledger.fabric.verification import blocks
 
     return blocks
 

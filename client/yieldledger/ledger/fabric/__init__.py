@@ -1,4 +1,5 @@
 """A Hyperledger Fabric channel as the ledger.
 
-`blocks` and what it imports check blocks offline. `backend` and what it imports talk to peers.
+`verification` checks blocks offline, `gateway` talks to peers, and `backend` joins the two for a
+workspace.
 """

@@ -11,11 +11,12 @@ from fabric_protos.common.configtx_pb2 import ConfigGroup
 
 from yieldledger.errors import ConflictError, InputError, RefusedError
 from yieldledger.ledger.config import FabricConfig, Peer
-from yieldledger.ledger.fabric import administration, blocks, committing, heads
-from yieldledger.ledger.fabric.channel import Channel
-from yieldledger.ledger.fabric.client import Client
-from yieldledger.ledger.fabric.mirror import Mirror
-from yieldledger.ledger.fabric.peers import Connection
+from yieldledger.ledger.fabric.gateway import administration, committing, heads
+from yieldledger.ledger.fabric.gateway.client import Client
+from yieldledger.ledger.fabric.gateway.connection import Connection
+from yieldledger.ledger.fabric.gateway.mirror import Mirror
+from yieldledger.ledger.fabric.verification import blocks
+from yieldledger.ledger.fabric.verification.channel import Channel
 from yieldledger.ledger.identity import Identity, fingerprint, serial_of
 from yieldledger.ledger.journal import Journal
 from yieldledger.ledger.log import BlockLog

@@ -5,12 +5,26 @@ from collections.abc import Sequence
 from typing import cast
 
 from yieldledger.errors import InputError, RefusedError, UnreachableError, YieldLedgerError
-from yieldledger.ledger.fabric.peers import PeerDownError, PeerError
+from yieldledger.ledger.config import Peer
 from yieldledger_chaincode.context import Code, Refusal
 
 _AGAIN = "Run the same command again when the network is back: nothing is lost or doubled."
 _DENIALS = re.compile("FORBIDDEN|access denied|identity expired|failed evaluating policy")
 _CLOCK = "incorrect timestamp|BAD_REQUEST$"
+
+
+class PeerError(Exception):
+    """A peer didn't do as asked."""
+
+    def __init__(self, peer: Peer, summary: str, causes: list[str] | None = None) -> None:
+        self.peer, self.summary = peer, summary
+        self.causes = causes or [summary]
+        """What each endorser or orderer said, where the peer asked others."""
+        super().__init__(f"{peer.org} at {peer.address}: {'; '.join(dict.fromkeys(self.causes))}")
+
+
+class PeerDownError(PeerError):
+    """No connection, so the peer has said nothing."""
 
 
 class EndorsementError(UnreachableError):

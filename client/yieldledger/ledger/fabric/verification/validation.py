@@ -13,9 +13,9 @@ from fabric_protos.peer.lifecycle.chaincode_definition_pb2 import ChaincodeValid
 from fabric_protos.peer.lifecycle.db_pb2 import StateData
 from fabric_protos.peer.policy_pb2 import ApplicationPolicy
 
-from yieldledger.ledger.fabric.channel import Channel, satisfies
-from yieldledger.ledger.fabric.msp import InvalidError
-from yieldledger.ledger.fabric.transaction import Transaction
+from yieldledger.ledger.fabric.verification.channel import Channel, satisfies
+from yieldledger.ledger.fabric.verification.msp import InvalidError
+from yieldledger.ledger.fabric.verification.transaction import Transaction
 from yieldledger.ledger.journal import Journal
 from yieldledger_chaincode.service import CHAINCODE
 

@@ -15,11 +15,17 @@ from fabric_protos.common import common_pb2 as common
 from fabric_protos.common.configtx_pb2 import ConfigEnvelope
 from fabric_protos.peer.transaction_pb2 import VALID
 
-from yieldledger.ledger.fabric import reconfiguration
-from yieldledger.ledger.fabric.channel import CONFIG_KEY, MALFORMED, NAME_KEY, Channel, Signed
-from yieldledger.ledger.fabric.msp import InvalidError, Signer
-from yieldledger.ledger.fabric.transaction import Transaction, transaction_id
-from yieldledger.ledger.fabric.validation import Effects, check_endorsed, check_reads
+from yieldledger.ledger.fabric.verification import reconfiguration
+from yieldledger.ledger.fabric.verification.channel import (
+    CONFIG_KEY,
+    MALFORMED,
+    NAME_KEY,
+    Channel,
+    Signed,
+)
+from yieldledger.ledger.fabric.verification.msp import InvalidError, Signer
+from yieldledger.ledger.fabric.verification.transaction import Transaction, transaction_id
+from yieldledger.ledger.fabric.verification.validation import Effects, check_endorsed, check_reads
 from yieldledger.ledger.identity import fingerprint
 from yieldledger.ledger.journal import Journal
 from yieldledger.ledger.members import Member

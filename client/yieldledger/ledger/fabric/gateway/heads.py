@@ -12,8 +12,8 @@ from typing import NamedTuple
 from fabric_protos.common.common_pb2 import BlockHeader
 
 from yieldledger.errors import UnreachableError, VerificationError
-from yieldledger.ledger.fabric.failures import explain
-from yieldledger.ledger.fabric.peers import Connection, PeerError
+from yieldledger.ledger.fabric.failures import PeerError, explain
+from yieldledger.ledger.fabric.gateway.connection import Connection
 
 CONFIRM_SECONDS = 10.0
 _GRACE_SECONDS = 1.0

@@ -9,8 +9,8 @@ from fabric_protos.peer import transaction_pb2
 from fabric_protos.peer.proposal_pb2 import ChaincodeAction, ChaincodeHeaderExtension
 from fabric_protos.peer.proposal_response_pb2 import ProposalResponsePayload
 
-from yieldledger.ledger.fabric.channel import Channel, Signed
-from yieldledger.ledger.fabric.msp import InvalidError, Signer
+from yieldledger.ledger.fabric.verification.channel import Channel, Signed
+from yieldledger.ledger.fabric.verification.msp import InvalidError, Signer
 
 
 @dataclass(frozen=True)

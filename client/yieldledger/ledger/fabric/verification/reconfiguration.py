@@ -14,8 +14,8 @@ from fabric_protos.common.configtx_pb2 import (
     ConfigUpdateEnvelope,
 )
 
-from yieldledger.ledger.fabric.channel import Channel, Signed
-from yieldledger.ledger.fabric.msp import InvalidError
+from yieldledger.ledger.fabric.verification.channel import Channel, Signed
+from yieldledger.ledger.fabric.verification.msp import InvalidError
 
 
 class _Element(NamedTuple):

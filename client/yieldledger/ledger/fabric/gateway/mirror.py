@@ -9,10 +9,10 @@ from fabric_protos.common.common_pb2 import TRANSACTIONS_FILTER, Block, BlockHea
 from google.protobuf.message import DecodeError
 
 from yieldledger.errors import UnreachableError, VerificationError
-from yieldledger.ledger.fabric import blocks
-from yieldledger.ledger.fabric.failures import explain
-from yieldledger.ledger.fabric.heads import Head, await_block
-from yieldledger.ledger.fabric.peers import Connection, PeerError
+from yieldledger.ledger.fabric.failures import PeerError, explain
+from yieldledger.ledger.fabric.gateway.connection import Connection
+from yieldledger.ledger.fabric.gateway.heads import Head, await_block
+from yieldledger.ledger.fabric.verification import blocks
 from yieldledger.ledger.journal import Journal
 from yieldledger.ledger.log import BlockLog
 

@@ -11,10 +11,11 @@ from fabric_protos.msp.msp_config_pb2 import FabricMSPConfig, MSPConfig
 
 from yieldledger.errors import InputError
 from yieldledger.ledger.fabric import failures
-from yieldledger.ledger.fabric.channel import Channel
-from yieldledger.ledger.fabric.client import Client
-from yieldledger.ledger.fabric.msp import Msp, has_listed, read_revocations
-from yieldledger.ledger.fabric.peers import Connection, PeerError
+from yieldledger.ledger.fabric.failures import PeerError
+from yieldledger.ledger.fabric.gateway.client import Client
+from yieldledger.ledger.fabric.gateway.connection import Connection
+from yieldledger.ledger.fabric.verification.channel import Channel
+from yieldledger.ledger.fabric.verification.msp import Msp, has_listed, read_revocations
 from yieldledger.ledger.identity import Identity
 
 
@@ -54,9 +55,11 @@ def with_revocations(channel: Channel, org: str, content: bytes, admin: Identity
     kept = [each for each in config.revocation_list if not is_covered(read_revocations(each))]
     config.revocation_list[:] = [*kept, revocations.public_bytes(serialization.Encoding.PEM)]
     changed = editable(channel)
-    value = changed.groups["Application"].groups[channel.groups[org]].values["MSP"]
-    value.value = MSPConfig(config=config.SerializeToString()).SerializeToString()
-    value.version += 1
+    # An organisation that also orders is defined twice, and Fabric wants both alike.
+    for section, name in channel.places[org]:
+        value = changed.groups[section].groups[name].values["MSP"]
+        value.value = MSPConfig(config=config.SerializeToString()).SerializeToString()
+        value.version += 1
     return changed
 
 

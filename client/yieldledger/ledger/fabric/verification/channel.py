@@ -26,7 +26,7 @@ from fabric_protos.msp.msp_principal_pb2 import (
 )
 from google.protobuf.message import DecodeError
 
-from yieldledger.ledger.fabric.msp import InvalidError, Msp, Signer, is_same, units_of
+from yieldledger.ledger.fabric.verification.msp import InvalidError, Msp, Signer, is_same, units_of
 from yieldledger_chaincode.context import Reader
 
 MALFORMED = (
@@ -56,11 +56,15 @@ class Channel:
         self.msps: dict[str, Msp] = {}
         self.groups: dict[str, str] = {}
         """Each application organisation's name in the configuration, by MSP id."""
+        self.places: dict[str, list[tuple[str, str]]] = {}
+        """The section and name of each group that defines an organisation, by MSP id."""
         self._known: dict[bytes, Signer] = {}
         for section, organisations in self.config.channel_group.groups.items():
             for group_name, group in organisations.groups.items():
-                if (msp := self._admit(group)) and section == "Application":
-                    self.groups[msp.name] = group_name
+                if msp := self._admit(group):
+                    self.places.setdefault(msp.name, []).append((section, group_name))
+                    if section == "Application":
+                        self.groups[msp.name] = group_name
 
     @staticmethod
     def of(state: Reader) -> "Channel":

@@ -9,7 +9,8 @@ from fabric_protos.gateway.gateway_pb2 import CommitStatusResponse
 from fabric_protos.peer.transaction_pb2 import MVCC_READ_CONFLICT, VALID, TxValidationCode
 
 from yieldledger.ledger.fabric import failures
-from yieldledger.ledger.fabric.peers import Connection, PeerError
+from yieldledger.ledger.fabric.failures import PeerError
+from yieldledger.ledger.fabric.gateway.connection import Connection
 from yieldledger.ledger.replay import refused
 from yieldledger_chaincode.context import Refusal
 from yieldledger_chaincode.contract import Call

@@ -9,7 +9,7 @@ from fabric_protos.msp.identities_pb2 import SerializedIdentity
 from fabric_protos.peer import proposal_pb2 as proposals
 from fabric_protos.peer.chaincode_pb2 import ChaincodeInvocationSpec
 
-from yieldledger.ledger.fabric.transaction import transaction_id
+from yieldledger.ledger.fabric.verification.transaction import transaction_id
 from yieldledger.ledger.identity import Identity
 from yieldledger_chaincode.contract import Call
 from yieldledger_chaincode.service import CHAINCODE

@@ -19,7 +19,8 @@ from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
 
 from yieldledger.ledger.config import Peer
-from yieldledger.ledger.fabric.client import Client
+from yieldledger.ledger.fabric.failures import PeerDownError, PeerError
+from yieldledger.ledger.fabric.gateway.client import Client
 from yieldledger_chaincode.contract import Call
 from yieldledger_chaincode.service import GRPC_OPTIONS
 
@@ -43,20 +44,6 @@ _CONNECTION_FAULTS = {
     "CERTIFICATE_VERIFY_FAILED": "its TLS certificate has expired, or isn't from the given root",
     "Hostname Verification": "its TLS certificate is for another host name",
 }
-
-
-class PeerError(Exception):
-    """A peer didn't do as asked."""
-
-    def __init__(self, peer: Peer, summary: str, causes: list[str] | None = None) -> None:
-        self.peer, self.summary = peer, summary
-        self.causes = causes or [summary]
-        """What each endorser or orderer said, where the peer asked others."""
-        super().__init__(f"{peer.org} at {peer.address}: {'; '.join(dict.fromkeys(self.causes))}")
-
-
-class PeerDownError(PeerError):
-    """No connection, so the peer has said nothing."""
 
 
 class Delivery:
