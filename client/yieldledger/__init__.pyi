@@ -90,6 +90,7 @@ from .progress import watching as watching
 from .quality import Finding as Finding
 from .reading import ReadOptions as ReadOptions
 from .reading import Source as Source
+from .reading import Upload as Upload
 from .reading import attribute_name as attribute_name
 from .records.cells import Change as Change
 from .runs.artifacts import Logged as Logged

@@ -1,4 +1,8 @@
+"""What a quality check reports."""
+
 from msgspec import Struct
+
+from yieldledger.problems import Problem
 
 
 class Finding(Struct, frozen=True):
@@ -11,4 +15,16 @@ class Finding(Struct, frozen=True):
     """None where it concerns all of the zone's years, or static data."""
     attribute: str | None
     message: str
-    """A whole sentence, which names the zone and the year."""
+    """A whole sentence in English, which names the zone and the year."""
+    period: str | None = None
+    """With the zone, the year and the attribute, the cell. None where it is about several."""
+    problem: Problem | None = None
+    """The message as data. Findings that 0.2.0 stored have none."""
+
+    @property
+    def text(self) -> str:
+        """The message in the current language."""
+        return self.problem.text if self.problem else self.message
+
+    def __hash__(self) -> int:
+        return hash((self.code, self.message))

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import msgspec
 
 from yieldledger.errors import InputError
-from yieldledger.records.description import Aggregate, Attribute, Description
+from yieldledger.records.description import Aggregate, Attribute, Description, Origin
 from yieldledger.records.vocabulary import ROLES, role_of, slug
 
 EVERY = "*"
@@ -45,6 +45,8 @@ class ReadOptions(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True)
     season: str | None = None
     producer: str | None = None
     synthetic: bool = False
+    origins: tuple[Origin, ...] = ()
+    """The public files that this one was made from. They replace those that the dataset lists."""
     forget: tuple[Remembered, ...] = ()
 
 
@@ -60,6 +62,7 @@ _NOT_LAYOUT = {
     "aggregates",
     "producer",
     "synthetic",
+    "origins",
     "forget",
 }
 

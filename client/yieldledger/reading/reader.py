@@ -7,6 +7,7 @@ import polars as pl
 from msgspec import structs
 
 from yieldledger.errors import InputError
+from yieldledger.problems import Problem
 from yieldledger.reading import assembly, attributes, keys, parts, roles
 from yieldledger.reading.grid import tidy
 from yieldledger.reading.options import Context, ReadOptions
@@ -32,6 +33,15 @@ class Reading:
     """How the file was read, and what was left out."""
     mentioned_crop: str | None
     """A guess from the file's name, title or headers, where no column or option states the crop."""
+    guesses: tuple[Problem, ...] = ()
+    """What the reader took to be so where the file doesn't say."""
+
+    @property
+    def sample(self) -> list[dict[str, str | float | None]]:
+        """The first, the middle and the last row as they will be signed, with zones by name."""
+        frame = self.table.frame
+        rows = frame[sorted({0, len(frame) // 2, len(frame) - 1})].to_dicts()
+        return [row | {"zone": self.table.names[row["zone"]]} for row in rows]
 
 
 def read(
@@ -128,6 +138,9 @@ def _table(
         context.given.producer or before.producer or (None if known else grid.layout.producer),
         context.given.synthetic or before.synthetic,
         context.layout(known, part),
+        before.months,
+        before.within,
+        context.given.origins or before.origins,
     )
     return Table(frame, assembly.zone_names(frame, blocks), description)
 

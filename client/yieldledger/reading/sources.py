@@ -1,9 +1,10 @@
 """A file, a folder or a frame into grids. A file's format goes by its contents."""
 
+import io
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import polars as pl
 
@@ -23,15 +24,26 @@ class PandasFrame(Protocol):
     def iloc(self) -> Any: ...
 
 
-Source = str | os.PathLike[str] | pl.DataFrame | PandasFrame
+class Upload(NamedTuple):
+    """A file that is not on the disk."""
+
+    name: str
+    content: bytes
+
+
+Source = str | os.PathLike[str] | Upload | pl.DataFrame | PandasFrame
 
 
 def open_source(source: Source, context: Context) -> list[Grid]:
     if isinstance(source, pl.DataFrame):
         return [read_polars(source)]
+    if isinstance(source, Upload):
+        return _open_file(source, context)
     if isinstance(source, str | os.PathLike):
         try:
-            return [grid for path in _files(Path(source)) for grid in _open_file(path, context)]
+            return [
+                grid for path in _files(Path(source)) for grid in _open_file(_loaded(path), context)
+            ]
         except OSError as error:
             raise InputError(f"Can't read {error.filename or source}: {error.strerror}.") from error
     if hasattr(source, "iloc") and hasattr(source, "columns"):
@@ -52,11 +64,15 @@ def _files(path: Path) -> list[Path]:
     return files
 
 
-def _open_file(path: Path, context: Context) -> list[Grid]:
-    source = path.name
-    limits.FILE_BYTES.check(path.stat().st_size, source)
-    with path.open("rb") as file:
-        start = file.peek()
+def _loaded(path: Path) -> Upload:
+    limits.FILE_BYTES.check(path.stat().st_size, path.name)
+    return Upload(path.name, path.read_bytes())
+
+
+def _open_file(upload: Upload, context: Context) -> list[Grid]:
+    source, start = upload
+    limits.FILE_BYTES.check(len(start), source)
+    with io.BytesIO(start) as file:
         if start.startswith(_OLD_EXCEL):
             raise InputError(
                 f"{source} is an .xls workbook, or one with a password.",
@@ -70,4 +86,4 @@ def _open_file(path: Path, context: Context) -> list[Grid]:
             grids = [read_parquet(file.read(), source)]
         else:
             grids = [read_delimited(file, source, context)]
-    return [replace(grid, stem=path.stem) for grid in grids]
+    return [replace(grid, stem=Path(source).stem) for grid in grids]

@@ -18,6 +18,17 @@ class Attribute(Struct, frozen=True, omit_defaults=True):
     """Its cells belong to no year, as soil's do."""
 
 
+class Origin(Struct, frozen=True):
+    """A public file that a dataset was made from."""
+
+    producer: str
+    address: str
+    licence: str
+    retrieved: str
+    """When it was downloaded, in ISO 8601."""
+    sha256: str
+
+
 class Description(Struct, frozen=True, omit_defaults=True):
     """A dataset's attributes, its one crop and season, and where it comes from."""
 
@@ -29,6 +40,11 @@ class Description(Struct, frozen=True, omit_defaults=True):
     synthetic: bool = False
     layout: dict[str, Any] = {}
     """The reading options that its files need, remembered for the next file."""
+    months: str | None = None
+    """The season's first and last month, as `10-03`, where its files' rows run over New Year."""
+    within: dict[str, str] = {}
+    """For a zone's key, the key of the wider zone that holds it, where an export's codes say so."""
+    origins: tuple[Origin, ...] = ()
 
 
 def unsaid(old: Description, new: Description) -> list[str]:
