@@ -72,6 +72,7 @@ from .ledger.fabric.verification.channel import Signed as Signed
 from .ledger.identity import Identity as Identity
 from .ledger.members import Member as Member
 from .ledger.signatures import Signature as Signature
+from .ledger.thefts import is_stolen as is_stolen
 from .ledger.view import View as View
 from .membership.keys import Revocation as Revocation
 from .membership.keys import Rotation as Rotation
@@ -105,7 +106,6 @@ from .runs.artifacts import model_hash as model_hash
 from .runs.publishing import Published as Published
 from .runs.publishing import publish as publish
 from .trust.entries import SignedEntry as SignedEntry
-from .trust.entries import is_stolen as is_stolen
 from .trust.revisions import EVERYTHING as EVERYTHING
 from .workspace import HOME as HOME
 from .workspace import Workspace as Workspace

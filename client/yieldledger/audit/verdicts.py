@@ -7,9 +7,10 @@ from yieldledger.audit.evidence import AuditSource
 from yieldledger.audit.forecasts import ForecastTrace
 from yieldledger.audit.inputs import DatasetRead, DatasetTrace, ZoneYear
 from yieldledger.audit.stores import Stores
+from yieldledger.ledger.thefts import is_stolen
 from yieldledger.ledger.view import View
 from yieldledger.records.cells import label
-from yieldledger.trust.entries import is_stolen, suspect_description
+from yieldledger.trust.entries import suspect_description
 from yieldledger_chaincode.messages import AnyBody, Entry, Forecast, Model, Report, kind_of
 
 _NAMED = 5

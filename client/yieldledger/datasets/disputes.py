@@ -9,10 +9,10 @@ from yieldledger.datasets.dataset import Dataset
 from yieldledger.datasets.notes import read_note, write_note
 from yieldledger.errors import InputError
 from yieldledger.ledger.signatures import Signature
+from yieldledger.ledger.thefts import is_stolen
 from yieldledger.ledger.view import View
 from yieldledger.records.cells import label
 from yieldledger.records.zones import zone_key
-from yieldledger.trust.entries import is_stolen
 from yieldledger.trust.revisions import REPLACING, revisions_of
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.messages import Answer, Dispute, Entry, RecordName

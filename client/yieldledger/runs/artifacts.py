@@ -13,9 +13,10 @@ import msgspec
 
 from yieldledger.errors import VerificationError
 from yieldledger.ledger.lookup import find_model
+from yieldledger.ledger.thefts import is_stolen
 from yieldledger.ledger.view import View
 from yieldledger.storage.sealed import SealedStore
-from yieldledger.trust.entries import is_stolen, suspect_versions
+from yieldledger.trust.entries import suspect_versions
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.entries import B
 from yieldledger_chaincode.messages import (

@@ -6,9 +6,9 @@ from pathlib import Path
 from yieldledger.errors import InputError
 from yieldledger.ledger.lookup import look_up
 from yieldledger.ledger.signatures import Signature
+from yieldledger.ledger.thefts import is_stolen
 from yieldledger.ledger.view import View
 from yieldledger.runs.artifacts import require_unstolen
-from yieldledger.trust.entries import is_stolen
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.entries import official_slot
 from yieldledger_chaincode.messages import Entry, Forecast, Model, Publication, Report

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from yieldledger.ledger.signatures import Signature
+from yieldledger.ledger.thefts import is_stolen
 from yieldledger.ledger.view import View
 from yieldledger_chaincode.entries import keys_subject
 from yieldledger_chaincode.messages import AnyBody, Entry, Input, Theft, Version, kind_of
@@ -24,14 +25,6 @@ class SignedEntry:
     def __str__(self) -> str:
         signature = " ".join(str(self.signature).split())  # A signer chooses its own name.
         return f"{signature}, KEY REPORTED STOLEN" if self.stolen_key else signature
-
-
-def is_stolen(view: View, entry: Entry[AnyBody]) -> bool:
-    """Whether an entry's organisation has reported that a thief held the key that signed it."""
-    return any(
-        theft.body.signing_key == entry.signing_key and theft.body.height <= view.height_of(entry)
-        for theft in view.all(Theft, keys_subject(entry.org))
-    )
 
 
 def suspect_versions(view: View, dataset: str) -> set[int]:
