@@ -1,0 +1,1 @@
+"""The season's outlook: every crop of a recipe, in one bulletin."""
