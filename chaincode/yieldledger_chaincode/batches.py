@@ -18,6 +18,7 @@ from yieldledger_chaincode.entries import (
 from yieldledger_chaincode.messages import (
     Batch,
     Entry,
+    Heading,
     Page,
     PageSummary,
     RecordSeal,
@@ -55,25 +56,34 @@ def commit_batch(context: Context, batch: Batch) -> Entry[Version]:
     if batch.records:
         pages.append(stage_page(context, Page(dataset, batch.records)))
     if any(before.last >= after.first for before, after in pairwise(pages)):
-        raise Refusal("malformed", "pages overlap or are out of order")
+        raise Refusal.of("page-order")
     if heading.reason is None and {kind for page in pages for kind in page.kinds} != {"extend"}:
-        raise Refusal("malformed", "a batch that does more than add cells needs a reason")
+        raise Refusal.of("no-reason")
 
     parent = entries.get(Version, heading.parent).body if heading.parent else None
-    if parent and (parent.heading.ledger, parent.heading.key) != (heading.ledger, heading.key):
-        raise Refusal("malformed", "a batch keeps the ledger and the key of its parent")
+    if parent:
+        _check_succession(parent.heading, heading, batch.rules)
     number = parent.number + 1 if parent else 1
-    entry = add(context, dataset, Version(heading, number, pages), version_key(dataset, number))
+    version = Version(heading, number, pages, rules=batch.rules)
+    entry = add(context, dataset, version, version_key(dataset, number))
     advance(context, latest_key(Version, dataset), heading.parent, entry)
     return entry
 
 
+def _check_succession(parent: Heading, heading: Heading, rules: int) -> None:
+    """From version 2 of the rules a private dataset may change its key, to shut a reader out."""
+    if parent.ledger != heading.ledger or (rules < 2 and parent.key != heading.key):
+        raise Refusal.of("other-key")
+    if (parent.key is None) != (heading.key is None):
+        raise Refusal.of("privacy")
+
+
 def _check_records(records: list[RecordSeal]) -> None:
     if not records:
-        raise Refusal("malformed", "a page needs a record")
+        raise Refusal.of("empty-page")
     if any(a >= b for a, b in pairwise(place(r.zone, r.year) for r in records)):
-        raise Refusal("malformed", "records must be distinct, and sorted by year and then zone")
+        raise Refusal.of("record-order")
     for record in records:
         # Reaffirming repeats a record as it stands, withdrawn or not.
         if record.kind != "reaffirm" and (record.seal is None) != (record.kind == "withdraw"):
-            raise Refusal("malformed", f"{record.zone} {record.year}: only withdrawals lack a seal")
+            raise Refusal.of("no-seal", record=f"{record.zone} {record.year}")

@@ -1,12 +1,19 @@
-"""The contract's one door. A Fabric peer, the embedded ledger and an audit all come through it."""
+"""The contract's one door. A Fabric peer, the embedded ledger and an audit all come through it.
+
+Every write names the version of the rules that judges it, and a released version never changes, so
+old blocks replay for good. To change the rules, raise `messages.RULES`. Then give a new function
+that number as `since`, and put a change to an old one behind a test of its message's `rules`.
+"""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
-from yieldledger_chaincode import batches, doubts, messages, queries, runs
-from yieldledger_chaincode.context import Context, Refusal
+from yieldledger_chaincode import batches, disputes, messages, queries, runs, sharing
+from yieldledger_chaincode.context import Context, Refusal, UnknownRules
+
+T = TypeVar("T")
 
 ARGUMENT_BYTES = 4 * 2**20
 
@@ -14,6 +21,8 @@ ARGUMENT_BYTES = 4 * 2**20
 class Function(NamedTuple):
     argument: type[messages.Part]
     run: Callable[[Context, Any], object]
+    since: int = 1
+    """The version of the rules that brought it."""
 
 
 WRITES = {
@@ -23,9 +32,11 @@ WRITES = {
     "LogForecast": Function(messages.Forecast, runs.log_forecast),
     "LogReport": Function(messages.Report, runs.log_report),
     "Publish": Function(messages.Publication, runs.publish),
-    "OpenDispute": Function(messages.Dispute, doubts.open_dispute),
-    "AnswerDispute": Function(messages.Answer, doubts.answer_dispute),
-    "ReportTheft": Function(messages.Theft, doubts.report_theft),
+    "OpenDispute": Function(messages.Dispute, disputes.open_dispute),
+    "AnswerDispute": Function(messages.Answer, disputes.answer_dispute),
+    "ReportTheft": Function(messages.Theft, disputes.report_theft),
+    "SetGrant": Function(messages.Grant, sharing.set_grant, since=2),
+    "Announce": Function(messages.Announcement, sharing.announce, since=2),
 }
 
 QUERIES = {
@@ -34,6 +45,7 @@ QUERIES = {
     "GetEntry": Function(queries.EntryId, queries.get_entry),
     "GetPage": Function(queries.PageName, queries.get_page),
     "GetRecord": Function(queries.RecordFilter, queries.get_record),
+    "GetRules": Function(queries.Nothing, queries.get_rules),
 }
 
 
@@ -51,23 +63,31 @@ class Call(NamedTuple):
 
 
 class _Rules(msgspec.Struct):
-    rules: int
+    rules: int = 0
 
 
 def invoke(context: Context, function: str, argument: bytes) -> bytes:
     """Run one function and return its JSON. After a `Refusal`, the host must keep no write."""
-    called = WRITES.get(function) or QUERIES.get(function)
-    if called is None:
-        raise Refusal("malformed", f"the contract has no function {function!r}")
     if len(argument) > ARGUMENT_BYTES:
-        raise Refusal("malformed", f"the argument is over {ARGUMENT_BYTES} bytes")
+        raise Refusal.of("too-large", limit=ARGUMENT_BYTES)
+    called = QUERIES.get(function) or _writing(function, argument)
+    return messages.encode(called.run(context, _decode(argument, called.argument)))
+
+
+def _writing(function: str, argument: bytes) -> Function:
+    """The version comes first: under later rules, a function that we lack may be a proper one."""
+    rules = _decode(argument, _Rules).rules
+    if rules > messages.RULES:
+        raise UnknownRules(rules)
+    if function not in WRITES:
+        raise Refusal.of("no-function", function=repr(function))
+    if rules < WRITES[function].since:
+        raise Refusal.of("early-rules", function=function, since=WRITES[function].since)
+    return WRITES[function]
+
+
+def _decode(argument: bytes, kind: type[T]) -> T:
     try:
-        if (
-            function in WRITES
-            and msgspec.json.decode(argument, type=_Rules).rules != messages.RULES
-        ):
-            raise Refusal("malformed", f"this release knows version {messages.RULES} of the rules")
-        message = msgspec.json.decode(argument, type=called.argument)
+        return msgspec.json.decode(argument, type=kind)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise Refusal("malformed", str(error)) from error
-    return messages.encode(called.run(context, message))

@@ -58,13 +58,18 @@ def latest_key(kind: type[Body], subject: str, slot: str = "") -> str:
 
 
 def keys_subject(org: str) -> str:
-    """The subject of an organisation's reports of stolen keys."""
+    """The subject of an organisation's announcements, and of its reports of stolen keys."""
     return f"{org}/keys"
 
 
 def official_slot(model: Model, year: int) -> str:
     """Forecasts of one target, year and cut-off compete to be an organisation's official one."""
     return f"{model.target.dataset}/{year}/{model.until or ''}/{model.target.attribute}"
+
+
+def grant_slot(of: str, reader: str) -> str:
+    """A dataset and a model may have the same name."""
+    return f"{of}/{reader}"
 
 
 class Entries:
@@ -80,12 +85,15 @@ class Entries:
     def get(self, kind: type[B], id: str) -> Entry[B]:
         entry = self.find(id)
         if entry is None or not isinstance(entry.body, kind):
-            raise Refusal("unknown", f"no {kind_of(kind)} {id} is on the ledger")
+            raise Refusal.of("absent", what=f"{kind_of(kind)} {id}")
         return entry  # type: ignore[return-value]
 
     def latest(self, kind: type[B], subject: str, slot: str = "") -> Entry[B] | None:
         id = self.state.get(latest_key(kind, subject, slot))
         return self.get(kind, id.decode()) if id else None
+
+    def exists(self, kind: type[B], subject: str) -> bool:
+        return self.state.get(latest_key(kind, subject)) is not None
 
     def all(self, kind: type[B], subject: str | None = None) -> Iterator[Entry[B]]:
         """Yield the entries of a kind in key order, which for versions is their own order."""
@@ -119,7 +127,7 @@ class Entries:
     def _need(self, key: str, what: str | None = None) -> bytes:
         value = self.state.get(key)
         if value is None:
-            raise Refusal("unknown", f"no {what or key} is on the ledger")
+            raise Refusal.of("absent", what=what or key)
         return value
 
 
@@ -142,11 +150,11 @@ def advance(context: Context, key: str, expected: str | None, entry: Entry[AnyBo
     if current == entry.id.encode():
         return  # A copy that was sent before a crash got there first.
     if (current.decode() if current else None) != expected:
-        raise Refusal("conflict", f"{entry.subject} has changed since this was prepared")
+        raise Refusal.of("moved", subject=entry.subject)
     context.state.put(key, entry.id.encode())
 
 
 def require_owner(context: Context, subject: str) -> None:
     owner = subject.partition("/")[0]
     if context.caller.org != owner:
-        raise Refusal("forbidden", f"{subject} belongs to {owner}, not to {context.caller.org}")
+        raise Refusal.of("not-owner", subject=subject, owner=owner, org=context.caller.org)

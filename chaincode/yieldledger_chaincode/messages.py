@@ -11,7 +11,8 @@ from typing import Annotated, Generic, Literal, TypeVar
 import msgspec
 from msgspec import UNSET, Meta, Struct, UnsetType
 
-RULES = 1
+RULES = 2
+"""The newest version of the rules. `contract` says how they change."""
 PAGE_RECORDS = 2_500
 BATCH_PAGES = 2_000
 AWAITED = 100
@@ -21,6 +22,7 @@ NAME = "[a-z0-9][a-z0-9_-]{0,99}"
 LABEL = r"[^\x00-\x1f]{1,200}"
 
 Hash = Annotated[str, Meta(pattern=r"\A[0-9a-f]{64}\Z")]
+Org = Annotated[str, Meta(pattern=rf"\A{ORG}\Z")]
 Name = Annotated[str, Meta(pattern=rf"\A{NAME}\Z")]
 Dataset = Annotated[str, Meta(pattern=rf"\A{ORG}/{NAME}\Z")]
 Label = Annotated[str, Meta(pattern=rf"\A{LABEL}\Z")]
@@ -56,7 +58,8 @@ class Part(Struct, frozen=True, forbid_unknown_fields=True):
 class Message(Part, frozen=True, kw_only=True):
     """The argument of a writing transaction."""
 
-    rules: int = RULES
+    rules: int = 1
+    """The version of the rules that judges it: the oldest that allows it."""
 
 
 class Body(Message, frozen=True, tag_field="kind", tag=str.lower):
@@ -96,7 +99,7 @@ class Heading(Part, frozen=True):
     dataset: Dataset
     parent: Hash | None
     key: Hash | None
-    """The fingerprint of the dataset's key. A public dataset has none."""
+    """The fingerprint of the key that seals this batch. A public dataset has none."""
     manifest: Hash
     """The seal of the stored object that describes the batch and names its cells."""
     reason: Hash | None = None
@@ -224,7 +227,44 @@ class Theft(Body, frozen=True):
     note: Note
 
 
-AnyBody = Version | Model | Forecast | Report | Publication | Dispute | Answer | Theft
+Shareable = Literal["dataset", "model"]
+Access = Literal["none", "read", "publish"]
+"""What a reader may do. `publish` is to read, and to show raw values in what it hands on."""
+
+
+class Grant(Body, frozen=True, kw_only=True):
+    """Sets what one organisation may do with another's dataset or model, from now on."""
+
+    of: Shareable
+    name: Dataset
+    reader: Org
+    access: Access
+    previous: Hash | None
+    """The grant that this one replaces."""
+    rules: int = 2
+
+
+class Announcement(Body, frozen=True, kw_only=True):
+    """A signer's word on the key to encrypt for it with, and on where its organisation's store is.
+
+    `signature` is the signer's, over this body with an empty signature.
+    """
+
+    ledger: Hash
+    height: Count
+    """The ledger's height when it was signed, so that an old one can't be relayed as news."""
+    org: Org
+    encryption_key: Hash
+    """An X25519 public key."""
+    store: Annotated[str, Meta(pattern=r"\A[^\x00-\x1f]{1,1000}\Z")] | None
+    certificate: Annotated[str, Meta(max_length=16_384)]
+    signature: Annotated[str, Meta(pattern=r"\A([0-9a-f]{2}){0,256}\Z")]
+    rules: int = 2
+
+
+AnyBody = (
+    Version | Model | Forecast | Report | Publication | Dispute | Answer | Theft | Grant | Announcement
+)
 B_co = TypeVar("B_co", bound=AnyBody, covariant=True)
 
 

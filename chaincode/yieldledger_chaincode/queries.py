@@ -8,6 +8,7 @@ from msgspec.json import decode
 from yieldledger_chaincode.context import Context, Refusal
 from yieldledger_chaincode.entries import Entries, entries_prefix, latest_prefix
 from yieldledger_chaincode.messages import (
+    RULES,
     AnyBody,
     Dataset,
     Entry,
@@ -27,7 +28,7 @@ class Paged(Part, frozen=True, kw_only=True):
 
 class EntryFilter(Paged, frozen=True):
     kind: Literal[
-        "version", "model", "forecast", "report", "publication", "dispute", "answer", "theft"
+        "version", "model", "forecast", "report", "publication", "dispute", "answer", "theft", "grant", "announcement"
     ]
     subject: Dataset | None = None
 
@@ -47,6 +48,14 @@ class PageName(Part, frozen=True):
     hash: Hash
 
 
+class Nothing(Part, frozen=True):
+    pass
+
+
+def get_rules(context: Context, _: Nothing) -> dict[str, int]:
+    return {"rules": RULES}
+
+
 def list_datasets(context: Context, paged: Paged) -> dict[str, object]:
     prefix = latest_prefix(Version)
     found, following = _scan(context, prefix, paged)
@@ -62,7 +71,7 @@ def list_entries(context: Context, wanted: EntryFilter) -> dict[str, object]:
 def get_entry(context: Context, wanted: EntryId) -> Entry[AnyBody]:
     entry = Entries(context.state).find(wanted.id)
     if entry is None:
-        raise Refusal("unknown", f"no entry {wanted.id} is on the ledger")
+        raise Refusal.of("absent", what=f"entry {wanted.id}")
     return entry
 
 

@@ -15,7 +15,7 @@ from yieldledger_chaincode.messages import Entry, Forecast, Input, Model, Public
 def log_model(context: Context, model: Model) -> Entry[Model]:
     cited = _cited_datasets(context, model.inputs)
     if not {model.target.dataset, *(record.dataset for record in model.exclusions)} <= cited:
-        raise Refusal("malformed", "a model's target and exclusions must be among its inputs")
+        raise Refusal.of("uncited")
     entry = add(context, f"{context.caller.org}/{model.name}", model)
     advance(context, latest_key(Model, entry.subject), model.previous, entry)
     return entry
@@ -44,10 +44,10 @@ def publish(context: Context, publication: Publication) -> Entry[Publication]:
 def _cited_datasets(context: Context, inputs: list[Input]) -> set[str]:
     for cited in inputs:
         if Entries(context.state).version(cited.dataset, cited.version).id != cited.batch:
-            raise Refusal(
-                "unknown", f"version {cited.version} of {cited.dataset} is not batch {cited.batch}"
+            raise Refusal.of(
+                "other-batch", version=cited.version, dataset=cited.dataset, batch=cited.batch
             )
     datasets = {cited.dataset for cited in inputs}
     if len(datasets) < len(inputs):
-        raise Refusal("malformed", "a dataset is cited twice")
+        raise Refusal.of("cited-twice")
     return datasets

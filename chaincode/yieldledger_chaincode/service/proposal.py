@@ -18,11 +18,11 @@ def run(header: Header, payload: bytes, state: State) -> bytes:
     called = ChaincodeHeaderExtension.FromString(channel.extension).chaincode_id.name
     if called != CHAINCODE:
         # A call from other chaincode leaves its arguments out of the block, beyond any replay.
-        raise Refusal("forbidden", f"the contract is called directly as {CHAINCODE}, not {called}")
+        raise Refusal.of("indirect", chaincode=CHAINCODE, called=called)
     invocation = ChaincodeProposalPayload.FromString(payload).input
     arguments = ChaincodeInvocationSpec.FromString(invocation).chaincode_spec.input.args
     if len(arguments) != 2:
-        raise Refusal("malformed", "a call is a function's name and one JSON argument")
+        raise Refusal.of("one-argument")
     caller = _caller(SignatureHeader.FromString(header.signature_header).creator)
     context = Context(state, caller, channel.timestamp.seconds)
     return invoke(context, arguments[0].decode(errors="replace"), arguments[1])

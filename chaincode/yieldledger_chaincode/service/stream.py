@@ -15,7 +15,8 @@ from fabric_protos.peer.chaincode_shim_pb2 import ChaincodeMessage as Message
 from fabric_protos.peer.proposal_pb2 import Proposal
 from fabric_protos.peer.proposal_response_pb2 import Response
 
-from yieldledger_chaincode.context import Refusal
+from yieldledger_chaincode.context import Refusal, UnknownRules
+from yieldledger_chaincode.messages import RULES
 from yieldledger_chaincode.service.proposal import run
 
 _LAST_CHARACTER = "\U0010ffff"
@@ -105,6 +106,8 @@ class Stream:
             response = Response(status=200, payload=result)
         except Refusal as refusal:
             response = Response(status=400, message=str(refusal)[:_MESSAGE_LENGTH])
+        except UnknownRules:
+            response = Response(status=400, message=str(Refusal.of("newer-rules", known=RULES)))
         except Exception as error:
             logging.exception("Transaction %s failed", message.txid)
             response = Response(status=500, message=repr(error)[:_MESSAGE_LENGTH])

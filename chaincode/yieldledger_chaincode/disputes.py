@@ -1,4 +1,4 @@
-"""Rules for doubting certified records: disputes, their answers, and stolen keys."""
+"""Rules for disputes, their answers, and reports of stolen keys."""
 
 from yieldledger_chaincode.context import Context, Refusal
 from yieldledger_chaincode.entries import Entries, add, keys_subject, require_owner
@@ -10,10 +10,8 @@ def open_dispute(context: Context, dispute: Dispute) -> Entry[Dispute]:
     entries, record = Entries(context.state), dispute.record
     version = entries.version(record.dataset, dispute.version).body
     if entries.record(version, record.zone, record.year) is None:
-        raise Refusal(
-            "unknown",
-            f"version {version.number} of {record.dataset} has no {record.zone} {record.year}",
-        )
+        named = f"{record.zone} {record.year}"
+        raise Refusal.of("no-record", version=version.number, dataset=record.dataset, record=named)
     return add(context, record.dataset, dispute)
 
 
