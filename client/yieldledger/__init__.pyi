@@ -56,8 +56,10 @@ from .datasets.verify import verify as verify
 from .errors import ConflictError as ConflictError
 from .errors import DatasetKeyError as DatasetKeyError
 from .errors import InputError as InputError
+from .errors import NoGrantError as NoGrantError
 from .errors import RefusedError as RefusedError
 from .errors import UnreachableError as UnreachableError
+from .errors import UpgradeError as UpgradeError
 from .errors import VerificationError as VerificationError
 from .errors import YieldLedgerError as YieldLedgerError
 from .ledger.config import FabricConfig as FabricConfig

@@ -19,7 +19,6 @@ from yieldledger.ledger.checkpoint import Checkpoint
 from yieldledger.ledger.config import EmbeddedConfig
 from yieldledger.progress import track
 from yieldledger.storage.files import PRIVATE, create, read_file, reading, sync, writing
-from yieldledger.storage.stores import locate
 from yieldledger.workspace import HOME, Workspace
 from yieldledger.workspace.founding import new_home
 from yieldledger_chaincode.messages import encode
@@ -169,7 +168,7 @@ def _under(folder: Path, prefix: str) -> dict[str, Path]:
 
 def _own_store(workspace: Workspace) -> str:
     config = workspace.config
-    return locate(config.stores.get(config.org, config.store), workspace.home)
+    return config.store_of(config.org)
 
 
 def _notes(workspace: Workspace) -> list[str]:
@@ -181,7 +180,7 @@ def _notes(workspace: Workspace) -> list[str]:
             f"The store is {place}. The backup has {workspace.org}'s part of it, which a restore"
             f" leaves in {HOME}/{_STORE} for you to copy back if that folder is lost."
         )
-    if isinstance(ledger, EmbeddedConfig) and ledger.path != _LEDGER:
+    if isinstance(ledger, EmbeddedConfig) and Path(ledger.path) != workspace.home / _LEDGER:
         notes.append(
             f"The ledger is {ledger.path}. A restore leaves a copy in {HOME}/{_LEDGER}, and goes"
             " on using the original."

@@ -42,10 +42,20 @@ class DatasetKeyError(VerificationError):
     """A dataset's key is missing or wrong, so its seals say nothing either way."""
 
 
+class NoGrantError(DatasetKeyError):
+    """This member isn't meant to read something. Nothing is wrong with it."""
+
+    exit_code = 2
+
+
 class InputError(YieldLedgerError):
     """A file, an option or a request that can't be used as it is."""
 
     exit_code = 2
+
+
+class UpgradeError(InputError):
+    """A ledger or a file comes from a later release."""
 
 
 class RefusedError(InputError):

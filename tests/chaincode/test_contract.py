@@ -7,9 +7,9 @@ import pytest
 import rfc8785
 
 from yieldledger.ledger.replay import Draft
-from yieldledger_chaincode.context import Caller, Context, Refusal
+from yieldledger_chaincode.context import Caller, Context, Refusal, UnknownRules
 from yieldledger_chaincode.contract import ARGUMENT_BYTES, invoke
-from yieldledger_chaincode.messages import PAGE_RECORDS
+from yieldledger_chaincode.messages import PAGE_RECORDS, RULES
 
 HASH, OTHER = "a" * 64, "b" * 64
 NOTE = {"key": HASH, "seal": HASH}
@@ -32,10 +32,16 @@ class Host(dict):
     def stage(self, records):
         return self.write("StagePage", dataset="stats/millet", records=records)["hash"]
 
-    def commit(self, records, staged=(), org="stats", **heading):
+    def commit(self, records, staged=(), org="stats", rules=1, **heading):
         usual = {"ledger": HASH, "dataset": "stats/millet", "parent": None, "key": HASH}
         heading = {**usual, "manifest": HASH, **heading}
-        return self.write("CommitBatch", org, heading=heading, staged=staged, records=records)
+        return self.write(
+            "CommitBatch", org, rules=rules, heading=heading, staged=staged, records=records
+        )
+
+    def grant(self, org="stats", **fields):
+        usual = {"rules": 2, "of": "dataset", "name": "stats/millet", "reader": "research"}
+        return self.write("SetGrant", org, **usual | {"access": "read", "previous": None} | fields)
 
     def model(self, version, org="research", **fields):
         usual = {
@@ -172,7 +178,7 @@ def test_malformed_records_are_refused(host, records):
 
 @pytest.mark.parametrize(
     "argument",
-    [b"", b"[]", b"\xff", b'{"rules": 2}', b"{}", b'{"rules": 1, "x": ' + b"[" * 10**5],
+    [b"", b"[]", b"\xff", b'{"rules": 0}', b"{}", b'{"rules": 1, "x": ' + b"[" * 10**5],
     ids=range(6),
 )
 def test_malformed_arguments_are_refused(host, argument):
@@ -184,7 +190,7 @@ def test_oversized_arguments_and_unknown_functions_are_refused(host):
     with refusal("malformed", "over"):
         host.call("StagePage", b" " * (ARGUMENT_BYTES + 1))
     with refusal("malformed", "no function"):
-        host.call("Delete", {})
+        host.write("Delete")
 
 
 def test_pages_must_be_staged_and_must_not_overlap(host):
@@ -276,3 +282,42 @@ def test_listings_come_in_pages(host):
     assert numbers == [[1, 2], [3, 4], [5]]
     assert host.call("ListDatasets", {})["items"] == [{"dataset": "stats/millet", "head": parent}]
     assert host.call("GetEntry", {"id": parent})["body"]["number"] == 5
+
+
+@pytest.mark.parametrize("function", ["StagePage", "AFunctionOfTheFuture"])
+def test_a_write_under_later_rules_is_neither_taken_nor_refused(host, function):
+    with pytest.raises(UnknownRules):
+        host.write(function, rules=RULES + 1)
+    assert host.call("GetRules", {}) == {"rules": RULES}
+
+
+def test_a_change_to_the_rules_binds_only_writes_that_name_it(host):
+    first = host.commit([record("a")])["id"]
+    with refusal("malformed", "keeps the ledger and the key"):
+        host.commit([record("b")], parent=first, key=OTHER)
+    with refusal("malformed", "needs version 2"):
+        host.grant(rules=1)
+    with refusal("malformed", "stays private"):
+        host.commit([record("b")], parent=first, key=None, rules=2)
+    second = host.commit([record("b")], parent=first, key=OTHER, rules=2)
+    third = host.commit([record("c")], parent=second["id"], key=OTHER)
+    assert [entry["body"]["rules"] for entry in (second, third)] == [2, 1]
+
+
+def test_only_an_owner_grants_and_each_grant_replaces_the_last(host):
+    with refusal("unknown", "dataset stats/millet"):
+        host.grant()
+    host.commit([record("a")])
+    with refusal("unknown", "model stats/millet"):
+        host.grant(of="model")
+    with refusal("forbidden", "belongs to stats"):
+        host.grant("research")
+    with refusal("malformed", "needs no grant"):
+        host.grant(reader="stats")
+    given = host.grant()
+    with refusal("conflict"):
+        host.grant(access="none")
+    host.grant(access="none", previous=given["id"])
+    with refusal("conflict"):  # The first grant, sent again, doesn't bring itself back.
+        host.grant()
+    assert len(host.call("ListEntries", {"kind": "grant"})["items"]) == 2

@@ -1,5 +1,6 @@
 """One interface over both ledgers."""
 
+import threading
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Protocol
@@ -33,7 +34,7 @@ class Backend(Protocol):
     def submit(self, calls: Sequence[Call]) -> None:
         """Commit calls that don't depend on each other, in any order.
 
-        Raises `RefusedError` or `ConflictError` (see `replay.refused`), or `UnreachableError`.
+        Raises `RefusedError` or `ConflictError` (see `refusals.refused`), or `UnreachableError`.
         """
 
     def change_membership(self, change: AddMember | Revoke, authority: Identity) -> None:
@@ -41,14 +42,28 @@ class Backend(Protocol):
 
 
 class Ledger:
-    """Writes through a backend, and reads only what it has checked itself."""
+    """Writes through a backend, and reads only what it has checked itself.
+
+    Threads may share it: they take turns at the backend.
+    """
 
     def __init__(self, backend: Backend, org: str, checkpoint_file: Path) -> None:
         self.backend = backend
         self._org, self._checkpoint_file = org, checkpoint_file
+        self._turn = threading.RLock()
+
+    def close(self) -> None:
+        with self._turn:
+            self.backend.journal.close()
+            self.backend.log.close()
 
     def submit(self, *messages: Message) -> None:
-        self.backend.submit([Call.of(message) for message in messages])
+        with self._turn:
+            self.backend.submit([Call.of(message) for message in messages])
+
+    def change_membership(self, change: AddMember | Revoke, authority: Identity) -> None:
+        with self._turn:
+            self.backend.change_membership(change, authority)
 
     def add(self, body: B, view: View) -> tuple[Entry[B], View]:
         """Put an entry on the ledger, unless `view` has it. Return it, and a view that has it."""
@@ -57,28 +72,29 @@ class Ledger:
             self.submit(body)
             view = self.view()
             if view.find(id) is None:  # That it was committed is only a peer's word.
-                raise VerificationError(
-                    f"The ledger acknowledged entry {id}, but its blocks lack it."
-                )
+                raise VerificationError("entry-not-committed", id=id)
         return view.get(type(body), id), view
 
     def view(self, height: int | None = None) -> View:
         """Check what is new, and that it extends what this workspace saw last."""
-        seen = self._seen()
-        self.backend.refresh()
-        journal = self._follow(seen)
-        if journal.height > seen.height:
-            self._remember(journal)
-        return View(journal, height)
+        with self._turn:
+            seen = self._seen()
+            self.backend.refresh()
+            journal = self._follow(seen)
+            if journal.height > seen.height:
+                self._remember(journal)
+            return View(journal, height)
 
     def local_view(self) -> View:
         """Check the blocks that are here already. It asks no peer, so it may be out of date."""
-        return View(self._follow(self._seen()))
+        with self._turn:
+            return View(self._follow(self._seen()))
 
     def adopt(self, known: Checkpoint | None) -> None:
         """Start a workspace's memory of the ledger. Without `known`, trust what it shows now."""
-        self.backend.refresh()
-        self._remember(self._follow(known))
+        with self._turn:
+            self.backend.refresh()
+            self._remember(self._follow(known))
 
     def members(self, view: View) -> list[Member]:
         return self.backend.blocks.members(view.state)
@@ -97,7 +113,4 @@ class Ledger:
         try:
             return Checkpoint.parse(self._checkpoint_file.read_text())
         except (OSError, ValueError, InputError) as error:
-            raise VerificationError(
-                f"{self._checkpoint_file} is missing or damaged.",
-                "Put the checkpoint from your latest receipt in it.",
-            ) from error
+            raise VerificationError("checkpoint-file-damaged", file=self._checkpoint_file) from error

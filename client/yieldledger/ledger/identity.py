@@ -65,11 +65,11 @@ class Identity:
             certificate = x509.load_pem_x509_certificate(pem)
             key = serialization.load_pem_private_key(pem, password=None)
         except (ValueError, TypeError) as error:
-            raise InputError(f"{source} doesn't hold a certificate and a plain key.") from error
+            raise InputError("not-an-identity", file=source) from error
         if not isinstance(key, ec.EllipticCurvePrivateKey):
-            raise InputError(f"The key in {source} isn't an ECDSA key.")
+            raise InputError("key-not-ecdsa", file=source)
         if key.public_key() != certificate.public_key():
-            raise InputError(f"The key in {source} doesn't belong to the certificate.")
+            raise InputError("key-of-another-certificate", file=source)
         return cls(certificate, key)
 
     @classmethod
@@ -100,7 +100,7 @@ def read_certificate(path: Path) -> x509.Certificate:
     try:
         return x509.load_pem_x509_certificate(read_file(path))
     except (ValueError, x509.InvalidVersion) as error:
-        raise InputError(f"{path} doesn't hold a PEM certificate.") from error
+        raise InputError("no-certificate-in-file", file=path) from error
 
 
 def fingerprint(certificate: x509.Certificate) -> str:

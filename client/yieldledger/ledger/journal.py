@@ -7,14 +7,21 @@ topic against that, its value against the topic, and the block that wrote it aga
 
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
+from functools import wraps
 from pathlib import Path
-from typing import NamedTuple
+from typing import Concatenate, NamedTuple, ParamSpec, TypeVar
 
-from yieldledger.errors import VerificationError
+from yieldledger.errors import UpgradeError, VerificationError, YieldLedgerError
 from yieldledger.ledger.checkpoint import Checkpoint
 from yieldledger.ledger.database import Database
 from yieldledger.ledger.log import BlockLog
+from yieldledger.problems import Problem
 from yieldledger.progress import track
+from yieldledger_chaincode.context import UnknownRules
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 _SCHEMA = [
     "TABLE IF NOT EXISTS writes (topic TEXT, key TEXT, block INT, tx INT, hash TEXT, value BLOB)",
@@ -35,9 +42,22 @@ class _Write(NamedTuple):
     row: int
 
 
+def _exclusive(
+    method: Callable[Concatenate["Journal", P], T],
+) -> Callable[Concatenate["Journal", P], T]:
+    """Let one thread in at a time. The log's own mutex serves, so no two locks can deadlock."""
+
+    @wraps(method)
+    def alone(self: "Journal", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        with self._log.mutex:
+            return method(self, *args, **kwargs)
+
+    return alone
+
+
 class Journal:
     def __init__(self, path: Path, log: BlockLog) -> None:
-        self._db = Database(path, _SCHEMA, "Delete it: it is rebuilt from the ledger's blocks.")
+        self._db = Database(path, _SCHEMA, "journal-damaged")
         self._log = log
         self.height = 0
         """The number of blocks applied, and so the number of the one being applied."""
@@ -45,25 +65,19 @@ class Journal:
         self._topics: dict[str, dict[str, list[_Write]]] = {}
         self._intact: set[int] = set()
 
-    def follow(self, apply: Apply) -> None:
-        """Catch up with the log, keeping all of its new blocks or none."""
-        with self._db.locked():
-            self._open()
-            start, end = self.height, self._log.height()
-            if end < start:
-                raise self._log.damaged(f"its tail is cut off, at {end} of {start} blocks")
-            if start:
-                self.check_block(0)
-                self.check_block(start - 1)
-            new = range(start, end)
-            for number in track(new, "Checking blocks", least=50):
-                content = self._log.block(number)
-                self._intact.add(number)
-                self.put(_block_key(number), f"{apply(content, self)} {_sha(content)}".encode())
-                self.height += 1
-            if new:
-                self._db.execute("DELETE FROM root")
-                self._db.execute("INSERT INTO root VALUES (?, ?)", self.height, self._root())
+    def close(self) -> None:
+        self._db.close()
+
+    @_exclusive
+    def follow(self, apply: Apply, until: int | None = None) -> None:
+        """Catch up with the log, or with a height of it, keeping all of the new blocks or none."""
+        try:
+            with self._db.locked():
+                self._apply(apply, until)
+        except BaseException:
+            with suppress(YieldLedgerError):
+                self._open()  # Views that are in use must not see what was rolled back.
+            raise
 
     def kept(self) -> int:
         """Return how many blocks the file holds as checked, even after `follow` has failed."""
@@ -74,28 +88,34 @@ class Journal:
         """The hash of the last block applied."""
         return self._block(self.height - 1)[0] if self.height else None
 
+    @_exclusive
     def checkpoint(self, height: int) -> Checkpoint:
         return Checkpoint(self._block(0)[0], height, self._block(height - 1)[0])
 
+    @_exclusive
     def require(self, known: Checkpoint) -> None:
         """Refuse a chain that doesn't extend a checkpoint."""
+        checkpoint = str(known)
         if self.height and (ledger := self._block(0)[0]) != known.ledger:
-            problem = f"This is another ledger: its id is {ledger}, not {known.ledger}."
-        elif self.height < known.height:
-            problem = f"The ledger's tail is cut off, at {self.height} of {known.height} blocks."
-        elif self.checkpoint(known.height) != known:
-            problem = f"The ledger's history has forked at or before height {known.height}."
-        else:
-            return
-        raise VerificationError(problem, f"It doesn't extend the checkpoint {known}.")
+            raise VerificationError(
+                "another-ledger", ledger=ledger, known=known.ledger, checkpoint=checkpoint
+            )
+        if self.height < known.height:
+            raise VerificationError(
+                "ledger-cut-off", height=self.height, known=known.height, checkpoint=checkpoint
+            )
+        if self.checkpoint(known.height) != known:
+            raise VerificationError("ledger-forked", known=known.height, checkpoint=checkpoint)
 
+    @_exclusive
     def check_block(self, number: int) -> None:
         """Refuse a block whose bytes in the log aren't those that were checked."""
         if number not in self._intact:
             if _sha(self._log.block(number)) != self._block(number)[1]:
-                raise self._log.damaged(f"block {number} has changed since it was checked")
+                raise self._log.damaged(Problem.of("log-block-changed", block=number))
             self._intact.add(number)
 
+    @_exclusive
     def get(self, key: str, height: int | None = None) -> bytes | None:
         write = self._last(key, height)
         if write is None:
@@ -103,6 +123,7 @@ class Journal:
         self.check_block(write.block)
         return self._value(write)
 
+    @_exclusive
     def scan(
         self, prefix: str, after: str, limit: int, height: int | None = None
     ) -> list[tuple[str, bytes]]:
@@ -114,6 +135,7 @@ class Journal:
         wanted = sorted(key for key in keys if key > after and self._last(key, height))[:limit]
         return [(key, self.get(key, height) or b"") for key in wanted]
 
+    @_exclusive
     def position(self, key: str) -> tuple[int, int] | None:
         """Return the block and transaction that last wrote a key."""
         write = self._last(key, None)
@@ -129,13 +151,35 @@ class Journal:
         self._digests[topic] = _extend(self._digests.get(topic, ""), write)
         self._db.execute("REPLACE INTO topics VALUES (?, ?)", topic, self._digests[topic])
 
+    def _apply(self, apply: Apply, until: int | None) -> None:
+        self._open()
+        start, end = self.height, self._log.height()
+        if end < start:
+            raise self._log.damaged(Problem.of("log-cut-off", height=end, known=start))
+        if start:
+            self.check_block(0)
+            self.check_block(start - 1)
+        new = range(start, end if until is None else min(end, until))
+        for number in track(new, Problem.of("checking-blocks"), least=50):
+            content = self._log.block(number)
+            self._intact.add(number)
+            try:
+                hash = apply(content, self)
+            except UnknownRules as newer:
+                raise UpgradeError("newer-rules", block=number, rules=newer.rules) from newer
+            self.put(_block_key(number), f"{hash} {_sha(content)}".encode())
+            self.height += 1
+        if new:
+            self._db.execute("DELETE FROM root")
+            self._db.execute("INSERT INTO root VALUES (?, ?)", self.height, self._root())
+
     def _open(self) -> None:
         self._topics, self._intact = {}, set()
         self._digests = dict(self._db.execute("SELECT topic, digest FROM topics"))
         rows = self._db.execute("SELECT height, digest FROM root")
         self.height = rows[0][0] if rows else 0
         if (rows or self._digests) and rows != [(self.height, self._root())]:
-            raise self._db.damaged("its state differs from the ledger's log")
+            raise self._db.damaged(Problem.of("journal-differs"))
 
     def _root(self) -> str:
         topics = sorted(f"{topic} {digest}" for topic, digest in self._digests.items())
@@ -156,7 +200,7 @@ class Journal:
                 index.setdefault(write.key, []).append(write)
                 digest = _extend(digest, write)
             if digest != self._digests.get(topic, ""):
-                raise self._db.damaged(f"its state of {topic} differs from the ledger's log")
+                raise self._db.damaged(Problem.of("journal-key-differs", key=topic))
             self._topics[topic] = index
         return self._topics[topic]
 
@@ -167,7 +211,7 @@ class Journal:
     def _value(self, write: _Write) -> bytes:
         rows = self._db.execute("SELECT CAST(value AS BLOB) FROM writes WHERE rowid = ?", write.row)
         if not rows or _sha(rows[0][0] or b"") != write.hash:
-            raise self._db.damaged(f"its state of {write.key} differs from the ledger's log")
+            raise self._db.damaged(Problem.of("journal-key-differs", key=write.key))
         return bytes(rows[0][0])
 
     def _block(self, number: int) -> list[str]:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from yieldledger.ledger.database import Database
+from yieldledger.problems import Problem
 
 _SCHEMA = ["TABLE IF NOT EXISTS blocks (number INTEGER PRIMARY KEY, content BLOB NOT NULL)"]
 
@@ -10,8 +11,8 @@ _SCHEMA = ["TABLE IF NOT EXISTS blocks (number INTEGER PRIMARY KEY, content BLOB
 class BlockLog(Database):
     """The embedded ledger itself, or a workspace's mirror of a Fabric channel."""
 
-    def __init__(self, path: Path, advice: str = "Restore it from a backup.") -> None:
-        super().__init__(path, _SCHEMA, advice)
+    def __init__(self, path: Path, damaged: str = "ledger-damaged") -> None:
+        super().__init__(path, _SCHEMA, damaged)
 
     def height(self) -> int:
         return int(self.execute("SELECT coalesce(max(number) + 1, 0) FROM blocks")[0][0])
@@ -19,7 +20,7 @@ class BlockLog(Database):
     def block(self, number: int) -> bytes:
         rows = self.execute("SELECT CAST(content AS BLOB) FROM blocks WHERE number = ?", number)
         if not rows:
-            raise self.damaged(f"block {number} is missing")
+            raise self.damaged(Problem.of("log-lacks-block", block=number))
         return bytes(rows[0][0])
 
     def append(self, content: bytes) -> None:

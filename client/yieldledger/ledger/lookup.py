@@ -11,6 +11,7 @@ from typing import cast, get_args
 from yieldledger.errors import InputError, VerificationError
 from yieldledger.ledger.identity import fingerprint, read_certificate
 from yieldledger.ledger.view import View
+from yieldledger.problems import Problem
 from yieldledger.storage.files import reading
 from yieldledger_chaincode.messages import AnyBody, Entry, Forecast, Model, Report, Version
 
@@ -33,18 +34,11 @@ def look_up(view: View, named: str | Path, org: str | None) -> list[Entry[AnyBod
     if file := as_file(named):
         if found := _with_hash(view, _hash(file)):
             return found
-        raise UnloggedError(
-            f"{file} isn't on the ledger at height {view.checkpoint.height}: it was edited, or it"
-            " was never logged here.",
-            "A file must match byte for byte. Saving it from a spreadsheet changes it.",
-        )
+        raise UnloggedError("file-not-logged", file=file, height=view.checkpoint.height)
     text = str(named).strip()
     found = _with_digits_or_name(view, text, org) or _with_bare_name(view, text)
     if not found:
-        raise InputError(
-            f"{text} is not a file, nor an id, a hash or a model on the ledger.",
-            "Give at least eight digits of an id, or a model's NAME or ORG/NAME.",
-        )
+        raise InputError("nothing-so-named", text=text)
     return found
 
 
@@ -70,15 +64,12 @@ def find_key(view: View, named: str | Path) -> str:
         return fingerprint(read_certificate(file))
     digits = str(named).strip().lower()
     if not _DIGITS.fullmatch(digits):
-        raise InputError(f"{named} is neither a certificate's file nor eight or more hex digits.")
+        raise InputError("not-a-key", text=str(named))
     if len(digits) == _WHOLE:
         return digits
     keys = {entry.signing_key for entry in entries_signed(view, digits)}
     if len(keys) != 1:
-        raise InputError(
-            f"{len(keys)} keys that have signed entries start with {digits}.",
-            f"Give all {_WHOLE} digits, as `status` shows them, or the certificate's file.",
-        )
+        raise InputError("ambiguous-key", count=len(keys), digits=digits)
     return keys.pop()
 
 
@@ -90,11 +81,13 @@ def entries_signed(view: View, digits: str) -> list[Entry[AnyBody]]:
 
 def _absent(view: View, kind: type[Model | Version], name: str) -> InputError:
     names = [entry.subject for entry in view.heads(kind)]
-    what = "model" if kind is Model else "dataset"
-    close = ", ".join(difflib.get_close_matches(name, names, _SUGGESTED, cutoff=0))
+    close = difflib.get_close_matches(name, names, _SUGGESTED, cutoff=0)
+    more = len(names) > _SUGGESTED
     return InputError(
-        f"No {what} {name} is on the ledger at height {view.checkpoint.height}.",
-        close and f"It has: {close}{', and others' if len(names) > _SUGGESTED else ''}.",
+        "no-such-model" if kind is Model else "no-such-dataset",
+        name=name,
+        height=view.checkpoint.height,
+        hint=Problem.of("ledger-has-more" if more else "ledger-has", names=close) if close else None,
     )
 
 
@@ -108,10 +101,7 @@ def _with_digits_or_name(view: View, text: str, org: str | None) -> list[Entry[A
     numbered = _with_digits(view, text.lower())
     named = [entry for entry in view.heads(Model) if entry.subject in (text, f"{org}/{text}")]
     if numbered and named and len(text) < _WHOLE:
-        raise InputError(
-            f"{text} is both a model's name and the start of an id or a hash.",
-            f"Write {named[0].subject} for the model, or else give more digits.",
-        )
+        raise InputError("name-or-digits", text=text, model=named[0].subject)
     return numbered or [*named]
 
 
@@ -130,13 +120,12 @@ def _with_hash(view: View, digits: str) -> list[Entry[AnyBody]]:
     ]
     found = [entry for entry in hashed if entry.body.hash.startswith(digits)]
     if len({entry.body.hash for entry in found}) > 1:
-        raise InputError(f"More than one hash starts with {digits}.", "Give more of its digits.")
+        raise InputError("ambiguous-digits", digits=digits)
     return sorted(found, key=view.position)
 
 
 def _with_bare_name(view: View, name: str) -> list[Entry[AnyBody]]:
     found = [entry for entry in view.heads(Model) if entry.body.name == name]
     if len(found) > 1:
-        names = ", ".join(entry.subject for entry in found)
-        raise InputError(f"More than one organisation has a model {name}.", f"Choose: {names}.")
+        raise InputError("ambiguous-model", name=name, names=[entry.subject for entry in found])
     return [*found]

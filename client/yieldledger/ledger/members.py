@@ -1,12 +1,10 @@
 """A ledger's members, and the changes that an organisation's authority can ask for."""
 
 from dataclasses import dataclass
-from typing import Annotated
 
-import msgspec
 from cryptography import x509
 
-from yieldledger_chaincode.messages import ORG, Hash, Message
+from yieldledger_chaincode.messages import Hash, Message, Org
 
 
 @dataclass(frozen=True)
@@ -18,7 +16,7 @@ class Member:
 
 
 class AddMember(Message, frozen=True):
-    org: Annotated[str, msgspec.Meta(pattern=rf"\A{ORG}\Z")]
+    org: Org
     authority: str
     """Its root certificate, as PEM."""
     writer: bool

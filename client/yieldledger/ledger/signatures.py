@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from yieldledger.ledger.view import View
+from yieldledger.problems import words
 from yieldledger_chaincode.messages import AnyBody, Entry
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -26,7 +27,11 @@ class Signature:
         return cls(entry.org, entry.signer, entry.signing_key, claimed, view.height_of(entry))
 
     def __str__(self) -> str:
-        return (
-            f"{self.org} ({self.signer}, key {self.signing_key[:12]}) at height {self.height},"
-            f" claimed {self.claimed_time}"
+        return words(
+            "signature",
+            org=self.org,
+            signer=self.signer,
+            key=self.signing_key[:12],
+            height=self.height,
+            time=self.claimed_time,
         )

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from yieldledger.errors import InputError
 from yieldledger.ledger.journal import Journal
-from yieldledger_chaincode.entries import B, Entries, id_key, latest_prefix
-from yieldledger_chaincode.messages import AnyBody, Entry, Input, Version
+from yieldledger_chaincode.entries import B, Entries, id_key, keys_subject, latest_prefix
+from yieldledger_chaincode.messages import AnyBody, Entry, Input, Theft, Version
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class View(Entries):
     def __init__(self, journal: Journal, height: int | None = None) -> None:
         height = journal.height if height is None else height
         if not 1 <= height <= journal.height:
-            raise InputError(f"The ledger has heights 1 to {journal.height}, not {height}.")
+            raise InputError("no-such-height", last=journal.height, height=height)
         super().__init__(_Past(journal, height))
         self._journal = journal
         self.checkpoint = journal.checkpoint(height)
@@ -50,6 +50,14 @@ class View(Entries):
         """Return the least height at which the ledger holds an entry."""
         return self.position(entry)[0] + 1
 
+    def is_stolen(self, entry: Entry[AnyBody]) -> bool:
+        """Whether an entry's organisation has reported that a thief held the key that signed it."""
+        return any(
+            theft.body.signing_key == entry.signing_key
+            and theft.body.height <= self.height_of(entry)
+            for theft in self.all(Theft, keys_subject(entry.org))
+        )
+
     def heads(self, kind: type[B], start: str = "") -> list[Entry[B]]:
         """Return each dataset's current version, each name's model, or the official forecasts.
 
@@ -64,7 +72,7 @@ class View(Entries):
             return None
         found = self.state.scan(id_key(id), "", 2)
         if len(found) > 1:
-            raise InputError(f"More than one id starts with {id}.", "Give more of its digits.")
+            raise InputError("ambiguous-digits", digits=id)
         return self.find(found[0][0].partition(":")[2]) if found else None
 
     def in_order(self, kind: type[B], subject: str | None = None) -> list[Entry[B]]:

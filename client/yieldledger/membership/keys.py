@@ -40,7 +40,7 @@ def rotate_key(
     if msp is None:
         new = load_authority(workspace, authority).issue(workspace.org, "signer")
     elif authority or isinstance(workspace.config.ledger, EmbeddedConfig):
-        raise InputError("--msp is for a workspace on Fabric, and takes no --authority.")
+        raise InputError("msp-needs-fabric")
     else:
         from yieldledger.ledger.fabric.joining import msp_identity
 
@@ -61,10 +61,8 @@ def revoke_key(
     workspace = workspace or Workspace.open()
     name = organisation_key(workspace, workspace.ledger.view(), key)
     if name == _own_key(workspace):
-        raise InputError(
-            "That is the key this workspace signs with.", "Run `yieldledger identity rotate` first."
-        )
-    workspace.ledger.backend.change_membership(Revoke(name), load_authority(workspace, authority))
+        raise InputError("revoking-own-key")
+    workspace.ledger.change_membership(Revoke(name), load_authority(workspace, authority))
     view = workspace.ledger.view()
     return Revocation(name, len(entries_signed(view, name)), str(view.checkpoint))
 
@@ -74,24 +72,20 @@ def organisation_key(workspace: Workspace, view: View, named: str | Path) -> str
     key = find_key(view, named)
     signed_for = {entry.org for entry in entries_signed(view, key)}
     if signed_for and workspace.org not in signed_for:
-        raise InputError(f"That key signs for {min(signed_for)}; this is {workspace.org}.")
+        raise InputError("key-of-another-member", other=min(signed_for), org=workspace.org)
     return key
 
 
 def load_authority(workspace: Workspace, file: str | Path | None) -> Identity:
     """Return the organisation's authority, from the workspace or from where it is kept safe."""
     if file is None and not workspace.authority_file.exists():
-        raise InputError(
-            f"This workspace doesn't hold the certificate authority of {workspace.org}.",
-            "Name its file with --authority. Where a Fabric consortium runs it, use"
-            " `identity rotate --msp`, `network publish-crl`, or ask the channel's admins.",
-        )
+        raise InputError("no-authority-here", org=workspace.org)
     path = Path(file or workspace.authority_file)
     authority, ledger = Identity.load(path), workspace.ledger
     # Peers refuse a signer that is revoked, and what was last seen of the members is enough.
     member = next((m for m in ledger.members(ledger.local_view()) if m.org == workspace.org), None)
     if member and fingerprint(authority.certificate) not in member.authorities:
-        raise InputError(f"{path} isn't the authority that the ledger has for {workspace.org}.")
+        raise InputError("wrong-authority", file=path, org=workspace.org)
     return authority
 
 

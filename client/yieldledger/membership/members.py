@@ -10,7 +10,7 @@ from yieldledger.errors import InputError
 from yieldledger.ledger.identity import fingerprint, has_issued, read_certificate
 from yieldledger.ledger.members import AddMember, Member
 from yieldledger.membership.keys import load_authority
-from yieldledger.workspace import AUTHORITY_CERTIFICATE, Workspace
+from yieldledger.workspace import Workspace
 from yieldledger.workspace.founding import require_org_name
 
 
@@ -38,13 +38,10 @@ def add_member(
     root = read_certificate(Path(certificate))
     names = root.subject.get_attributes_for_oid(x509.NameOID.ORGANIZATION_NAME)
     if len(names) != 1 or not has_issued(root, root):
-        raise InputError(
-            f"{certificate} isn't the certificate of an organisation's authority.",
-            f"Ask for the {AUTHORITY_CERTIFICATE} in its workspace.",
-        )
+        raise InputError("not-an-authority", file=certificate)
     org, writer = str(names[0].value), not read_only
     require_org_name(org)
     if Member(org, [fingerprint(root)], writer) not in list_members(workspace=workspace).members:
         change = AddMember(org, root.public_bytes(Encoding.PEM).decode(), writer)
-        workspace.ledger.backend.change_membership(change, load_authority(workspace, authority))
+        workspace.ledger.change_membership(change, load_authority(workspace, authority))
     return list_members(workspace=workspace)

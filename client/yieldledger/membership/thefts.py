@@ -49,10 +49,7 @@ def report_stolen(
     elif from_height is None and dataset is not None and from_version is not None:
         height = _height(Dataset.existing(workspace, view, workspace.own(dataset)), from_version)
     else:
-        raise InputError(
-            "Say from when: with --from-height, or with --dataset and --from-version.",
-            "`yieldledger impact KEY` lists what it signed. In doubt, choose the earlier point.",
-        )
+        raise InputError("theft-needs-start")
     note = write_note(workspace, keys_subject(workspace.org), reason)
     report, view = workspace.ledger.add(Theft(name, height, note), view)
     signed = (SignedEntry.of(view, entry) for entry in entries_signed(view, name))
@@ -65,12 +62,12 @@ def _checked(view: View, height: int) -> int:
     """A report that starts in the future would leave the thief a window."""
     following = view.checkpoint.height + 1
     if not 1 <= height <= following:
-        raise InputError(f"Give a height from 1 to {following}, the next block's, not {height}.")
+        raise InputError("theft-height", last=following, height=height)
     return height
 
 
 def _height(dataset: Dataset, version: int) -> int:
     newest = dataset.version.body.number
     if not 1 <= version <= newest:
-        raise InputError(f"{dataset.name} has versions 1 to {newest}, not {version}.")
+        raise InputError("theft-version", dataset=dataset.name, last=newest, version=version)
     return dataset.view.height_of(dataset.view.version(dataset.name, version))

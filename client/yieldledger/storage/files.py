@@ -1,30 +1,103 @@
 """Reading a file, and writing one whole or not at all."""
 
 import os
+import re
 import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager
+import shutil
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from yieldledger.errors import InputError
 
+if sys.platform != "win32":
+    import fcntl
+
 PRIVATE = 0o600
+
+_DRAFT = re.compile(r"\.[0-9a-f]{16}\.part")
+_DAY = 24 * 3600
 
 
 @contextmanager
 def replacing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
     """Open a draft that takes the place of `path`, durably, only if the block succeeds."""
-    draft = path.with_name(f".{secrets.token_hex(8)}.part")
-    try:
-        with create(draft, mode) as file:
+    with _draft(path.parent, lambda name: name.touch(mode, exist_ok=False)) as draft:
+        with draft.open("wb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
     sync(path.parent)  # A rename is durable once its folder is.
+
+
+@contextmanager
+def making_folder(path: Path) -> Iterator[Path]:
+    """Yield a private draft that becomes the folder `path` only if the block succeeds."""
+    remove_abandoned(path.parent)
+    with _draft(path.parent, lambda name: name.mkdir(0o700)) as draft:
+        yield draft
+        draft.rename(path)
+    sync(path.parent)
+
+
+def remove_abandoned(folder: Path) -> None:
+    """Remove the drafts that killed processes left in a folder. A live one holds a lock."""
+    with suppress(OSError):
+        for name in filter(_DRAFT.fullmatch, os.listdir(folder)):  # noqa: PTH208 (It is faster.)
+            with suppress(OSError), _locking(draft := folder / name) as is_locked:
+                # Where there are no locks, only age tells a dead draft from a live one.
+                if is_locked or time.time() - draft.stat().st_mtime > _DAY:
+                    _remove(draft)
+
+
+@contextmanager
+def _draft(folder: Path, make: Callable[[Path], None]) -> Iterator[Path]:
+    folder.mkdir(parents=True, exist_ok=True)
+    while True:
+        make(draft := folder / f".{secrets.token_hex(8)}.part")
+        is_held = False
+        try:
+            with _locking(draft):
+                draft.stat()
+                is_held = True
+                yield draft
+                return
+        except (BlockingIOError, FileNotFoundError):
+            if is_held:
+                raise  # Otherwise another process took it for abandoned, before it was locked.
+        finally:
+            _remove(draft)
+
+
+@contextmanager
+def _locking(path: Path) -> Iterator[bool]:
+    """Hold a lock that dies with this process, and yield whether the system has such locks."""
+    if sys.platform == "win32":
+        yield False
+        return
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            is_locked = True
+        except BlockingIOError:
+            raise
+        except OSError:
+            is_locked = False
+        yield is_locked
+    finally:
+        os.close(descriptor)
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)
 
 
 def create(path: Path, mode: int) -> BinaryIO:
@@ -65,6 +138,7 @@ def writing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
     try:
         if path.exists() and not path.is_file():  # A draft must never take a device's place.
             raise InputError("not-a-file", file=path)
+        remove_abandoned(path.resolve().parent)
         with replacing(path.resolve(), mode) as file:
             yield file
     except OSError as error:

@@ -6,7 +6,8 @@ from typing import TypeVar
 
 import msgspec
 
-from yieldledger.errors import DatasetKeyError, VerificationError
+from yieldledger.errors import DatasetKeyError, NoGrantError, VerificationError
+from yieldledger.problems import Problem
 from yieldledger.records.seals import PUBLIC, SealKey
 from yieldledger.storage.stores import DeniedError, Store
 
@@ -20,7 +21,7 @@ class ObjectError(VerificationError):
 
 
 class MissingObjectError(ObjectError):
-    """It gives back nothing, as it does to a member who isn't meant to have the object."""
+    """It gives back nothing."""
 
 
 @dataclass(frozen=True)
@@ -31,25 +32,23 @@ class SealedStore:
 
     @classmethod
     def open(cls, store: Store, prefix: str, fingerprint: str | None) -> "SealedStore":
-        """Open a shelf with the key that the ledger names."""
+        """Open a prefix with the key that the ledger names."""
         if fingerprint is None:
             return cls(store, prefix)
         path = f"{prefix}/keys/{fingerprint}"
-        advice = "Without its key, the seals prove nothing either way. Ask its owner for access."
         try:
             key = SealKey(store.get(path))
         except DeniedError as error:
-            raise DatasetKeyError(f"The store keeps the key {path} from you.", advice) from error
+            raise NoGrantError("key-denied", path=path) from error
+        if key.secret is None:
+            raise DatasetKeyError("key-missing", path=path)
         if key.fingerprint != fingerprint:
-            problem = (
-                "missing from the store" if key.secret is None else "not the key on the ledger"
-            )
-            raise DatasetKeyError(f"The key {path} is {problem}.", advice)
+            raise DatasetKeyError("key-wrong", path=path)
         return cls(store, prefix, key)
 
     @classmethod
     def keyed(cls, store: Store, prefix: str) -> "SealedStore":
-        """Open a shelf with a new key, or with the one that an earlier attempt left there."""
+        """Open a prefix with a new key, or with the one that an earlier attempt left there."""
         if found := store.names(f"{prefix}/keys"):
             return cls.open(store, prefix, found[0])
         secret = secrets.token_bytes(_KEY_BYTES)
@@ -63,23 +62,21 @@ class SealedStore:
         self.store.put(self._path(seal), content)
         return seal
 
-    def get(self, seal: str, what: str) -> bytes:
+    def get(self, seal: str, what: Problem | str) -> bytes:
         """Return the bytes that were sealed. `what` names them in an error."""
-        content = self.store.get(self._path(seal))
-        if content is None or self.key.seal_object(content) != seal:
-            problem = "is missing from" if content is None else "was altered in"
-            raise (MissingObjectError if content is None else ObjectError)(
-                f"The object that holds {what} {problem} the store: {self._path(seal)}.",
-                "Restore it from a backup.",
-            )
+        content = self.store.get(path := self._path(seal))
+        if content is None:
+            raise MissingObjectError("object-missing", what=what, path=path)
+        if self.key.seal_object(content) != seal:
+            raise ObjectError("object-altered", what=what, path=path)
         return content
 
-    def load(self, seal: str, what: str, kind: type[T]) -> T:
+    def load(self, seal: str, what: Problem | str, kind: type[T]) -> T:
         """Return a sealed JSON object."""
         try:
             return msgspec.json.decode(self.get(seal, what), type=kind)
         except ValueError as error:
-            raise VerificationError(f"This release can't read {what}: {error}.") from error
+            raise VerificationError("object-unreadable", what=what, reason=str(error)) from error
 
     def _path(self, seal: str) -> str:
         return f"{self.prefix}/objects/{seal}"

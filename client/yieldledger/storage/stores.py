@@ -1,6 +1,6 @@
 """Where objects live off the ledger: a folder, or S3.
 
-A store is trusted to keep objects private and available, never to keep them unchanged.
+A store is trusted to keep objects available, never to keep them unchanged.
 """
 
 from collections.abc import Iterator
@@ -9,13 +9,25 @@ from pathlib import Path
 from typing import Protocol
 
 from yieldledger.errors import InputError, UnreachableError
-from yieldledger.storage.files import PRIVATE, replacing
+from yieldledger.storage.files import PRIVATE, remove_abandoned, replacing, sync
 
 _S3 = "s3://"
+_S3_FAULTS = {
+    "AccessDenied": "store-denied",
+    "AuthorizationHeaderMalformed": "store-credentials",
+    "ExpiredToken": "store-credentials",
+    "InvalidAccessKeyId": "store-credentials",
+    "InvalidToken": "store-credentials",
+    "NoCredentialsError": "store-credentials",
+    "NoSuchBucket": "store-no-bucket",
+    "PartialCredentialsError": "store-credentials",
+    "RequestTimeTooSkewed": "store-clock",
+    "SignatureDoesNotMatch": "store-credentials",
+}
 
 
 class DeniedError(UnreachableError):
-    """The store answered, and its permissions keep us out."""
+    """The store knows who we are, and its permissions keep us out."""
 
 
 class Store(Protocol):
@@ -27,19 +39,30 @@ class Store(Protocol):
     def put(self, path: str, content: bytes) -> None:
         """Write an object whole or not at all, and durably."""
 
-    def names(self, path: str) -> list[str]: ...
+    def names(self, path: str) -> list[str]:
+        """Return the objects at any depth under a path, each relative to it."""
+
+    def remove(self, path: str) -> None: ...
+
+    def tidy(self, path: str) -> None:
+        """Remove what killed writers left under a path."""
+
+
+def is_url(location: str) -> bool:
+    return "://" in location
 
 
 def locate(location: str, base: Path) -> str:
     """Return a store's location in a form that holds from any folder."""
-    if "://" in location and not location.startswith(_S3):
-        raise InputError(f"A store is a folder or an s3:// URL, not {location}.")
-    return location if location.startswith(_S3) else str(base / location)
+    if not is_url(location):
+        return str((base / location).resolve())
+    if not location.startswith(_S3) or not location.removeprefix(_S3).partition("/")[0]:
+        raise InputError("store-address", store=location)
+    return location.rstrip("/")
 
 
-def open_store(location: str, base: Path) -> Store:
-    location = locate(location, base)
-    return _Bucket(location) if location.startswith(_S3) else _Folder(Path(location))
+def open_store(location: str) -> Store:
+    return _Bucket(locate(location, Path())) if is_url(location) else _Folder(Path(location))
 
 
 class _Folder:
@@ -47,7 +70,7 @@ class _Folder:
         self._root = root
 
     def prepare(self) -> None:
-        with _reaching(self._root):
+        with self._explained():
             self._root.mkdir(parents=True, exist_ok=True)
 
     def get(self, path: str) -> bytes | None:
@@ -60,13 +83,34 @@ class _Folder:
 
     def names(self, path: str) -> list[str]:
         with self._at(path) as folder:
-            return sorted(file.name for file in folder.glob("[!.]*"))
+            files = (file for file in folder.rglob("[!.]*") if file.is_file())
+            return sorted(file.relative_to(folder).as_posix() for file in files)
+
+    def remove(self, path: str) -> None:
+        with self._at(path) as file:
+            file.unlink(missing_ok=True)
+            sync(file.parent)
+
+    def tidy(self, path: str) -> None:
+        with self._at(path) as folder:
+            for each in {draft.parent for draft in folder.rglob(".*.part")}:
+                remove_abandoned(each)
 
     @contextmanager
     def _at(self, path: str) -> Iterator[Path]:
-        with _reaching(self._root):
+        with self._explained():
             self._root.stat()  # A share that isn't mounted must not read as an empty store.
             yield self._root / path
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except PermissionError as error:
+            raise DeniedError("store-denied", store=self._root, reason=error.strerror) from error
+        except OSError as error:
+            reason = error.strerror
+            raise UnreachableError("store-unusable", store=self._root, reason=reason) from error
 
 
 class _Bucket:
@@ -74,41 +118,67 @@ class _Bucket:
 
     def __init__(self, url: str) -> None:
         try:
-            from botocore.exceptions import BotoCoreError
             from s3fs import S3FileSystem
         except ImportError as error:
-            raise InputError(
-                f"{url} needs the [s3] extra.", "In yieldledger's source: pip install '.[s3]'"
-            ) from error
-        self._url, self._failure = url.rstrip("/"), BotoCoreError
-        self._fs = S3FileSystem(use_listings_cache=False, skip_instance_cache=True)
+            raise InputError("store-needs-extra", store=url) from error
+        self._url = url
+        self._bucket, _, self._prefix = f"{url}/".removeprefix(_S3).partition("/")
+        # One request at a time for an object. Otherwise a read starts with HEAD, whose answer has
+        # no body, and so can't tell a wrong secret or a missing bucket from a missing object.
+        self._fs = S3FileSystem(
+            use_listings_cache=False, skip_instance_cache=True, max_concurrency=1
+        )
 
     def prepare(self) -> None:
         """Buckets and their permissions are their owners' to make."""
 
     def get(self, path: str) -> bytes | None:
-        with _reaching(self._url, self._failure):
+        with self._explained():
             try:
                 return bytes(self._fs.cat_file(f"{self._url}/{path}"))
-            except FileNotFoundError:
+            except FileNotFoundError as error:
+                if _s3_code(error) == "NoSuchBucket":
+                    raise
                 return None
 
     def put(self, path: str, content: bytes) -> None:
-        with _reaching(self._url, self._failure):
+        with self._explained():
             self._fs.pipe_file(f"{self._url}/{path}", content)
 
     def names(self, path: str) -> list[str]:
-        with _reaching(self._url, self._failure):
-            return sorted(
-                found.rpartition("/")[2] for found in self._fs.find(f"{self._url}/{path}")
-            )
+        """s3fs's own listings take a missing bucket for an empty one."""
+        prefix, keys = f"{self._prefix}{path}/", list[str]()
+        request = {"Bucket": self._bucket, "Prefix": prefix}
+        while True:
+            with self._explained():
+                page = self._fs.call_s3("list_objects_v2", **request)
+            keys += [found["Key"] for found in page.get("Contents", [])]
+            if not page.get("IsTruncated"):
+                # Consoles make an empty object, whose name ends in a slash, to stand for a folder.
+                return sorted(key.removeprefix(prefix) for key in keys if not key.endswith("/"))
+            request["ContinuationToken"] = page["NextContinuationToken"]
+
+    def remove(self, path: str) -> None:
+        with self._explained():
+            self._fs.rm_file(f"{self._url}/{path}")
+
+    def tidy(self, path: str) -> None:
+        """A write to S3 that is cut short leaves no object."""
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # s3fs, botocore and aiohttp share no narrower root.
+            fault = _S3_FAULTS.get(_s3_code(error), "store-unusable")
+            if isinstance(error, ValueError) and "endpoint" in str(error).lower():
+                fault = "store-endpoint"
+            kind = DeniedError if fault == "store-denied" else UnreachableError
+            reason = str(error).rstrip(".") or type(error).__name__
+            raise kind(fault, store=self._url, reason=reason) from error
 
 
-@contextmanager
-def _reaching(store: object, failure: type[Exception] = OSError) -> Iterator[None]:
-    try:
-        yield
-    except PermissionError as error:
-        raise DeniedError(f"The store {store} denies access: {error}.") from error
-    except (OSError, failure) as error:
-        raise UnreachableError(f"Can't use the store {store}: {error}.") from error
+def _s3_code(error: Exception) -> str:
+    """Return the server's name for a failure, which s3fs keeps in its cause, or else the client's."""
+    response = getattr(error.__cause__, "response", None) or {}
+    return str(response.get("Error", {}).get("Code", type(error).__name__))

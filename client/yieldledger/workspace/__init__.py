@@ -1,5 +1,6 @@
 """A workspace: founding, opening and showing one."""
 
-from yieldledger.workspace.home import AUTHORITY_CERTIFICATE, HOME, Config, Workspace
+from yieldledger.workspace.config import HOME, Config
+from yieldledger.workspace.home import AUTHORITY_CERTIFICATE, Workspace
 
 __all__ = ["AUTHORITY_CERTIFICATE", "HOME", "Config", "Workspace"]

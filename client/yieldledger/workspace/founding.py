@@ -1,12 +1,9 @@
 """Making a workspace: with a ledger of its own, or on one that exists."""
 
 import re
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-
-import msgspec
 
 from yieldledger.errors import InputError
 from yieldledger.ledger.checkpoint import Checkpoint
@@ -14,9 +11,10 @@ from yieldledger.ledger.config import EmbeddedConfig, FabricConfig
 from yieldledger.ledger.identity import Identity
 from yieldledger.ledger.log import BlockLog
 from yieldledger.ledger.members import AddMember
-from yieldledger.storage.files import sync, write_file
+from yieldledger.storage.files import making_folder, write_file
 from yieldledger.storage.stores import locate
-from yieldledger.workspace import AUTHORITY_CERTIFICATE, HOME, Config, Workspace
+from yieldledger.workspace.config import HOME, LEDGER, STORE, Config
+from yieldledger.workspace.home import AUTHORITY_CERTIFICATE, Workspace
 from yieldledger_chaincode.messages import ORG
 
 
@@ -45,21 +43,20 @@ def init(
         fabric = channel_config(channel, peers, [Path(root) for root in tls_roots])
         return init_fabric(org, folder, identity, fabric, store=store, checkpoint=checkpoint)
     if msp or peers or tls_roots:
-        raise InputError("A Fabric channel needs --msp, --peer and --tls-root, and no --join.")
+        raise InputError("fabric-options")
 
     require_org_name(org)
     if join is None:
-        config = Config(org, EmbeddedConfig("ledger.db"), _located(store))
+        config = Config(org, EmbeddedConfig(LEDGER), _located(store))
     else:
         config = _joining(org, Workspace.open(join), store)
     authority = Identity.authority(org)
-    with new_home(Path(folder)) as home:
-        workspace = furnish(home, config, authority.issue(org, "signer"), authority)
+    with new_workspace(Path(folder), config, authority.issue(org, "signer"), authority) as draft:
         if join is None:
-            BlockLog(home / "ledger.db")
+            BlockLog(draft.home / LEDGER).close()
             founder = AddMember(org, authority.pem.decode(), writer=True)
-            workspace.ledger.backend.change_membership(founder, authority)
-        workspace.ledger.adopt(Checkpoint.given(checkpoint))
+            draft.ledger.change_membership(founder, authority)
+        draft.ledger.adopt(Checkpoint.given(checkpoint))
     return Workspace.open(folder)
 
 
@@ -78,61 +75,52 @@ def init_fabric(
     A workspace that holds its organisation's `authority` can issue and revoke signers itself.
     """
     require_org_name(org)
-    with new_home(Path(folder)) as home:
-        workspace = furnish(home, Config(org, channel, _located(store)), identity, authority)
-        workspace.ledger.adopt(Checkpoint.given(checkpoint))
+    config = Config(org, channel, _located(store))
+    with new_workspace(Path(folder), config, identity, authority) as draft:
+        draft.ledger.adopt(Checkpoint.given(checkpoint))
     return Workspace.open(folder)
 
 
 @contextmanager
-def new_home(folder: Path) -> Iterator[Path]:
-    """Yield a private draft folder that becomes `folder`'s workspace only if the block succeeds."""
-    if (folder / HOME).exists():
-        raise InputError(f"{folder.resolve()} is already a workspace.")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=f"{HOME}-", dir=folder) as scratch:
-            draft = Path(scratch, HOME)
-            draft.mkdir(mode=0o700)
+def new_workspace(
+    folder: Path, config: Config, identity: Identity, authority: Identity | None
+) -> Iterator[Workspace]:
+    """Yield a workspace with its settings and keys, which `folder` gets if the block succeeds."""
+    with new_home(folder) as home:
+        config.save(folder.resolve() / HOME, home)
+        write_file(home / ".gitignore", b"*\n")
+        with Workspace(home) as draft:
+            identity.save(draft.identity_file)
+            if authority:
+                authority.save(draft.authority_file)
+                write_file(home / AUTHORITY_CERTIFICATE, authority.pem)
+            draft.store(config.org).prepare()
             yield draft
-            draft.rename(folder / HOME)
-        sync(folder)
+
+
+@contextmanager
+def new_home(folder: Path) -> Iterator[Path]:
+    """Yield an empty draft of `folder`'s workspace. Paths that leave it hold for the real one."""
+    if (folder / HOME).exists():
+        raise InputError("workspace-exists", folder=folder.resolve())
+    try:
+        with making_folder(folder.resolve() / HOME) as draft:
+            yield draft
     except OSError as error:
-        raise InputError(f"Can't make a workspace in {folder}: {error.strerror}.") from error
-
-
-def furnish(
-    home: Path, config: Config, identity: Identity, authority: Identity | None
-) -> Workspace:
-    """Give a new home its configuration and signer, and keep it out of version control."""
-    write_file(home / "config.json", msgspec.json.format(msgspec.json.encode(config)) + b"\n")
-    write_file(home / ".gitignore", b"*\n")
-    workspace = Workspace(home)
-    identity.save(workspace.identity_file)
-    if authority:
-        authority.save(workspace.authority_file)
-        write_file(home / AUTHORITY_CERTIFICATE, authority.pem)
-    workspace.store(config.org).prepare()
-    return workspace
+        raise InputError("cannot-make-workspace", folder=folder, reason=error.strerror) from error
 
 
 def require_org_name(org: str) -> None:
     if not re.fullmatch(ORG, org):
-        raise InputError(
-            f"{org!r} can't name an organisation.",
-            "Use up to 64 letters and digits without accents, with . - or _ between them.",
-        )
+        raise InputError("not-an-org-name", name=org)
 
 
 def _joining(org: str, host: Workspace, store: str | None) -> Config:
-    ledger = host.config.ledger
-    if not isinstance(ledger, EmbeddedConfig):
-        raise InputError(f"{host.home.parent} is on Fabric: join its channel with --msp.")
-    stores = {name: locate(url, host.home) for name, url in host.config.stores.items()}
+    if not isinstance(host.config.ledger, EmbeddedConfig):
+        raise InputError("joining-fabric", folder=host.home.parent)
     own = {org: _located(store)} if store else {}
-    shared = EmbeddedConfig(str(host.home / ledger.path))
-    return Config(org, shared, locate(host.config.store, host.home), stores | own)
+    return Config(org, host.config.ledger, host.config.store, host.config.stores | own)
 
 
 def _located(store: str | None) -> str:
-    return locate(store, Path.cwd()) if store else "store"
+    return locate(store, Path.cwd()) if store else STORE

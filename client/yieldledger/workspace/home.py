@@ -1,46 +1,45 @@
 """A workspace: one organisation's identity, and its way to a ledger and to the stores."""
 
 import re
+import threading
 from collections.abc import Callable
-from functools import cached_property
 from pathlib import Path
-from typing import Literal
-
-import msgspec
+from typing import Self
 
 from yieldledger.errors import InputError
 from yieldledger.ledger.base import Backend, Ledger
-from yieldledger.ledger.config import EmbeddedConfig, FabricConfig
+from yieldledger.ledger.config import EmbeddedConfig
 from yieldledger.ledger.embedded.backend import EmbeddedBackend
 from yieldledger.ledger.identity import Identity
 from yieldledger.storage.stores import Store, open_store
+from yieldledger.workspace.config import HOME, Config
 from yieldledger_chaincode.messages import NAME, ORG
 
-HOME = ".yieldledger"
 AUTHORITY_CERTIFICATE = "authority-certificate.pem"
 
 
-class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """`config.json`. Relative paths start from the folder that holds it."""
-
-    org: str
-    ledger: EmbeddedConfig | FabricConfig
-    store: str
-    """A folder or URL, for every organisation that `stores` doesn't name."""
-    stores: dict[str, str] = {}
-    format: Literal[1] = 1
-
-
 class Workspace:
-    """The state in a folder's `.yieldledger`."""
+    """The state in a folder's `.yieldledger`. Threads may share it, and `with` closes it."""
 
     def __init__(self, home: Path) -> None:
-        self.home = home.absolute()
-        path = self.home / "config.json"
-        try:
-            self.config = msgspec.json.decode(path.read_bytes(), type=Config)
-        except (OSError, ValueError) as error:
-            raise InputError(f"Can't read {path}: {error}.") from error
+        self.home = home.resolve()
+        self.config = Config.load(self.home)
+        self._ledger: Ledger | None = None
+        self._stores: dict[str, Store] = {}
+        self._opening = threading.Lock()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Let go of its files and connections. A later use opens them again."""
+        with self._opening:
+            if self._ledger:
+                self._ledger.close()
+            self._ledger, self._stores = None, {}
 
     @classmethod
     def find(cls, folder: str | Path = ".") -> "Workspace | None":
@@ -53,10 +52,7 @@ class Workspace:
     def open(cls, folder: str | Path = ".") -> "Workspace":
         workspace = cls.find(folder)
         if workspace is None:
-            raise InputError(
-                f"There is no workspace in {Path(folder).resolve()} or above it.",
-                "Make one with `yieldledger init --org NAME`.",
-            )
+            raise InputError("no-workspace", folder=Path(folder).resolve())
         return workspace
 
     @property
@@ -75,34 +71,40 @@ class Workspace:
     def identity(self) -> Identity:
         return Identity.load(self.identity_file)
 
-    @cached_property
+    @property
     def ledger(self) -> Ledger:
-        return Ledger(self.connect(self.identity), self.org, self.home / "checkpoint")
+        with self._opening:
+            if self._ledger is None:
+                backend = self.connect(self.identity)
+                self._ledger = Ledger(backend, self.org, self.home / "checkpoint")
+            return self._ledger
 
     def store(self, org: str) -> Store:
-        return open_store(self.config.stores.get(org, self.config.store), self.home)
+        """Return the store that holds an organisation's objects."""
+        location = self.config.store_of(org)
+        with self._opening:
+            if location not in self._stores:
+                self._stores[location] = open_store(location)
+            return self._stores[location]
 
     def qualify(self, name: str) -> str:
         """Return a dataset's or model's `org/name`. A bare name is this organisation's own."""
         full = name if "/" in name else f"{self.org}/{name}"
         if not re.fullmatch(f"{ORG}/{NAME}", full):
-            raise InputError(
-                f"{name!r} can't be a name.",
-                "Use NAME or ORG/NAME, with NAME in lower-case letters, digits, - and _.",
-            )
+            raise InputError("not-a-name", name=name)
         return full
 
     def own(self, name: str) -> str:
         """Qualify the name of something that this organisation is about to write."""
         full = self.qualify(name)
         if not full.startswith(f"{self.org}/"):
-            raise InputError(f"Only {full.partition('/')[0]} writes to {full}; this is {self.org}.")
+            raise InputError("not-ours", owner=full.partition("/")[0], name=full, org=self.org)
         return full
 
     def connect(self, signer: Callable[[], Identity]) -> Backend:
         ledger, journal = self.config.ledger, self.home / "journal.db"
         if isinstance(ledger, EmbeddedConfig):
-            return EmbeddedBackend(self.home / ledger.path, journal, self.org, signer)
+            return EmbeddedBackend(Path(ledger.path), journal, self.org, signer)
         from yieldledger.ledger.fabric.backend import FabricBackend
 
         return FabricBackend(ledger, self.home / "mirror.db", journal, self.org, signer)

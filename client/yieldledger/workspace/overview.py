@@ -6,7 +6,7 @@ from pathlib import Path
 from yieldledger.ledger.config import EmbeddedConfig
 from yieldledger.ledger.identity import fingerprint
 from yieldledger.ledger.members import Member
-from yieldledger.workspace import Workspace
+from yieldledger.workspace.home import Workspace
 from yieldledger_chaincode.messages import Model, Version
 
 

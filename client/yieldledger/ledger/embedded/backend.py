@@ -10,7 +10,8 @@ from yieldledger.ledger.identity import Identity
 from yieldledger.ledger.journal import Journal
 from yieldledger.ledger.log import BlockLog
 from yieldledger.ledger.members import AddMember, Revoke
-from yieldledger.ledger.replay import BlockFormat, refused
+from yieldledger.ledger.refusals import refused
+from yieldledger.ledger.replay import BlockFormat
 from yieldledger_chaincode.context import Refusal
 from yieldledger_chaincode.contract import Call
 from yieldledger_chaincode.messages import encode
@@ -21,12 +22,15 @@ class EmbeddedBackend:
 
     def __init__(self, path: Path, journal: Path, org: str, signer: Callable[[], Identity]) -> None:
         if not path.parent.is_dir():
-            raise UnreachableError(f"Can't reach the ledger's folder, {path.parent}.")
+            raise UnreachableError("ledger-folder-missing", folder=path.parent)
         if not path.exists():
-            raise VerificationError(f"The ledger {path} is missing.", "Restore it from a backup.")
+            raise VerificationError("ledger-missing", file=path)
         self.log = BlockLog(path)
         self.journal = Journal(journal, self.log)
         self._org, self._signer = org, signer
+
+    def close(self) -> None:
+        """It holds nothing but the log and the journal."""
 
     def refresh(self) -> None:
         """The log is the ledger, so it is always up to date."""

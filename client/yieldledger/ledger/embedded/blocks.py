@@ -11,11 +11,13 @@ import msgspec
 from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
 
+from yieldledger.errors import VerificationError
 from yieldledger.ledger.embedded import membership
 from yieldledger.ledger.identity import Identity, fingerprint, has_signed
 from yieldledger.ledger.journal import Journal
 from yieldledger.ledger.members import Member
-from yieldledger.ledger.replay import bad_block, execute
+from yieldledger.ledger.refusals import problem_of
+from yieldledger.ledger.replay import execute
 from yieldledger_chaincode.context import Caller, Reader, Refusal
 from yieldledger_chaincode.contract import Call
 from yieldledger_chaincode.messages import Part, encode
@@ -53,26 +55,29 @@ class Block(Part, frozen=True):
 
 def apply(content: bytes, journal: Journal) -> str:
     """Check the next block, replay it into the journal, and return its hash."""
+    number = journal.height
     text, _, signature = content.rpartition(b"\n")
     try:
         block = msgspec.json.decode(text, type=Block)
         certificate = x509.load_pem_x509_certificate(block.certificate.encode())
         if not has_signed(certificate, text, bytes.fromhex(signature.decode())):
-            raise bad_block(journal, "was changed: its signature doesn't match")
-        if block.number != journal.height:
-            raise bad_block(
-                journal, f"was signed as block {block.number}: one was removed, moved or replayed"
-            )
+            raise VerificationError("block-signature", block=number)
+        if block.number != number:
+            raise VerificationError("block-signed-elsewhere", block=number, signed=block.number)
         if block.previous != journal.head:
-            raise bad_block(journal, "doesn't follow the block before: the hash chain is broken")
+            raise VerificationError("block-unchained", block=number)
         writes = block.writes(journal)
     except (ValueError, RecursionError, UnsupportedAlgorithm, x509.InvalidVersion) as error:
-        raise bad_block(journal, f"was changed: it is malformed ({error})") from error
+        raise VerificationError("block-garbled", block=number, reason=str(error)) from error
     except Refusal as refusal:
-        raise bad_block(journal, f"breaks the ledger's rules: {refusal.message}") from refusal
+        rule = problem_of(refusal)
+        raise VerificationError("block-breaks-rule", block=number, rule=rule) from refusal
     for key, value in writes.items():
         journal.put(key, value)
     return hashlib.sha256(text).hexdigest()
+
+
+recognises = membership.recognises
 
 
 def members(state: Reader) -> list[Member]:

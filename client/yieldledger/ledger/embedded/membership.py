@@ -21,17 +21,24 @@ def admitted(state: Reader) -> dict[str, AddMember]:
     return {m.org: m for m in (msgspec.json.decode(value, type=AddMember) for _, value in found)}
 
 
+def recognises(state: Reader, org: str, certificate: x509.Certificate) -> bool:
+    """Whether a member's authority issued a certificate, and hasn't revoked it."""
+    member = admitted(state).get(org)
+    is_issued = member is not None and has_issued(member.certificate, certificate)
+    return is_issued and not state.get(_revoked_key(org, fingerprint(certificate)))
+
+
 def require_writer(state: Reader, org: str, certificate: x509.Certificate, time: int) -> None:
     member = admitted(state).get(org)
     if member is None or not has_issued(member.certificate, certificate):
-        raise Refusal("forbidden", f"the certificate isn't from an authority of a member {org}")
+        raise Refusal.of("stranger", org=org)
     if not member.writer:
-        raise Refusal("forbidden", f"{org} may only read")
+        raise Refusal.of("read-only", org=org)
     if state.get(_revoked_key(org, fingerprint(certificate))):
-        raise Refusal("forbidden", "the certificate is revoked")
+        raise Refusal.of("revoked")
     start, end = certificate.not_valid_before_utc, certificate.not_valid_after_utc
     if not start.timestamp() <= time <= end.timestamp():
-        raise Refusal("forbidden", f"the certificate is valid from {start:%F} to {end:%F} only")
+        raise Refusal.of("expired", start=start.date(), end=end.date())
 
 
 def change(
@@ -49,11 +56,11 @@ def change(
         return writes | {_FOUNDER: org.encode()}
     _require_authority(members, org, certificate)
     if state.get(_FOUNDER) != org.encode():
-        raise Refusal("forbidden", "only the ledger's founder adds members")
+        raise Refusal.of("not-founder")
     for member in members.values():
         same_authority = fingerprint(member.certificate) == fingerprint(message.certificate)
         if same_authority or member.org.lower() == message.org.lower():
-            raise Refusal("forbidden", f"{member.org} is a member with that name or authority")
+            raise Refusal.of("member-exists", org=member.org)
     return writes
 
 
@@ -61,7 +68,7 @@ def _require_authority(
     members: dict[str, AddMember], org: str, certificate: x509.Certificate
 ) -> None:
     if org not in members or members[org].certificate != certificate:
-        raise Refusal("forbidden", "only a member's certificate authority changes membership")
+        raise Refusal.of("not-authority")
 
 
 def _revoked_key(org: str, signing_key: str) -> str:

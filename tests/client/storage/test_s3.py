@@ -4,8 +4,10 @@ import json
 import shutil
 import socket
 import subprocess
+import threading
 import time
 from contextlib import ExitStack
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from s3fs import S3FileSystem
@@ -13,6 +15,7 @@ from s3fs import S3FileSystem
 import yieldledger
 from tests.support import yields
 from yieldledger import DatasetKeyError, UnreachableError, VerificationError
+from yieldledger.storage.stores import open_store
 
 STORE = "s3://crops/ledger"
 USERS = {
@@ -114,3 +117,61 @@ def test_a_store_that_refuses_a_write_leaves_the_ledger_as_it_was(statistics, si
     with pytest.raises(UnreachableError, match="denies access"):
         yieldledger.certify(yields(), "refused", workspace=statistics)
     assert statistics.ledger.view().checkpoint.height == 1
+
+
+@pytest.mark.parametrize("act", ["get", "names"])
+@pytest.mark.parametrize(
+    ("store", "settings", "code"),
+    [
+        (STORE, {"AWS_SECRET_ACCESS_KEY": "wrong"}, "store-credentials"),
+        (STORE, {"AWS_ACCESS_KEY_ID": "nobody"}, "store-credentials"),
+        (STORE, {"AWS_ENDPOINT_URL": "127.0.0.1:9"}, "store-endpoint"),
+        ("s3://no-such-bucket/ledger", {}, "store-no-bucket"),
+    ],
+)
+def test_a_wrong_setting_is_not_a_missing_object(sign_in, monkeypatch, act, store, settings, code):
+    sign_in("statistics")
+    for name, value in settings.items():
+        monkeypatch.setenv(name, value)
+    with pytest.raises(UnreachableError) as caught:
+        getattr(open_store(store), act)("statistics/absent")
+    assert caught.value.problem.code == code
+
+
+class Faulty(BaseHTTPRequestHandler):
+    """Answers as S3 does to a wrong clock, or stops in the middle of every download."""
+
+    def do_GET(self):
+        late = self.path.endswith("clock")
+        body = b"<Error><Code>RequestTimeTooSkewed</Code><Message>Too large</Message></Error>"
+        self.send_response(403 if late else 200)
+        self.send_header("Content-Length", str(len(body) if late else 10_000))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.mark.parametrize(("path", "code"), [("clock", "store-clock"), ("cut", "store-unusable")])
+def test_a_wrong_clock_and_a_cut_download_are_out_of_reach(monkeypatch, path, code):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Faulty) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+            monkeypatch.setenv(name, "dummy")
+        monkeypatch.setattr(S3FileSystem, "retries", 2)
+        try:
+            with pytest.raises(UnreachableError) as caught:
+                open_store(STORE).get(path)
+        finally:
+            server.shutdown()
+    assert caught.value.problem.code == code
+
+
+def test_a_console_s_folder_marker_is_not_a_key(statistics, endpoint):
+    marker = "ledger/statistics/datasets/marked/keys/"
+    owner(endpoint).call_s3("put_object", Bucket="crops", Key=marker)
+    yieldledger.certify(yields(), "marked", workspace=statistics)
+    assert yieldledger.fetch("marked", workspace=statistics).records == 9
