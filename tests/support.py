@@ -67,5 +67,5 @@ def embedded_consortium(folder):
     for org in ("weather", "research", "auditor"):
         joined = workspaces[org] = yieldledger.init(org, folder / org, join=folder / "statistics")
         member = AddMember(org, Identity.load(joined.authority_file).pem.decode(), org != "auditor")
-        founder.ledger.backend.change_membership(member, Identity.load(founder.authority_file))
+        founder.ledger.change_membership(member, Identity.load(founder.authority_file))
     return workspaces

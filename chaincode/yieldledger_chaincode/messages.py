@@ -263,7 +263,16 @@ class Announcement(Body, frozen=True, kw_only=True):
 
 
 AnyBody = (
-    Version | Model | Forecast | Report | Publication | Dispute | Answer | Theft | Grant | Announcement
+    Version
+    | Model
+    | Forecast
+    | Report
+    | Publication
+    | Dispute
+    | Answer
+    | Theft
+    | Grant
+    | Announcement
 )
 B_co = TypeVar("B_co", bound=AnyBody, covariant=True)
 

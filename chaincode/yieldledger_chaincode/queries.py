@@ -28,7 +28,16 @@ class Paged(Part, frozen=True, kw_only=True):
 
 class EntryFilter(Paged, frozen=True):
     kind: Literal[
-        "version", "model", "forecast", "report", "publication", "dispute", "answer", "theft", "grant", "announcement"
+        "version",
+        "model",
+        "forecast",
+        "report",
+        "publication",
+        "dispute",
+        "answer",
+        "theft",
+        "grant",
+        "announcement",
     ]
     subject: Dataset | None = None
 

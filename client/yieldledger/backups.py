@@ -19,7 +19,7 @@ from yieldledger.ledger.checkpoint import Checkpoint
 from yieldledger.ledger.config import EmbeddedConfig
 from yieldledger.progress import track
 from yieldledger.storage.files import PRIVATE, create, read_file, reading, sync, writing
-from yieldledger.workspace import HOME, Workspace
+from yieldledger.workspace import HOME, Config, Workspace
 from yieldledger.workspace.founding import new_home
 from yieldledger_chaincode.messages import encode
 
@@ -86,6 +86,7 @@ def restore(file: str | Path, folder: str | Path = ".", *, checkpoint: str | Non
         if known:
             journal.require(known)
         del journal  # Its databases must be closed before their folder moves.
+        Config.read(home).restored(home).save(Path(folder, HOME).resolve(), home)
     restored = Workspace(Path(folder, HOME))
     counted = len(index.files)
     return Backup(

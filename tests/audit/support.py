@@ -10,12 +10,10 @@ from msgspec.structs import replace
 from yieldledger import Workspace, audit_check, audit_export, fetch, scope_of
 from yieldledger.datasets.dataset import Dataset
 from yieldledger.datasets.manifest import Text
-from yieldledger.ledger.config import EmbeddedConfig
 from yieldledger.ledger.identity import Identity
 from yieldledger.records.description import Attribute, Description
 from yieldledger.runs import artifacts as runs
-from yieldledger.storage.stores import locate
-from yieldledger.workspace.founding import furnish, new_home
+from yieldledger.workspace.founding import new_workspace
 from yieldledger_chaincode.messages import Batch, Entry, Target, encode
 
 IN_KILOGRAMS = Description({"yield_t_ha": Attribute("number", "kg/ha")})
@@ -94,9 +92,6 @@ def packed(path, blocks, ledger="embedded"):
 def branch_office(workspace, folder):
     """Another workspace of the same member, with a key that no other test uses."""
     config, authority = workspace.config, Identity.load(workspace.authority_file)
-    config = replace(config, store=locate(config.store, workspace.home))
-    if isinstance(config.ledger, EmbeddedConfig):
-        config = replace(config, ledger=EmbeddedConfig(str(workspace.home / config.ledger.path)))
-    with new_home(folder) as home:
-        furnish(home, config, authority.issue(config.org, "signer"), authority).ledger.adopt(None)
+    with new_workspace(folder, config, authority.issue(config.org, "signer"), authority) as draft:
+        draft.ledger.adopt(None)
     return Workspace.open(folder)

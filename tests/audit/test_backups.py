@@ -33,6 +33,7 @@ def saved(workspace):
 
 def files(home):
     found = (path for path in home.rglob("*") if path.is_file() and path.suffix != ".db")
+    found = (path for path in found if path.name != "config.json")  # It names its own folder.
     return {path.relative_to(home): path.read_bytes() for path in found}
 
 

@@ -58,7 +58,9 @@ def office(statistics, tmp_path):
 
 
 def stolen_from(workspace, folder):
-    thief = Workspace(shutil.copytree(workspace.home, folder / "thief"))
+    home = shutil.copytree(workspace.home, folder / "thief")
+    workspace.config.save(home)
+    thief = Workspace(home)
     thief.authority_file.unlink()
     return thief
 

@@ -113,4 +113,6 @@ class Ledger:
         try:
             return Checkpoint.parse(self._checkpoint_file.read_text())
         except (OSError, ValueError, InputError) as error:
-            raise VerificationError("checkpoint-file-damaged", file=self._checkpoint_file) from error
+            raise VerificationError(
+                "checkpoint-file-damaged", file=self._checkpoint_file
+            ) from error

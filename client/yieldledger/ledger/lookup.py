@@ -87,7 +87,9 @@ def _absent(view: View, kind: type[Model | Version], name: str) -> InputError:
         "no-such-model" if kind is Model else "no-such-dataset",
         name=name,
         height=view.checkpoint.height,
-        hint=Problem.of("ledger-has-more" if more else "ledger-has", names=close) if close else None,
+        hint=Problem.of("ledger-has-more" if more else "ledger-has", names=close)
+        if close
+        else None,
     )
 
 

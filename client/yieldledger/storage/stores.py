@@ -179,6 +179,6 @@ class _Bucket:
 
 
 def _s3_code(error: Exception) -> str:
-    """Return the server's name for a failure, which s3fs keeps in its cause, or else the client's."""
+    """Return the server's name for a failure, which s3fs keeps in its cause, or else our own."""
     response = getattr(error.__cause__, "response", None) or {}
     return str(response.get("Error", {}).get("Code", type(error).__name__))

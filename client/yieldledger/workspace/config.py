@@ -62,6 +62,17 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         content = msgspec.json.encode(replace(saved, origin=str(home), format=_FORMAT))
         write_file((draft or home) / _FILE, msgspec.json.format(content) + b"\n")
 
+    def restored(self, home: Path) -> "Config":
+        """Take a backup's file to `home`. What isn't found from there stays where it was."""
+
+        def found(saved: str) -> Path:
+            path = normal(home / saved)
+            if path.is_relative_to(home):
+                return Path(saved)
+            return path if _exists(path) or not self.origin else normal(Path(self.origin, saved))
+
+        return self.with_paths(found)
+
     def store_of(self, org: str) -> str:
         return self.stores.get(org, self.store)
 
