@@ -44,7 +44,7 @@ class Identity:
     def issue(
         self, org: str, name: str, unit: str = "client", hosts: Sequence[str] = ()
     ) -> "Identity":
-        """As an authority, make a signer. `unit` is its role on Fabric, `hosts` its addresses."""
+        """As an authority, make a signer. `unit` is its role on Fabric, `hosts` where it is."""
         key = ec.generate_private_key(ec.SECP256R1())
         subject = _name(ORGANIZATION_NAME=org, ORGANIZATIONAL_UNIT_NAME=unit, COMMON_NAME=name)
         issuer = x509.AuthorityKeyIdentifier.from_issuer_public_key(self.key.public_key())
@@ -54,9 +54,26 @@ class Identity:
             .add_extension(issuer, critical=False)
         )
         if hosts:
-            addresses = [x509.IPAddress(ip_address(host)) for host in hosts]
-            draft = draft.add_extension(x509.SubjectAlternativeName(addresses), critical=False)
+            draft = draft.add_extension(x509.SubjectAlternativeName(map(_host, hosts)), False)
         return Identity(draft.sign(self.key, hashes.SHA256()), key)
+
+    def renew(self, identity: "Identity") -> "Identity":
+        """As an authority, put off the end of a certificate that it issued, or of its own.
+
+        The start stays, since Fabric wants an authority valid when each of its signers was issued.
+        """
+        old = identity.certificate
+        life = _AUTHORITY_LIFE if old.subject == old.issuer else _SIGNER_LIFE
+        draft = x509.CertificateBuilder(
+            issuer_name=old.issuer,
+            subject_name=old.subject,
+            public_key=identity.key.public_key(),
+            serial_number=old.serial_number,
+            not_valid_before=old.not_valid_before_utc,
+            not_valid_after=datetime.now(UTC) + life,
+            extensions=list(old.extensions),
+        )
+        return Identity(draft.sign(self.key, hashes.SHA256()), identity.key)
 
     @classmethod
     def parse(cls, pem: bytes, source: Path) -> "Identity":
@@ -134,6 +151,13 @@ def has_issued(authority: x509.Certificate, certificate: x509.Certificate) -> bo
     except (InvalidSignature, ValueError, TypeError):
         return False
     return True
+
+
+def _host(host: str) -> x509.GeneralName:
+    try:
+        return x509.IPAddress(ip_address(host))
+    except ValueError:
+        return x509.DNSName(host)
 
 
 def _name(**parts: str) -> x509.Name:
