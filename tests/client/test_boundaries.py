@@ -93,7 +93,7 @@ def test_history_passes_down_generations_and_through_mergers():
     ("text", "cause"),
     [
         ("zone,parent\nA,B\nB,A", "come out of each other"),
-        ("zone,aliases\nA,X\nB,X", "could be A or B"),
+        ("zone,aliases\nA,X\nB,X", "could be any of A, B"),
         ("zone,valid_from\nA,soon", "must be a year"),
     ],
 )

@@ -1,11 +1,12 @@
 """The zone table: which names are one zone, and which zones came out of which.
 
 It is a static dataset like any other, with a row for each zone. Its attributes are `code`,
-`aliases`, `parent`, `valid_from`, `valid_to` and `successors`, each of them optional.
+`aliases`, `within`, `parent`, `valid_from`, `valid_to` and `successors`, each of them optional.
 """
 
 import re
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
@@ -14,10 +15,12 @@ import polars as pl
 
 from yieldledger.errors import InputError
 from yieldledger.records.table import RECORD, ROW, Table
-from yieldledger.records.vocabulary import is_code, quantity, zone_table_field
+from yieldledger.records.vocabulary import is_code, level_of, quantity, zone_table_field
 from yieldledger.records.zones import zone_key
 
 _OWN_NAMES = ("code", "id", "pcode", "fnid", "fips", "adm_id", "zone_code", "name", "nom")
+_WITHIN = ("within", "dans")
+_REGION_LEVELS = ("region", "province", "department")
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,11 @@ class Zone:
     last_year: int | None
     origins: tuple[str, ...] = ()
     """The zones that it came out of: those that name it as a successor, or else its parent."""
+    within: str | None = None
+    """The name or code of its region, as the table has it."""
+    code: str | None = None
+    aliases: tuple[str, ...] = ()
+    """The keys of its other names and of its codes."""
 
     def exists_in(self, year: int | None) -> bool:
         if year is None:
@@ -38,7 +46,18 @@ def is_zone_table(table: Table) -> bool:
     """Say whether a dataset is a zone table: static, with a zone table's fields or only codes."""
     attributes = table.description.attributes
     static = all(attribute.static for attribute in attributes.values())
-    return static and (any(map(zone_table_field, attributes)) or all(map(is_code, attributes)))
+    placing = all(is_code(name) or level_of(name) for name in attributes)
+    return static and (placing or any(zone_table_field(n) or n in _WITHIN for n in attributes))
+
+
+def region_columns(names: Collection[str]) -> tuple[str | None, str | None]:
+    """Pick the column that names each zone's region, and the one that gives the region's code."""
+    for level in (None, *_REGION_LEVELS):
+        found = sorted(n for n in names if (level_of(n) == level if level else n in _WITHIN))
+        if found:
+            codes = [name for name in found if level and is_code(name)]
+            return next((n for n in found if n not in codes), None), next(iter(codes), None)
+    return None, None
 
 
 class Boundaries:
@@ -46,9 +65,22 @@ class Boundaries:
 
     def __init__(self, table: Table) -> None:
         own = _own_names(table.frame)
-        rows = {row["zone"]: _fields(row, own) for row in table.frame.sort("zone").to_dicts()}
+        cells = {row["zone"]: row for row in table.frame.sort("zone").to_dicts()}
+        rows = {key: _fields(row, own) for key, row in cells.items()}
+        codes = [
+            n for n in table.frame.columns if n in own and is_code(n) and not zone_table_field(n)
+        ]
+        codes.sort(key=lambda name: (name not in _OWN_NAMES, name))
+        regions = region_columns([name for name in table.frame.columns if name not in codes])
         self.zones = {
-            key: Zone(table.names[key], _year(row, "valid_from"), _year(row, "valid_to"))
+            key: Zone(
+                table.names[key],
+                _year(row, "valid_from"),
+                _year(row, "valid_to"),
+                within=_first_text(cells[key], regions),
+                code=_first_text(cells[key], codes),
+                aliases=tuple(sorted(set(row["aliases"]) - {key})),
+            )
             for key, row in rows.items()
         }
         self._meanings: dict[str, list[str]] = defaultdict(list)
@@ -73,12 +105,18 @@ class Boundaries:
         if len(zones) > 1:
             zones = [key for key in zones if self.zones[key].exists_in(year)] or zones
         if len(zones) > 1 and alias not in zones:
-            raise InputError(
-                f"In the zone table, {alias!r} could be "
-                f"{' or '.join(self.zones[key].name for key in zones)}.",
-                "Give them years of validity that don't overlap, or different aliases.",
-            )
+            names = [self.zones[key].name for key in zones]
+            raise InputError("ambiguous-alias", alias=alias, zones=names)
         return alias if len(zones) > 1 else zones[0]
+
+    def region(self, within: str) -> tuple[str, str | None]:
+        """Give the name and code of the region that a zone's `within` stands for."""
+        key = zone_key(within)
+        meanings = [self.zones[one] for one in self._meanings.get(key, ())]
+        # A department that is named after its region is not that region.
+        if len(meanings) == 1 and zone_key(meanings[0].within or "") != key:
+            return meanings[0].name, meanings[0].code
+        return within, None
 
     def unlisted(self, table: Table) -> list[str]:
         """Name what the zone table doesn't know: a Table's zones, and new zones' parents."""
@@ -149,18 +187,15 @@ class Boundaries:
         try:
             return [key for key in TopologicalSorter(origins).static_order() if key in origins]
         except CycleError as error:
-            circle = ", ".join(self.zones[key].name for key in error.args[1][1:])
-            raise InputError(f"In the zone table, {circle} come out of each other.") from error
+            circle = [self.zones[key].name for key in error.args[1][1:]]
+            raise InputError("circular-lineage", zones=circle) from error
 
     def _merged(self, frame: pl.DataFrame) -> pl.DataFrame:
         differ = pl.any_horizontal(pl.selectors.float().drop_nulls().n_unique() > 1, False)
         clashes = frame.group_by(ROW).agg(differ.alias("_differ")).filter("_differ")
         if not clashes.is_empty():
             key, year = clashes.sort(ROW).row(0)[:2]
-            raise InputError(
-                f"{self.zones[key].name} {year} has different values under two of its names.",
-                "Withdraw one of the records, or take the alias out of the zone table.",
-            )
+            raise InputError("aliases-disagree", zone=self.zones[key].name, year=year)
         return _first_cells(frame.sort(frame.columns))
 
     def _named(self, table: Table, frame: pl.DataFrame) -> Table:
@@ -174,7 +209,7 @@ def _first_cells(frame: pl.DataFrame) -> pl.DataFrame:
 
 def _own_names(frame: pl.DataFrame) -> set[str]:
     """Give the columns that name the zones. Codes that repeat, as a region's do, name others."""
-    codes = filter(is_code, frame.columns)
+    codes = (name for name in frame.columns if is_code(name) and name not in _WITHIN)
     return {*_OWN_NAMES, *(name for name in codes if frame[name].drop_nulls().is_unique().all())}
 
 
@@ -189,8 +224,13 @@ def _fields(row: dict[str, Any], own: set[str]) -> dict[str, list[str]]:
     return fields
 
 
+def _first_text(row: dict[str, Any], names: Collection[str | None]) -> str | None:
+    texts = (str(row[name]).removesuffix(".0") for name in names if name and row[name] is not None)
+    return next(texts, None)
+
+
 def _year(fields: dict[str, list[str]], name: str) -> int | None:
     text = "".join(fields[name])
     if text and not re.fullmatch(r"\d{4}", text):
-        raise InputError(f"In the zone table, {name} must be a year, not {text!r}.")
+        raise InputError("validity-is-no-year", column=name, text=text)
     return int(text) if text else None

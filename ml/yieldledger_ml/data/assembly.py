@@ -1,27 +1,40 @@
 """Joining institutions' tables into one panel, and saying what didn't fit."""
 
-from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 
 import numpy as np
 import polars as pl
 from msgspec import Struct
 
 from yieldledger.errors import InputError
-from yieldledger.reading import attribute_name
+from yieldledger.problems import Problem
 from yieldledger.records.boundaries import Boundaries, is_zone_table
 from yieldledger.records.table import Table
+from yieldledger.records.vocabulary import quantity
 from yieldledger.records.zones import zone_key
 from yieldledger_chaincode.messages import Target
 from yieldledger_ml.arrays import Array, count
-from yieldledger_ml.data.areas import weighting_area
-from yieldledger_ml.data.grid import Column, Grid
-from yieldledger_ml.data.panel import Panel, Predictor
+from yieldledger_ml.data.areas import HECTARES, Measure, in_tonnes, measure_of, weighting_area
+from yieldledger_ml.data.columns import Column, Predictors, columns_of, find_column, some
+from yieldledger_ml.data.grid import Grid
+from yieldledger_ml.data.panel import Panel
+from yieldledger_ml.data.places import Places, find_parts, find_totals
+from yieldledger_ml.data.predictors import Readings
+from yieldledger_ml.data.season import Season
+from yieldledger_ml.data.slips import quantile, slips_when_reported
 from yieldledger_ml.data.task import Task
 
-MAX_PREDICTORS = 600
+Cache = dict[tuple[str, str | None, Season], Readings]
+"""Each dataset's readings, by its name, its zone table's and the season."""
+
+_T_HA = (0.02, 200)
+"""A typical yield is within these: cotton lint in a desert, and the best sugar cane."""
+_FEW_SLIPS = 0.2
+_SLIPS_NAMED = 20
+_MOST_AMOUNTS = 4
 
 
 class Joining(Struct, frozen=True):
@@ -33,39 +46,157 @@ class Joining(Struct, frozen=True):
     area: str | None
     synthetic: bool
     left_out: dict[str, str]
-    """Columns that are no predictors, each with its reason."""
+    """Columns that are no predictors, each with the code of its reason."""
     without_predictors: dict[str, list[str]]
     """For each dataset, the zones that have yields and are absent from it."""
     without_yields: dict[str, list[str]]
     """For each dataset, its zones that have no yield in any year."""
     unlisted: list[str]
     """Zones that the zone table, if there is one, doesn't know."""
+    totals: list[str] = []
+    """Rows that sum up others, and so are no zones."""
+    caveats: list[Problem] = []
+    """Totals, slips and false readings that were passed over."""
 
 
-def assemble(tables: Mapping[str, Table], task: Task) -> tuple[Panel, Joining]:
+def assemble(
+    tables: Mapping[str, Table], task: Task, cache: Cache | None = None
+) -> tuple[Panel, Joining]:
     """Put `tables`, by dataset name, on one grid. Their order and their rows' don't matter."""
-    tables, boundaries = _without_zone_table(tables, task)
-    unlisted = []
-    if boundaries:
-        unlisted = sorted(
-            {name for table in tables.values() for name in boundaries.unlisted(table)}
-        )
-        tables = {name: boundaries.inherit(boundaries.align(t)) for name, t in tables.items()}
+    task = task.in_season_of(tables)
+    tables, zone_table, boundaries = _without_zone_table(tables, task)
+    unlisted = (
+        {name for t in tables.values() for name in boundaries.unlisted(t)} if boundaries else ()
+    )
+    cache, readings = {} if cache is None else cache, {}
+    for name, table in tables.items():
+        if (key := (name, zone_table, task.season)) not in cache:
+            aligned = boundaries.inherit(boundaries.align(table)) if boundaries else table
+            cache[key] = Readings(aligned, task.season)
+        readings[name] = cache[key]
+    tables = {name: one.table for name, one in readings.items()}
 
-    columns = _columns(tables)
+    columns = columns_of(tables)
     find = partial(find_column, {label: column.name for label, column in columns.items()})
     target = columns[find(task.target)]
-    area = find(task.area) if task.area else _area(columns, target)
-    left_out = {label: "text" for label, c in columns.items() if c.attribute.type == "text"}
-    left_out |= {find(name): "on request" for name in task.leave_out}
-    left_out |= {area: "an area, which weights the national figure"} if area else {}
+    area = find(task.area) if task.area else _area(columns, target, tables[target.dataset])
+    left_out = {label: "holds-text" for label, c in columns.items() if c.attribute.type == "text"}
+    left_out |= {find(name): "left-out-on-request" for name in task.leave_out}
+    left_out |= {area: "gives-the-area"} if area else {}
 
-    grid = Grid(tables, task.season, target.dataset)
+    places = Places.of([tables[target.dataset], *tables.values()], boundaries)
+    grid, totals = _grid(readings, columns, target, places)
+    panel, slips = _harvest(grid, readings, target, columns[area] if area else None, task)
+    panel = _placed(panel, places)
+    if boundaries:
+        borrowed = boundaries.borrowed(tables[target.dataset], target.name)
+        panel = _with_lineage(panel, boundaries, grid.mark(borrowed))
+    _check_yields(panel, target)
+    unmatched = _unmatched(tables, panel)
+
     usable = {label: c for label, c in columns.items() if c != target and label not in left_out}
-    found, empty = _predictors(grid, usable)
-    left_out |= dict.fromkeys(empty, "no whole month of it falls in the season")
-    reported = grid.yearly(target)
+    trusted = frozenset(map(find, task.trust))
+    predictors = Predictors(grid, task.season, readings, usable, trusted)
+    found, doubts = predictors.found, predictors.caveats
+    if doubts and task.keeps_false_readings:
+        found = Predictors(grid, task.season, readings, usable, usable).found
+        doubts = [Problem("false-readings-kept", one.place, one.values) for one in doubts]
+    giving = {predictor.column for predictor in found}
+    left_out |= {label: "not-in-season" for label in usable if label not in giving}
+    values = np.stack([*found.values()], 2) if found else panel.values
+    panel = replace(panel, predictors=tuple(found), values=values, trusted=trusted)
+
+    caveats = [*_named_slips(panel, target, panel.slips, panel.reported), *slips]
+    if totals:
+        caveats.insert(0, Problem.of("totals-are-no-zones", count=len(totals), names=some(totals)))
+    cited = {label: Target(c.dataset, c.name) for label, c in columns.items()}
+    return panel, Joining(
+        cited[find(task.target)],
+        cited,
+        area,
+        any(table.description.synthetic for table in tables.values()),
+        left_out,
+        *unmatched,
+        sorted(set(unlisted) - set(totals)),
+        totals,
+        caveats + doubts,
+    )
+
+
+def _without_zone_table(
+    tables: Mapping[str, Table], task: Task
+) -> tuple[dict[str, Table], str | None, Boundaries | None]:
+    found = [name for name, table in tables.items() if is_zone_table(table)]
+    if task.zone_table and task.zone_table not in found:
+        raise InputError("no-zone-table", dataset=task.zone_table)
+    if len(found) > 1:
+        raise InputError("several-zone-tables", datasets=found)
+    rest = {name: tables[name] for name in sorted(tables) if name not in found}
+    return (rest, found[0], Boundaries(tables[found[0]])) if found else (rest, None, None)
+
+
+def _beside(columns: Mapping[str, Column], target: Column) -> dict[str, Column]:
+    """The other columns of numbers in the target's dataset."""
+    return {
+        label: c
+        for label, c in columns.items()
+        if c != target and c.dataset == target.dataset and c.attribute.type == "number"
+    }
+
+
+def _area(columns: Mapping[str, Column], target: Column, table: Table) -> str | None:
+    """The label of the area beside the yields, or else of a production that implies it."""
+    beside = _beside(columns, target)
+    labels = {c.name: label for label, c in beside.items()}
+    if name := weighting_area(labels):
+        return labels[name]
+    productions = [
+        label
+        for label, c in beside.items()
+        if quantity(c.name) == "production" == _measure(c) and in_tonnes(c.attribute.unit, None)
+    ]
+    is_yield = _measure(target) == "yield"
+    convertible = is_yield and in_tonnes(target.attribute.unit, table.description.crop)
+    return productions[0] if convertible and len(productions) == 1 else None
+
+
+def _measure(column: Column) -> Measure | None:
+    return measure_of(column.name, column.attribute.unit)
+
+
+def _yearly(grid: Grid, readings: Mapping[str, Readings], column: Column) -> Array:
+    if column.attribute.type == "text":
+        raise InputError("column-holds-text", dataset=column.dataset, column=column.name)
+    return grid.place(readings[column.dataset].yearly(column.name))
+
+
+def _grid(
+    readings: Mapping[str, Readings], columns: Mapping[str, Column], target: Column, places: Places
+) -> tuple[Grid, list[str]]:
+    """Every year and zone that any table holds, spelt as the yields spell it, and the totals."""
+    ordered = [*readings.values(), readings[target.dataset]]
+    names = {zone: name for one in ordered for zone, name in one.table.names.items()}
+    frames = [frame for one in readings.values() for frame in (one.table.frame, one.dated)]
+    grid = Grid(names, (year for frame in frames for year in frame["year"].drop_nulls().unique()))
+    amounts = [
+        _yearly(grid, readings, column)
+        for column in (target, *_beside(columns, target).values())
+        if quantity(column.name) in ("area", "production")
+    ]
+    yields = _yearly(grid, readings, target)
+    is_total = find_totals(grid.zones, places, yields, amounts[:_MOST_AMOUNTS])
+    is_part = find_parts(grid.zones, places, (count(yields, 1) > 0) & ~is_total)
+    kept = {zone: names[zone] for zone in compress(grid.zones, ~is_total & ~is_part)}
+    return Grid(kept, grid.years), list(compress(grid.names, is_total))
+
+
+def _harvest(
+    grid: Grid, readings: Mapping[str, Readings], target: Column, area: Column | None, task: Task
+) -> tuple[Panel, list[Problem]]:
+    """A panel of yields and areas alone, and the slips that were found among the areas."""
+    reported = _yearly(grid, readings, target)
     excluded = [(zone_key(zone), year) for zone, year, _ in task.exclusions]
+    tonnes = in_tonnes(target.attribute.unit, readings[target.dataset].table.description.crop)
     panel = Panel(
         zones=grid.zones,
         names=grid.names,
@@ -75,48 +206,32 @@ def assemble(tables: Mapping[str, Table], task: Task) -> tuple[Panel, Joining]:
         excluded=grid.mark(pl.DataFrame(excluded, {"zone": str, "year": int}, orient="row"))
         & ~np.isnan(reported),
         inherited=np.zeros(reported.shape, bool),
-        area=grid.yearly(columns[area]) if area else np.full_like(reported, np.nan),
-        predictors=tuple(found),
-        values=np.stack([*found.values()], 2) if found else np.empty((*reported.shape, 0)),
+        area=np.full_like(reported, np.nan),
+        predictors=(),
+        values=np.empty((*reported.shape, 0)),
         season=task.season,
-        trusted=frozenset(find(name) for name in task.trust),
+        measures=_measure(target),
+        in_tonnes=tonnes,
     )
-    if boundaries:
-        borrowed = boundaries.borrowed(tables[target.dataset], target.name)
-        panel = _with_lineage(panel, boundaries, grid.mark(borrowed))
-    _check_yields(panel, target)
-    synthetic = any(table.description.synthetic for table in tables.values())
-    cited = {label: Target(c.dataset, c.name) for label, c in columns.items()}
-    unmatched = _unmatched(tables, panel)
-    return panel, Joining(
-        cited[find(task.target)], cited, area, synthetic, left_out, *unmatched, unlisted
-    )
+    if area is None:
+        return panel, []
+    given = _yearly(grid, readings, area)
+    factor: Array | float | None = HECTARES.get(area.attribute.unit or "")
+    if _measure(area) == "production" and tonnes and (mass := in_tonnes(area.attribute.unit, None)):
+        factor = mass / tonnes / np.where(reported > 0, reported, np.nan)
+    areas = given if factor is None else given * factor
+    slips = slips_when_reported(areas) | (areas < 0)
+    unit = None if factor is None else "ha"
+    panel = replace(panel, area=np.where(slips, np.nan, areas), area_unit=unit)
+    return panel, list(_named_slips(panel, area, slips & ~panel.slips, given))
 
 
-def find_column(names: Mapping[str, str], wanted: str) -> str:
-    """The label of the column that a user means, from the attribute's name under each label."""
-    if wanted in names:
-        return wanted
-    alike = [label for label, name in names.items() if name == attribute_name(wanted)]
-    if len(alike) == 1:
-        return alike[0]
-    problem = "More than one column is" if alike else "No column is"
-    raise InputError(f"{problem} called {wanted}.", f"Choose from: {', '.join(alike or names)}.")
-
-
-def _without_zone_table(
-    tables: Mapping[str, Table], task: Task
-) -> tuple[dict[str, Table], Boundaries | None]:
-    found = [name for name, table in tables.items() if is_zone_table(table)]
-    if task.zone_table and task.zone_table not in found:
-        raise InputError(
-            f"{task.zone_table} is no zone table.",
-            "One has a row for each zone, with its code, aliases, parent or successors.",
-        )
-    if len(found) > 1:
-        raise InputError(f"{' and '.join(found)} are zone tables, and a run takes one.")
-    rest = {name: tables[name] for name in sorted(tables) if name not in found}
-    return rest, Boundaries(tables[found[0]]) if found else None
+def _placed(panel: Panel, places: Places) -> Panel:
+    regions = tuple(map(places.regions.get, panel.zones))
+    if len(set(regions)) == 1:  # One that holds every zone is the nation.
+        regions = (None,) * len(regions)
+    codes = tuple(map(places.codes.get, panel.zones))
+    return replace(panel, regions=regions, codes=codes, region_codes=places.region_codes)
 
 
 def _with_lineage(panel: Panel, boundaries: Boundaries, inherited: Array) -> Panel:
@@ -129,53 +244,32 @@ def _with_lineage(panel: Panel, boundaries: Boundaries, inherited: Array) -> Pan
     return replace(panel, inherited=inherited, excluded=excluded, lifetimes=boundaries.zones)
 
 
-def _columns(tables: Mapping[str, Table]) -> dict[str, Column]:
-    """Every attribute under its name, or under `dataset:name` where two datasets share one."""
-    columns = [
-        Column(dataset, name, attribute)
-        for dataset, table in tables.items()
-        for name, attribute in sorted(table.description.attributes.items())
-    ]
-    uses = Counter(column.name for column in columns)
-    return {c.name if uses[c.name] == 1 else f"{c.dataset}:{c.name}": c for c in columns}
-
-
-def _area(columns: Mapping[str, Column], target: Column) -> str | None:
-    labels = {
-        c.name: label
-        for label, c in columns.items()
-        if c != target and c.dataset == target.dataset and c.attribute.type == "number"
-    }
-    name = weighting_area(labels)
-    return name and labels[name]
-
-
-def _predictors(
-    grid: Grid, columns: Mapping[str, Column]
-) -> tuple[dict[Predictor, Array], list[str]]:
-    """The columns' predictors, and the labels of those that give none."""
-    found: dict[Predictor, Array] = {}
-    empty = []
-    for label, column in columns.items():
-        found |= (cells := dict(grid.predictors(label, column)))
-        if not cells:
-            empty.append(label)
-        if len(found) > MAX_PREDICTORS:
-            raise InputError(
-                f"The datasets hold more than {MAX_PREDICTORS} predictors, counting each month.",
-                "Shorten the season with --months, or drop columns with --leave-out.",
-            )
-    return found, empty
-
-
 def _check_yields(panel: Panel, target: Column) -> None:
+    place = {"dataset": target.dataset, "column": target.name}
     if not panel.harvests or target.attribute.static:
-        raise InputError(f"{target.name} in {target.dataset} has no yearly figure to learn from.")
+        raise InputError("no-yearly-figure", **place)
     for zone, step in np.argwhere(panel.yields < 0)[:1]:
-        raise InputError(
-            f"{target.name} is negative for {panel.names[zone]} in {panel.years[step]}.",
-            "A yield can't be: have it corrected or withdrawn, or leave it out with --exclude.",
-        )
+        year = int(panel.years[step])
+        raise InputError("negative-yield", **place, zone=panel.names[zone], year=year)
+    if panel.slips.sum() > max(_FEW_SLIPS * count(panel.reported), 2):
+        years = panel.years[panel.slips.any(0)].tolist()
+        raise InputError("mixed-units", **place, count=int(panel.slips.sum()), years=years)
+    if panel.measures == "yield" and panel.in_tonnes:
+        typical = float(quantile(panel.yields[panel.yields > 0], 0.5))
+        if typical * panel.in_tonnes < _T_HA[0] or typical * panel.in_tonnes > _T_HA[1]:
+            raise InputError("not-in-its-unit", **place, value=typical, unit=panel.unit)
+
+
+def _named_slips(panel: Panel, column: Column, slips: Array, given: Array) -> Iterator[Problem]:
+    """Name the latest slips one by one, and count the rest."""
+    place = {"dataset": column.dataset, "column": column.name}
+    found = np.argwhere(slips.T)[::-1]
+    for step, zone in found[:_SLIPS_NAMED]:
+        year, value = int(panel.years[step]), float(given[zone, step])
+        yield Problem.of("gross-slip", **place, zone=panel.names[zone], year=year, value=value)
+    if len(rest := found[_SLIPS_NAMED:]):
+        years = np.unique(panel.years[rest[:, 0]]).tolist()
+        yield Problem.of("more-gross-slips", **place, count=len(rest), years=years)
 
 
 def _unmatched(
@@ -185,15 +279,12 @@ def _unmatched(
     harvested = {panel.zones[zone] for zone in np.flatnonzero(count(panel.reported, 1))}
     absent, extra = {}, {}
     for dataset, table in tables.items():
-        zones = set(table.names)
-        if not zones:
-            raise InputError(f"{dataset} has no record in the years that this run reads.")
+        if not table.names:
+            raise InputError("no-record-in-these-years", dataset=dataset)
+        zones = table.names.keys() & names.keys()
         if not zones & harvested:
-            raise InputError(
-                f"No zone of {dataset} has a yield: it has {names[min(zones)]}, "
-                f"and the yields have {names[min(harvested)]}.",
-                "Certify a zone table that maps one set of names to the other: see --zone-table.",
-            )
+            theirs, ours = table.names[min(table.names)], names[min(harvested)]
+            raise InputError("no-zone-in-common", dataset=dataset, theirs=theirs, ours=ours)
         if harvested - zones:
             absent[dataset] = [names[zone] for zone in sorted(harvested - zones)]
         if zones - harvested:

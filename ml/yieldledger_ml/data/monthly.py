@@ -12,6 +12,9 @@ DRY_DAY_MM = 1.0
 HEAT_CELSIUS = (30, 35)
 """Where temperate and tropical cereals begin to suffer."""
 
+AS_TOTAL = "_in_month"
+"""Ends the name of a rate's monthly total. New models read it in place of the rates' plain sum."""
+
 _MM_IN = {"cm": 10, "inch": 25.4}
 _DEKAD_ENDS = [10, 20, 28, 29, 30, 31]
 """Some agencies date a dekad by its last day."""
@@ -39,39 +42,57 @@ def dated(frame: pl.DataFrame, season: Season) -> pl.DataFrame:
     )
 
 
-def by_month(
-    rows: pl.DataFrame, name: str, attribute: Attribute, season: Season
-) -> Iterator[tuple[str, Attribute, pl.DataFrame]]:
-    """Yield an attribute's `zone, year, month, value`, and the same for what its days imply.
-
-    `rows` come from `dated`. A month that is unfinished or has wide gaps gets no row.
-    """
+def in_season(rows: pl.DataFrame, name: str, season: Season) -> pl.DataFrame | None:
+    """An attribute's readings that are known by the cut-off, from rows that `dated` gave."""
     readings = rows.select(*_MONTH, "step", "day", value=pl.col("cells").struct.field(name))
     readings = _with_cadence(readings.drop_nulls("value"))
     parts = readings.filter(pl.col("month").is_in(season.months)).partition_by("cadence")
     if not parts:
-        return
+        return None
     readings = pl.concat([_known(part, season) for part in parts], how="vertical_relaxed")
-    readings = readings.with_columns(
+    return readings.with_columns(
         followed=pl.col("step") < pl.col("step").max().over("zone", "year")
     )
-    yield name, attribute, _combine(readings, attribute.aggregate)
-    days = readings.filter(cadence=1).drop_nulls("day")
+
+
+def daily(readings: pl.DataFrame) -> pl.DataFrame:
+    return readings.filter(cadence=1).drop_nulls("day")
+
+
+def celsius(unit: str | None) -> pl.Expr:
+    if unit == "°F":
+        return (_VALUE - 32) / 1.8
+    # No air on Earth is 150 °C or 150 K, so a figure in kelvins shows its own scale.
+    return pl.when(_VALUE > 150).then(_VALUE - 273.15).otherwise(_VALUE)
+
+
+def millimetres(unit: str | None) -> pl.Expr:
+    return _VALUE * _MM_IN.get(unit or "", 1)
+
+
+def by_month(
+    readings: pl.DataFrame, name: str, attribute: Attribute
+) -> Iterator[tuple[str, Attribute, pl.DataFrame]]:
+    """Yield an attribute's `zone, year, month, value`, and the same for what its days imply.
+
+    `readings` come from `in_season`. A month that is unfinished or has wide gaps gets no row.
+    """
+    yield name, attribute, combine(readings, attribute.aggregate)
+    days = daily(readings)
+    if (attribute.unit, attribute.aggregate) == ("mm/day", "sum") and len(days) < len(readings):
+        totals = combine(readings.with_columns(_VALUE * pl.col("days")), "sum")
+        yield name + AS_TOTAL, Attribute("number", "mm", "sum"), totals
     if attribute.aggregate == "sum" and quantity(name) == "rain":
         spell = Attribute("number", "days", "max")
         dry_day = DRY_DAY_MM / _MM_IN.get(attribute.unit or "", 1)
-        yield f"{name}_dry_spell", spell, _combine(_dry_spells(days, dry_day), "max")
+        yield f"{name}_dry_spell", spell, combine(_dry_spells(days, dry_day), "max")
     if quantity(name) == "tmax":
-        # No air on Earth is 150 °C or 150 K, so a figure in kelvins shows its own scale.
-        celsius = pl.when(_VALUE > 150).then(_VALUE - 273.15).otherwise(_VALUE)
-        if attribute.unit == "°F":
-            celsius = (_VALUE - 32) / 1.8
         for limit in HEAT_CELSIUS:
-            hot = days.with_columns(value=(celsius > limit).cast(pl.Float64))
+            hot = days.with_columns(value=(celsius(attribute.unit) > limit).cast(pl.Float64))
             yield (
                 f"{name}_days_over_{limit}",
                 Attribute("number", "days", "sum"),
-                _combine(hot, "sum"),
+                combine(hot, "sum"),
             )
 
 
@@ -126,7 +147,7 @@ def _known(readings: pl.DataFrame, season: Season) -> pl.DataFrame:
     return readings.with_columns(days=(end - start + 1).clip(1))
 
 
-def _combine(readings: pl.DataFrame, aggregate: Aggregate) -> pl.DataFrame:
+def combine(readings: pl.DataFrame, aggregate: Aggregate) -> pl.DataFrame:
     covered, window, slack = pl.col("days").sum(), pl.first("window"), pl.max("slack")
     value = {
         "sum": _VALUE.sum() * window / covered,

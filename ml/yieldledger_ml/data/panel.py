@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -10,7 +11,10 @@ from msgspec import Struct
 from yieldledger.records.boundaries import Zone
 from yieldledger.records.description import Aggregate
 from yieldledger_ml.arrays import Array, count, spread
+from yieldledger_ml.data.areas import Measure
+from yieldledger_ml.data.kinds import Kind, kind_of
 from yieldledger_ml.data.season import Season
+from yieldledger_ml.data.slips import gross_slips
 
 
 def dated_name(variable: str, month: int | None) -> str:
@@ -37,6 +41,10 @@ class Predictor(Struct, frozen=True):
         """The variable, without the dataset that tells it from another of its name."""
         return self.variable.rpartition(":")[2]
 
+    @property
+    def kind(self) -> Kind | None:
+        return kind_of(self.attribute)
+
 
 @dataclass(frozen=True)
 class Panel:
@@ -54,6 +62,7 @@ class Panel:
     inherited: Array
     """True where a yield is another zone's. It shapes this zone's level, and is no new evidence."""
     area: Array
+    """Free of slips, and in hectares where `area_unit` says so."""
     predictors: tuple[Predictor, ...]
     values: Array
     """Of shape (zones, years, predictors)."""
@@ -62,15 +71,47 @@ class Panel:
     """Columns that the analyst vouches for, which the leak guards let through."""
     lifetimes: Mapping[str, Zone] = field(default_factory=dict)
     """The zones that a zone table lists, by key."""
+    regions: tuple[str | None, ...] = ()
+    """The name of each zone's region."""
+    codes: tuple[str | None, ...] = ()
+    region_codes: Mapping[str, str] = field(default_factory=dict)
+    measures: Measure | None = None
+    """What the target is. Everything here calls it a yield."""
+    in_tonnes: float | None = None
+    """What one of the target's unit is in t/ha, or in tonnes for a production."""
+    area_unit: str | None = None
+    keeps_slips: bool = False
+
+    @property
+    def adds_up(self) -> bool:
+        """Whether a region's figure is the sum of its zones', and not their mean."""
+        return self.measures in ("production", "area")
+
+    @property
+    def aliases(self) -> tuple[tuple[str, ...], ...]:
+        """The keys of each zone's other names and codes in the zone table."""
+        listed = self.lifetimes
+        return tuple(listed[zone].aliases if zone in listed else () for zone in self.zones)
 
     @property
     def years(self) -> Array:
         return self.first_year + np.arange(self.reported.shape[1])
 
+    @cached_property
+    def slips(self) -> Array:
+        """True where a yield is a gross slip, as judged by the years that this panel holds."""
+        if self.keeps_slips:
+            return np.zeros(self.reported.shape, bool)
+        return gross_slips(np.where(self.excluded, np.nan, self.reported), adds_up=self.adds_up)
+
     @property
     def yields(self) -> Array:
         """The yields that a model may learn from."""
-        return np.where(self.excluded, np.nan, self.reported)
+        return np.where(self.excluded | self.slips, np.nan, self.reported)
+
+    def with_slips(self) -> Self:
+        """For a model of release 0.2.0, which was fitted with them."""
+        return replace(self, keeps_slips=True)
 
     @property
     def observed(self) -> Array:
@@ -80,7 +121,7 @@ class Panel:
     @property
     def harvests(self) -> list[int]:
         """The years that have a yield to learn from."""
-        usable = ~np.isnan(self.observed) & ~self.excluded
+        usable = ~np.isnan(self.yields) & ~self.inherited
         return [int(year) for year in self.years[usable.any(0)]]
 
     @property

@@ -27,19 +27,14 @@ class Season(Struct, frozen=True):
         """Read `months` as `MM-MM` and `until` as `MM-DD`."""
         first, last = _pair(months or "01-12")
         if not (1 <= first <= 12 and 1 <= last <= 12):
-            raise InputError(
-                f"The season {months!r} is not two months.",
-                "Give its first and last month as MM-MM, such as 05-10 or 11-06.",
-            )
+            raise InputError("bad-season", months=months)
         if until is None:
             return cls(first, last)
         month, day = _pair(until)
         if not (1 <= month <= 12 and 1 <= day <= calendar.monthrange(2000, month)[1]):
-            raise InputError(
-                f"The cut-off {until!r} is not a day.", "Give it as MM-DD, such as 08-31."
-            )
+            raise InputError("bad-cut-off", until=until)
         if month not in cls(first, last).months:
-            raise InputError(f"The cut-off {until} is outside the season {months}.")
+            raise InputError("cut-off-outside-season", until=until, months=months)
         return cls(first, last, (month, min(day, days_in(month))))
 
     @property

@@ -1,11 +1,13 @@
 """What is to be forecast, and from which part of the data."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple, Self, TypedDict, Unpack
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from yieldledger.errors import InputError
+from yieldledger import InputError, attribute_name
+from yieldledger.records.table import Table
 from yieldledger_ml.data.season import Season
 
 
@@ -45,6 +47,10 @@ class Task(Struct, frozen=True, omit_defaults=True):
     leave_out: tuple[str, ...] = ()
     trust: tuple[str, ...] = ()
     zone_table: str | None = None
+    own_season: bool = False
+    """Whether `season` is to give way to one that a dataset remembers."""
+    keeps_false_readings: bool = False
+    """For a model of release 0.2.0, which was fitted with them. Many still stop a run."""
 
     @classmethod
     def of(cls, target: str, **options: Unpack[TaskOptions]) -> Self:
@@ -53,10 +59,7 @@ class Task(Struct, frozen=True, omit_defaults=True):
         exclusions = sorted({Exclusion(*one) for one in options.get("exclude", ())})
         for zone, year, reason in exclusions:
             if not reason.strip():
-                raise InputError(
-                    f"Excluding {zone} {year} needs a reason, which is kept with the model.",
-                    f'Give it as --exclude "{zone}:{year}:REASON".',
-                )
+                raise InputError("exclusion-needs-reason", zone=zone, year=year)
         return cls(
             target,
             Season.parse(options.get("months"), options.get("until")),
@@ -65,7 +68,22 @@ class Task(Struct, frozen=True, omit_defaults=True):
             tuple(sorted(set(several(options.get("leave_out", ()))))),
             tuple(sorted(set(several(options.get("trust", ()))))),
             options.get("zone_table"),
+            own_season=options.get("months") is None,
         )
+
+    def in_season_of(self, tables: Mapping[str, Table]) -> Self:
+        """Where no months were given, take those of the target's dataset, or else of another."""
+        if not self.own_season:
+            return self
+        dataset, _, name = self.target.rpartition(":")
+
+        def lacks_target(one: str) -> bool:
+            names = tables[one].description.attributes
+            return one != dataset if dataset else attribute_name(name) not in names
+
+        remembered = (tables[one].description.months for one in sorted(tables, key=lacks_target))
+        season = Season.parse(next(filter(None, remembered), None), self.season.cut_off)
+        return replace(self, season=season, own_season=False)
 
 
 def several(names: str | Iterable[str]) -> list[str]:

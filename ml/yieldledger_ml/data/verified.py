@@ -6,15 +6,18 @@ from dataclasses import dataclass
 from msgspec import Struct
 from msgspec.structs import replace
 
-from yieldledger import EVERYTHING
-from yieldledger.datasets.disputes import DisputeRecord
-from yieldledger.datasets.fetch import VerifiedTable, fetch_together
-from yieldledger.errors import InputError
-from yieldledger.quality import Finding
+from yieldledger import (
+    EVERYTHING,
+    DisputeRecord,
+    Finding,
+    InputError,
+    VerifiedTable,
+    Workspace,
+    fetch_together,
+)
 from yieldledger.records.zones import zone_key
-from yieldledger.workspace import Workspace
 from yieldledger_chaincode.messages import Input, Scope
-from yieldledger_ml.data.assembly import Joining, assemble
+from yieldledger_ml.data.assembly import Cache, Joining, assemble
 from yieldledger_ml.data.panel import Panel
 from yieldledger_ml.data.task import Task, several
 
@@ -42,9 +45,14 @@ class Verified:
         return self.provenance.joining.synthetic
 
     @classmethod
-    def of(cls, tables: Sequence[VerifiedTable], task: Task) -> "Verified":
+    def of(
+        cls, tables: Sequence[VerifiedTable], task: Task, cache: Cache | None = None
+    ) -> "Verified":
+        """Tasks that read the same tables, as several crops do, save time by sharing a `cache`."""
         tables = sorted(tables, key=lambda table: table.input.dataset)
-        panel, joining = assemble({table.input.dataset: table.table for table in tables}, task)
+        named = {table.input.dataset: table.table for table in tables}
+        task = task.in_season_of(named)
+        panel, joining = assemble(named, task, cache)
         provenance = Provenance(
             inputs=[table.input for table in tables],
             records=sum(table.records for table in tables),
@@ -66,7 +74,7 @@ def verified(
     """Verify the datasets of a new task, and refuse an exclusion that names no yield."""
     workspace, names = workspace or Workspace.open(), several(datasets)
     if not names:
-        raise InputError("Name at least one dataset.")
+        raise InputError("no-dataset-named")
     if task.zone_table:
         names.append(workspace.qualify(task.zone_table))
         task = replace(task, zone_table=names[-1])
@@ -77,5 +85,5 @@ def verified(
     }
     for zone, year, _ in task.exclusions:
         if (zone_key(zone), year) not in matched:
-            raise InputError(f"Can't exclude {zone} {year}: this run reads no such yield.")
+            raise InputError("nothing-to-exclude", zone=zone, year=year)
     return data

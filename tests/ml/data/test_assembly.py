@@ -1,10 +1,14 @@
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
+from msgspec.structs import replace as amended
 
 from tests.ml.panels import WEATHER, YIELD, at, joined, panel_of, table_of
 from yieldledger.errors import InputError
 from yieldledger_ml.data.assembly import assemble
+from yieldledger_ml.data.season import Season
 from yieldledger_ml.data.synthetic import senegal
 from yieldledger_ml.data.task import Task
 from yieldledger_ml.modelling.model import fit_model
@@ -89,3 +93,19 @@ def test_a_zone_table_joins_aliases_and_passes_history_to_new_zones():
     forecast = fit_model(panel, Task("yield_t_ha"), DEFAULTS).outlook(panel, 2024).zones["name"]
     assert "Dabo" in forecast
     assert "Louga" not in forecast
+
+
+def test_a_dataset_remembers_its_season_unless_months_are_given():
+    table = table_of(FRAME)
+    tables = {"org/data": replace(table, description=amended(table.description, months="08-07"))}
+    assert assemble(tables, Task.of("yield_t_ha", until="09-10"))[0].season == Season(8, 7, (9, 10))
+    assert assemble(tables, Task.of("yield_t_ha", months="01-12"))[0].season == Season()
+
+
+def test_crops_that_share_a_cache_get_the_panels_that_they_would_alone():
+    weather, cache = table_of(FRAME.select("zone", "year", WEATHER)), {}
+    for crop, yields in {"millet": YIELDS, "maize": YIELDS.tail(40)}.items():
+        tables, task = {crop: table_of(yields), "weather": weather}, Task.of("yield_t_ha")
+        shared, alone = assemble(tables, task, cache)[0], assemble(tables, task)[0]
+        np.testing.assert_array_equal(shared.values, alone.values)
+    assert len(cache) == 3

@@ -6,6 +6,7 @@ import pytest
 
 from tests.ml.panels import joined
 from yieldledger.errors import InputError
+from yieldledger_ml.data.guards import select
 from yieldledger_ml.data.season import Season
 
 YIELDS = pl.DataFrame({"zone": "Thiès", "year": [2020, 2021], "yield_t_ha": [0.6, 0.7]})
@@ -132,3 +133,31 @@ def test_dry_and_hot_days_are_judged_in_the_columns_own_unit():
     found = figures(days(rain_in=0.5, tmax_f=90.0))
     assert found["rain_in_dry_spell_m08"] == 0
     assert (found["tmax_f_days_over_30_m08"], found["tmax_f_days_over_35_m08"]) == (31, 0)
+
+
+def test_degree_days_follow_a_sine_between_the_days_low_and_high():
+    found = figures(days(tmax_c=36.0, tmin_c=24.0))
+    assert found["tmax_c_extreme_degree_days_m08"] == pytest.approx(31 * 6 / np.pi)
+    assert found["tmax_c_degree_days_m08"] == pytest.approx(31 * (20 - 6 / np.pi))
+
+
+def test_the_soil_carries_a_wet_month_into_a_dry_one():
+    rain = pl.when(DATE.dt.month() == 7).then(20.0).otherwise(0.0)
+    found = figures(days(rain_mm=rain, tmax_c=34.0, tmin_c=24.0), months="04-10")
+    june, july, august, october = (found[f"rain_mm_water_balance_m{m:02}"] for m in (6, 7, 8, 10))
+    assert max(june, october) < 0.01
+    assert july > 0.95
+    assert august == pytest.approx(95 / (31 * 5.14), abs=0.05)
+
+
+def test_a_false_day_is_left_out_of_its_month():
+    tmax = pl.when(date(2021, 8, 9) == DATE).then(0.0).otherwise(33.0)
+    assert figures(days(tmax_c=tmax))["tmax_c_m08"] == 33
+
+
+def test_a_rate_of_rain_counts_for_the_days_that_it_spans():
+    weather = dekads(rain_mm_day=5.0)
+    assert figures(weather)["rain_mm_day_in_month_m08"] == 155
+    varied = weather.with_columns(pl.col("rain_mm_day") + DATE.dt.year() % 2)
+    chosen = select(joined(YIELDS, varied)[0].known_in(2022)).varying
+    assert {one.variable for one in chosen} == {"rain_mm_day_in_month"}
