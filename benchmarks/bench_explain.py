@@ -11,8 +11,8 @@ import shap  # noqa: F401  The baseline's time leaves out this import, and so mu
 from benchmarks.harness import HERE, PYTHON, YIELDLEDGER, print_table, timed
 from benchmarks.panels import TARGET, certified
 from yieldledger.workspace import Workspace
-from yieldledger_ml.explaining.drivers import Breakdown
-from yieldledger_ml.explaining.shapley import shapley
+from yieldledger_ml.explaining.drivers import Drivers
+from yieldledger_ml.explaining.methods import shapley
 from yieldledger_ml.forecasting import open_model
 
 WITH_BASELINE = {"senegal_millet": True, "spain_wheat": False, "us_maize_counties": False}
@@ -35,14 +35,15 @@ def main(scratch: Path) -> None:
 
 def shap_row(scratch: Path, name: str, file: Path, year: int) -> list[object]:
     _, model, data = open_model(name, year, Workspace.open(scratch))
-    zones = model.outlook(data.panel, year).zones["zone"].to_list()
+    prediction = model.predict(data.panel, year)
+    zones = prediction.zones["zone"].to_list()
     start = time.perf_counter()
-    ours = shapley(model.stack.predict, Breakdown.of(model.stack, data.panel, year, zones)).values
+    ours = shapley(Drivers.of(prediction.ensemble, zones)).values
     seconds = (time.perf_counter() - start) / len(zones)
 
     step = -(-len(zones) // CHECKED_ZONES)
-    sample = Breakdown.of(model.stack, data.panel, year, zones[::step])
-    reference = shapley(model.stack.predict, sample, seed=1, per_driver=CONVERGED).values
+    sample = Drivers.of(prediction.ensemble, zones[::step])
+    reference = shapley(sample, seed=1, per_driver=CONVERGED).values
     errors = np.abs(ours[::step] - reference).sum(1) / np.abs(reference).sum(1)
 
     beside = ["", ""]

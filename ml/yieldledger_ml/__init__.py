@@ -10,7 +10,7 @@ Every function works in the current folder's workspace, or in the one given as `
 
 import lazy_loader
 
-from yieldledger.errors import InputError
+from yieldledger import InputError
 
 # `__init__.pyi` lists the public names. Each is imported on first use, so that help starts fast.
 _import, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
@@ -20,7 +20,4 @@ def __getattr__(name: str) -> object:
     try:
         return _import(name)
     except ModuleNotFoundError as error:
-        raise InputError(
-            f"This needs the machine-learning libraries, and {error.name} is not installed.",
-            "Install the [ml] extra. In yieldledger's source: pip install '.[ml]'",
-        ) from error
+        raise InputError("ml-extra-missing", library=error.name) from error

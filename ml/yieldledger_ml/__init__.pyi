@@ -1,9 +1,10 @@
 from .cluster import on_cluster as on_cluster
-from .evaluation import evaluate as evaluate
+from .evaluation.evaluate import evaluate as evaluate
+from .evaluation.experiment import Experiment as Experiment
 from .explaining.explanation import explain as explain
+from .forecasters.settings import Settings as Settings
+from .forecasters.settings import read_settings as read_settings
 from .forecasting import forecast as forecast
-from .modelling.settings import Settings as Settings
-from .modelling.settings_file import read_settings as read_settings
 from .parallel import on_local_cores as on_local_cores
 from .pipeline import demo as demo
 from .pipeline import run as run

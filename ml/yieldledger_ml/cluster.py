@@ -13,8 +13,8 @@ from typing import Any, Self
 
 from threadpoolctl import threadpool_limits
 
-from yieldledger.errors import InputError, UnreachableError, VerificationError
-from yieldledger_ml.modelling.libraries import libraries
+from yieldledger import InputError, UnreachableError, VerificationError
+from yieldledger_ml.libraries import libraries
 from yieldledger_ml.parallel import Mapper, R, T
 
 _ADDRESS = re.compile(r"(tls|tcp)://([\w.-]+|\[[0-9a-fA-F:]+\]):\d{1,5}")
@@ -33,8 +33,9 @@ class Parcel:
         return cls(content, hashlib.sha256(content).hexdigest())
 
     def open(self, what: str) -> Any:
+        """`what` is `data`, `task` or `result`."""
         if hashlib.sha256(self.content).hexdigest() != self.digest:
-            raise VerificationError(f"{what} doesn't match its SHA-256: it changed on the way.")
+            raise VerificationError(f"cluster-{what}-changed")
         return pickle.loads(self.content)
 
 
@@ -45,21 +46,17 @@ def on_cluster(address: str, *, patience: float = 30) -> Iterator[Mapper]:
     `patience` is how many seconds to wait for the scheduler, or for it to have a worker.
     """
     if not _ADDRESS.fullmatch(address):
-        raise InputError(
-            f"{address!r} is not the address of a Dask scheduler.",
-            "Give tls://HOST:PORT, or tcp://HOST:PORT to send the data unencrypted.",
-        )
+        raise InputError("not-a-scheduler-address", address=address)
     try:
         from distributed import Client
     except ModuleNotFoundError as error:
-        raise InputError(
-            "Running on a cluster needs Dask, which is not installed.",
-            "In yieldledger's source: pip install '.[ml,dask]'",
-        ) from error
+        raise InputError("dask-missing") from error
     try:
         client = Client(address, timeout=patience, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, TypeError, ValueError) as error:  # The last two: no TLS settings, a bad port.
-        raise UnreachableError(f"Can't reach a Dask scheduler at {address}: {error}") from error
+        raise UnreachableError(
+            "scheduler-unreachable", address=address, reason=str(error)
+        ) from error
     with client:
         yield partial(_map, client, patience)
 
@@ -67,36 +64,56 @@ def on_cluster(address: str, *, patience: float = 30) -> Iterator[Mapper]:
 def work(task: Parcel, function: Parcel, versions: dict[str, str]) -> Parcel:
     """Run one task on a worker, if it would compute what the sender would."""
     for library, version in _versions().items():
-        if versions.get(library) != version:
-            raise InputError(
-                f"A worker has {library} {version}, and this machine has {versions.get(library)}.",
-                "Install the same versions on both, or their results would differ.",
-            )
+        if (ours := versions.get(library)) != version:
+            raise InputError("worker-versions-differ", library=library, theirs=version, ours=ours)
     threadpool_limits(1)  # Not undone, since the worker's other threads run tasks too.
-    return Parcel.of(function.open("The data that a worker got")(task.open("A worker's task")))
+    run, argument = function.open("data"), task.open("task")
+    try:
+        return Parcel.of(run(argument))
+    except Exception as error:  # Sent as a result, so that it can't pass for a fault of Dask's.
+        return Parcel.of(_Raised(error))
+
+
+@dataclass(frozen=True)
+class _Raised:
+    error: Exception
 
 
 def _map(
     client: Any, patience: float, function: Callable[[T], R], tasks: Sequence[T], /
 ) -> Iterator[R]:
-    from distributed import CancelledError, KilledWorker
-
+    futures = []
     try:
         # The function holds the panel, so it goes once. Scattered data would die with its worker;
         # as the result of a task, the scheduler can give it out again.
-        with warnings.catch_warnings():
+        with _dask_failures(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             shared = client.submit(_kept, Parcel.of(function), pure=False)
             parcels = [Parcel.of(task) for task in tasks]
             futures = client.map(work, parcels, function=shared, versions=_versions(), pure=False)
         for future in futures:
-            yield _result(client, future, patience).open("A worker's result")
+            with _dask_failures():
+                parcel = _result(client, future, patience)
+            if isinstance(result := parcel.open("result"), _Raised):
+                raise result.error
+            yield result
+    finally:  # After an error or a cancellation, the scheduler drops what is left.
+        for future in futures:
+            future.release()
+
+
+@contextmanager
+def _dask_failures() -> Iterator[None]:
+    from distributed import CancelledError, KilledWorker
+
+    try:
+        yield
     except KilledWorker as error:
-        raise UnreachableError(
-            "One task took down every worker that tried it.", "Give the workers more memory."
-        ) from error
+        raise UnreachableError("task-kills-workers") from error
     except (CancelledError, OSError) as error:
-        raise UnreachableError("The Dask scheduler was lost in the middle of the run.") from error
+        raise UnreachableError("scheduler-lost") from error
+    except (RuntimeError, ImportError) as error:  # Dask couldn't unpickle what it was sent.
+        raise InputError("cluster-lacks-package", reason=str(error.__cause__ or error)) from error
 
 
 def _result(client: Any, future: Any, patience: float) -> Any:
@@ -108,10 +125,7 @@ def _result(client: Any, future: Any, patience: float) -> Any:
         except TimeoutError:
             if client.nthreads():
                 staffed = time.monotonic()
-    raise UnreachableError(
-        f"The Dask scheduler has had no worker for {patience:g} seconds.",
-        "Start one with: dask worker ADDRESS",
-    )
+    raise UnreachableError("no-worker", seconds=patience)
 
 
 def _kept(parcel: Parcel) -> Parcel:

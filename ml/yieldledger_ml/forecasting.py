@@ -5,17 +5,14 @@ from pathlib import Path
 
 import polars as pl
 
-from yieldledger.datasets.fetch import fetch_together, scope_of
+from yieldledger import StoredModel, Workspace, fetch_together, load_model, log_forecast, scope_of
 from yieldledger.records.csv import frame_csv
-from yieldledger.runs.artifacts import StoredModel, load_model, log_forecast
 from yieldledger.storage.files import write_file
-from yieldledger.workspace import Workspace
 from yieldledger_chaincode import messages
 from yieldledger_ml.data.verified import Provenance, Verified
-from yieldledger_ml.modelling.calibration import National, check_level, published
-from yieldledger_ml.modelling.model import Model, Outlook
-from yieldledger_ml.modelling.model_files import from_files
-from yieldledger_ml.scoring.verdict import Verdict
+from yieldledger_ml.evaluation.calibration import National, check_level, published
+from yieldledger_ml.evaluation.verdict import Verdict
+from yieldledger_ml.model import Model, Prediction
 
 
 @dataclass(frozen=True)
@@ -36,6 +33,7 @@ class Forecast:
     new_zones: list[str]
     lapsed_zones: list[str]
     verdict: Verdict
+    """From back-tests that lacked the readings which this forecast lacks."""
     provenance: Provenance
     checkpoint: str
 
@@ -48,7 +46,7 @@ class Issued:
     entry: messages.Entry[messages.Forecast]
     model: Model
     data: Verified
-    outlook: Outlook
+    prediction: Prediction
 
 
 def forecast(
@@ -68,37 +66,49 @@ def issue(
 ) -> Issued:
     check_level(level)
     stored, fitted, data = open_model(model, year, workspace)
-    outlook = fitted.outlook(data.panel, year, level)
-    zones = published(outlook.zones)
+    prediction = fitted.predict(data.panel, year, level)
+    return log_prediction(prediction, fitted, stored.entry, data, workspace, out)
+
+
+def log_prediction(
+    prediction: Prediction,
+    model: Model,
+    entry: messages.Entry[messages.Model],
+    data: Verified,
+    workspace: Workspace,
+    out: str | Path | None = None,
+) -> Issued:
+    """Log what `model`, whose entry is `entry`, forecast from `data`. Then write it to `out`."""
+    zones, year, level = published(prediction.zones), prediction.year, prediction.level
     content = frame_csv(zones)
     inputs = data.provenance.inputs
-    logged = log_forecast(workspace, stored.entry, year, content, inputs, {"level": level})
+    logged = log_forecast(workspace, entry, year, content, inputs, {"level": level})
     if out is not None:
         write_file(Path(out), content)
     made = Forecast(
-        model=stored.entry.subject,
+        model=entry.subject,
         year=year,
         id=logged.entry.id,
         hash=logged.entry.body.hash,
         file=None if out is None else Path(out),
         zones=zones,
-        unit=fitted.unit,
+        unit=model.unit,
         level=level,
-        national=outlook.national,
-        stale=outlook.stale,
-        new_zones=outlook.new_zones,
-        lapsed_zones=outlook.lapsed_zones,
-        verdict=fitted.verdict,
+        national=prediction.national,
+        stale=prediction.stale,
+        new_zones=prediction.new_zones,
+        lapsed_zones=prediction.lapsed_zones,
+        verdict=prediction.verdict,
         provenance=data.provenance,
         checkpoint=logged.checkpoint,
     )
-    return Issued(made, logged.entry, fitted, data, outlook)
+    return Issued(made, logged.entry, model, data, prediction)
 
 
 def open_model(name: str, year: int, workspace: Workspace) -> tuple[StoredModel, Model, Verified]:
     """A logged model, with its datasets as they stand now, up to `year`. All of it is checked."""
     stored = load_model(workspace, name)
-    model = from_files(stored.files)
+    model = Model.from_files(stored.files)
     model.check_year(year)
     datasets = [cited.dataset for cited in stored.entry.body.inputs]
     tables = fetch_together(datasets, scope=scope_of(last_year=year), workspace=workspace)

@@ -19,10 +19,11 @@ from yieldledger_ml.data.assembly import find_column
 from yieldledger_ml.data.synthetic import senegal
 from yieldledger_ml.data.task import Task, TaskOptions
 from yieldledger_ml.data.verified import verified
+from yieldledger_ml.evaluation.calibration import check_level
+from yieldledger_ml.evaluation.experiment import chosen
+from yieldledger_ml.evaluation.walk import MIN_HARVESTS
+from yieldledger_ml.forecasters.settings import DEFAULTS, Settings
 from yieldledger_ml.forecasting import Forecast, issue
-from yieldledger_ml.modelling.calibration import check_level
-from yieldledger_ml.modelling.settings import DEFAULTS, Settings
-from yieldledger_ml.modelling.walk import MIN_HARVESTS
 from yieldledger_ml.reporting import Lang
 from yieldledger_ml.reporting.report import Report, Writer
 from yieldledger_ml.training import Training, train
@@ -50,6 +51,7 @@ def run(
     lang: Lang = "en",
     geojson: str | Path | None = None,
     settings: Settings = DEFAULTS,
+    forecaster: object = None,
     reading: ReadOptions | None = None,
     approve: Callable[[list[Preview]], bool] = lambda previews: True,
     workspace: Workspace | None = None,
@@ -62,6 +64,7 @@ def run(
     """
     check_level(level)
     task, writer = Task.of(target, **options), Writer(lang, geojson)
+    chosen(forecaster, settings)
     workspace = workspace or Workspace.find() or init("local")
 
     def check(previews: list[Preview]) -> bool:  # A slip in the command must leave no trace.
@@ -82,7 +85,14 @@ def run(
     panel = verified(name, task, workspace).panel
     year = panel.open_year or _year_to_hold_out(panel.harvests)
     training = train(
-        name, target, name, through=year - 1, settings=settings, workspace=workspace, **options
+        name,
+        target,
+        name,
+        through=year - 1,
+        forecaster=forecaster,
+        settings=settings,
+        workspace=workspace,
+        **options,
     )
     issued = issue(training.id, year, Path(out, "forecast.csv"), level, workspace)
     written = writer.write(issued, Path(out, "report.html"), workspace)

@@ -8,14 +8,19 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from yieldledger.datasets.fetch import fetch_cited
-from yieldledger.errors import InputError, VerificationError
-from yieldledger.runs.artifacts import StoredModel, facts, load_model, model_hash
-from yieldledger.workspace import Workspace
+from yieldledger import (
+    InputError,
+    StoredModel,
+    VerificationError,
+    Workspace,
+    facts,
+    fetch_cited,
+    load_model,
+    model_hash,
+)
 from yieldledger_ml.data.verified import Provenance, Verified
-from yieldledger_ml.modelling.libraries import libraries
-from yieldledger_ml.modelling.model import Model, fit_model
-from yieldledger_ml.modelling.model_files import from_files, to_files
+from yieldledger_ml.libraries import libraries
+from yieldledger_ml.model import FORMAT, Model, fit_model
 from yieldledger_ml.parallel import Mapper, on_local_cores
 from yieldledger_ml.training import claims
 
@@ -62,20 +67,24 @@ def reproduce(
     stored = load_model(workspace, model)
     entry = stored.entry.body
     with _distrusting(stored):
-        logged = from_files(stored.files)
+        logged = Model.from_files(stored.files)
+    if logged.format < FORMAT:
+        release = entry.libraries.get("yieldledger", "0.2.0")
+        raise InputError("model-of-earlier-release", model=stored.entry.subject, release=release)
     tables = fetch_cited(entry.inputs, workspace)
     try:
         data = Verified.of(tables, logged.task)
-        retrained = fit_model(data.panel, logged.task, logged.settings, entry.through, mapper)
+        retrained = fit_model(
+            data.panel, logged.task, logged.forecaster, logged.settings, entry.through, mapper
+        )
     except InputError as error:
         raise VerificationError(
-            f"Model {stored.entry.subject} can't have come from the inputs that it cites.",
-            f"Training on them fails: {error.message}",
+            "model-not-from-inputs", model=stored.entry.subject, reason=error.problem
         ) from error
 
     with _distrusting(stored):
         yields, gap = _other_yields(logged, retrained), _forecast_gap(logged, retrained, data)
-    files = to_files(retrained)
+    files = retrained.to_files()
     false_claims = list(
         _mismatches(msgspec.to_builtins(entry), _as_logged(claims(retrained, data)))
     )
@@ -107,9 +116,9 @@ def _distrusting(stored: StoredModel) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except Exception as error:  # Six libraries parse them, and each has errors of its own.
+    except Exception as error:  # Several libraries parse them, and each has errors of its own.
         raise VerificationError(
-            f"The files of {stored.entry.subject} are not those of a trained model: {error!r}"
+            "not-a-model", model=stored.entry.subject, reason=repr(error)
         ) from error
 
 
@@ -137,7 +146,6 @@ def _other_yields(logged: Model, retrained: Model) -> list[Mismatch]:
 
 def _forecast_gap(logged: Model, retrained: Model, data: Verified) -> float:
     theirs, ours = (
-        one.stack.predict(one.stack.inputs(data.panel, retrained.through).values)
-        for one in (logged, retrained)
+        one.ensemble(data.panel, retrained.through).forecast() for one in (logged, retrained)
     )
     return float(np.abs(theirs - ours).max())

@@ -15,7 +15,7 @@ from yieldledger.runs.artifacts import load_forecast
 from yieldledger.storage.files import write_file
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.messages import AnyBody, Entry, Forecast, Model, Publication, Version
-from yieldledger_ml.scoring.harvests import Harvests
+from yieldledger_ml.evaluation.harvests import Harvests
 
 _SERIES = ("org", "dataset", "attribute", "until")
 _BOUNDS = ("forecast", "lower", "upper")

@@ -7,20 +7,17 @@ from typing import Any, Unpack
 import polars as pl
 from msgspec.structs import asdict
 
-from yieldledger.datasets.fetch import scope_of
+from yieldledger import Workspace, log_model
 from yieldledger.records.zones import zone_key
-from yieldledger.runs.artifacts import log_model
-from yieldledger.workspace import Workspace
 from yieldledger_chaincode.messages import RecordName
-from yieldledger_ml.data.task import Exclusion, Task, TaskOptions
-from yieldledger_ml.data.verified import Provenance, Verified, verified
-from yieldledger_ml.modelling.libraries import libraries
-from yieldledger_ml.modelling.model import Model, fit_model
-from yieldledger_ml.modelling.model_files import to_files
-from yieldledger_ml.modelling.settings import DEFAULTS, Settings
+from yieldledger_ml.data.task import Exclusion
+from yieldledger_ml.data.verified import Provenance, Verified
+from yieldledger_ml.evaluation.experiment import Experiment, ExperimentOptions
+from yieldledger_ml.evaluation.scores import score, score_without_exclusions
+from yieldledger_ml.evaluation.verdict import Verdict
+from yieldledger_ml.libraries import libraries
+from yieldledger_ml.model import Model, fit_model
 from yieldledger_ml.parallel import Mapper, on_local_cores
-from yieldledger_ml.scoring.scores import score, score_without_exclusions
-from yieldledger_ml.scoring.verdict import Verdict
 
 
 @dataclass(frozen=True)
@@ -29,11 +26,14 @@ class Training:
     id: str
     """Of its entry on the ledger."""
     hash: str
+    forecaster: str
     through: int
     predictors: list[str]
     left_out: dict[str, str]
     """What the leak guards kept out, each with its reason."""
     exclusions: tuple[Exclusion, ...]
+    weights: dict[str, float]
+    """Each member's, where the forecaster is a pool."""
     scores: pl.DataFrame
     """Of its walk-forward record, excluded yields and all."""
     without_exclusions: pl.DataFrame | None
@@ -43,42 +43,53 @@ class Training:
 
 
 def train(
-    datasets: str | Iterable[str],
-    target: str,
-    model: str,
+    datasets: Experiment | str | Iterable[str],
+    target: str | None = None,
+    model: str | None = None,
     *,
     through: int | None = None,
-    settings: Settings = DEFAULTS,
-    as_of: int | None = None,
     workspace: Workspace | None = None,
     mapper: Mapper = on_local_cores,
-    **options: Unpack[TaskOptions],
+    **options: Unpack[ExperimentOptions],
 ) -> Training:
     """Fit a model on verified datasets, up to the harvest of `through`, and log it as `model`."""
-    workspace = workspace or Workspace.open()
-    name, scope = workspace.own(model), scope_of(last_year=through)
-    data = verified(datasets, Task.of(target, **options), workspace, scope=scope, as_of=as_of)
-    fitted = fit_model(data.panel, data.task, settings, through, mapper)
+    if model is None:
+        raise TypeError("Give the model a name.")
+    experiment, workspace = (
+        Experiment.of(datasets, target, **options),
+        workspace or Workspace.open(),
+    )
+    name, data = workspace.own(model), experiment.verified(workspace, through)
+    fitted = fit_model(
+        data.panel, data.task, experiment.forecaster, experiment.settings, through, mapper
+    )
+    return log_training(fitted, name, data, workspace)
+
+
+def log_training(model: Model, name: str, data: Verified, workspace: Workspace) -> Training:
+    """Store a model that was fitted on `data`, and put it on the ledger."""
     logged = log_model(
         workspace,
         name,
-        to_files(fitted),
+        model.to_files(),
         inputs=data.provenance.inputs,
         libraries=libraries(),
-        **claims(fitted, data),
+        **claims(model, data),
     )
-    selection = fitted.stack.selection
+    selection = model.selection
     return Training(
-        model=name,
+        model=logged.entry.subject,
         id=logged.entry.id,
         hash=logged.entry.body.hash,
-        through=fitted.through,
+        forecaster=model.forecaster.name,
+        through=model.through,
         predictors=[predictor.name for predictor in (*selection.varying, *selection.static)],
         left_out=selection.left_out,
         exclusions=data.task.exclusions,
-        scores=score(fitted.fair_record),
-        without_exclusions=score_without_exclusions(fitted.fair_record),
-        verdict=fitted.verdict,
+        weights=model.weights,
+        scores=score(model.fair_record, model.parts),
+        without_exclusions=score_without_exclusions(model.fair_record, model.parts),
+        verdict=model.verdict,
         provenance=data.provenance,
         checkpoint=logged.checkpoint,
     )
@@ -86,11 +97,12 @@ def train(
 
 def claims(model: Model, data: Verified) -> dict[str, Any]:
     """What a model's entry says of it, as keywords of `log_model`."""
-    joining, selection = data.provenance.joining, model.stack.selection
+    joining, selection = data.provenance.joining, model.selection
     used = {joining.area, *(one.column for one in (*selection.varying, *selection.static))}
     unused = [column for label, column in joining.columns.items() if label not in used]
     excluded = sorted({(zone_key(zone), year) for zone, year, _ in model.task.exclusions})
-    settings = {key: value for key, value in asdict(model.settings).items() if value is not None}
+    network = asdict(model.settings) if model.forecaster.name == "paper" else {}
+    settings = {key: value for key, value in network.items() if key != "seed" and value is not None}
     return {
         "target": joining.target,
         "through": model.through,
@@ -98,15 +110,15 @@ def claims(model: Model, data: Verified) -> dict[str, Any]:
         "months": model.task.season.months,
         "unused": [column for column in unused if column != joining.target],
         "exclusions": [RecordName(joining.target.dataset, *record) for record in excluded],
-        "seed": settings.pop("seed"),
-        "settings": settings,
+        "seed": model.settings.seed,
+        "settings": {"forecaster": model.forecaster.name, **settings},
         "scores": _headline(model),
     }
 
 
 def _headline(model: Model) -> dict[str, object]:
     """Only ratios go on the ledger: an error in t/ha would hint at private yields."""
-    [stack] = score(model.fair_record, parts=["stack"]).to_dicts()
+    [stack] = score(model.fair_record).to_dicts()
     ratios = {
         key: round(stack[key], 3) for key in ("r2", "nrmse", "skill") if stack[key] is not None
     }

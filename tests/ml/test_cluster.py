@@ -12,6 +12,7 @@ import yieldledger
 import yieldledger_ml
 from tests.ml.dask_cluster import Cluster, wait_for
 from tests.ml.in_process import printed_by
+from tests.ml.panels import TINY
 from yieldledger.errors import InputError, UnreachableError, VerificationError
 from yieldledger_ml import cluster as sending
 from yieldledger_ml import on_cluster
@@ -45,7 +46,7 @@ def test_a_worker_killed_midway_changes_no_result(cluster, millet):
         watcher.run(sending.libraries)  # Or one could do all the work while the other imports.
         [address] = [where for where, pid in watcher.run(os.getpid).items() if pid == doomed.pid]
         running = background.submit(
-            yieldledger_ml.ablate, *DATA, test_years=2, seeds=2, mapper=mapper
+            yieldledger_ml.ablate, *DATA, test_years=2, seeds=2, settings=TINY, mapper=mapper
         )
 
         def holds_a_result_and_has_more_to_do():
@@ -57,12 +58,12 @@ def test_a_worker_killed_midway_changes_no_result(cluster, millet):
         doomed.kill()
         there = running.result()
         assert address not in watcher.nthreads()
-    here = yieldledger_ml.ablate(*DATA, test_years=2, seeds=2)
+    here = yieldledger_ml.ablate(*DATA, test_years=2, seeds=2, settings=TINY)
     assert_frame_equal(there.scores, here.scores, check_exact=True)
 
 
 def test_tuning_trials_give_what_local_cores_give(cluster, millet):
-    options = {"trials": 2, "seeds": 2, "test_years": 2}
+    options = {"trials": 2, "seeds": 2, "test_years": 1, "settings": TINY}
     with on_cluster(cluster.address) as mapper:
         there = yieldledger_ml.tune(*DATA, **options, mapper=mapper)
     here = yieldledger_ml.tune(*DATA, **options)

@@ -12,8 +12,7 @@ from tests.support import embedded_consortium, run
 from yieldledger.errors import VerificationError
 from yieldledger.runs.artifacts import load_model, log_model
 from yieldledger_ml.data.synthetic import senegal
-from yieldledger_ml.modelling.model import fit_model
-from yieldledger_ml.modelling.model_files import from_files, to_files
+from yieldledger_ml.model import Model, fit_model
 
 FRAME = senegal(years=7)
 
@@ -31,7 +30,7 @@ def members(tmp_path_factory):
         months="06-10",
         until="09-30",
         exclude=[("Louga", 2020, "locusts")],
-        settings=yieldledger_ml.Settings(d_model=8, seed=7),
+        settings=yieldledger_ml.Settings(d_model=8, lstm_hidden=4, stacked=False, seed=7),
         workspace=members["research"],
     )
     corrected = FRAME.filter(at("Kolda", 2021)).with_columns(YIELD * 1.1)
@@ -50,10 +49,10 @@ def forged(members, name, change=lambda files: files, **claims):
 
 def trained_on(frame):
     def change(files):
-        model = from_files(files)
+        model = Model.from_files(files)
         options = {"months": "06-10", "until": "09-30", "exclude": model.task.exclusions}
         panel = panel_of(frame.filter(pl.col("year") <= 2022), **options)
-        return to_files(fit_model(panel, model.task, model.settings, model.through))
+        return fit_model(panel, model.task, model.forecaster, model.settings).to_files()
 
     return change
 
@@ -88,7 +87,7 @@ def test_a_model_trained_on_other_weather_is_caught(members):
     result = forged(members, "wetter", trained_on(wetter))
     assert not result
     assert not result.yields
-    assert "network.safetensors" in result.files
+    assert "paper.safetensors" in result.files
     assert result.forecast_gap > 0
 
 
@@ -117,7 +116,7 @@ def test_another_machine_is_named_and_is_no_failure_in_itself(members):
     assert [(one.name, one.logged) for one in result.environment] == [("machine", "Darwin arm64")]
 
 
-@pytest.mark.parametrize("name", ["model.json", "record.json", "network.safetensors"])
+@pytest.mark.parametrize("name", ["model.json", "record.json", "paper.safetensors"])
 def test_files_that_are_no_model_fail_verification(members, name):
     with pytest.raises(VerificationError, match="not those of a trained model"):
         forged(members, "rubbish", lambda files: files | {name: b"{}"})

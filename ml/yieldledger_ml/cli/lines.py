@@ -14,11 +14,11 @@ if TYPE_CHECKING:
 
     from yieldledger_ml.data.task import Exclusion
     from yieldledger_ml.data.verified import Provenance
-    from yieldledger_ml.evaluation import Evaluation
+    from yieldledger_ml.evaluation.evaluate import Evaluation
+    from yieldledger_ml.evaluation.verdict import PairedTest
     from yieldledger_ml.forecasting import Forecast
     from yieldledger_ml.pipeline import Run
     from yieldledger_ml.reporting.report import Report
-    from yieldledger_ml.scoring.verdict import PairedTest
     from yieldledger_ml.training import Training
 
 SYNTHETIC = "The data is synthetic: these figures describe no real harvest."

@@ -1,7 +1,7 @@
 """Commands that fit, test and use a model."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -25,8 +25,6 @@ from yieldledger_ml.cli.options import (
     Year,
     fits_models,
 )
-from yieldledger_ml.data.task import TaskOptions
-from yieldledger_ml.modelling.settings import Settings
 
 if TYPE_CHECKING:
     from yieldledger_ml.parallel import Mapper
@@ -42,8 +40,7 @@ def run(
     target: TargetColumn,
     out: Folder,
     options: ReadOptions,
-    task: TaskOptions,
-    settings: Settings,
+    experiment: dict[str, Any],
     dataset: Annotated[
         str | None, typer.Option(help="The dataset's and model's name. The file's by default.")
     ] = None,
@@ -69,10 +66,9 @@ def run(
         level=level,
         lang=lang,
         geojson=geojson,
-        settings=settings,
         reading=options,
         approve=approve,
-        **task,
+        **experiment,
     )
     show(done, as_json, lines.run)
 
@@ -92,8 +88,7 @@ def train(
     datasets: Datasets,
     target: TargetColumn,
     model: ModelName,
-    task: TaskOptions,
-    settings: Settings,
+    experiment: dict[str, Any],
     mapper: "Mapper",
     through: Annotated[
         int | None, typer.Option(metavar="YEAR", min=1, max=9999, help="The last harvest to learn.")
@@ -110,10 +105,9 @@ def train(
         target,
         model,
         through=through,
-        settings=settings,
         as_of=as_of,
         mapper=mapper,
-        **task,
+        **experiment,
     )
     show(done, as_json, lines.training)
 
@@ -138,8 +132,7 @@ def forecast(
 def evaluate(
     datasets: Datasets,
     target: TargetColumn,
-    task: TaskOptions,
-    settings: Settings,
+    experiment: dict[str, Any],
     mapper: "Mapper",
     test_years: TestYears = None,
     predictions: Annotated[
@@ -159,9 +152,8 @@ def evaluate(
         test_years=test_years,
         predictions=predictions,
         level=level,
-        settings=settings,
         as_of=as_of,
         mapper=mapper,
-        **task,
+        **experiment,
     )
     show(done, as_json, lines.evaluation)

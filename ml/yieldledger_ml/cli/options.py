@@ -12,9 +12,8 @@ import typer
 from msgspec.structs import asdict
 
 import yieldledger_ml
-from yieldledger.errors import InputError
-from yieldledger_ml.modelling.settings import DEFAULTS, Settings, Temporal
-from yieldledger_ml.modelling.settings_file import read_settings
+from yieldledger import InputError
+from yieldledger_ml.forecasters.settings import DEFAULTS, Settings, Temporal, read_settings
 from yieldledger_ml.reporting import Lang
 
 if TYPE_CHECKING:
@@ -42,7 +41,10 @@ def _option(kind: Any, panel: str, text: str, metavar: str | None = None) -> Any
     return Annotated[kind, typer.Option(help=text, metavar=metavar, rich_help_panel=panel)]
 
 
-_DATA, _NETWORK = "Choosing the data", "The network (the defaults serve every data set)"
+_DATA, _NETWORK = (
+    "Choosing the data",
+    "The paper's network (any of these chooses --forecaster paper)",
+)
 _Text, _Texts = str | None, list[str] | None
 
 _TASK = {
@@ -58,12 +60,14 @@ _NETWORK_OPTIONS: dict[str, tuple[Any, str]] = {
     "d_model": (int, "The width of the embedding."),
     "lstm_hidden": (int, "The width of each direction of the BiLSTM."),
     "temporal_layers": (int, "The number of Transformer layers."),
-    "learning_rate": (float, "Adam's first step size."),
+    "learning_rate": (float, "Adam's step size."),
     "temporal": (Temporal, "The parts that read the sequence."),
     "stacked": (bool, "Whether the tree models join the network."),
-    "seed": (int, "The same data and seed give the same model."),
 }
+_FORECASTER = "The forecaster"
 _SETTINGS = {
+    "forecaster": _option(_Text, _FORECASTER, "pool (the default), paper, or any member.", "NAME"),
+    "seed": _option(int | None, _FORECASTER, "The same data and seed give the same model."),
     "settings": _option(Path | None, _NETWORK, "The settings.json that `tune` wrote.", "FILE"),
     **{
         name: _option(kind | None, _NETWORK, f"{text} By default, {getattr(DEFAULTS, name)}.")
@@ -73,11 +77,11 @@ _SETTINGS = {
 _MAPPER = {
     "cluster": _option(_Text, "Where it runs", "A Dask scheduler, as tls://HOST:PORT.", "ADDRESS")
 }
-_GROUPS = {"task": _TASK, "settings": _SETTINGS, "mapper": _MAPPER}
+_GROUPS = {"experiment": _TASK | _SETTINGS, "mapper": _MAPPER}
 
 
 def fits_models(command: Callable[..., None]) -> Callable[..., None]:
-    """Put options in place of a command's `task: TaskOptions`, `settings` and `mapper`."""
+    """Put options in place of a command's `experiment`, which gets keywords, and `mapper`."""
     signature = inspect.signature(command)
     groups = {name: group for name, group in _GROUPS.items() if name in signature.parameters}
     own = [one for name, one in signature.parameters.items() if name not in groups]
@@ -93,23 +97,26 @@ def fits_models(command: Callable[..., None]) -> Callable[..., None]:
             parameter: {name: value for name in group if (value := arguments.pop(name)) is not None}
             for parameter, group in groups.items()
         }
-        task = given["task"]
-        task["exclude"] = [_exclusion(text) for text in task.get("exclude", ())]
-        if "settings" in given:
-            arguments["settings"] = _settings(**given["settings"])
+        arguments["experiment"] = _experiment(**given["experiment"])
         with ExitStack() as connection:
             if "mapper" in given:
                 arguments["mapper"] = connection.enter_context(_mapper(**given["mapper"]))
-            command(**arguments, task=task)
+            command(**arguments)
 
     with_options.__signature__ = signature.replace(parameters=own + added)  # type: ignore[attr-defined]
     with_options.__annotations__ = {each.name: each.annotation for each in own + added}
     return with_options
 
 
-def _settings(settings: Path | None = None, **chosen: Any) -> Settings:
-    """An option that is given wins over the file."""
-    return Settings(**asdict(read_settings(settings) if settings else DEFAULTS) | chosen)
+def _experiment(settings: Path | None = None, **given: Any) -> dict[str, Any]:
+    """An option that is given wins over the file of settings."""
+    if settings or given.keys() & _NETWORK_OPTIONS.keys():
+        given.setdefault("forecaster", "paper")
+    chosen = {name: given.pop(name) for name in Settings.__struct_fields__ if name in given}
+    return given | {
+        "settings": Settings(**asdict(read_settings(settings) if settings else DEFAULTS) | chosen),
+        "exclude": [_exclusion(text) for text in given.get("exclude", ())],
+    }
 
 
 def _mapper(cluster: str | None = None) -> "AbstractContextManager[Mapper]":
@@ -121,5 +128,5 @@ def _mapper(cluster: str | None = None) -> "AbstractContextManager[Mapper]":
 def _exclusion(text: str) -> tuple[str, int, str]:
     match = re.fullmatch(r"(.+?): *(\d{4}) *(?::(.*))?", text, re.DOTALL)
     if not match:
-        raise InputError(f"--exclude {text!r} needs the form ZONE:YEAR:REASON.")
+        raise InputError("exclusion-malformed", text=text)
     return match[1].strip(), int(match[2]), (match[3] or "").strip()

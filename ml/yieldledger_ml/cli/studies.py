@@ -10,13 +10,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import yieldledger_ml
+from yieldledger import InputError
 from yieldledger.cli.options import AsOf, DatasetName
 from yieldledger.cli.output import Json, show
-from yieldledger.errors import InputError
 from yieldledger_ml.cli import study_lines
 from yieldledger_ml.cli.options import Datasets, Level, TargetColumn, TestYears, fits_models
-from yieldledger_ml.data.task import TaskOptions
-from yieldledger_ml.modelling.settings import Settings
 
 if TYPE_CHECKING:
     from yieldledger_ml.parallel import Mapper
@@ -49,8 +47,7 @@ def _study(lines: Callable[[Any], Iterable[str]]) -> Callable[[Callable[..., obj
             *,
             datasets: Datasets,
             target: TargetColumn,
-            task: TaskOptions,
-            settings: Settings,
+            experiment: dict[str, Any],
             mapper: "Mapper",
             out: Out = None,
             test_years: TestYears = None,
@@ -58,10 +55,8 @@ def _study(lines: Callable[[Any], Iterable[str]]) -> Callable[[Callable[..., obj
             as_json: Json = False,
             **own: object,
         ) -> None:
-            data = {"datasets": datasets, "target": target, "as_of": as_of, **task}
-            done = study(
-                **data, settings=settings, mapper=mapper, out=out, test_years=test_years, **own
-            )
+            data = {"datasets": datasets, "target": target, "as_of": as_of, **experiment}
+            done = study(**data, mapper=mapper, out=out, test_years=test_years, **own)
             show(done, as_json, lines)
 
         both = (one for f in (command, study) for one in inspect.signature(f).parameters.values())
@@ -140,6 +135,6 @@ def _regions(texts: list[str]) -> dict[str, list[str]]:
             if zone.strip()
         ]
         if not name.strip() or not zones:
-            raise InputError(f"--region {text!r} needs the form NAME=ZONE,ZONE.")
+            raise InputError("region-malformed", text=text)
         regions.setdefault(name.strip(), []).extend(zones)
     return regions

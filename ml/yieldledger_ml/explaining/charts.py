@@ -1,6 +1,9 @@
 """Plots of the attributions."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -8,8 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, LogNorm
 
 from yieldledger_ml.explaining.attributions import METHODS, Attributions
-from yieldledger_ml.explaining.canvas import MODELS, Canvas
-from yieldledger_ml.plotting import BLUE, GREY, INK, ORANGE, SKY
+from yieldledger_ml.plotting import BLUE, GREY, INK, ORANGE, SKY, chart
 
 _DRIVERS, _ZONES, _LABEL = 12, 30, 32
 """The most drivers and zones in a plot, and letters in a label. The data files have everything."""
@@ -17,87 +19,111 @@ _DRIVERS, _ZONES, _LABEL = 12, 30, 32
 _METHODS = {"shap": ("SHAP", INK), "lime": ("LIME", SKY), "gradient": ("Gradient × input", GREY)}
 
 
+@dataclass(frozen=True)
+class Canvas:
+    """What all the plots of one explanation share."""
+
+    folder: Path
+    year: int
+    unit: str | None
+    synthetic: bool
+    drivers_matter: bool
+
+    def measured(self, label: str) -> str:
+        return f"{label} ({self.unit})" if self.unit else label
+
+    def plots(
+        self, name: str, title: str, height: float = 4.8, columns: int = 1
+    ) -> AbstractContextManager[list[Axes]]:
+        path = self.folder / f"{name}.png"
+        return chart(path, title, columns=columns, size=(8, height), synthetic=self.synthetic)
+
+    @contextmanager
+    def of_drivers(self, name: str, title: str, rows: int) -> Iterator[Axes]:
+        """For a list of drivers, which may be mistaken for causes."""
+        warning = "\nThe predictors have shown no skill, so these effects may be noise"
+        title += "" if self.drivers_matter else warning
+        with self.plots(name, title, 2 + 0.24 * rows) as [axes]:
+            yield axes
+
+
 def draw(canvas: Canvas, found: Attributions, refits: pl.DataFrame, zone: str | None) -> None:
-    leading = found.importance.filter(model="stack")["driver"].head(_DRIVERS).to_list()
-    gaps = found.zones.filter(model="stack").sort(pl.col("forecast") - pl.col("base"), "zone")
-    zones = gaps["zone"].to_list()
+    leading = found.importance["driver"].head(_DRIVERS).to_list()
+    zones = found.zones.sort(pl.col("forecast") - pl.col("base"), "zone")["zone"].to_list()
     _global(canvas, found)
     _by_zone(canvas, found, leading, _ends(zones))
     _one_zone(canvas, found, zone or zones[0])
     _saliency(canvas, found.saliency)
     _stability(canvas, refits, leading)
-    _agreement(canvas, found, leading)
+    title = f"Do the three methods agree on {canvas.year}?"
+    with canvas.of_drivers("agreement", title, len(leading) + 4) as axes:
+        _method_bars(axes, found.importance, leading)
+        axes.set_xlabel(canvas.measured("Mean size of the effect"))
 
 
 def _global(canvas: Canvas, found: Attributions) -> None:
     """Each variable as a whole, with its leading months under it."""
     importance, rows = found.importance, []
-    months = importance.filter(pl.col("month").is_not_null(), model="stack").head(2 * _DRIVERS)
-    for variable in found.variables.filter(model="stack")["variable"].head(_DRIVERS):
+    months = importance.filter(pl.col("month").is_not_null()).head(2 * _DRIVERS)
+    for variable in found.variables["variable"].head(_DRIVERS):
         rows += [variable, *months.filter(variable=variable).sort("month")["driver"]]
     wholes = found.variables.rename({"variable": "driver"})
-    sizes = pl.concat([wholes, importance.select(wholes.columns)])
-    sizes = sizes.unique(["model", "driver"], keep="first")
-    is_month = np.isin(rows, months["driver"])
+    sizes = pl.concat([wholes, importance.select(wholes.columns)]).unique("driver", keep="first")
     title = f"What moves the {canvas.year} forecasts most: variables, and their months under them"
-    with canvas.of_drivers("shap", title, len(rows)) as pair:
-        for axes, own, colour in _by_model(pair, sizes):
-            bars = axes.barh(range(len(rows)), _pick(own, "driver", rows)["shap"], color=colour)
-            for bar, month in zip(bars, is_month, strict=True):
-                bar.set_alpha(0.45 if month else 1)
-            _list(axes, rows)
-            axes.set_xlabel(canvas.measured("Mean size of the SHAP value"))
-        for label, month in zip(pair[0].get_yticklabels(), is_month, strict=True):
-            label.set_fontweight("normal" if month else "bold")
+    with canvas.of_drivers("shap", title, len(rows)) as axes:
+        bars = axes.barh(range(len(rows)), _pick(sizes, "driver", rows)["shap"], color=BLUE)
+        _list(axes, rows)
+        for row, bar, label in zip(rows, bars, axes.get_yticklabels(), strict=True):
+            bar.set_alpha(0.45 if row in months["driver"] else 1)
+            label.set_fontweight("normal" if row in months["driver"] else "bold")
+        axes.set_xlabel(canvas.measured("Mean size of the SHAP value"))
 
 
 def _by_zone(canvas: Canvas, found: Attributions, drivers: list[str], zones: list[str]) -> None:
     effects = found.effects.filter(pl.col("driver").is_in(drivers), pl.col("zone").is_in(zones))
     reach = np.abs(effects["shap"].to_numpy()).max() or 1
     colours = LinearSegmentedColormap.from_list("", [ORANGE, "white", BLUE])
+    grid = _pick(effects.pivot("driver", index="zone", values="shap"), "zone", zones)[drivers]
     title = f"SHAP values for {canvas.year}, from the hardest season to the kindest"
-    with canvas.of_drivers("shap_zones", title, len(zones) + 4) as pair:
-        for axes, own, _ in _by_model(pair, effects):
-            grid = _pick(own.pivot("driver", index="zone", values="shap"), "zone", zones)[drivers]
-            image = axes.imshow(grid, colours, aspect="auto", vmin=-reach, vmax=reach)
-            axes.set_xticks(range(len(drivers)), _short(drivers), rotation=40, ha="right")
-            _list(axes, zones)
-            axes.grid(False)
-        axes.figure.colorbar(image, ax=pair, label=canvas.measured("Effect on the forecast"))
+    with canvas.of_drivers("shap_zones", title, len(zones) + 4) as axes:
+        image = axes.imshow(grid, colours, aspect="auto", vmin=-reach, vmax=reach)
+        axes.set_xticks(range(len(drivers)), _short(drivers), rotation=40, ha="right")
+        _list(axes, zones)
+        axes.grid(False)
+        axes.figure.colorbar(image, label=canvas.measured("Effect on the forecast"))
 
 
 def _one_zone(canvas: Canvas, found: Attributions, zone: str) -> None:
     effects = found.effects.filter(zone=zone)
-    drivers = effects.filter(model="stack").sort(-pl.col("shap").abs())["driver"][:_DRIVERS]
+    drivers = effects.sort(-pl.col("shap").abs())["driver"].head(_DRIVERS).to_list()
+    base, forecast, fit = found.zones.filter(zone=zone).select("base", "forecast", "lime_r2").row(0)
     title = f"{zone} in {canvas.year}, by three methods"
-    with canvas.of_drivers("zone", title, len(drivers) + 4) as pair:
-        totals = found.zones.filter(zone=zone).select("base", "forecast", "lime_r2").rows()
-        for (axes, own, _), (base, forecast, fit) in zip(
-            _by_model(pair, effects), totals, strict=True
-        ):
-            _method_bars(axes, own, drivers.to_list())
-            axes.axvline(0, color=GREY, linewidth=0.8)
-            figures = f"from {base:.2f} to {forecast:.2f}; LIME's fit R² = {fit:.2f}"
-            axes.set_title(f"{axes.get_title('left')}:\n{figures}")
-            axes.set_xlabel(canvas.measured("Effect on the forecast"))
+    with canvas.of_drivers("zone", title, len(drivers) + 4) as axes:
+        _method_bars(axes, effects, drivers)
+        axes.axvline(0, color=GREY, linewidth=0.8)
+        axes.set_title(f"From {base:.2f} to {forecast:.2f}; LIME's fit R² = {fit:.2f}")
+        axes.set_xlabel(canvas.measured("Effect on the forecast"))
 
 
 def _saliency(canvas: Canvas, saliency: pl.DataFrame) -> None:
-    features = saliency.filter(model="stack")["feature"].unique(maintain_order=True)
-    shown, top = features.head(2 * _DRIVERS).to_list(), saliency["saliency"].to_numpy().max() or 1
-    scale = LogNorm(top / 10**4, top, clip=True)  # Earlier years would vanish on a linear one.
-    colours = LinearSegmentedColormap.from_list("", ["white", SKY, BLUE, INK])
-    title = f"Gradient saliency over the years and features that the {canvas.year} forecasts read"
-    with canvas.of_drivers("saliency", title, len(shown)) as pair:
-        for axes, own, _ in _by_model(pair, saliency):
-            wide = own.sort("year").pivot("year", index="feature", values="saliency")
-            grid = _pick(wide, "feature", shown).drop("feature")
+    shown = saliency["feature"].unique(maintain_order=True).head(2 * _DRIVERS).to_list()
+    top = saliency["saliency"].to_numpy().max() or 1
+    wide = saliency.sort("year").pivot("year", index="feature", values="saliency")
+    grid = _pick(wide, "feature", shown).drop("feature")
+    label = canvas.measured("Mean gradient size, per standard deviation")
+    title = f"Gradient saliency of what the {canvas.year} forecasts read"
+    with canvas.of_drivers("saliency", title, len(shown)) as axes:
+        if grid.width == 1:
+            axes.barh(range(len(shown)), grid.to_series(), color=BLUE)
+            axes.set_xlabel(label)
+        else:
+            scale = LogNorm(top / 10**4, top, clip=True)  # Earlier years vanish on a linear one.
+            colours = LinearSegmentedColormap.from_list("", ["white", SKY, BLUE, INK])
             image = axes.imshow(grid, colours, scale, aspect="auto")
             axes.set_xticks(range(grid.width), grid.columns)
-            _list(axes, shown)
             axes.grid(False)
-        label = canvas.measured("Mean gradient size, per standard deviation")
-        axes.figure.colorbar(image, ax=pair, label=label, format="%g")
+            axes.figure.colorbar(image, label=label, format="%g")
+        _list(axes, shown)
 
 
 def _stability(canvas: Canvas, refits: pl.DataFrame, drivers: list[str]) -> None:
@@ -109,22 +135,13 @@ def _stability(canvas: Canvas, refits: pl.DataFrame, drivers: list[str]) -> None
         "none": (f"As forecast for {canvas.year}", "D", INK, 0),
     }
     title = "Do the same drivers lead in other years, and under other seeds?"
-    with canvas.of_drivers("stability", title, len(drivers) + 2) as pair:
-        for axes, own, _ in _by_model(pair, shown.drop_nulls()):
-            for change, (label, marker, colour, shift) in marks.items():
-                dots = own.filter(change=change)
-                axes.plot(dots["shap"], dots["row"] + shift, marker, ms=5, c=colour, label=label)
-            _list(axes, drivers)
-            axes.set_xlabel(canvas.measured("Mean size of the SHAP value"))
-            axes.legend()
-
-
-def _agreement(canvas: Canvas, found: Attributions, drivers: list[str]) -> None:
-    title = f"Do the three methods agree on {canvas.year}?"
-    with canvas.of_drivers("agreement", title, len(drivers) + 4) as pair:
-        for axes, own, _ in _by_model(pair, found.importance):
-            _method_bars(axes, own, drivers)
-            axes.set_xlabel(canvas.measured("Mean size of the effect"))
+    with canvas.of_drivers("stability", title, len(drivers) + 2) as axes:
+        for change, (label, marker, colour, shift) in marks.items():
+            dots = shown.drop_nulls().filter(change=change)
+            axes.plot(dots["shap"], dots["row"] + shift, marker, ms=5, c=colour, label=label)
+        _list(axes, drivers)
+        axes.set_xlabel(canvas.measured("Mean size of the SHAP value"))
+        axes.legend()
 
 
 def _method_bars(axes: Axes, effects: pl.DataFrame, drivers: list[str]) -> None:
@@ -134,12 +151,6 @@ def _method_bars(axes: Axes, effects: pl.DataFrame, drivers: list[str]) -> None:
         axes.barh(rows + shift, picked[method], 0.27, color=colour, label=label)
     _list(axes, drivers)
     axes.legend()
-
-
-def _by_model(pair: list[Axes], table: pl.DataFrame) -> Iterator[tuple[Axes, pl.DataFrame, str]]:
-    for axes, (model, (title, colour)) in zip(pair, MODELS.items(), strict=True):
-        axes.set_title(title)
-        yield axes, table.filter(model=model), colour
 
 
 def _list(axes: Axes, labels: list[str]) -> None:

@@ -5,20 +5,17 @@ from pathlib import Path
 
 import polars as pl
 
-from yieldledger.errors import InputError
-from yieldledger.records.csv import frame_csv
+from yieldledger import InputError, Workspace
 from yieldledger.records.zones import zone_key
-from yieldledger.storage.files import write_file
-from yieldledger.workspace import Workspace
 from yieldledger_ml.data.verified import Provenance
+from yieldledger_ml.evaluation.scores import comparable, score
+from yieldledger_ml.evaluation.verdict import Verdict
 from yieldledger_ml.explaining import charts, diagnostics
 from yieldledger_ml.explaining.attributions import attribute
-from yieldledger_ml.explaining.canvas import Canvas
-from yieldledger_ml.explaining.drivers import Breakdown, drivers_matter
+from yieldledger_ml.explaining.drivers import Drivers, drivers_matter
 from yieldledger_ml.explaining.stability import stability, trials
 from yieldledger_ml.forecasting import open_model
-from yieldledger_ml.scoring.scores import PARTS, comparable, score
-from yieldledger_ml.scoring.verdict import Verdict
+from yieldledger_ml.tables import save
 
 
 @dataclass(frozen=True)
@@ -56,45 +53,48 @@ def explain(
     `zone` gets a plot of its own. By default, that is the zone whose season costs it most.
     """
     stored, fitted, data = open_model(model, year, workspace or Workspace.open())
-    rows = fitted.outlook(data.panel, year).zones
+    prediction = fitted.predict(data.panel, year)
+    rows, keys = prediction.zones, prediction.zones["zone"].to_list()
     chosen = None if zone is None else _name_of(zone, rows)
-    breakdown = Breakdown.of(fitted.stack, data.panel, year, rows["zone"].to_list())
-    found = attribute(fitted.stack, breakdown, rows["name"], year)
-    refits = trials(fitted, data.panel, year, rows["zone"])
+    found = attribute(Drivers.of(prediction.ensemble, keys), rows["name"])
+    refits = trials(fitted, data.panel, year, keys)
+    summaries = {name: getattr(found, name) for name in ("importance", "variables", "agreement")}
     tables = {
-        **vars(found),
-        "importance": found.importance,
-        "variables": found.variables,
-        "agreement": found.agreement,
-        "stability": stability(refits),
+        name: _of_stack(table)
+        for name, table in (vars(found) | summaries | {"stability": stability(refits)}).items()
     }
     record = comparable(fitted.fair_record).select(
-        pl.col("name").alias("zone"), "year", "observed", *PARTS
+        pl.col("name").alias("zone"), "year", "observed", *fitted.parts
     )
-    plotted = {"refits": refits, "record": record, "scores": score(fitted.fair_record)}
-    for name, table in (tables | plotted).items():
-        write_file(Path(out, f"{name}.csv"), frame_csv(table))
+    scores = score(fitted.fair_record, fitted.parts)
+    plotted = {"refits": _of_stack(refits), "record": record, "scores": scores}
+    save(out, tables | plotted)
 
-    matter = drivers_matter(fitted.verdict)
-    canvas = Canvas(Path(out), year, fitted.unit, data.synthetic, matter)
-    charts.draw(canvas, found, refits, chosen)
-    diagnostics.draw(canvas, record, plotted["scores"])
+    matter = drivers_matter(prediction.verdict)
+    canvas = charts.Canvas(Path(out), year, fitted.unit, data.synthetic, matter)
+    if len(found.effects):
+        charts.draw(canvas, found, refits, chosen)
+    diagnostics.draw(canvas, record, scores)
     return Explanation(
         model=stored.entry.subject,
         year=year,
         unit=fitted.unit,
         folder=Path(out),
         **tables,
-        verdict=fitted.verdict,
+        verdict=prediction.verdict,
         drivers_matter=matter,
         provenance=data.provenance,
         checkpoint=data.checkpoint,
     )
 
 
+def _of_stack(table: pl.DataFrame) -> pl.DataFrame:
+    """As in tables of scores, `stack` names the forecaster's own forecast."""
+    return table.select(pl.lit("stack").alias("model"), pl.all())
+
+
 def _name_of(zone: str, rows: pl.DataFrame) -> str:
     names = rows.filter(zone=zone_key(zone))["name"]
     if names.is_empty():
-        some = ", ".join(rows["name"].head(12))
-        raise InputError(f"No zone called {zone} is forecast.", f"Its zones include: {some}.")
+        raise InputError("zone-not-forecast", zone=zone, some=rows["name"].head(12).to_list())
     return str(names[0])

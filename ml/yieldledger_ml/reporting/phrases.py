@@ -5,8 +5,7 @@ import re
 from dataclasses import dataclass
 
 from yieldledger.records.vocabulary import meaning, quantity
-from yieldledger_ml.explaining.drivers import Driver
-from yieldledger_ml.modelling.features import Feature
+from yieldledger_ml.forecasters.features import Feature
 from yieldledger_ml.reporting.language import Language
 
 
@@ -29,21 +28,19 @@ class Yields:
         return _measure(self.say, self.bare(value, signed), self.unit)
 
 
-def driver_phrase(
-    say: Language, driver: Driver, feature: Feature | None, own: float, everywhere: float
-) -> str:
+def driver_phrase(say: Language, feature: Feature, own: float, everywhere: float) -> str:
     """Such as "August rain 40% below normal". A departure is NaN where it isn't known.
 
     The model reads the mean over all zones too, so that is told where it may have mattered more.
     """
-    text = variable_words(say, driver.variable)
-    if driver.month:
-        text = say("driver.monthly", variable=text, month=say.month(driver.month))
-    if feature and not math.isnan(own):
+    text = variable_words(say, feature.variable)
+    if feature.month:
+        text = say("driver.monthly", variable=text, month=say.month(feature.month))
+    if not math.isnan(own):
         text = say("driver.own", driver=text, departure=_departure(say, feature, own))
         if abs(everywhere) > abs(own) * (2 if own * everywhere > 0 else 1):
             text = say("driver.also", driver=text, size=_size(say, feature, everywhere, True))
-    elif feature and not math.isnan(everywhere):
+    elif not math.isnan(everywhere):
         text = say("driver.everywhere", driver=text, departure=_departure(say, feature, everywhere))
     return text[0].upper() + text[1:]
 

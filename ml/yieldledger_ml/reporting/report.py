@@ -11,6 +11,7 @@ from yieldledger.storage.files import write_file
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode import messages
 from yieldledger_ml.data.verified import Provenance
+from yieldledger_ml.evaluation.verdict import Verdict
 from yieldledger_ml.forecasting import Issued, issue
 from yieldledger_ml.reporting import Lang
 from yieldledger_ml.reporting.geography import Map
@@ -21,7 +22,6 @@ from yieldledger_ml.reporting.phrases import Yields
 from yieldledger_ml.reporting.sources import Source
 from yieldledger_ml.reporting.trust import Trust
 from yieldledger_ml.reporting.zones import ranked_zones
-from yieldledger_ml.scoring.verdict import Verdict
 
 
 @dataclass(frozen=True)
@@ -67,10 +67,10 @@ class Writer:
 
     def write(self, issued: Issued, out: Path, workspace: Workspace) -> Report:
         view, say = workspace.ledger.view(), self._say
-        made, entry, model, outlook = issued.forecast, issued.entry, issued.model, issued.outlook
-        trust = Trust.of(model, made.level)
+        made, entry, model, outlook = issued.forecast, issued.entry, issued.model, issued.prediction
+        trust = Trust.of(outlook, made.level)
         drawn = self._outlines and Map.of(self._outlines, outlook.zones["zone"])
-        zones = ranked_zones(model, issued.data.panel, outlook, say, trust.drivers_matter)
+        zones = ranked_zones(issued.data.panel, outlook, say, trust.drivers_matter)
         unmapped = sorted(zone.name for zone in zones if drawn and zone.key not in drawn.paths)
         sources = [Source.of(table, made.year, workspace) for table in issued.data.tables]
         # The last height that the report speaks of, so that making it again gives the same file.

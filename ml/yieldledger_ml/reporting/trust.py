@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from yieldledger_ml.evaluation.calibration import calibrate
+from yieldledger_ml.evaluation.scores import COVERAGE, comparable, rmse, shortfalls
+from yieldledger_ml.evaluation.verdict import Comparison
 from yieldledger_ml.explaining.drivers import drivers_matter
-from yieldledger_ml.modelling.calibration import calibrate
-from yieldledger_ml.modelling.model import Model
-from yieldledger_ml.scoring.scores import COVERAGE, comparable, rmse, shortfalls
-from yieldledger_ml.scoring.verdict import Comparison
+from yieldledger_ml.model import Prediction
 
 WARM_UP_YEARS = 3
 """The record's first years only give the errors that later intervals are made from."""
@@ -40,8 +40,8 @@ class Trust:
         return self.naive.outcome == "better"
 
     @classmethod
-    def of(cls, model: Model, level: float) -> "Trust":
-        verdict, record = model.verdict, comparable(model.fair_record)
+    def of(cls, prediction: Prediction, level: float) -> "Trust":
+        verdict, record = prediction.verdict, comparable(prediction.fair_record)
         errors = record.group_by("year").agg(rmse("stack"), rmse(verdict.naive.rival)).sort("year")
         return cls(
             naive=verdict.naive,
@@ -50,17 +50,17 @@ class Trust:
             shortfall_rate=record.select(
                 (pl.col("observed") < 0.9 * pl.col("last5")).mean()
             ).item(),
-            warnings=_warnings(model, level),
+            warnings=_warnings(prediction, level),
         )
 
 
-def _warnings(model: Model, level: float) -> Warnings | None:
-    usable = comparable(model.record).filter(~pl.col("excluded"))["year"].unique().sort()
+def _warnings(prediction: Prediction, level: float) -> Warnings | None:
+    usable = comparable(prediction.record).filter(~pl.col("excluded"))["year"].unique().sort()
     if len(usable) <= WARM_UP_YEARS:
         return None
-    tested = comparable(model.fair_record).filter(pl.col("year") >= usable[WARM_UP_YEARS])
+    tested = comparable(prediction.fair_record).filter(pl.col("year") >= usable[WARM_UP_YEARS])
     years = tested.partition_by("year")
-    rows = pl.concat(calibrate(year, model.record, level) for year in years)
+    rows = pl.concat(calibrate(year, prediction.record, level) for year in years)
     alarms = shortfalls(rows).filter(below_percent=90, alarm_at=0.5)
     return Warnings(
         len(years),

@@ -9,9 +9,9 @@ import polars as pl
 
 from yieldledger_ml.arrays import Array
 from yieldledger_ml.data.panel import Panel
-from yieldledger_ml.explaining.drivers import Breakdown
-from yieldledger_ml.explaining.shapley import shapley
-from yieldledger_ml.modelling.model import Model, Outlook
+from yieldledger_ml.explaining.drivers import Drivers
+from yieldledger_ml.explaining.methods import shapley
+from yieldledger_ml.model import Prediction
 from yieldledger_ml.reporting.language import Language
 from yieldledger_ml.reporting.phrases import driver_phrase
 from yieldledger_ml.reporting.sketch import Sketch
@@ -57,12 +57,12 @@ class Zone:
 
 
 def ranked_zones(
-    model: Model, panel: Panel, outlook: Outlook, say: Language, with_drivers: bool
+    panel: Panel, outlook: Prediction, say: Language, with_drivers: bool
 ) -> list[Zone]:
     """The zones that are forecast, from the likeliest shortfall down."""
     rows = outlook.zones.sort(-pl.col("p_below_90"), "zone", nulls_last=True)
     year: int = rows["year"][0]
-    reasons = _reasons(model, panel, rows, say) if with_drivers else [None] * len(rows)
+    reasons = _reasons(outlook, rows, say) if with_drivers else [None] * len(rows)
     histories = dict(zip(panel.zones, panel.known_in(year + 1).reported[:, :-1], strict=True))
 
     def zone(row: dict[str, Any], why: Reasons | None) -> Zone:
@@ -81,17 +81,14 @@ def ranked_zones(
     return list(map(zone, rows.to_dicts(), reasons))
 
 
-def _reasons(model: Model, panel: Panel, rows: pl.DataFrame, say: Language) -> Iterator[Reasons]:
-    breakdown = Breakdown.of(model.stack, panel, rows["year"][0], rows["zone"].to_list())
-    bases, effects = shapley(model.stack.predict, breakdown)
-    readings = [
-        (driver, *breakdown.reading(driver), breakdown.reading(driver, regional=True)[1])
-        for driver in breakdown.drivers
-    ]
+def _reasons(prediction: Prediction, rows: pl.DataFrame, say: Language) -> Iterator[Reasons]:
+    drivers = Drivers.of(prediction.ensemble, rows["zone"].to_list())
+    bases, effects = shapley(drivers)
+    features = prediction.ensemble.data.anomalies.features
+    local, everywhere = drivers.departures, drivers.regional_departures
 
     def phrase(place: int, zone: int) -> str:
-        driver, feature, own, everywhere = readings[place]
-        return driver_phrase(say, driver, feature, own[zone], everywhere[zone])
+        return driver_phrase(say, features[place], local[zone, place], everywhere[place])
 
     for zone, (base, own, swing) in enumerate(zip(bases, effects, rows["scale"], strict=True)):
         yield Reasons(base, [(phrase(place, zone), own[place]) for place in _main(own, swing)])

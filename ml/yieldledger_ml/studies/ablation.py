@@ -1,74 +1,77 @@
-"""`ablate`: what the BiLSTM, the Transformer and the stacking each add."""
+"""`ablate`: what the BiLSTM, the Transformer and the stacking each add to the paper's model."""
 
-import copy
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Unpack
 
 import polars as pl
-import torch
-from msgspec import structs
+from msgspec.structs import replace
 
-from yieldledger.workspace import Workspace
-from yieldledger_ml.data.panel import Panel
-from yieldledger_ml.data.task import Task, TaskOptions
-from yieldledger_ml.data.verified import verified
-from yieldledger_ml.modelling.base import Base
-from yieldledger_ml.modelling.network import UPDATES
-from yieldledger_ml.modelling.settings import DEFAULTS, Settings, Temporal
-from yieldledger_ml.modelling.walk import fit_fold, last_years
+from yieldledger import Workspace
+from yieldledger.problems import words
+from yieldledger_ml.evaluation.experiment import Experiment, ExperimentOptions
+from yieldledger_ml.evaluation.scores import best_naive, rmse
+from yieldledger_ml.evaluation.walk import Walk
+from yieldledger_ml.forecasters.boosters import BOOSTERS
+from yieldledger_ml.forecasters.ridge import LEVEL
 from yieldledger_ml.parallel import Mapper, on_local_cores
-from yieldledger_ml.scoring.scores import best_naive, rmse
 from yieldledger_ml.studies import charts
-from yieldledger_ml.studies.backbone import ALONE, BRIEFLY, IN_PRODUCT, Backbone
-from yieldledger_ml.studies.files import save
-from yieldledger_ml.studies.trials import Study, Trials, contrast, scored, seeded
+from yieldledger_ml.studies.trials import (
+    ALONE,
+    IN_PRODUCT,
+    Study,
+    Trials,
+    contrast,
+    on_paper,
+    outcome_words,
+    seeded,
+)
+from yieldledger_ml.tables import save
 
 _BOTH, _STACKED, _NO_NETWORK = "LSTM + Transformer", "stacked with the trees", "no network"
-_BACKBONES: dict[Temporal, str] = {
-    "lstm": "LSTM only",
-    "transformer": "Transformer only",
-    "both": _BOTH,
-}
-_VARIANTS = {
-    IN_PRODUCT: [_NO_NETWORK, *_BACKBONES.values(), _STACKED],
-    BRIEFLY: [*_BACKBONES.values()],
-    ALONE: [_NO_NETWORK, *_BACKBONES.values()],
-}
+_BACKBONES = {"LSTM only": "lstm", "Transformer only": "transformer", _BOTH: "both"}
+_VARIANTS = {ALONE: [_NO_NETWORK, *_BACKBONES], IN_PRODUCT: [_NO_NETWORK, _STACKED]}
 
 
 @dataclass(frozen=True)
 class Ablation(Study):
     scores: pl.DataFrame
-    """For each `role` and `variant`, `trials.contrast` with that role's LSTM + Transformer."""
+    """For each `role` and `variant`, `trials.contrast` with LSTM + Transformer on its own."""
     by_seed: pl.DataFrame
     naive_rmse: float
 
 
 def ablate(
-    datasets: str | Iterable[str],
-    target: str,
+    datasets: Experiment | str | Iterable[str],
+    target: str | None = None,
     *,
     seeds: int = 3,
-    test_years: int | None = None,
     out: str | Path | None = None,
-    settings: Settings = DEFAULTS,
-    as_of: int | None = None,
     workspace: Workspace | None = None,
     mapper: Mapper = on_local_cores,
-    **options: Unpack[TaskOptions],
+    **options: Unpack[ExperimentOptions],
 ) -> Ablation:
-    """Forecast the last years with each backbone, inside the product and on its own."""
-    variants = seeded(structs.replace(settings, stacked=True), seeds)
-    data = verified(datasets, Task.of(target, **options), workspace, as_of=as_of)
-    years = last_years(data.panel, test_years, settings.tuned_through)
-    runs = Trials.on(data.panel, years, settings.seed, mapper).run(_every_variant, variants, years)
-    record = scored([rows for run in runs for rows in run])
+    """Forecast the last years with each backbone on its own, and with both stacked on the trees."""
+    experiment = on_paper(datasets, target, **options)
+    settings = replace(experiment.settings, temporal="both", stacked=True)
+    networks = {_column(IN_PRODUCT, _STACKED): settings} | {
+        _column(ALONE, name): replace(settings, temporal=temporal, stacked=False)
+        for name, temporal in _BACKBONES.items()
+    }
+    variants = [variant for one in networks.values() for variant in seeded(one, seeds)]
+    data = experiment.verified(workspace)
+    years = experiment.years(data.panel)
+    runs = Trials(Walk(data.panel, mapper), settings.seed).records(variants, years)
+    records = [pl.concat(runs[at : at + seeds], rechunk=True) for at in range(0, len(runs), seeds)]
+    record = records[0].with_columns(
+        *(one["stack"].alias(name) for name, one in zip(networks, records, strict=True)),
+        pl.col(LEVEL.name).alias(_column(ALONE, _NO_NETWORK)),
+        pl.mean_horizontal(*BOOSTERS).alias(_column(IN_PRODUCT, _NO_NETWORK)),
+    )
     labels = [{"role": role, "variant": one} for role, some in _VARIANTS.items() for one in some]
     scores = pl.DataFrame(
-        label | contrast(record, _column(**label), _column(label["role"], _BOTH))
-        for label in labels
+        label | contrast(record, _column(**label), _column(ALONE, _BOTH)) for label in labels
     )
     by_seed = pl.DataFrame(
         label | {"seed": seed, "rmse": rows.select(rmse(_column(**label))).item()}
@@ -80,7 +83,7 @@ def ablate(
     if out is not None:
         files = save(out, {"ablation": scores, "ablation_by_seed": by_seed})
         files.append(charts.ablation(Path(out, "ablation.png"), scores, by_seed, naive, data))
-    study = Study.of(data, years, _sentences(scores), files)
+    study = Study.of(data, years, [*_sentences(scores)], files)
     return Ablation(**vars(study), scores=scores, by_seed=by_seed, naive_rmse=naive)
 
 
@@ -88,38 +91,12 @@ def _column(role: str, variant: str) -> str:
     return f"{role}: {variant}"
 
 
-def _every_variant(panel: Panel, settings: Settings, bases: Sequence[Base]) -> pl.DataFrame:
-    folds, forecasts = {}, {_column(ALONE, _NO_NETWORK): bases[-1].plain_level}
-    for temporal, name in _BACKBONES.items():
-        variant = structs.replace(settings, temporal=temporal)
-        folds[name] = fit_fold(panel, variant, bases)
-        forecasts[_column(IN_PRODUCT, name)] = folds[name].rows["network"].to_numpy()
-        forecasts[_column(BRIEFLY, name)] = Backbone.fit(panel, variant, bases, UPDATES).predict()
-        forecasts[_column(ALONE, name)] = Backbone.fit(panel, variant, bases).predict()
-    both = folds[_BOTH]
-    silent = replace(both.stack, network=copy.deepcopy(both.stack.network))
-    for weight in silent.network.parameters():
-        torch.nn.init.zeros_(weight)
-    values = silent.inputs(panel, both.year).values
-    forecasts[_column(IN_PRODUCT, _NO_NETWORK)] = silent.predict_alone(values)
-    forecasts[_column(IN_PRODUCT, _STACKED)] = both.rows["stack"].to_numpy()
-    return both.rows.with_columns(**forecasts, seed=settings.seed)
-
-
-def _sentences(scores: pl.DataFrame) -> list[str]:
-    sentences = []
-    for (role,), rows in scores.group_by("role", maintain_order=True):
-        backbones = rows.filter(pl.col("variant").is_in(list(_BACKBONES.values())))
-        spread, noise = backbones.select(
-            spread=pl.max("rmse") / pl.min("rmse") - 1, noise=pl.max("seed_range") / pl.min("rmse")
-        ).row(0)
-        sentences.append(
-            f"{role.capitalize()}: the three backbones' errors are within {spread:.1%} of each"
-            f" other, and the seed alone moves one by up to {noise:.1%}."
-        )
-        judged = rows.drop_nulls("outcome").group_by("outcome", maintain_order=True).agg("variant")
-        sentences += [
-            f"  {outcome.capitalize()}, against {_BOTH}: {'; '.join(variants)}."
-            for outcome, variants in judged.iter_rows()
-        ]
-    return sentences
+def _sentences(scores: pl.DataFrame) -> Iterator[str]:
+    backbones, least = scores.filter(pl.col("variant").is_in([*_BACKBONES])), pl.min("rmse")
+    spread, noise = backbones.select(
+        spread=pl.max("rmse") / least - 1, noise=pl.max("seed_range") / least
+    ).row(0)
+    yield words("ablation-backbones", spread=spread, noise=noise)
+    named = scores.drop_nulls("outcome").with_columns(pl.format("{} ({})", "variant", "role"))
+    for outcome, variants in named.group_by("outcome", maintain_order=True).agg("variant").rows():
+        yield words("ablation-outcome", outcome=outcome_words(outcome), variants=variants)

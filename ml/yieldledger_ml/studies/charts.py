@@ -6,10 +6,10 @@ import polars as pl
 from matplotlib.ticker import PercentFormatter
 
 from yieldledger_ml.data.verified import Verified
-from yieldledger_ml.plotting import BLUE, GREEN, GREY, INK, ORANGE, chart
-from yieldledger_ml.studies.backbone import ALONE, BRIEFLY, IN_PRODUCT
+from yieldledger_ml.plotting import BLUE, GREY, INK, ORANGE, chart
+from yieldledger_ml.studies.trials import ALONE, IN_PRODUCT
 
-_COLOURS = {IN_PRODUCT: BLUE, BRIEFLY: GREEN, ALONE: ORANGE}
+_COLOURS = {IN_PRODUCT: BLUE, ALONE: ORANGE}
 _ENDS = ("lower", "upper")
 _SENSOR_CASES = 12
 
@@ -17,7 +17,7 @@ _SENSOR_CASES = 12
 def ablation(
     path: Path, scores: pl.DataFrame, by_seed: pl.DataFrame, naive: float, data: Verified
 ) -> Path:
-    title, size = "Ablation: what each part adds", (10, 5.4)
+    title, size = "Ablation: what each part adds", (10, 4)
     placed = scores.with_columns(place=pl.int_range(pl.len()) + pl.col("role").rle_id())
     seeds = by_seed.join(placed.select("role", "variant", "place"), ["role", "variant"])
     with chart(path, title, columns=2, size=size, synthetic=data.synthetic, share_y=True) as grid:

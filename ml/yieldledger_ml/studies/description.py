@@ -6,15 +6,13 @@ from pathlib import Path
 
 import polars as pl
 
-from yieldledger.datasets.fetch import fetch
-from yieldledger.errors import InputError
+from yieldledger import InputError, Workspace, fetch
 from yieldledger.records.description import Attribute
 from yieldledger.records.table import RECORD, Table
 from yieldledger.records.vocabulary import quantity
-from yieldledger.workspace import Workspace
 from yieldledger_chaincode.messages import Input
 from yieldledger_ml.data.areas import weighting_area
-from yieldledger_ml.studies.files import save
+from yieldledger_ml.tables import save
 
 _VALUE = pl.col("value")
 
@@ -47,7 +45,7 @@ def describe(
     fetched = fetch(dataset, as_of=as_of, workspace=workspace)
     table, name = fetched.table, fetched.input.dataset
     if table.frame.is_empty():
-        raise InputError(f"Every record of {name} has been withdrawn.")
+        raise InputError("nothing-to-describe", dataset=name)
     first, last = table.frame.select(first=pl.min("year"), last=pl.max("year")).row(0)
     years = range(first, last + 1) if first else range(0)
     series = list(_series(table, years))

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from yieldledger.errors import InputError
+from yieldledger import InputError
 from yieldledger.records.vocabulary import quantity
 from yieldledger.records.zones import zone_key
 from yieldledger_ml.arrays import Array, count, filled, mean
@@ -21,9 +21,7 @@ def named_regions(panel: Panel, regions: Mapping[str, Iterable[str]]) -> dict[st
     for region, names in regions.items():
         keys = {zone_key(name): name for name in several(names)}
         if unknown := sorted(keys.keys() - set(panel.zones)):
-            raise InputError(
-                f"The region {region} has {keys[unknown[0]]!r}, which is no zone here."
-            )
+            raise InputError("region-zone-unknown", region=region, zone=keys[unknown[0]])
         found[region] = np.isin(panel.zones, list(keys))
     return found
 

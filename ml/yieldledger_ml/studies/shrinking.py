@@ -7,11 +7,10 @@ import torch
 from msgspec.structs import replace
 from torch import Tensor
 
-from yieldledger_ml.modelling.network import Network
-from yieldledger_ml.modelling.settings import HEADS, Settings
+from yieldledger_ml.forecasters.network import Network
+from yieldledger_ml.forecasters.settings import HEADS, Settings
 
 _LSTM_GATES = 4
-_OUTPUTS = ("alone", "stacked")
 
 Weights = Mapping[str, Tensor]
 Kept = dict[str, tuple[Tensor | None, Tensor | None]]
@@ -31,7 +30,7 @@ def shrink(network: Network, smaller: Settings) -> Network:
     """Keep the units whose weights are largest, as many as `smaller` has. Nothing is retrained."""
     weights = network.state_dict()
     kept = _kept(weights, smaller)
-    small = Network(weights["embed.0.weight"].shape[1], smaller)
+    small = Network(network.features, network.injected, smaller)
     cut = {name: _cut(name, tensor, kept) for name, tensor in weights.items()}
     for name, tensor in cut.items():
         if "in_proj" in name:  # Attention divides by the root of a head's width, which has shrunk.
@@ -46,10 +45,10 @@ def _kept(weights: Weights, smaller: Settings) -> Kept:
     kept: Kept = {r"embed\.0": (hidden, None), r"embed\.2": (embedded, hidden)}
 
     width = weights["reconstruct.weight"].shape[1]
-    stream = embedded  # The channels that run from the BiLSTM, through the encoder, to the heads.
+    stream = embedded  # The channels that run from the BiLSTM, through the encoder, to the head.
     if smaller.temporal != "transformer":
-        read = sum(weights[f"{head}.0.weight"][:, :width].norm(dim=0) for head in _OUTPUTS)
-        stream = _strongest(torch.as_tensor(read), 2 * smaller.lstm_hidden, groups=2)
+        read = weights["head.0.weight"][:, :width].norm(dim=0)
+        stream = _strongest(read, 2 * smaller.lstm_hidden, groups=2)
         for direction, units in zip(("", "_reverse"), stream.chunk(2), strict=True):
             units = units % (width // 2)
             gates = _in_each(units, _LSTM_GATES, width // 2)
@@ -61,11 +60,9 @@ def _kept(weights: Weights, smaller: Settings) -> Kept:
             kept |= _encoder_layer(weights, f"encoder.layers.{layer}", stream)
 
     kept["reconstruct"] = None, stream
-    for head in _OUTPUTS:
-        units = _strongest(_through(weights, f"{head}.0", f"{head}.2"), smaller.d_model)
-        beside = torch.arange(width, weights[f"{head}.0.weight"].shape[1])
-        kept |= {rf"{head}\.0": (units, torch.cat([stream, beside])), rf"{head}\.2": (None, units)}
-    return kept
+    units = _strongest(_through(weights, "head.0", "head.2"), smaller.d_model)
+    beside = torch.arange(width, weights["head.0.weight"].shape[1])
+    return kept | {r"head\.0": (units, torch.cat([stream, beside])), r"head\.2": (None, units)}
 
 
 def _encoder_layer(weights: Weights, layer: str, stream: Tensor) -> Kept:
@@ -102,8 +99,6 @@ def _in_each(units: Tensor, blocks: int, size: int) -> Tensor:
 
 
 def _cut(name: str, tensor: Tensor, kept: Kept) -> Tensor:
-    if not tensor.ndim:
-        return tensor
     rows, columns = next(units for pattern, units in kept.items() if re.match(pattern, name))
     tensor = tensor if rows is None else tensor[rows]
     return tensor if columns is None or tensor.ndim == 1 else tensor[:, columns]

@@ -1,7 +1,7 @@
 """`stress`: how forecasts and their intervals hold up in conditions unlike the training data."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
@@ -9,36 +9,25 @@ from typing import Any, Unpack
 import numpy as np
 import polars as pl
 
-from yieldledger.workspace import Workspace
+from yieldledger import Workspace
+from yieldledger.problems import words
 from yieldledger_ml.arrays import Array
 from yieldledger_ml.data.panel import Panel
-from yieldledger_ml.data.task import Task, TaskOptions
-from yieldledger_ml.data.verified import verified
-from yieldledger_ml.modelling.calibration import calibrate, check_level
-from yieldledger_ml.modelling.settings import DEFAULTS, Settings
-from yieldledger_ml.modelling.stack import Stack
-from yieldledger_ml.modelling.walk import (
-    Fold,
-    last_years,
-    testable_years,
-    walk,
-    walk_with_record,
-    zone_rows,
-)
+from yieldledger_ml.evaluation.backtest import with_calibration_years
+from yieldledger_ml.evaluation.calibration import calibrate, check_level
+from yieldledger_ml.evaluation.experiment import Experiment, ExperimentOptions
+from yieldledger_ml.evaluation.scores import COVERAGE, best_naive, rmse
+from yieldledger_ml.evaluation.verdict import compare
+from yieldledger_ml.evaluation.walk import Fold, record_of, testable_years, walk, zone_rows
+from yieldledger_ml.forecasters.base import Forecaster
+from yieldledger_ml.forecasters.ensemble import Ensemble, readings_of
 from yieldledger_ml.parallel import Mapper, on_local_cores
-from yieldledger_ml.scoring.scores import COVERAGE, best_naive, rmse
-from yieldledger_ml.scoring.verdict import compare
 from yieldledger_ml.studies import charts, shifts
-from yieldledger_ml.studies.files import save
-from yieldledger_ml.studies.trials import Study, scored
+from yieldledger_ml.studies.trials import Study, outcome_words, scored
+from yieldledger_ml.tables import save
 
 _SHIFTS = "held-out region", "new region", "driest years", "sensor"
 _REGION, _NEW, _DROUGHT, _SENSOR = _SHIFTS
-_DRY_BY = {
-    "rain": "rain",
-    "ndvi": "NDVI, as the data has no rain",
-    "yield": "yield, as the data has neither rain nor NDVI",
-}
 
 
 @dataclass(frozen=True)
@@ -51,39 +40,35 @@ class Stress(Study):
 
 
 def stress(
-    datasets: str | Iterable[str],
-    target: str,
+    datasets: Experiment | str | Iterable[str],
+    target: str | None = None,
     *,
     regions: Mapping[str, Iterable[str]] | None = None,
-    test_years: int | None = None,
     level: float = 0.8,
     out: str | Path | None = None,
-    settings: Settings = DEFAULTS,
-    as_of: int | None = None,
     workspace: Workspace | None = None,
     mapper: Mapper = on_local_cores,
-    **options: Unpack[TaskOptions],
+    **options: Unpack[ExperimentOptions],
 ) -> Stress:
     """Forecast the last years in unseen regions, in the driest years, and with faulty sensors.
 
     `regions` maps a name to its zones. By default, zones are grouped by climate and yield.
     """
     check_level(level)
-    data = verified(datasets, Task.of(target, **options), workspace, as_of=as_of)
-    panel = data.panel
-    years = last_years(panel, test_years, settings.tuned_through)
+    experiment = Experiment.of(datasets, target, **options)
+    data = experiment.verified(workspace)
+    panel, years = data.panel, experiment.years(data.panel)
     groups = (
         shifts.named_regions(panel, regions) if regions else shifts.natural_regions(panel, years[0])
     )
     measure, by_dryness = shifts.driest_first(panel)
     dry = sorted(_quarter([year for year in by_dryness if year in years] or years))
 
-    tested, record = walk_with_record(panel, years, settings, mapper)
-    bench = _Bench(panel, settings, record, level)
-    usual = pl.concat(bench.forecast(fold, fold.stack, panel) for fold in tested)
-    sensors = sorted(
-        {shifts.sensor(one) for fold in tested for one in fold.stack.selection.varying}
-    )
+    folds = walk(panel, with_calibration_years(panel, years), experiment.forecaster, mapper)
+    tested = folds[-len(years) :]
+    bench = _Bench(panel, experiment.forecaster, record_of(fold.rows for fold in folds), level)
+    usual = pl.concat(bench.calibrated(fold, fold.rows) for fold in tested)
+    sensors = sorted({shifts.sensor(one) for fold in tested for one in fold.ensemble.predictors})
     cases = [
         _labelled(usual, "none", "as usual"),
         *(rows for one in groups.items() for rows in bench.held_out(tested, *one, mapper)),
@@ -102,7 +87,7 @@ def stress(
         files = save(out, {"stress": scores, "regions": listed.explode("zone")})
         files.append(charts.stress(Path(out, "stress.png"), scores, level, data))
     sentences = [
-        f"The driest test years, by {_DRY_BY[measure]}: {', '.join(map(str, dry))}.",
+        words(f"stress-driest-by-{measure}", years=dry),
         *_sentences(scores, list(groups), level),
     ]
     study = Study.of(data, years, sentences, files)
@@ -114,47 +99,53 @@ class _Bench:
     """Intervals rest on the usual record: a forecaster doesn't know that a shift has come."""
 
     panel: Panel
-    settings: Settings
+    forecaster: Forecaster
     record: pl.DataFrame
     level: float
 
-    def forecast(self, fold: Fold, stack: Stack, panel: Panel) -> pl.DataFrame:
-        """The usual fold's rows, with what `stack` forecasts from `panel` beside them."""
-        rows = zone_rows(panel, fold.year, stack, stack.inputs(panel, fold.year))
+    def calibrated(self, fold: Fold, rows: pl.DataFrame) -> pl.DataFrame:
+        """The usual fold's rows, with the forecasts of `rows` beside them."""
         bounded = calibrate(rows, self.record, self.level)
         return fold.rows.hstack(bounded.select("forecast", "lower", "upper"))
+
+    def applied(self, fold: Fold, fit: Ensemble, panel: Panel) -> pl.DataFrame:
+        """The same, with what was learnt in `fit` applied to another panel."""
+        files, selection = fit.to_files(), fit.data.selection
+        ensemble = Ensemble.from_files(self.forecaster, files, selection, panel, fold.year)
+        return self.calibrated(fold, zone_rows(ensemble))
 
     def held_out(
         self, folds: Sequence[Fold], region: str, zones: Array, mapper: Mapper
     ) -> Iterator[pl.DataFrame]:
         """Fit without a region's yields. Forecast it with its own history, and with none."""
         blind = shifts.without_yields(self.panel, zones[:, None])
-        for fold, stack in self._refitted(folds, blind, mapper):
+        for fold, fit in self._refitted(folds, blind, mapper):
             for shift, panel in ((_REGION, self.panel), (_NEW, blind)):
-                yield _labelled(self.forecast(fold, stack, panel).filter(zones), shift, region)
+                yield _labelled(self.applied(fold, fit, panel).filter(zones), shift, region)
 
     def untaught(
         self, folds: Sequence[Fold], dry_years: Sequence[int], mapper: Mapper
     ) -> Iterator[pl.DataFrame]:
         blind = shifts.without_yields(self.panel, np.isin(self.panel.years, dry_years))
-        for fold, stack in self._refitted(folds, blind, mapper):
-            rows = self.forecast(fold, stack, self.panel)
+        for fold, fit in self._refitted(folds, blind, mapper):
+            rows = self.applied(fold, fit, self.panel)
             yield _labelled(rows, _DROUGHT, "trained without dry years")
 
     def faulty(self, sensors: Sequence[str], fold: Fold) -> list[pl.DataFrame]:
-        return [
-            _labelled(self.forecast(fold, fold.stack, panel), _SENSOR, scenario)
-            for scenario, panel in shifts.faults(self.panel.known_in(fold.year), sensors)
-        ]
+        cases = []
+        for scenario, panel in shifts.faults(self.panel.known_in(fold.year), sensors):
+            spoilt = replace(fold.ensemble, readings=readings_of(panel, fold.ensemble.data))
+            cases.append(_labelled(self.calibrated(fold, zone_rows(spoilt)), _SENSOR, scenario))
+        return cases
 
     def _refitted(
         self, folds: Sequence[Fold], blind: Panel, mapper: Mapper
-    ) -> list[tuple[Fold, Stack]]:
-        """Each fold that enough earlier yields are left for, with a stack fitted on those."""
+    ) -> list[tuple[Fold, Ensemble]]:
+        """Each fold that enough earlier yields are left for, with a fit on those."""
         first = min(testable_years(blind), default=np.inf)
         possible = [fold for fold in folds if fold.year >= first]
-        again = walk(blind, [fold.year for fold in possible], self.settings, mapper)
-        return [(fold, refit.stack) for fold, refit in zip(possible, again, strict=True)]
+        again = walk(blind, [fold.year for fold in possible], self.forecaster, mapper)
+        return [(fold, refit.ensemble) for fold, refit in zip(possible, again, strict=True)]
 
 
 def _quarter(years: Sequence[int]) -> Sequence[int]:
@@ -182,24 +173,15 @@ def _score(rows: pl.DataFrame, naive: str) -> dict[str, Any]:
 
 def _sentences(scores: pl.DataFrame, regions: Sequence[str], level: float) -> Iterator[str]:
     if untested := [region for region in regions if region not in scores["scenario"]]:
-        yield f"Too few yields to hold out {', '.join(untested)}."
+        yield words("stress-too-few-yields", regions=untested)
     for shift in _SHIFTS:
         rows = scores.filter(shift=shift).sort(
             pl.col("rmse") / pl.col("unshifted_rmse"), maintain_order=True
         )
+        name = words(f"shift-{shift.replace(' ', '-')}")
         if rows.is_empty():
-            yield f"{shift.capitalize()}: the data allows no such test."
+            yield words("stress-no-such-test", shift=name)
             continue
         worst = rows.row(-1, named=True)
-        yield (
-            "{shift}, at worst ({scenario}): an RMSE of {rmse:.3f} against {unshifted_rmse:.3f}"
-            " unshifted ({outcome}) and {naive_rmse:.3f} naive."
-            " Its {level:.0%} intervals held {coverage:.0%}."
-        ).format_map(
-            worst
-            | {
-                "shift": shift.capitalize(),
-                "outcome": worst["outcome"] or "the same",
-                "level": level,
-            }
-        )
+        outcome = outcome_words(worst["outcome"] or "the same")
+        yield words("stress-worst", **worst | {"shift": name, "outcome": outcome}, level=level)

@@ -1,32 +1,32 @@
-"""What the studies share: many networks on one set of first stages, and telling them from noise."""
+"""What the studies share: many networks on one set of tree models, and telling them from noise."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Unpack
 
 import numpy as np
 import polars as pl
-from msgspec.structs import replace
+from msgspec import structs
 from scipy import special
 
-from yieldledger.errors import InputError
-from yieldledger.progress import track
+from yieldledger import InputError
+from yieldledger.problems import words
 from yieldledger_ml.arrays import Array
-from yieldledger_ml.data.panel import Panel
 from yieldledger_ml.data.verified import Provenance, Verified
-from yieldledger_ml.modelling.base import Base
-from yieldledger_ml.modelling.settings import Settings
-from yieldledger_ml.modelling.walk import behind, fit_bases
-from yieldledger_ml.parallel import Mapper, R
-from yieldledger_ml.scoring.scores import comparable, rmse, score
-from yieldledger_ml.scoring.verdict import compare
+from yieldledger_ml.evaluation.experiment import Experiment, ExperimentOptions
+from yieldledger_ml.evaluation.scores import comparable, rmse, score
+from yieldledger_ml.evaluation.verdict import compare
+from yieldledger_ml.evaluation.walk import Fold, Walk
+from yieldledger_ml.forecasters.base import Forecaster
+from yieldledger_ml.forecasters.registry import named
+from yieldledger_ml.forecasters.settings import Settings
+from yieldledger_ml.parallel import R
 
 MAX_SEEDS = 50
 
-Fit = Callable[[Panel, Settings, Sequence[Base]], R]
-"""Like `walk.fit_fold`: it forecasts the year of the last first stage."""
+IN_PRODUCT, ALONE = "in the product", "on its own"
+"""The roles in which a study scores a network: stacked on the tree models, and without them."""
 
 
 @dataclass(frozen=True)
@@ -47,38 +47,59 @@ class Study:
         return Study(years, data.panel.unit, sentences, files, data.provenance, data.checkpoint)
 
 
+def on_paper(
+    datasets: Experiment | str | Iterable[str],
+    target: str | None,
+    **options: Unpack[ExperimentOptions],
+) -> Experiment:
+    """The experiment of a study of the paper's network."""
+    if not isinstance(datasets, Experiment):
+        options["forecaster"] = options.get("forecaster") or "paper"
+    experiment = Experiment.of(datasets, target, **options)
+    if experiment.forecaster.name != "paper":
+        raise InputError("study-needs-paper", name=experiment.forecaster.name)
+    return experiment
+
+
 @dataclass(frozen=True)
 class Trials:
-    """A panel whose trees are fitted, so that each further network costs only its own training."""
+    """The tree models are fitted once, with `seed`, so a network costs only its own training."""
 
-    panel: Panel
-    bases: dict[int, Base]
-    mapper: Mapper
+    walk: Walk
+    seed: int
 
-    @classmethod
-    def on(cls, panel: Panel, years: Sequence[int], seed: int, mapper: Mapper) -> Self:
-        return cls(panel, fit_bases(panel, years, seed, mapper), mapper)
+    def run(
+        self, variants: Sequence[Settings], years: Sequence[int], then: Callable[[Fold], R]
+    ) -> list[list[R]]:
+        """For each variant, what `then` makes of each year's fold."""
+        return self.walk.run([*map(self.forecaster, variants)], years, then)
 
-    def run(self, fit: Fit[R], variants: Sequence[Settings], years: Sequence[int]) -> list[list[R]]:
-        """For each variant, what `fit` gives for each year. All of them run side by side."""
-        tasks = [(settings, year) for settings in variants for year in years]
-        done = self.mapper(partial(_fit, fit, self.panel, self.bases), tasks)
-        results = list(track(done, "Training the networks", len(tasks)))
-        return [results[start : start + len(years)] for start in range(0, len(tasks), len(years))]
+    def records(self, variants: Sequence[Settings], years: Sequence[int]) -> list[pl.DataFrame]:
+        """For each variant, its scored rows, with its `seed`."""
+        runs = zip(variants, self.run(variants, years, _rows), strict=True)
+        return [scored(rows).with_columns(seed=settings.seed) for settings, rows in runs]
+
+    def forecaster(self, settings: Settings) -> Forecaster:
+        members = named("paper", structs.replace(settings, seed=self.seed)).members
+        return replace(named("paper", settings), members=members)
 
 
 def seeded(settings: Settings, seeds: int) -> list[Settings]:
     if not 2 <= seeds <= MAX_SEEDS:
-        raise InputError(f"Give 2 to {MAX_SEEDS} seeds, not {seeds}: one can't show the noise.")
-    return [replace(settings, seed=settings.seed + step) for step in range(seeds)]
+        raise InputError("seeds-out-of-range", seeds=seeds, most=MAX_SEEDS)
+    return [structs.replace(settings, seed=settings.seed + step) for step in range(seeds)]
 
 
 def scored(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
     """The rows of several folds that can be scored against the naive forecasts."""
     rows = comparable(pl.concat(frames).drop_nulls("observed"))
     if rows.is_empty():
-        raise InputError("No zone has both a yield in the test years and an earlier one.")
+        raise InputError("no-zone-to-score")
     return rows.rechunk()  # Sums go by chunk, and a frame from a worker has other chunks.
+
+
+def outcome_words(outcome: str) -> str:
+    return words(f"outcome-{outcome.replace(' ', '-')}")
 
 
 def contrast(record: pl.DataFrame, part: str, rival: str) -> dict[str, Any]:
@@ -93,7 +114,7 @@ def contrast(record: pl.DataFrame, part: str, rival: str) -> dict[str, Any]:
     if outcome in ("better", "worse") and abs(difference) <= (reach or 0):
         outcome = "no clear difference"
     by_seed = record.group_by("seed").agg(rmse=rmse(part))["rmse"]
-    return score(record, parts=[part]).drop("model", "rows").row(0, named=True) | {
+    return score(record, [part]).drop("model", "rows").row(0, named=True) | {
         "seed_range": float(np.ptp(by_seed.to_numpy())),
         "difference": difference,
         "lower": reach and difference - reach,
@@ -111,6 +132,5 @@ def _reach(grid: Array) -> float | None:
     return float(special.stdtrit(freedom, 0.975) * np.sqrt(variances.sum()))
 
 
-def _fit(fit: Fit[R], panel: Panel, bases: Mapping[int, Base], task: tuple[Settings, int]) -> R:
-    settings, year = task
-    return fit(panel, settings, behind(panel, bases, year))
+def _rows(fold: Fold) -> pl.DataFrame:
+    return fold.rows

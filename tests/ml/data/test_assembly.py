@@ -5,14 +5,12 @@ import polars as pl
 import pytest
 from msgspec.structs import replace as amended
 
-from tests.ml.panels import WEATHER, YIELD, at, joined, panel_of, table_of
+from tests.ml.panels import WEATHER, YIELD, at, joined, model_of, panel_of, table_of
 from yieldledger.errors import InputError
 from yieldledger_ml.data.assembly import assemble
 from yieldledger_ml.data.season import Season
 from yieldledger_ml.data.synthetic import senegal
 from yieldledger_ml.data.task import Task
-from yieldledger_ml.modelling.model import fit_model
-from yieldledger_ml.modelling.settings import DEFAULTS
 
 FRAME = senegal(years=6)
 YIELDS = FRAME.select("zone", "year", YIELD).drop_nulls()
@@ -90,7 +88,7 @@ def test_a_zone_table_joins_aliases_and_passes_history_to_new_zones():
     assert "Mbour" in joining.unlisted
     np.testing.assert_array_equal(panel.yields[dabo, :4], panel.yields[kolda, :4])
     assert np.isnan(panel.observed[dabo]).all()
-    forecast = fit_model(panel, Task("yield_t_ha"), DEFAULTS).outlook(panel, 2024).zones["name"]
+    forecast = model_of(panel, "linear").predict(panel, 2024).zones["name"]
     assert "Dabo" in forecast
     assert "Louga" not in forecast
 

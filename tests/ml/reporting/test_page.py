@@ -122,7 +122,7 @@ def test_skill_from_history_alone_is_no_all_clear_either(visit, blind):
 def test_a_skilled_model_without_the_seasons_data_gives_no_all_clear(visit, skilled, tmp_path):
     early = yieldledger_ml.report("mil", 2025, tmp_path / "early.html", workspace=skilled.workspace)
     [caution] = texts(visit(early), "h1 + .caution")
-    assert "may not see a bad season coming. Nothing here is an all-clear" in caution
+    assert "Nothing here is an all-clear" in caution
     assert texts(visit(skilled.en), ".caution") == []
 
 

@@ -3,8 +3,7 @@ from math import nan
 
 import pytest
 
-from yieldledger_ml.explaining.drivers import EARLIER, Driver
-from yieldledger_ml.modelling.features import Feature
+from yieldledger_ml.forecasters.features import Feature
 from yieldledger_ml.reporting.language import Language
 from yieldledger_ml.reporting.phrases import driver_phrase
 
@@ -35,15 +34,14 @@ HEAT = Feature("month", "tmax_c", 9, unit="°C")
     ],
 )
 def test_drivers_in_plain_words(feature, own, everywhere, phrase):
-    told = driver_phrase(Language("en"), Driver.of(feature), feature, own, everywhere)
+    told = driver_phrase(Language("en"), feature, own, everywhere)
     assert told.replace("\xa0", " ") == phrase
 
 
 def test_drivers_in_french():
     say = Language("fr")
-    told = driver_phrase(say, Driver.of(HEAT), HEAT, -1.234, 0)
+    told = driver_phrase(say, HEAT, -1.234, 0)
     assert told == "Température maximale en septembre, 1,2\xa0°C sous la normale"
-    assert driver_phrase(say, EARLIER, None, nan, nan) == "Les trois années précédentes"
 
 
 def test_no_chance_reads_as_certain_and_no_zero_has_a_sign():

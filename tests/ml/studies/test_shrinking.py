@@ -1,15 +1,15 @@
 import pytest
 import torch
 
-from yieldledger_ml.modelling.network import STEPS, Network
-from yieldledger_ml.modelling.settings import Settings
+from yieldledger_ml.forecasters.network import STEPS, Network
+from yieldledger_ml.forecasters.settings import Settings
 from yieldledger_ml.studies.shrinking import narrowed, shrink
 
 FEATURES = 5
 
 
 def random_network(settings):
-    network, generator = Network(FEATURES, settings), torch.Generator().manual_seed(0)
+    network, generator = Network(FEATURES, 4, settings), torch.Generator().manual_seed(0)
     for weight in network.parameters():
         torch.nn.init.normal_(weight, std=0.4, generator=generator)
     return network.eval().requires_grad_(False)
@@ -17,8 +17,10 @@ def random_network(settings):
 
 def outputs(network):
     generator = torch.Generator().manual_seed(1)
-    shapes = (9, STEPS, FEATURES), (9,), (9, 4)
-    return torch.cat(network(*(torch.randn(shape, generator=generator) for shape in shapes)), 1)
+    shapes = (9, STEPS, FEATURES), (9, 4)
+    return torch.column_stack(
+        network(*(torch.randn(shape, generator=generator) for shape in shapes))
+    )
 
 
 @pytest.fixture(params=["both", "lstm", "transformer"])
@@ -49,7 +51,6 @@ def test_the_units_that_go_are_those_that_do_nothing():
     for direction in (network.lstm.weight_hh_l0, network.lstm.weight_hh_l0_reverse):
         direction[:, idle] = 0
     network.reconstruct.weight[:, idle] = 0
-    for head in (network.alone, network.stacked):
-        head[0].weight[:, 0:8:2] = head[2].weight[:, idle] = 0
+    network.head[0].weight[:, 0:8:2] = network.head[2].weight[:, idle] = 0
     small = shrink(network, narrowed(settings, 0.5))
     torch.testing.assert_close(outputs(small), outputs(network))

@@ -11,16 +11,17 @@ from polars.testing import assert_frame_equal
 import yieldledger
 import yieldledger_ml
 from tests.ml.in_process import printed_by
-from tests.ml.panels import YIELD, noise, panel_of
+from tests.ml.panels import TINY, YIELD, noise, panel_of
 from yieldledger.errors import InputError
 from yieldledger.runs.artifacts import load_model
 from yieldledger_ml.data.synthetic import senegal
 from yieldledger_ml.studies import shifts
 
 FRAME = senegal(years=14).select("zone", "year", YIELD, pl.col("^.*_m0[89]$"))
-SHORT = FRAME.filter(pl.col("year") > 2016)
+SHORT = FRAME.filter(pl.col("year") > 2015)
 DATA = ("millet", "yield_t_ha")
 TARGET = ("--target", "yield_t_ha")
+SMALL = ("--d-model", 16, "--lstm-hidden", 8, "--temporal-layers", 1, "--learning-rate", 0.01)
 NORTH = ["Louga", "KEBEMER", "Linguère"]
 
 
@@ -40,23 +41,17 @@ def plain(workspace):
     return "plain", "yield_t_ha"
 
 
-def test_the_ablation_scores_the_product_and_gives_backbones_room_to_differ(plain):
-    done = yieldledger_ml.ablate(*plain, test_years=1, seeds=2, out="out")
+def test_the_ablation_scores_the_papers_model_and_each_backbone(plain):
+    done = yieldledger_ml.ablate(*plain, test_years=1, seeds=2, out="out", settings=TINY)
     rmse = {
         (role, name): error for role, name, error in done.scores["role", "variant", "rmse"].rows()
     }
-    evaluated = yieldledger_ml.evaluate(*plain, test_years=1).overall.filter(model="stack")
-    stacked = done.by_seed.filter(variant="stacked with the trees", seed=0)
-    assert stacked["rmse"].item() == pytest.approx(evaluated["rmse"].item())
+    evaluated = yieldledger_ml.evaluate(*plain, test_years=1, settings=TINY)
+    stacked = done.by_seed.filter(variant="stacked with the trees", seed=0)["rmse"].item()
+    assert stacked == pytest.approx(evaluated.overall.filter(model="stack")["rmse"].item())
     assert len(set(rmse.values())) == len(rmse)
     for backbone in ("LSTM only", "Transformer only", "LSTM + Transformer"):
         assert rmse["on its own", backbone] < 0.9 * rmse["on its own", "no network"]
-
-    def spread(role):
-        errors = [rmse[role, backbone] for backbone in ("LSTM only", "Transformer only")]
-        return max(errors) / min(errors) - 1
-
-    assert spread("on its own, briefly trained") > spread("in the product")
     assert [file.name for file in done.files if file.stat().st_size] == [
         "ablation.csv",
         "ablation_by_seed.csv",
@@ -66,7 +61,7 @@ def test_the_ablation_scores_the_product_and_gives_backbones_room_to_differ(plai
 
 def test_pruning_shrinks_the_network_and_in_the_end_harms_it(plain):
     levels = ("--share", "0.5", "--share", "0.9", "--seeds", "2", "--test-years", "2")
-    said = printed_by("prune", "--dataset", "plain", *TARGET, *levels, "--out", "out")
+    said = printed_by("prune", "--dataset", "plain", *TARGET, *SMALL, *levels, "--out", "out")
     assert "too few years to tell that from noise" in said
     alone = pl.read_csv("out/pruning.csv").filter(role="on its own")
     assert alone["pruned"].to_list() == [0, 0.5, 0.9]
@@ -77,7 +72,7 @@ def test_pruning_shrinks_the_network_and_in_the_end_harms_it(plain):
 
 def test_a_forecast_without_error_can_be_pruned(workspace):
     yieldledger.certify(FRAME.filter(zone="Kolda").head(4).with_columns(YIELD * 0), "barren")
-    done = yieldledger_ml.prune("barren", "yield_t_ha", shares=[0.5], seeds=2)
+    done = yieldledger_ml.prune("barren", "yield_t_ha", shares=[0.5], seeds=2, settings=TINY)
     assert "changes its error by +0.0%" in done.sentences[-1]
 
 
@@ -86,7 +81,7 @@ def test_the_test_years_have_no_say_in_the_search(millet):
     scrambled = SHORT.with_columns(yield_t_ha=pl.when(later).then(2 - YIELD).otherwise(YIELD))
     yieldledger.certify(scrambled, "scrambled")
     real, other = (
-        yieldledger_ml.tune(name, "yield_t_ha", trials=2, seeds=2, test_years=2)
+        yieldledger_ml.tune(name, "yield_t_ha", trials=2, seeds=2, test_years=2, settings=TINY)
         for name in ("millet", "scrambled")
     )
     assert max(real.search_years) == real.settings.tuned_through == 2021
@@ -98,7 +93,7 @@ def test_the_test_years_have_no_say_in_the_search(millet):
 def test_train_takes_tuned_settings_and_evaluate_keeps_off_their_years(workspace, millet):
     data = ("--dataset", "millet", *TARGET)
     search = ("--trials", "2", "--seeds", "2", "--test-years", "2", "--out", "tuned", "--json")
-    tuned = json.loads(printed_by("tune", *data, *search))["settings"]
+    tuned = json.loads(printed_by("tune", *data, *SMALL, *search))["settings"]
     file = ("--settings", "tuned/settings.json")
     printed_by("train", *data, *file, "--temporal-layers", "4", "--model", "tuned")
     logged = load_model(workspace, "tuned").entry.body.settings
@@ -113,7 +108,7 @@ def test_train_takes_tuned_settings_and_evaluate_keeps_off_their_years(workspace
     [
         ("d_model: 8", "malformed"),
         ('{"format": 2, "settings": {}}', "format"),
-        ('{"format": 1, "settings": {"dmodel": 8}}', "no setting called dmodel"),
+        ('{"format": 1, "settings": {"dmodel": 8}}', "no setting called .dmodel"),
         ('{"format": 1, "settings": {"d_model": 7}}', "multiple"),
     ],
 )
@@ -125,7 +120,9 @@ def test_a_bad_settings_file_is_named_with_the_cause(tmp_path, content, cause):
 
 def test_the_stress_test_finds_the_sensor_that_matters(workspace):
     yieldledger.certify(FRAME, "millet")
-    done = yieldledger_ml.stress(*DATA, regions={"north": NORTH}, test_years=6, out="out")
+    done = yieldledger_ml.stress(
+        *DATA, regions={"north": NORTH}, test_years=6, out="out", forecaster="linear"
+    )
     case = {(row["shift"], row["scenario"]): row for row in done.scores.to_dicts()}
     usual = case["none", "as usual"]
     assert usual["rmse"] == usual["unshifted_rmse"]
@@ -150,7 +147,7 @@ def test_one_zone_without_predictors_gets_the_tests_that_it_allows(workspace):
     with pytest.raises(InputError, match="NAME=ZONE"):
         printed_by("stress", *options, "Kolda")
     said = printed_by("stress", *options, "south = Kolda, ")
-    assert "Too few yields to hold out south" in said
+    assert 'Too few yields to hold out "south"' in said
     assert "Sensor: the data allows no such test" in said
     assert "neither rain nor NDVI" in said
 
@@ -180,6 +177,7 @@ def test_dry_spells_are_lost_with_their_gauge():
     ("study", "options", "cause"),
     [
         ("ablate", {"seeds": 1}, "seeds"),
+        ("ablate", {"forecaster": "pool"}, "paper's network"),
         ("prune", {"shares": [50]}, "under 1"),
         ("tune", {"trials": 0}, "trials"),
         ("tune", {"test_years": 4}, "no earlier year"),

@@ -9,7 +9,9 @@ def outcome(errors):
     year, seed = np.indices(errors.shape).reshape(2, -1)
     naive = dict.fromkeys(["mean", "last5", "trend", "recent", "rival"], 3.0)
     columns = {"year": year, "seed": seed, "observed": 2.0, "part": 2 + errors.ravel()}
-    return contrast(pl.DataFrame(columns | naive | {"harvests": 5}), "part", "rival")["outcome"]
+    return contrast(
+        pl.DataFrame(columns | naive | {"harvests": 5, "slip": False}), "part", "rival"
+    )["outcome"]
 
 
 def test_a_steady_gain_is_called_one_given_enough_years():

@@ -1,0 +1,1 @@
+"""Walking forward through the years, and judging forecasts against harvests."""

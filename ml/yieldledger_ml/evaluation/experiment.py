@@ -1,0 +1,74 @@
+"""One object for what is to be fitted or tested: the data, the task, the forecaster, the years."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self, Unpack
+
+from yieldledger import InputError, Workspace, scope_of
+from yieldledger_ml.data.panel import Panel
+from yieldledger_ml.data.task import Task, TaskOptions, several
+from yieldledger_ml.data.verified import Verified, verified
+from yieldledger_ml.evaluation.walk import last_years
+from yieldledger_ml.forecasters.base import Forecaster
+from yieldledger_ml.forecasters.registry import named
+from yieldledger_ml.forecasters.settings import DEFAULTS, Settings
+
+
+class ExperimentOptions(TaskOptions, total=False):
+    """The keywords that every function which fits a model takes."""
+
+    forecaster: object
+    """A name: `pool`, `paper` or any member. The pool, unless `settings` need `paper`."""
+    settings: Settings
+    test_years: int | None
+    """How many of the last years to forecast. Up to ten by default."""
+    as_of: int | None
+    """The ledger's height at which to read the datasets."""
+
+
+@dataclass(frozen=True)
+class Experiment:
+    datasets: tuple[str, ...]
+    task: Task
+    forecaster: Forecaster
+    settings: Settings = DEFAULTS
+    test_years: int | None = None
+    as_of: int | None = None
+
+    @classmethod
+    def of(
+        cls,
+        datasets: "Self | str | Iterable[str]",
+        target: str | None = None,
+        **options: Unpack[ExperimentOptions],
+    ) -> Self:
+        """Check a request. An experiment stands for itself, so functions take either."""
+        if isinstance(datasets, Experiment):
+            if target or options:
+                raise TypeError("An experiment already has its target and options.")
+            return datasets
+        if target is None:
+            raise TypeError("Name the target: the column of yields.")
+        settings = options.pop("settings", DEFAULTS)
+        forecaster = chosen(options.pop("forecaster", None), settings)
+        test_years, as_of = options.pop("test_years", None), options.pop("as_of", None)
+        task = Task.of(target, **options)  # type: ignore[misc]  # Its own keys are gone.
+        return cls(tuple(several(datasets)), task, forecaster, settings, test_years, as_of)
+
+    def verified(self, workspace: Workspace | None, through: int | None = None) -> Verified:
+        scope = scope_of(last_year=through)
+        return verified(self.datasets, self.task, workspace, scope=scope, as_of=self.as_of)
+
+    def years(self, panel: Panel) -> list[int]:
+        """The years to test on."""
+        return last_years(panel, self.test_years, self.settings.tuned_through)
+
+
+def chosen(forecaster: object, settings: Settings = DEFAULTS) -> Forecaster:
+    """The forecaster that a user means."""
+    if forecaster is None:
+        forecaster = "paper" if settings.shape_a_network else "pool"
+    found = named(str(forecaster), settings)
+    if settings.shape_a_network and found.name != "paper":
+        raise InputError("settings-need-paper", name=found.name)
+    return found

@@ -1,0 +1,1 @@
+"""Everything that forecasts, behind the one interface of `base`."""

@@ -1,1 +1,0 @@
-"""Judging forecasts against harvests."""
