@@ -69,10 +69,13 @@ from .ledger.fabric.failures import PeerError as PeerError
 from .ledger.fabric.gateway.client import Client as Client
 from .ledger.fabric.gateway.connection import Connection as Connection
 from .ledger.fabric.joining import msp_identity as msp_identity
+from .ledger.fabric.verification.blocks import block_hash as block_hash
 from .ledger.fabric.verification.channel import Channel as Channel
 from .ledger.fabric.verification.channel import Signed as Signed
 from .ledger.identity import Identity as Identity
 from .ledger.members import Member as Member
+from .ledger.quarantine import Quarantine as Quarantine
+from .ledger.rulings import Ruling as Ruling
 from .ledger.signatures import Signature as Signature
 from .ledger.thefts import is_stolen as is_stolen
 from .ledger.view import View as View

@@ -125,12 +125,12 @@ def live(network, members):
         scene("race")
         assert scenes["race"] == scenes["first"] + 1, "the rivals missed one block: record again"
         peer.order(*rivals[0])
-        peer.ask_header(scenes["race"] + 1, 10).header()
+        peer.await_block(scenes["race"] + 1, 10)
         scene("replayed")
         for change in (drop_endorsement, repeat_endorsement, raise_s, pad_signature):
             id, envelope = peer.endorse(Call.of(Page(f"statistics/{change.__name__}", [RECORD])))
             send((id, reworked(envelope, peer.client, change)))
-            peer.header(max(scenes.values()) + 1, 10)
+            peer.await_block(max(scenes.values()) + 1, 10)
             scene(change.__name__)
         _, unsent = peer.endorse(Call.of(batch(statistics, "statistics/sorghum")))
 

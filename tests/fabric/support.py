@@ -37,7 +37,7 @@ def await_every_peer(workspace):
     last = workspace.ledger.view().checkpoint.height - 1
     for each in workspace.config.ledger.peers:
         with connect(workspace, at=each) as peer:
-            peer.ask_header(last, 30).header()
+            peer.await_block(last, 30)
 
 
 @contextmanager

@@ -17,6 +17,7 @@ from yieldledger import VerificationError
 from yieldledger.ledger.fabric.verification import blocks
 from yieldledger.ledger.journal import Journal
 from yieldledger.ledger.log import BlockLog
+from yieldledger.ledger.quarantine import quarantines
 from yieldledger.ledger.view import View
 from yieldledger_chaincode.messages import Version
 
@@ -41,6 +42,11 @@ def checked(chain, checkpoint=None):
     if checkpoint:
         journal.require(checkpoint)
     return View(journal)
+
+
+def contract_state(view):
+    pairs = view.state.scan("", "", 10**6)
+    return {key: value for key, value in pairs if not key.startswith(("block/", "fabric/"))}
 
 
 @pytest.fixture(scope="module")
@@ -117,12 +123,6 @@ ATTACKS = {
     "endorsed by users": (forged("endorsed by users"), TOO_FEW),
     "endorsed by look-alikes": (forged("endorsed by look-alikes"), TOO_FEW),
     "revoked creator": (forged("revoked creator"), "statistics has revoked"),
-    "write by the auditor": (forged("write by the auditor"), "auditor, which may only read"),
-    "majority edits the state": (forged("edited writes"), "wrote what the contract doesn't"),
-    "majority writes as another": (
-        forged("impersonation"),
-        "belongs to statistics, not to weather",
-    ),
     "one admin and the orderer": (forged("one admin"), "too few admins signed .* Writers"),
     "orderer smuggles a change": (forged("smuggled change"), "no admin signed .*research"),
 }
@@ -133,6 +133,24 @@ def test_an_attack_is_caught_and_named(honest, attack):
     chain, message = ATTACKS[attack]
     with pytest.raises(VerificationError, match=message):
         checked(chain, honest.checkpoint)
+
+
+@pytest.mark.parametrize(
+    ("attack", "dataset", "cause"),
+    [
+        ("write by the auditor", "auditor/notes", "auditor, which may only read"),
+        ("edited writes", "statistics/maize", "wrote what the contract doesn't"),
+        ("impersonation", "statistics/maize", "belongs to statistics, not to weather"),
+    ],
+)
+def test_a_majority_s_forged_write_is_left_out_and_quarantines_its_dataset(
+    honest, attack, dataset, cause
+):
+    view = checked(forged(attack), honest.checkpoint)
+    [found] = quarantines(view.state)
+    assert (found.kind, found.subject, found.block) == ("dataset", dataset, len(CHAIN))
+    assert cause in found.problem.text
+    assert contract_state(view) == contract_state(honest)
 
 
 @pytest.mark.parametrize("name", ["honest", "honest configuration"])

@@ -11,18 +11,16 @@ from yieldledger.ledger.fabric.gateway.connection import Connection
 def test_a_call_that_starts_after_its_connection_closed_fails_cleanly(fabric_workspaces):
     """One transaction's failure closes the connections, while others' threads go on."""
     with connect(fabric_workspaces["auditor"]) as connection:
-        assert connection.ask_header(0, 10).header().number == 0
-    with pytest.raises(ValueError, match="closed"):
+        assert connection.await_block(0, 10).number == 0
+    with pytest.raises(PeerError, match="closed"):
         connection.status("a" * 64, 10)
 
 
-def test_a_wait_for_a_block_can_be_called_off_and_the_connection_goes_on(fabric_workspaces):
+def test_a_wait_for_a_block_ends_and_the_connection_goes_on(fabric_workspaces):
     with connect(fabric_workspaces["auditor"]) as connection:
-        asked = connection.ask_header(10**9, 600)
-        asked.cancel()
-        with pytest.raises(PeerError, match="cancelled"):
-            asked.header()
-        assert connection.ask_header(0, 10).header().number == 0
+        with pytest.raises(PeerError, match="in time"):
+            connection.await_block(10**9, 0.1)
+        assert connection.await_block(0, 10).number == 0
 
 
 def test_a_write_connects_to_each_peer_once(fabric_workspaces, monkeypatch):

@@ -26,8 +26,9 @@ from yieldledger import (
 from yieldledger.datasets import submission
 from yieldledger.ledger.fabric import backend, failures
 from yieldledger.ledger.fabric.failures import PeerError
-from yieldledger.ledger.fabric.gateway import committing, heads
+from yieldledger.ledger.fabric.gateway import calls
 from yieldledger.ledger.fabric.gateway.connection import Connection
+from yieldledger.ledger.fabric.gateway.mirror import Mirror
 from yieldledger_chaincode.contract import Call
 from yieldledger_chaincode.messages import PAGE_RECORDS, Version
 from yieldledger_network import control, nodes, processes
@@ -71,18 +72,18 @@ def research(fabric_workspaces):
 def impatient():
     """For failures that no wait would mend. Undo it before expecting success."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(committing, "PATIENCE_SECONDS", 0.5)
-        patch.setattr(committing, "COMMIT_SECONDS", 1)
-        patch.setattr(heads, "CONFIRM_SECONDS", 2)
+        patch.setattr(calls, "PATIENCE_SECONDS", 1)
+        patch.setattr(calls, "CONFIRM_SECONDS", 1)
+        patch.setattr(calls, "STALL_SECONDS", 0.5)
         yield patch
 
 
 def kill_midway(monkeypatch, network, *victims):
     """Kill nodes as the third page goes to the orderer, with others at every stage."""
-    order, calls = Connection.order, count(1)
+    order, sent = Connection.order, count(1)
 
     def order_and_kill(peer, *transaction):
-        if next(calls) == 3:
+        if next(sent) == 3:
             kill(network, *victims)
         order(peer, *transaction)
 
@@ -143,7 +144,7 @@ def test_a_killed_client_completes_with_the_same_command(statistics, research, t
     )
     try:
         with connect(research) as peer:
-            peer.ask_header(height, 60).header()  # The first pages are in a block.
+            peer.await_block(height, 60)  # The first pages are in a block.
     finally:
         client.kill()
     assert client.wait() < 0
@@ -158,8 +159,8 @@ def test_a_stale_peer_can_t_pass_old_data_off_as_current(
 ):
     name = fresh()
     with impatient.context() as patient:
-        patient.setattr(heads, "CONFIRM_SECONDS", 10)
-        patient.setattr(committing, "PATIENCE_SECONDS", 30)
+        patient.setattr(calls, "CONFIRM_SECONDS", 10)
+        patient.setattr(calls, "PATIENCE_SECONDS", 30)
         certify(yields(), name, workspace=statistics)
         assert verify(yields(), name, workspace=research)
         # A peer that isn't its organisation's leader answers, and fetches no more blocks.
@@ -190,7 +191,7 @@ def test_a_stale_peer_can_t_pass_old_data_off_as_current(
 def test_a_lost_answer_is_looked_up_and_not_sent_again(statistics, monkeypatch):
     order, sent = Connection.order, []
 
-    def lose_the_answer(peer, id, envelope):
+    def lose_the_answer(peer, id, envelope, _):
         sent.append(id)
         order(peer, id, envelope)
         for each in statistics.config.ledger.peers:
@@ -228,8 +229,8 @@ def test_a_transaction_overtaken_after_its_endorsement(statistics, monkeypatch, 
 def lie(monkeypatch, liars, falsify):
     honest = Connection.blocks
 
-    def blocks(connection, first, last):
-        for block in honest(connection, first, last):
+    def blocks(connection, *asked, **how):
+        for block in honest(connection, *asked, **how):
             if connection.peer.org in liars:
                 falsify(block)
             yield block
@@ -238,7 +239,12 @@ def lie(monkeypatch, liars, falsify):
 
 
 def hide_transactions(block):
-    block.metadata.metadata[TRANSACTIONS_FILTER] = b"\x0b" * len(block.data.data)
+    flags = block.metadata.metadata
+    flags[TRANSACTIONS_FILTER] = b"\x0b" * len(flags[TRANSACTIONS_FILTER])
+
+
+def abstain(connection, *_):
+    raise PeerError(connection.peer, "access denied")
 
 
 def fork(block):
@@ -257,7 +263,8 @@ def test_one_peer_s_blocks_can_t_overrule_two_others_that_fail(
     await_every_peer(statistics)
     with monkeypatch.context() as patch:
         lie(patch, liars, hide_transactions)
-        with pytest.raises(VerificationError, match=r"(?s)false validity flag.*came from research"):
+        patch.setattr(Connection, "vote", abstain)
+        with pytest.raises(VerificationError, match=r"(?s)false validity flag.*came from"):
             fetch(name, workspace=research)
     assert research.ledger.backend.log.height() == research.ledger.backend.journal.kept()
     assert verify(yields(), name, workspace=research)
@@ -289,7 +296,7 @@ def test_false_blocks_left_by_a_broken_copy_are_dropped_and_blamed_on_nobody(
 
     with monkeypatch.context() as patch:
         lie(patch, INSTITUTIONS, hide_transactions)
-        patch.setattr(research.ledger.backend.journal, "follow", interrupt)
+        patch.setattr(Mirror, "_check", interrupt)
         with pytest.raises(KeyboardInterrupt):
             research.ledger.view()
     assert research.ledger.backend.log.height() > research.ledger.backend.journal.kept()
@@ -298,7 +305,7 @@ def test_false_blocks_left_by_a_broken_copy_are_dropped_and_blamed_on_nobody(
 
 
 def test_no_other_call_than_the_one_proposed_is_signed(statistics, monkeypatch):
-    name, honest = fresh(), Connection._call
+    call, honest = Call.of(batch(statistics, fresh())), Connection._call
 
     def swap_the_year(peer, *request):
         reply = honest(peer, *request)
@@ -308,7 +315,7 @@ def test_no_other_call_than_the_one_proposed_is_signed(statistics, monkeypatch):
 
     monkeypatch.setattr(Connection, "_call", swap_the_year)
     with connect(statistics) as peer, pytest.raises(PeerError, match="another transaction"):
-        peer.endorse(Call.of(batch(statistics, name)))
+        peer.endorse(call)
 
 
 def test_a_peer_can_t_swallow_an_entry_and_call_it_committed(statistics, research, monkeypatch):

@@ -11,7 +11,7 @@ from fabric_protos.peer import transaction_pb2 as codes
 
 from tests.fabric.support import RECORD, await_every_peer, batch, connect, fresh, running
 from yieldledger import ConflictError, Workspace
-from yieldledger.ledger.fabric.gateway import administration
+from yieldledger.ledger.fabric.gateway import administration, calls, committing
 from yieldledger.ledger.fabric.gateway.client import Client
 from yieldledger.ledger.fabric.joining import msp_identity
 from yieldledger.ledger.fabric.verification.channel import satisfies
@@ -57,7 +57,7 @@ def stock(network, fabric_programs):
 class OneNonce(Client):
     """Gives all its transactions the same id."""
 
-    nonce: bytes
+    nonce: bytes = b""
 
     def signing(self):
         return common.SignatureHeader(creator=self.creator, nonce=self.nonce)
@@ -85,7 +85,7 @@ def test_a_submitted_query_isn_t_replayed(statistics, stock, monkeypatch):
 def test_a_write_whose_id_was_just_taken_doesn_t_count(statistics, unnamed):
     name = fresh()
     with connect(statistics) as peer, connect(statistics) as twin:
-        twin.client = OneNonce(CHANNEL, "statistics", statistics.identity(), name.encode())
+        twin.client = OneNonce(CHANNEL, "statistics", statistics.identity(), nonce=name.encode())
         id, first = twin.endorse(Call.of(Paged()))
         _, write = twin.endorse(Call.of(batch(statistics, name)))
         height = statistics.ledger.view().checkpoint.height
@@ -97,7 +97,7 @@ def test_a_write_whose_id_was_just_taken_doesn_t_count(statistics, unnamed):
             first = twin.client.envelope(payload.header, payload.data)
         peer.order(id, first)
         if unnamed:
-            peer.ask_header(height, 10).header()
+            peer.await_block(height, 10)
         peer.order(id, write)
     assert_work_goes_on(statistics)
     log = statistics.ledger.backend.log
@@ -148,9 +148,10 @@ def test_a_revocation_that_another_update_overtook_isn_t_called_done(network, mo
 
     def lose_the_race(*_):
         monkeypatch.undo()
+        monkeypatch.setattr(calls, "STALL_SECONDS", 0.5)
         revoke("research")
 
-    monkeypatch.setattr(administration, "send_update", lose_the_race)
+    monkeypatch.setattr(committing, "send_update", lose_the_race)
     with pytest.raises(ConflictError, match="may not be in force"):
         revoke("statistics")
     revoke("statistics")

@@ -38,7 +38,7 @@ CALLS = {
     "repeated record": (Call.of(Page("research/x", [RECORD, RECORD])), "must be distinct"),
     "too many records": (Call.of(Page("research/x", TOO_MANY)), f"<= {PAGE_RECORDS}"),
     "too many bytes": (Call("StagePage", b" " * (ARGUMENT_BYTES + 1)), "is over"),
-    "unknown function": (Call("Delete" * 5000, b"{}"), "no function"),
+    "unknown function": (Call("Delete" * 5000, b"{}"), "earlier release of the contract"),
     "unfounded model": (Call.of(UNFOUNDED), "no version 1 of statistics/absent"),
 }
 

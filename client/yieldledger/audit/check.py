@@ -6,6 +6,8 @@ from pathlib import Path
 from yieldledger.audit.evidence import Pinning, block_format, offline
 from yieldledger.audit.file import Kind
 from yieldledger.ledger.members import Member
+from yieldledger.ledger.quarantine import Quarantine, quarantines
+from yieldledger.ledger.rulings import Ruling, rulings
 from yieldledger.ledger.view import View
 from yieldledger.trust.entries import SignedEntry
 from yieldledger_chaincode.messages import Forecast, Model, Theft, Version
@@ -40,6 +42,9 @@ class Audit:
     models: int
     forecasts: int
     stolen_keys: list[StolenKey]
+    quarantines: list[Quarantine]
+    """Writes that Fabric counts and that fail the replay. Nothing above includes them."""
+    rulings: list[Ruling]
     checkpoint: str
     """Where the file ends. Passing this back as the pin would prove nothing."""
 
@@ -69,6 +74,8 @@ def audit_check(file: str | Path, *, checkpoint: str | None = None) -> Audit:
                 StolenKey(theft.body.signing_key, theft.body.height, SignedEntry.of(view, theft))
                 for theft in view.in_order(Theft)
             ],
+            quarantines=quarantines(view.state),
+            rulings=rulings(view.state),
             checkpoint=str(view.checkpoint),
         )
 

@@ -1,17 +1,19 @@
 """The audit file: a line of JSON, then a ledger's raw blocks, each after its length.
 
-It holds no state and no summary, so there is nothing in it to take on trust.
+It holds no state and no summary, so there is nothing in it to take on trust. Fabric's format 2
+differs from its format 1 only in that a block may carry the signatures behind a ruling.
 """
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Literal
+from typing import IO, Annotated, Literal
 
 import msgspec
 
-from yieldledger.errors import InputError, VerificationError
+from yieldledger.errors import InputError, UpgradeError, VerificationError
 from yieldledger.ledger.config import EmbeddedConfig
 from yieldledger.ledger.log import BlockLog
+from yieldledger.problems import Problem
 from yieldledger.progress import track
 from yieldledger.storage.files import writing
 from yieldledger.workspace import Workspace
@@ -19,19 +21,22 @@ from yieldledger_chaincode.messages import encode
 
 Kind = Literal["embedded", "fabric"]
 
-_FORMAT = 1
+_FORMATS = {"embedded": 1, "fabric": 2}
 _HEADER_BYTES = 200
 _LENGTH_BYTES = 4
-_BLOCK_BYTES = 2**27
-"""Above the 100 MiB that Fabric sends in one message."""
+_BLOCK_BYTES = 2**29
+"""Room for the 100 MiB that Fabric sends in one message, and for signed copies of them."""
 
 
 class _FileType(msgspec.Struct, frozen=True):
     type: Literal["yieldledger-audit"]
+    format: Annotated[int, msgspec.Meta(ge=1)]
+    ledger: str = ""
+
+
+class _FileHeader(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    type: str
     format: int
-
-
-class _FileHeader(_FileType, frozen=True, forbid_unknown_fields=True):
     ledger: Kind
     height: int
 
@@ -55,8 +60,8 @@ def audit_export(out: str | Path, *, workspace: Workspace | None = None) -> Audi
 
 def write_blocks(file: IO[bytes], workspace: Workspace, height: int) -> Kind:
     kind: Kind = "embedded" if isinstance(workspace.config.ledger, EmbeddedConfig) else "fabric"
-    file.write(encode(_FileHeader("yieldledger-audit", _FORMAT, kind, height)) + b"\n")
-    for number in track(range(height), "Copying blocks", least=500):
+    file.write(encode(_FileHeader("yieldledger-audit", _FORMATS[kind], kind, height)) + b"\n")
+    for number in track(range(height), Problem.of("copying-blocks"), least=500):
         block = workspace.ledger.backend.log.block(number)
         file.writelines([len(block).to_bytes(_LENGTH_BYTES), block])
     return kind
@@ -68,28 +73,23 @@ def read_blocks(file: IO[bytes], name: object, log: BlockLog) -> Kind:
 
     def take(size: int, number: int) -> bytes:
         if size > _BLOCK_BYTES or len(content := file.read(size)) < size:
-            raise VerificationError(
-                f"{name} is cut off or damaged, at block {number} of {header.height}.",
-                "Ask for it again.",
-            )
+            place = {"file": name, "block": number, "height": header.height}
+            raise VerificationError("audit-file-cut-off", **place)
         return content
 
     with log.locked():
         for number in range(header.height):
             log.append(take(int.from_bytes(take(_LENGTH_BYTES, number)), number))
     if file.read(1) or header.height < 1:
-        raise VerificationError(
-            f"{name} was changed: it isn't the {header.height} blocks it names."
-        )
+        raise VerificationError("audit-file-changed", file=name, height=header.height)
     return header.ledger
 
 
 def _header(line: bytes, name: object) -> _FileHeader:
     try:
-        if (found := msgspec.json.decode(line, type=_FileType).format) != _FORMAT:
-            raise InputError(f"{name} has format {found}.", "Upgrade yieldledger to read it.")
+        found = msgspec.json.decode(line, type=_FileType)
+        if found.format > _FORMATS.get(found.ledger, 1):
+            raise UpgradeError("newer-format", file=name, format=found.format)
         return msgspec.json.decode(line, type=_FileHeader)
     except ValueError as error:
-        raise InputError(
-            f"{name} isn't an audit file.", "`yieldledger audit export` writes one."
-        ) from error
+        raise InputError("not-an-audit-file", file=name) from error

@@ -11,6 +11,7 @@ from yieldledger.cli.audit_lines import member_lines, qualified, section
 from yieldledger.cli.options import AUDITORS, OFFICERS, AsOf, DatasetName
 from yieldledger.cli.output import Json, columns, first, show
 from yieldledger.errors import VerificationError
+from yieldledger.problems import words
 from yieldledger.problems.wording import counted
 
 if TYPE_CHECKING:
@@ -109,6 +110,8 @@ def _audit_lines(result: "Audit") -> Iterator[str]:
     else:
         yield "INCOMPLETE: no checkpoint was given, so this shows only that the file is consistent."
         yield f"The {blocks} follow the rules, under keys that the file itself names."
+    yield from section(words("audit-quarantines"), [str(q.problem) for q in result.quarantines])
+    yield from section(words("audit-rulings"), [str(ruling.problem) for ruling in result.rulings])
     yield from section("Not established:", result.not_established)
     if result.verdict == "unpinned":
         yield "  To settle both, give --checkpoint from a receipt or from another member."

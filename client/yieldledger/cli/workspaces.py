@@ -42,6 +42,13 @@ def init(
         list[Path] | None,
         typer.Option(help="The TLS root of each peer, in order.", rich_help_panel=_FABRIC),
     ] = None,
+    tls_cert: Annotated[
+        Path | None,
+        typer.Option(help="Your TLS certificate, if peers demand one.", rich_help_panel=_FABRIC),
+    ] = None,
+    tls_key: Annotated[
+        Path | None, typer.Option(help="The key of that certificate.", rich_help_panel=_FABRIC)
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Make a workspace in this folder, with a ledger of its own or on one that exists.
@@ -57,6 +64,8 @@ def init(
         channel=channel,
         peers=peer or (),
         tls_roots=tls_root or (),
+        tls_cert=tls_cert,
+        tls_key=tls_key,
     )
     show(yieldledger.status(workspace), as_json, _status_lines)
 

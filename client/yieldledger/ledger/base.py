@@ -28,6 +28,9 @@ class Backend(Protocol):
     @property
     def blocks(self) -> BlockFormat: ...
 
+    def close(self) -> None:
+        """Drop any connections."""
+
     def refresh(self) -> None:
         """Bring `log` up to the ledger's head. It then holds all that `submit` has sent."""
 
@@ -54,6 +57,7 @@ class Ledger:
 
     def close(self) -> None:
         with self._turn:
+            self.backend.close()
             self.backend.journal.close()
             self.backend.log.close()
 

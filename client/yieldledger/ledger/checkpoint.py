@@ -13,7 +13,7 @@ class Checkpoint:
     height: int
     """The number of blocks."""
     head: str
-    """The hash of the last of them."""
+    """The hash of the last of them. On Fabric it also covers any rulings up to there."""
 
     def __str__(self) -> str:
         return f"{self.ledger}:{self.height}:{self.head}"
@@ -22,10 +22,7 @@ class Checkpoint:
     def parse(cls, text: str) -> "Checkpoint":
         match = re.fullmatch("([0-9a-f]{64}):([1-9][0-9]{0,17}):([0-9a-f]{64})", text.strip())
         if match is None:
-            raise InputError(
-                f"{text!r} is not a checkpoint.",
-                "A checkpoint is LEDGER:HEIGHT:HEAD, as on every receipt and report.",
-            )
+            raise InputError("not-a-checkpoint", text=text)
         return cls(match[1], int(match[2]), match[3])
 
     @classmethod

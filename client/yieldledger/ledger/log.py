@@ -27,6 +27,10 @@ class BlockLog(Database):
         """Add the next block. Call it inside `locked()`."""
         self.execute("INSERT INTO blocks VALUES (?, ?)", self.height(), content)
 
+    def replace(self, number: int, content: bytes) -> None:
+        """Put another copy in place of a block that is still unchecked."""
+        self.execute("UPDATE blocks SET content = ? WHERE number = ?", content, number)
+
     def cut(self, height: int) -> bool:
         """Drop the blocks past a height, and return whether there were any."""
         return bool(self.execute("DELETE FROM blocks WHERE number >= ? RETURNING number", height))

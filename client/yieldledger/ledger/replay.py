@@ -3,10 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from yieldledger.errors import ConflictError, RefusedError, VerificationError
+from cryptography import x509
+
 from yieldledger.ledger.journal import Journal
 from yieldledger.ledger.members import Member
-from yieldledger_chaincode.context import Caller, Context, Reader, Refusal
+from yieldledger_chaincode.context import Caller, Context, Reader
 from yieldledger_chaincode.contract import Call, invoke
 
 
@@ -20,6 +21,9 @@ class BlockFormat(Protocol):
         """
 
     def members(self, state: Reader) -> list[Member]: ...
+
+    def recognises(self, state: Reader, org: str, certificate: x509.Certificate) -> bool:
+        """Whether a member's authority stands behind a certificate."""
 
 
 @dataclass
@@ -44,18 +48,3 @@ def execute(state: Reader, caller: Caller, time: int, call: Call) -> dict[str, b
     draft = Draft(state)
     invoke(Context(draft, caller, time), *call)
     return draft.writes
-
-
-def bad_block(journal: Journal, problem: str) -> VerificationError:
-    """Return the error for the block being applied."""
-    return VerificationError(f"Block {journal.height} of the ledger {problem}.")
-
-
-def refused(refusal: Refusal) -> RefusedError:
-    """Put a refusal to the user."""
-    if refusal.code == "conflict":
-        return ConflictError(
-            f"Someone else wrote first: {refusal.message}.",
-            "Nothing of yours counts. Look at what changed, then run the command again.",
-        )
-    return RefusedError(f"The ledger refused this ({refusal.code}): {refusal.message}.")

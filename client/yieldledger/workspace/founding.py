@@ -29,20 +29,24 @@ def init(
     channel: str = "yieldledger",
     peers: Sequence[str] = (),
     tls_roots: Sequence[str | Path] = (),
+    tls_cert: str | Path | None = None,
+    tls_key: str | Path | None = None,
 ) -> Workspace:
     """Make a workspace on a new embedded ledger, on that of the folder `join`, or on Fabric.
 
     `store` is a folder or an `s3://` URL. An organisation that joins can read at once, and can
     write once the founder has added it. Fabric takes a user's `msp` folder, `peers` as
-    `ORG=HOST:PORT`, and a file of TLS roots for each peer or one for all.
+    `ORG=HOST:PORT`, and a file of TLS roots for each peer or one for all. Peers that demand a TLS
+    certificate of their clients are answered with the files `tls_cert` and `tls_key`.
     """
     if msp and peers and tls_roots and not join:
         from yieldledger.ledger.fabric.joining import channel_config, msp_identity
 
         identity = msp_identity(Path(msp))
-        fabric = channel_config(channel, peers, [Path(root) for root in tls_roots])
+        roots = [Path(root) for root in tls_roots]
+        fabric = channel_config(channel, peers, roots, tls_cert, tls_key)
         return init_fabric(org, folder, identity, fabric, store=store, checkpoint=checkpoint)
-    if msp or peers or tls_roots:
+    if msp or peers or tls_roots or tls_cert or tls_key:
         raise InputError("fabric-options")
 
     require_org_name(org)

@@ -1,30 +1,20 @@
 """An error for each stage of a transaction, and what Fabric's own messages mean for a user."""
 
 import re
-from collections.abc import Sequence
-from typing import cast
+from collections.abc import Collection, Sequence
+from typing import NamedTuple, cast
 
 from yieldledger.errors import InputError, RefusedError, UnreachableError, YieldLedgerError
 from yieldledger.ledger.config import Peer
+from yieldledger.problems import Problem
 from yieldledger_chaincode.context import Code, Refusal
 
-_AGAIN = "Run the same command again when the network is back: nothing is lost or doubled."
 _DENIALS = re.compile("FORBIDDEN|access denied|identity expired|failed evaluating policy")
-_CLOCK = "incorrect timestamp|BAD_REQUEST$"
-
-
-class PeerError(Exception):
-    """A peer didn't do as asked."""
-
-    def __init__(self, peer: Peer, summary: str, causes: list[str] | None = None) -> None:
-        self.peer, self.summary = peer, summary
-        self.causes = causes or [summary]
-        """What each endorser or orderer said, where the peer asked others."""
-        super().__init__(f"{peer.org} at {peer.address}: {'; '.join(dict.fromkeys(self.causes))}")
-
-
-class PeerDownError(PeerError):
-    """No connection, so the peer has said nothing."""
+_CLOCK = re.compile("incorrect timestamp|BAD_REQUEST$")
+_CONTRACT_REFUSAL = re.compile(r"chaincode response 400, (\w+): (.*)", re.DOTALL)
+_ORDERER_REFUSAL = re.compile(
+    "from orderer: status=(BAD_REQUEST|FORBIDDEN|REQUEST_ENTITY_TOO_LARGE), info=(.*)", re.DOTALL
+)
 
 
 class EndorsementError(UnreachableError):
@@ -43,42 +33,67 @@ class InvalidatedError(RefusedError):
     """A transaction reached a block, and counts for nothing there."""
 
 
+class Cause(NamedTuple):
+    """What an endorser or an orderer told the peer that asked it."""
+
+    org: str
+    message: str
+
+
+class PeerError(Exception):
+    """A peer didn't do as asked. `summary` is its own message, or what we found."""
+
+    def __init__(self, peer: Peer, summary: str | Problem, causes: Sequence[Cause] = ()) -> None:
+        self.peer, self.summary, self.causes = peer, summary, causes
+        said = "; ".join(dict.fromkeys(cause.message for cause in causes)) or summary
+        self.said = said if isinstance(said, str) else ""
+        self.problem = Problem.of("peer-said", org=peer.org, address=peer.address, said=said)
+        super().__init__(self.problem)
+
+
+class PeerDownError(PeerError):
+    """No connection, so the peer has said nothing."""
+
+
+class PeerSilentError(PeerError):
+    """The peer didn't answer in time."""
+
+
 def explain(
-    problem: str, errors: Sequence[PeerError], stage: type[UnreachableError] = UnreachableError
+    problem: Problem,
+    errors: Collection[PeerError],
+    stage: type[UnreachableError] = UnreachableError,
 ) -> YieldLedgerError:
     """Return the error for something that no peer would do."""
-    answers = [error for error in errors if not isinstance(error, PeerDownError)]
+    answers = [error for error in errors if error.said]
     if answers and is_hopeless(answers):
-        return RefusedError(
-            f"The channel refuses this identity ({answers[0]}).",
-            "Its certificate is revoked, has expired, or isn't from a member's authority.",
-        )
-    if answers and all(error.summary == "NOT_FOUND" for error in answers):
-        return InputError("The peers have no such channel.", "Check its name.")
-    late = answers and all(re.search(_CLOCK, str(error)) for error in answers)
-    advice = "Check this machine's clock: peers allow it 15 minutes' error." if late else _AGAIN
-    return stage("\n  ".join([f"{problem}.", *map(str, errors)]), advice)
+        return RefusedError("identity-refused", answer=answers[0].problem)
+    if answers and all(error.said == "NOT_FOUND" for error in answers):
+        return InputError("no-such-channel")
+    late = answers and all(_CLOCK.search(error.said) for error in answers)
+    code = "peers-failed-by-clock" if late else "peers-failed"
+    return stage(code, what=problem, answers=[error.problem for error in errors])
 
 
-def is_hopeless(errors: Sequence[PeerError]) -> bool:
+def is_hopeless(errors: Collection[PeerError]) -> bool:
     """Whether every peer is down or has turned the signer away, so that waiting won't help."""
-    return all(isinstance(error, PeerDownError) or _DENIALS.search(str(error)) for error in errors)
+    return all(isinstance(error, PeerDownError) or _DENIALS.search(error.said) for error in errors)
 
 
-def refusal_in(error: PeerError) -> Refusal | None:
+def contract_refusal(error: PeerError) -> Refusal | None:
     """Return the contract's refusal, where the peer that was asked ran it and was refused."""
-    match = re.fullmatch(r"chaincode response 400, (\w+): (.*)", error.causes[0], re.DOTALL)
-    endorsed_there = error.summary.startswith("failed to collect enough")
-    return None if match is None or endorsed_there else Refusal(cast(Code, match[1]), match[2])
+    asked_others = str(error.summary).startswith("failed to collect enough")
+    own = (cause for cause in error.causes if cause.org == error.peer.org or not asked_others)
+    match = next(filter(None, (_CONTRACT_REFUSAL.fullmatch(cause.message) for cause in own)), None)
+    return Refusal(cast(Code, match[1]), match[2]) if match else None
 
 
 def orderer_refusal(error: PeerError) -> RefusedError | None:
-    match = re.search(r"from orderer: status=(\w+), info=(.*)", error.summary, re.DOTALL)
-    if match is None:
+    """Under Raft, the one orderer's refusal is the summary. Under BFT, each gives a cause."""
+    messages = [cause.message for cause in error.causes] or [error.said]
+    found = [match for message in messages if (match := _ORDERER_REFUSAL.search(message))]
+    if 2 * len(found) <= len(messages):
         return None
-    if match[1] == "FORBIDDEN":
-        return RefusedError(
-            "The channel refuses this write: the signer isn't among its writers.",
-            "The organisation may only read, or the certificate is revoked.",
-        )
-    return RefusedError(f"The ordering service refused this: {match[2]}.")
+    if found[0][1] == "FORBIDDEN":
+        return RefusedError("not-a-writer")
+    return RefusedError("orderer-refused", reason=found[0][2])

@@ -1,4 +1,4 @@
-"""Reading what a consortium hands a member: an MSP folder, peers' addresses and TLS roots."""
+"""Reading what a consortium hands a member: an MSP folder, peers' addresses and TLS files."""
 
 import re
 from collections.abc import Sequence
@@ -6,10 +6,17 @@ from contextlib import suppress
 from pathlib import Path
 
 from cryptography import x509
-from cryptography.hazmat.primitives.serialization import Encoding
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.serialization import (
+    Encoding,
+    NoEncryption,
+    PrivateFormat,
+    load_pem_private_key,
+)
 
 from yieldledger.errors import InputError
 from yieldledger.ledger.config import FabricConfig, Peer
+from yieldledger.ledger.fabric.gateway.client import ClientTls
 from yieldledger.ledger.identity import Identity
 from yieldledger.storage.files import read_file
 from yieldledger_chaincode.messages import ORG
@@ -21,51 +28,62 @@ def msp_identity(folder: Path) -> Identity:
         sorted(folder.glob(f"{part}/[!.]*")) for part in ("signcerts", "keystore")
     )
     if len(certificates) != 1 or not keys:
-        raise InputError(
-            f"{folder} isn't a user's MSP folder.",
-            "That has one certificate in signcerts/, and its key in keystore/.",
-        )
+        raise InputError("not-an-msp-folder", file=folder)
     certificate = read_file(certificates[0])
     for key in keys:
         with suppress(InputError):
             return Identity.parse(b"\n".join([certificate, read_file(key)]), key)
-    raise InputError(
-        f"{folder / 'keystore'} has no readable, unencrypted ECDSA key for {certificates[0]}."
-    )
+    raise InputError("msp-without-key", file=folder / "keystore", certificate=certificates[0])
 
 
-def channel_config(channel: str, peers: Sequence[str], tls_roots: Sequence[Path]) -> FabricConfig:
+def channel_config(
+    channel: str,
+    peers: Sequence[str],
+    tls_roots: Sequence[Path],
+    tls_cert: str | Path | None = None,
+    tls_key: str | Path | None = None,
+) -> FabricConfig:
     """Take peers as `ORG=HOST:PORT`, with a file of TLS roots for each, or one for all."""
     if not re.fullmatch("[a-z][a-z0-9.-]{0,248}", channel):
-        raise InputError(f"{channel!r} can't be the name of a Fabric channel.")
+        raise InputError("not-a-channel-name", name=channel)
     if len(tls_roots) not in (1, len(peers)):
-        raise InputError(
-            f"There are {len(peers)} peers and {len(tls_roots)} TLS roots.",
-            "Give --tls-root once for each --peer, in the same order, or once for all of them.",
-        )
-    roots = [_tls_root(path) for path in tls_roots]
+        raise InputError("tls-roots-unmatched", peers=len(peers), roots=len(tls_roots))
+    roots = [_pem(_certificates(path)).decode() for path in tls_roots]
     found = [_peer(text, roots[number % len(roots)]) for number, text in enumerate(peers)]
     if min(len({peer.org for peer in found}), len({peer.address for peer in found})) < 2:
-        raise InputError(
-            "Name peers of at least two organisations.",
-            "A peer that has fallen behind still answers, so a second one must confirm its head.",
-        )
-    return FabricConfig(channel, found)
+        raise InputError("too-few-peers")
+    if bool(tls_cert) != bool(tls_key):
+        raise InputError("tls-pair-incomplete")
+    own = (str(Path(file).absolute()) if file else None for file in (tls_cert, tls_key))
+    return FabricConfig(channel, found, *own)
+
+
+def client_tls(certificate: Path, key: Path) -> ClientTls:
+    """Read a TLS certificate and its key. gRPC would only say that it can't connect."""
+    chain = _certificates(certificate)
+    try:
+        private = load_pem_private_key(read_file(key), password=None)
+    except (ValueError, TypeError) as error:
+        raise InputError("tls-key-unreadable", file=key) from error
+    if private.public_key() != chain[0].public_key():
+        raise InputError("tls-key-mismatched", file=key, certificate=certificate)
+    plain = private.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+    return ClientTls(plain, _pem(chain), chain[0].fingerprint(SHA256()))
 
 
 def _peer(text: str, tls_root: str) -> Peer:
     match = re.fullmatch(rf"({ORG})=(?:grpcs://)?((?:[\w.-]+|\[[0-9a-fA-F:]+\]):\d{{1,5}})", text)
     if match is None:
-        raise InputError(
-            f"{text!r} doesn't name a peer.",
-            "Write ORG=HOST:PORT, as in weather=peer0.example:7051.",
-        )
+        raise InputError("not-a-peer", text=text)
     return Peer(match[1], match[2], tls_root)
 
 
-def _tls_root(path: Path) -> str:
+def _certificates(path: Path) -> list[x509.Certificate]:
     try:
-        certificates = x509.load_pem_x509_certificates(read_file(path))
+        return x509.load_pem_x509_certificates(read_file(path))
     except ValueError as error:
-        raise InputError(f"{path} doesn't hold a PEM certificate.") from error
-    return b"".join(each.public_bytes(Encoding.PEM) for each in certificates).decode()
+        raise InputError("no-certificate-in-file", file=path) from error
+
+
+def _pem(certificates: list[x509.Certificate]) -> bytes:
+    return b"".join(each.public_bytes(Encoding.PEM) for each in certificates)

@@ -5,17 +5,17 @@ from datetime import UTC, datetime
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
-from fabric_protos.common.common_pb2 import CONFIG_UPDATE
+from fabric_protos.common.common_pb2 import Block, Payload
 from fabric_protos.common.configtx_pb2 import ConfigGroup, ConfigUpdate, ConfigUpdateEnvelope
 from fabric_protos.msp.msp_config_pb2 import FabricMSPConfig, MSPConfig
 
 from yieldledger.errors import InputError
-from yieldledger.ledger.fabric import failures
-from yieldledger.ledger.fabric.failures import PeerError
 from yieldledger.ledger.fabric.gateway.client import Client
-from yieldledger.ledger.fabric.gateway.connection import Connection
+from yieldledger.ledger.fabric.verification.blocks import is_configuration
 from yieldledger.ledger.fabric.verification.channel import Channel
 from yieldledger.ledger.fabric.verification.msp import Msp, has_listed, read_revocations
+from yieldledger.ledger.fabric.verification.reconfiguration import configuration
+from yieldledger.ledger.fabric.verification.wire import decode
 from yieldledger.ledger.identity import Identity
 
 
@@ -41,11 +41,11 @@ def with_revocations(channel: Channel, org: str, content: bytes, admin: Identity
     try:
         revocations = read_revocations(content)
     except ValueError as error:
-        raise InputError("That isn't a certificate revocation list.") from error
+        raise InputError("not-a-revocation-list") from error
     authority = _authority(msp, revocations)
     serials = {entry.serial_number for entry in revocations}
     if admin.certificate.serial_number in serials:
-        raise InputError("The list revokes the admin who would sign it.", "Use another admin.")
+        raise InputError("list-revokes-its-admin")
 
     def is_covered(earlier: x509.CertificateRevocationList) -> bool:
         same = earlier.issuer == authority.subject
@@ -80,28 +80,19 @@ def signed_update(channel: Channel, changed: ConfigGroup, admins: Sequence[Clien
     return bytes(signed.SerializeToString())
 
 
-def send_update(peers: Sequence[Connection], update: bytes) -> None:
-    """Hand an update to the ordering service. Its versions make a second copy harmless."""
-    errors = []
-    for peer in peers:
-        id, header = peer.client.header(CONFIG_UPDATE)
-        try:
-            return peer.order(id, peer.client.envelope(header, update))
-        except PeerError as error:
-            if refusal := failures.orderer_refusal(error):
-                raise refusal from error
-            errors.append(error)
-    problem = "The ordering service didn't take the new configuration"
-    raise failures.explain(problem, errors, failures.OrderingError)
+def carries(content: bytes, update: bytes) -> bool:
+    """Whether a block is the one that put a signed update in force."""
+    block = Block.FromString(content)
+    if not is_configuration(block):
+        return False
+    sent = decode(Payload, configuration(block.data.data[0]).last_update.payload).data
+    found, wanted = (decode(ConfigUpdateEnvelope, each).config_update for each in (sent, update))
+    return bool(found == wanted)
 
 
 def _authority(msp: Msp, revocations: x509.CertificateRevocationList) -> x509.Certificate:
     """Fabric takes a list that doesn't name its authority's key, then rejects the whole MSP."""
     authority = next((each for each in msp.authorities if has_listed(each, revocations)), None)
     if authority is None:
-        raise InputError(
-            f"No authority of {msp.config.name} both signed the revocation list and is named by "
-            "its Authority Key Identifier.",
-            "Without that extension, a list would lock the whole organisation out.",
-        )
+        raise InputError("list-without-authority", org=msp.config.name)
     return authority

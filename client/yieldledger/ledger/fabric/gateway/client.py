@@ -3,6 +3,7 @@
 import secrets
 import time
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from fabric_protos.common import common_pb2 as common
 from fabric_protos.msp.identities_pb2 import SerializedIdentity
@@ -11,8 +12,15 @@ from fabric_protos.peer.chaincode_pb2 import ChaincodeInvocationSpec
 
 from yieldledger.ledger.fabric.verification.transaction import transaction_id
 from yieldledger.ledger.identity import Identity
-from yieldledger_chaincode.contract import Call
-from yieldledger_chaincode.service import CHAINCODE
+
+
+class ClientTls(NamedTuple):
+    """For peers that demand a TLS certificate of their clients."""
+
+    key: bytes
+    chain: bytes
+    hash: bytes
+    """Of the certificate. Such a peer takes a request for blocks only if it names this."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +30,7 @@ class Client:
     channel: str
     org: str
     identity: Identity
+    tls: ClientTls | None = None
 
     @property
     def creator(self) -> bytes:
@@ -40,6 +49,7 @@ class Client:
             tx_id=transaction_id(signing),
             timestamp={"seconds": int(time.time())},
             extension=extension,
+            tls_cert_hash=self.tls.hash if self.tls else b"",
         )
         return heading.tx_id, common.Header(
             channel_header=heading.SerializeToString(), signature_header=signing.SerializeToString()
@@ -49,15 +59,15 @@ class Client:
         payload = common.Payload(header=header, data=data).SerializeToString()
         return common.Envelope(payload=payload, signature=self.identity.sign(payload))
 
-    def propose(self, call: Call) -> tuple[str, proposals.SignedProposal]:
-        chaincode = {"name": CHAINCODE}
-        extension = proposals.ChaincodeHeaderExtension(chaincode_id=chaincode).SerializeToString()
+    def propose(
+        self, chaincode: str, function: str, *arguments: bytes
+    ) -> tuple[str, proposals.SignedProposal]:
+        named = {"name": chaincode}
+        extension = proposals.ChaincodeHeaderExtension(chaincode_id=named).SerializeToString()
         id, header = self.header(common.ENDORSER_TRANSACTION, extension)
-        arguments = {"args": [call.function.encode(), call.argument]}
-        spec = ChaincodeInvocationSpec(
-            chaincode_spec={"chaincode_id": chaincode, "input": arguments}
-        )
-        payload = proposals.ChaincodeProposalPayload(input=spec.SerializeToString())
+        spec = {"chaincode_id": named, "input": {"args": [function.encode(), *arguments]}}
+        invocation = ChaincodeInvocationSpec(chaincode_spec=spec).SerializeToString()
+        payload = proposals.ChaincodeProposalPayload(input=invocation)
         proposal = proposals.Proposal(
             header=header.SerializeToString(), payload=payload.SerializeToString()
         ).SerializeToString()

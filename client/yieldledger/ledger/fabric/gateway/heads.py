@@ -1,85 +1,115 @@
 """Finds a channel's head, as two organisations confirm it.
 
 A stale peer keeps answering, and nothing in a block says that it is the last. So the head is the
-highest that any peer names, and a second organisation must have the same block.
+highest block that any peer names, and a second organisation must have the same one. A claim that
+nobody confirms within seconds is passed over, if two other organisations agree on a head.
 """
 
-from collections.abc import Sequence
-from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
-from contextlib import ExitStack
-from typing import NamedTuple
-
-from fabric_protos.common.common_pb2 import BlockHeader
+import logging
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 
 from yieldledger.errors import UnreachableError, VerificationError
 from yieldledger.ledger.fabric.failures import PeerError, explain
-from yieldledger.ledger.fabric.gateway.connection import Connection
+from yieldledger.ledger.fabric.gateway import calls
+from yieldledger.ledger.fabric.gateway.connection import Connection, Tip
+from yieldledger.problems import Problem
 
-CONFIRM_SECONDS = 10.0
 _GRACE_SECONDS = 1.0
 """How long the remaining peers get, once two organisations have answered."""
 
-Answers = dict[Connection, BlockHeader]
+_Claims = dict[Connection, Tip]
 
 
-class Head(NamedTuple):
-    header: BlockHeader
-    witnesses: list[Connection]
-
-
-def find_head(peers: Sequence[Connection], least: int) -> Head:
+def find_head(peers: Sequence[Connection], least: int) -> Tip:
     """Return the newest block, which is block `least` or a later one."""
-    newest, errors = _poll(peers, None, _GRACE_SECONDS)
-    if not _two_orgs(newest):
-        raise explain("Fewer than two organisations' peers answer", errors)
-    number = max(least, *(header.number for header in newest.values()))
-    highest = {peer: header for peer, header in newest.items() if header.number == number}
-    return _agreed(highest) if _two_orgs(highest) else await_block(list(newest), number)
+    claims, errors = _poll(peers, lambda peer: peer.newest(calls.CONFIRM_SECONDS), _two_orgs, True)
+    for peer in peers:
+        if peer.standing != "false":
+            peer.standing = "current" if peer in claims else "silent"
+    if not _two_orgs(claims):
+        raise explain(Problem.of("too-few-answer"), errors)
+    number = max(least, *(tip.number for tip in claims.values()))
+    highest = {peer: tip for peer, tip in claims.items() if tip.number == number}
+    if _confirmed(highest):
+        return _settle(highest)
+
+    others = [peer for peer in peers if peer not in highest]
+    if number > least and _two_orgs(others):
+        if any(peer.standing != "false" for peer in highest):
+            with suppress(UnreachableError):
+                return await_block(peers, number, calls.STALL_SECONDS)
+        with suppress(UnreachableError):
+            head = find_head(others, least)
+            if head.number < number:
+                _pass_over(highest, "unconfirmed-block-claimed")
+            return head
+    return await_block(peers, number)
 
 
-def await_block(peers: Sequence[Connection], number: int) -> Head:
-    """Wait until two organisations hold a block."""
-    headers, errors = _poll(peers, number, 0)
-    if not _two_orgs(headers):
-        behind = ", ".join(sorted({error.peer.org for error in errors}))
-        raise UnreachableError(
-            f"No two organisations confirm block {number}. Stale or down: {behind}.",
-            "Try again when they have caught up.",
-        )
-    return _agreed(headers)
+def await_block(peers: Sequence[Connection], number: int, seconds: float | None = None) -> Tip:
+    """Wait until two organisations hold the same block."""
+    wait = seconds or calls.CONFIRM_SECONDS
+    claims, errors = _poll(peers, lambda peer: peer.await_block(number, wait), _confirmed, False)
+    if not _two_orgs(claims):
+        behind = sorted({error.peer.org for error in errors})
+        raise UnreachableError("head-unconfirmed", block=number, behind=behind)
+    return _settle(claims)
 
 
-def _agreed(headers: Answers) -> Head:
-    first, *others = headers.values()
-    if any(header != first for header in others):
-        orgs = " and ".join(sorted({each.peer.org for each in headers}))
-        raise VerificationError(
-            f"The ledger's history has forked: {orgs} differ on block {first.number}."
-        )
-    return Head(first, list(headers))
+def warn(peer: Connection, what: Problem) -> None:
+    org, address = peer.peer.org, peer.peer.address
+    problem = Problem.of("peer-passed-over", org=org, address=address, what=what)
+    logging.getLogger("yieldledger").warning("%s", problem)
 
 
-def _two_orgs(answers: Answers) -> bool:
-    return len({each.peer.org for each in answers}) >= 2
+def _settle(claims: _Claims) -> Tip:
+    """Return the block that two organisations hold, of several claims to one number."""
+    confirmed = _confirmed(claims)
+    if len(confirmed) != 1:
+        orgs, number = sorted({each.peer.org for each in claims}), min(claims.values()).number
+        raise VerificationError("peers-forked", block=number, orgs=orgs)
+    _pass_over({p: tip for p, tip in claims.items() if tip not in confirmed}, "other-block-claimed")
+    for peer, tip in claims.items():
+        if tip in confirmed:
+            peer.standing = "current"
+    return confirmed.pop()
+
+
+def _pass_over(claims: _Claims, code: str) -> None:
+    for peer, tip in claims.items():
+        if peer.standing != "false":
+            warn(peer, Problem.of(code, block=tip.number))
+        peer.standing = "false"
+
+
+def _confirmed(claims: _Claims) -> set[Tip]:
+    return {tip for tip in claims.values() if _two_orgs(p for p in claims if claims[p] == tip)}
+
+
+def _two_orgs(peers: Iterable[Connection]) -> bool:
+    return len({each.peer.org for each in peers}) >= 2
 
 
 def _poll(
-    peers: Sequence[Connection], number: int | None, grace: float
-) -> tuple[Answers, list[PeerError]]:
-    """Ask every peer at once for a block's header, or for the newest."""
-    answers: Answers = {}
+    peers: Sequence[Connection],
+    ask: Callable[[Connection], Tip],
+    enough: Callable[[_Claims], object],
+    grace: bool,
+) -> tuple[_Claims, list[PeerError]]:
+    """Ask every peer at once. Only one that answered last time is worth a `grace`."""
+    claims: _Claims = {}
     errors: list[PeerError] = []
-    with ThreadPoolExecutor(len(peers)) as pool, ExitStack() as unanswered:
-        waiting = {}
-        for peer in peers:
-            asked = peer.ask_header(number, CONFIRM_SECONDS)
-            unanswered.callback(asked.cancel)
-            waiting[pool.submit(asked.header)] = peer
-        while done := wait(waiting, grace if _two_orgs(answers) else None, FIRST_COMPLETED).done:
-            for reply in done:
-                peer = waiting.pop(reply)
-                try:
-                    answers[peer] = reply.result()
-                except PeerError as error:
-                    errors.append(error)
-    return {peer: answers[peer] for peer in peers if peer in answers}, errors
+    asked, until = calls.Calls(ask), None
+    asked.start(*peers)
+    while ended := asked.next(until):
+        peer, outcome = ended
+        if isinstance(outcome, PeerError):
+            errors.append(outcome)
+        else:
+            claims[peer] = outcome
+        if enough(claims):
+            expected = grace and any(each.standing == "current" for each in asked.pending)
+            until = (until or time.monotonic() + _GRACE_SECONDS) if expected else 0
+    return claims, errors

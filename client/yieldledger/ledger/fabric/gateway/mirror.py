@@ -1,116 +1,210 @@
-"""Copies a channel's blocks, up to a confirmed head, into a log that keeps only checked ones."""
+"""Copies a channel's blocks, up to a confirmed head, into a log that keeps only checked ones.
 
-import logging
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from itertools import islice
+One peer sends each block, and another organisation's peer sends its header and flags, which must
+agree. Flags are unsigned, so a single peer could otherwise show each mirror what it liked.
+"""
 
-from fabric_protos.common.common_pb2 import TRANSACTIONS_FILTER, Block, BlockHeader
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack, closing
+from itertools import product
+
+from fabric_protos.common.common_pb2 import Block
 from google.protobuf.message import DecodeError
 
-from yieldledger.errors import UnreachableError, VerificationError
-from yieldledger.ledger.fabric.failures import PeerError, explain
-from yieldledger.ledger.fabric.gateway.connection import Connection
-from yieldledger.ledger.fabric.gateway.heads import Head, await_block
-from yieldledger.ledger.fabric.verification import blocks
+from yieldledger.errors import InputError, VerificationError, YieldLedgerError
+from yieldledger.ledger.fabric.failures import PeerError, PeerSilentError, explain
+from yieldledger.ledger.fabric.gateway import calls
+from yieldledger.ledger.fabric.gateway.connection import Connection, Tip
+from yieldledger.ledger.fabric.gateway.heads import warn
+from yieldledger.ledger.fabric.verification import blocks, votes
+from yieldledger.ledger.fabric.verification.channel import Channel
 from yieldledger.ledger.journal import Journal
 from yieldledger.ledger.log import BlockLog
+from yieldledger.problems import Problem
 
 _BLOCKS_A_COMMIT = 32
-
-
-class _FalseBlocksError(VerificationError):
-    """Blocks that were new to the mirror failed a check."""
+_SLOW_LINK = (1, 5, 40)
+"""Multiples of the wait for a stalling peer. If all of them stall, the link is what is slow."""
 
 
 class Mirror:
-    def __init__(self, log: BlockLog, journal: Journal) -> None:
-        self._log, self._journal = log, journal
+    """One catching-up of a log and its journal. `peers` come in the order to try them."""
 
-    def extend(self, head: Head, peers: Sequence[Connection]) -> list[Connection]:
-        """Copy and check what is new. Return the peers that are current and haven't failed."""
-        errors: list[PeerError] = []
-        for tried, witness in enumerate(head.witnesses):
+    def __init__(self, log: BlockLog, journal: Journal, peers: Sequence[Connection]) -> None:
+        self._log, self._journal, self._peers = log, journal, peers
+        self._senders: dict[int, Connection] = {}
+        self._faults: dict[Connection, Problem] = {}
+        """The peers whose blocks have failed a check, and how."""
+        self._differing: dict[frozenset[Connection], dict[Connection, Block]] = {}
+        """The pairs of peers that disagree on a block, and what each of them sent."""
+        self._configurations: dict[int, bytes] | None = None
+
+    def extend(self, head: Tip) -> None:
+        """Copy and check what is new. After a failed check, no unchecked block is kept."""
+        # A copy that was cut short may have left false blocks, for which no peer is to blame.
+        for retries in reversed(range(len(self._peers) + 1)):
+            self._copy(head.number)
             try:
-                if self._log.height() > self._journal.kept():
-                    # An earlier copy was cut short, and this peer isn't to blame for its blocks.
-                    with suppress(_FalseBlocksError):
-                        self._take([witness], head.header)
-                self._take([witness], head.header)
-                return head.witnesses[tried:]
-            except PeerError as error:
-                errors.append(error)
-            except _FalseBlocksError as fault:
-                return self._pass_over(witness, fault, head.header, peers)
-        raise explain("No peer sent the channel's blocks", errors)
+                self._check_links(head)
+                self._check(head)
+                break
+            except VerificationError as fault:
+                if not self._log.cut(self._journal.kept()) or not retries:
+                    raise
+                if sender := self._senders.get(fault.problem.place.get("block", -1)):
+                    self._faults[sender] = fault.problem
+        for copies in self._differing.values():
+            for peer, block in copies.items():
+                self._compare(peer, block)
+        for peer, problem in self._faults.items():
+            warn(peer, Problem.of("false-blocks-sent", fault=problem))
 
-    def _pass_over(
-        self,
-        sender: Connection,
-        fault: VerificationError,
-        head: BlockHeader,
-        peers: Sequence[Connection],
-    ) -> list[Connection]:
-        """Take the blocks from two other organisations instead.
+    def _copy(self, last: int) -> None:
+        errors: dict[Connection, PeerError] = {}
+        for factor in _SLOW_LINK:
+            errors = {p: e for p, e in errors.items() if not isinstance(e, PeerSilentError)}
+            while plan := self._plan(self._log.height(), last, errors):
+                sources, until = plan
+                try:
+                    self._append(sources, until, factor * calls.STALL_SECONDS)
+                except PeerError as error:
+                    errors |= {peer: error for peer in sources if peer.peer == error.peer}
+        if self._log.height() <= last:
+            raise self._failure(self._log.height(), list(errors.values()))
 
-        One wouldn't do. Where Fabric and our checks judge a transaction differently, honest peers'
-        flags fail, and a single peer could set the flag that passes.
-        """
-        named = f"{sender.peer.org} at {sender.peer.address}"
-        others = [each for each in peers if each.peer.org != sender.peer.org]
+    def _plan(
+        self, number: int, last: int, failed: Collection[Connection]
+    ) -> tuple[list[Connection], int] | None:
+        """Choose who sends the blocks from `number`, who confirms them, and up to which block."""
+        if number > last:
+            return None
+        able = [p for p in self._peers if p not in failed and p.first_block <= number]
+        senders = [peer for peer in able if peer not in self._faults]
+        for pair in product(senders, able):
+            if pair[0].peer.org != pair[1].peer.org and frozenset(pair) not in self._differing:
+                return list(pair), last
+        # Peers that joined from a snapshot can't confirm earlier flags. The hash chain still holds.
+        later = [peer.first_block for peer in self._peers if peer.first_block > number]
+        if senders and later and not self._differing:
+            return senders[:1], min(last, min(later) - 1)
+        return None
+
+    def _append(self, sources: list[Connection], last: int, stall: float) -> None:
+        first, batch = self._log.height(), list[Block]()
         try:
-            sources = await_block(others, head.number).witnesses
-            self._take(sources, head)
-        except (PeerError, UnreachableError, VerificationError):
-            source = f"The new blocks came from {named}, and no two other members sent true ones."
-            raise VerificationError(fault.message, fault.advice or source) from fault
-        logging.getLogger("yieldledger").warning(
-            "Warning: the peer of %s sent false blocks. %s Those of %s were used instead.",
-            named,
-            fault.message,
-            " and ".join(sorted({each.peer.org for each in sources})),
-        )
-        return sources
+            for block in self._agreed(sources, first, last, stall):
+                del block.metadata.metadata[votes.FABRIC_SLOTS :]
+                batch.append(block)
+                if len(batch) == _BLOCKS_A_COMMIT:
+                    self._keep(batch, sources[0])
+        finally:
+            self._keep(batch, sources[0])
 
-    def _take(self, sources: Sequence[Connection], head: BlockHeader) -> None:
-        """After a failed check, no unchecked block is kept."""
-        try:
-            self._copy(sources, head.number)
-            if self._header(head.number) != head:
-                raise VerificationError(
-                    f"The ledger's history has forked: block {head.number} isn't the one that two"
-                    " organisations hold."
+    def _agreed(
+        self, sources: list[Connection], first: int, last: int, stall: float
+    ) -> Iterator[Block]:
+        with ExitStack() as stack:
+            streams = {
+                peer: stack.enter_context(
+                    closing(peer.blocks(first, last, stall, whole=peer is sources[0]))
                 )
-            self._journal.follow(blocks.apply)
-        except VerificationError as error:
-            if self._log.cut(self._journal.kept()):
-                raise _FalseBlocksError(error.message, error.advice) from error
-            raise
+                for peer in sources
+            }
+            for number in range(first, last + 1):
+                copies = {peer: next(stream) for peer, stream in streams.items()}
+                for peer, copy in copies.items():
+                    if copy.header.number != number:
+                        raise PeerError(peer.peer, Problem.of("peer-sent-another-block"))
+                if not votes.is_alike(copies[sources[0]], copies[sources[-1]]):
+                    self._differing[frozenset(sources)] = copies
+                    return
+                yield copies[sources[0]]
 
-    def _copy(self, sources: Sequence[Connection], last: int) -> None:
-        if (first := self._log.height()) > last:
-            return
-        stream = islice(_flagged_alike(sources, first, last), last + 1 - first)
-        while batch := list(islice(stream, _BLOCKS_A_COMMIT)):
-            with self._log.locked():
-                for number, block in enumerate(batch, first):
-                    if number == self._log.height():  # Another process may be copying too.
-                        self._log.append(block.SerializeToString())
-            first += len(batch)
-        if first <= last:
-            raise PeerError(sources[0].peer, f"it stopped before block {first}")
+    def _keep(self, batch: list[Block], sender: Connection) -> None:
+        with self._log.locked():
+            for block in batch:
+                if block.header.number == self._log.height():  # Another process may be copying too.
+                    self._log.append(block.SerializeToString())
+                    self._senders[block.header.number] = sender
+        batch.clear()
 
-    def _header(self, number: int) -> BlockHeader:
+    def _check_links(self, head: Tip) -> None:
+        """Keep nothing that doesn't lead to the head: one member's orderer can sign a fork."""
+        expected = head.hash
+        for number in range(head.number, max(self._journal.kept() - 2, -1), -1):
+            header = self._block(number).header
+            if blocks.block_hash(header) != expected:
+                raise VerificationError("mirror-forked", block=number)
+            expected = header.previous_hash
+
+    def _check(self, head: Tip) -> None:
+        put_to_vote = set()
+        while True:
+            try:
+                return self._journal.follow(blocks.apply, head.number + 1)
+            except blocks.DisputedError as fault:
+                number = fault.problem.place["block"]
+                self._journal.follow(blocks.apply, number)
+                if number in put_to_vote or not self._put_to_vote(number):
+                    raise
+                put_to_vote.add(number)
+
+    def _put_to_vote(self, number: int) -> bool:
+        """Replace a block by the copy that a majority signs for, with their signatures."""
+        sent, sender = self._block(number), self._senders.get(number)
+        channel = Channel.of(self._journal)
+        asked = calls.Calls[Connection, votes.Vote](
+            lambda peer: peer.vote(number, calls.PATIENCE_SECONDS)
+        )
+        asked.start(*self._peers)
+        cast: dict[Connection, votes.Vote] = {}
+        while ended := asked.next():
+            voter, vote = ended
+            if isinstance(vote, PeerError) or (copy := vote.block()).header != sent.header:
+                continue
+            cast[voter] = vote
+            alike = {p: v for p, v in cast.items() if votes.is_alike(v.block(), copy)}
+            # The fault may lie in the orderers' signatures on the sender's own copy.
+            block = next((v for p, v in alike.items() if p is not sender), vote).block()
+            block.data.CopyFrom(sent.data)
+            if len(alike) < 2:
+                continue
+            votes.attach(block, list(alike.values()), [])
+            if not votes.majority(block, channel):
+                votes.attach(block, list(alike.values()), self._configurations_after(number))
+            if votes.majority(block, channel):
+                self._log.replace(number, block.SerializeToString())
+                if sender:
+                    self._compare(sender, sent)
+                return True
+        return False
+
+    def _configurations_after(self, number: int) -> list[bytes]:
+        if self._configurations is None:
+            later = map(self._block, range(number + 1, self._log.height()))
+            found = filter(blocks.is_configuration, later)
+            self._configurations = {block.header.number: block.data.data[0] for block in found}
+        return [change for at, change in self._configurations.items() if at > number]
+
+    def _compare(self, peer: Connection, sent: Block) -> None:
+        """Blame a peer if what it sent isn't what the log holds in the end."""
+        if not votes.is_alike(sent, self._block(sent.header.number)):
+            self._faults.setdefault(peer, Problem.of("block-unlike", block=sent.header.number))
+
+    def _failure(self, number: int, errors: list[PeerError]) -> YieldLedgerError:
+        for peer, fault in self._faults.items():
+            named = {"org": peer.peer.org, "address": peer.peer.address}
+            return VerificationError("no-true-blocks", fault=fault, **named)
+        if self._differing:
+            orgs = sorted({each.peer.org for pair in self._differing for each in pair})
+            return VerificationError("peers-differ", block=number, orgs=orgs)
+        if all(peer.first_block > number for peer in self._peers):
+            first = min(peer.first_block for peer in self._peers)
+            return InputError("only-snapshots", block=number, first=first)
+        return explain(Problem.of("no-blocks-sent", block=number), errors)
+
+    def _block(self, number: int) -> Block:
         try:
-            return Block.FromString(self._log.block(number)).header
+            return Block.FromString(self._log.block(number))
         except DecodeError as error:
-            raise self._log.damaged(f"block {number} has changed") from error
-
-
-def _flagged_alike(sources: Sequence[Connection], first: int, last: int) -> Iterator[Block]:
-    """Yield the first source's blocks. The flags are what no hash or signature covers."""
-    for copies in zip(*(source.blocks(first, last) for source in sources), strict=False):
-        flags = {tuple(copy.metadata.metadata[TRANSACTIONS_FILTER:][:1]) for copy in copies}
-        if len(flags) > 1:
-            raise PeerError(sources[0].peer, "its validity flags differ from another peer's")
-        yield copies[0]
+            raise self._log.damaged(Problem.of("log-block-changed", block=number)) from error

@@ -5,8 +5,6 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
-from cryptography import x509
-from cryptography.exceptions import UnsupportedAlgorithm
 from fabric_protos.common.configtx_pb2 import Config, ConfigGroup
 from fabric_protos.common.configuration_pb2 import Orderers
 from fabric_protos.common.policies_pb2 import (
@@ -24,22 +22,14 @@ from fabric_protos.msp.msp_principal_pb2 import (
     MSPRole,
     OrganizationUnit,
 )
-from google.protobuf.message import DecodeError
+from fabric_protos.peer.configuration_pb2 import AnchorPeers
 
 from yieldledger.ledger.fabric.verification.msp import InvalidError, Msp, Signer, is_same, units_of
+from yieldledger.ledger.fabric.verification.wire import MALFORMED, decode
 from yieldledger_chaincode.context import Reader
 
-MALFORMED = (
-    DecodeError,
-    ValueError,
-    UnsupportedAlgorithm,
-    x509.DuplicateExtension,
-    x509.InvalidVersion,
-    x509.UnsupportedGeneralNameType,
-)
-"""What parsing hostile bytes can raise."""
-
 NAME_KEY, CONFIG_KEY = "fabric/channel:name", "fabric/channel:config"
+_APPLICATION = "/Channel/Application"
 _X509_MSP = 0
 
 
@@ -74,14 +64,14 @@ class Channel:
     def signer(self, signed: Signed) -> Signer:
         """Return who made a signature, or raise `InvalidError`."""
         if signed.identity not in self._known:
-            identity = SerializedIdentity.FromString(signed.identity)
-            if identity.mspid not in self.msps:
-                raise InvalidError(f"{identity.mspid!r} isn't a member of the channel")
-            self._known[signed.identity] = self.msps[identity.mspid].signer(identity.id_bytes)
-        signer = self._known[signed.identity]
-        if not signer.has_signed(signed.message, signed.signature):
-            raise InvalidError(f"the signature of {signer.org} doesn't match")
-        return signer
+            msp, pem = self._msp_of(signed.identity)
+            self._known[signed.identity] = msp.signer(pem)
+        return _having_signed(self._known[signed.identity], signed)
+
+    def holder(self, signed: Signed) -> Signer:
+        """Like `signer`, by `Msp.holder`'s fewer rules."""
+        msp, pem = self._msp_of(signed.identity)
+        return _having_signed(msp.holder(pem), signed)
 
     def signers(self, signatures: Iterable[Signed]) -> list[Signer]:
         """Return those whose signatures hold, each once however often it signed."""
@@ -95,7 +85,7 @@ class Channel:
     def consenter(self, number: int) -> bytes:
         """Return the identity of a BFT orderer, which signs blocks under a number."""
         value = self._group(["Orderer"]).values.get("Orderers")
-        for node in Orderers.FromString(value.value if value else b"").consenter_mapping:
+        for node in decode(Orderers, value.value if value else b"").consenter_mapping:
             if node.id == number:
                 identity = SerializedIdentity(mspid=node.msp_id, id_bytes=node.identity)
                 return bytes(identity.SerializeToString())
@@ -105,9 +95,27 @@ class Channel:
         """Evaluate a policy such as `/Channel/Writers`. A missing policy allows nothing."""
         return _allows(*self._locate(path), signers)
 
-    def has_policy(self, path: str) -> bool:
-        group, name = self._locate(path)
-        return name in group.policies
+    def is_endorsed(self, name: str, orgs: Sequence[str], signers: Sequence[Signer]) -> bool:
+        """Evaluate an application policy. Where it is missing, Fabric asks for most of `orgs`."""
+        group, policy = self._locate(f"{_APPLICATION}/{name}")
+        return _allows(group, policy, signers) if policy in group.policies else most(orgs, signers)
+
+    def is_writer(self, signers: Sequence[Signer]) -> bool:
+        return self.allows("/Channel/Writers", signers)
+
+    def anchors(self, org: str) -> list[str]:
+        """Return the `HOST:PORT` of each of an organisation's anchor peers."""
+        value = self._group(["Application", self.groups.get(org, "")]).values.get("AnchorPeers")
+        with suppress(*MALFORMED):
+            peers = decode(AnchorPeers, value.value if value else b"").anchor_peers
+            return [f"{f'[{p.host}]' if ':' in p.host else p.host}:{p.port}" for p in peers]
+        return []
+
+    def _msp_of(self, identity: bytes) -> tuple[Msp, bytes]:
+        named = decode(SerializedIdentity, identity)
+        if named.mspid not in self.msps:
+            raise InvalidError("signer-of-no-member", org=named.mspid)
+        return self.msps[named.mspid], named.id_bytes
 
     def _locate(self, path: str) -> tuple[ConfigGroup, str]:
         *groups, name = path.removeprefix("/Channel/").split("/")
@@ -121,12 +129,16 @@ class Channel:
 
     def _admit(self, group: ConfigGroup) -> FabricMSPConfig | None:
         value = group.values.get("MSP")
-        if value is None or (wrapped := MSPConfig.FromString(value.value)).type != _X509_MSP:
+        if value is None or (wrapped := decode(MSPConfig, value.value)).type != _X509_MSP:
             return None
-        config = FabricMSPConfig.FromString(wrapped.config)
+        config = decode(FabricMSPConfig, wrapped.config)
         if self.msps.setdefault(config.name, Msp(config)).config != config:
-            raise InvalidError(f"it defines {config.name} twice")
+            raise InvalidError("member-defined-twice", org=config.name)
         return config
+
+
+def most(orgs: Sequence[str], signers: Sequence[Signer]) -> bool:
+    return 2 * len({signer.org for signer in signers}.intersection(orgs)) > len(orgs)
 
 
 def satisfies(policy: SignaturePolicyEnvelope, signers: Sequence[Signer]) -> bool:
@@ -146,20 +158,27 @@ def satisfies(policy: SignaturePolicyEnvelope, signers: Sequence[Signer]) -> boo
     return spend(policy.rule, list(signers)) is not None
 
 
+def _having_signed(signer: Signer, signed: Signed) -> Signer:
+    if not signer.has_signed(signed.message, signed.signature):
+        raise InvalidError("signature-mismatch", org=signer.org)
+    return signer
+
+
 def _allows(group: ConfigGroup, name: str, signers: Sequence[Signer]) -> bool:
+    """Never raises, since one member's admin may put anything in its own policies."""
     policy = group.policies[name].policy if name in group.policies else Policy()
     if policy.type == Policy.SIGNATURE:
-        return satisfies(SignaturePolicyEnvelope.FromString(policy.value), signers)
+        with suppress(*MALFORMED):
+            return satisfies(decode(SignaturePolicyEnvelope, policy.value), signers)
     if policy.type != Policy.IMPLICIT_META:
         return False
-    meta = ImplicitMetaPolicy.FromString(policy.value)
+    meta = decode(ImplicitMetaPolicy, policy.value)
     votes = [_allows(below, meta.sub_policy, signers) for below in group.groups.values()]
     needed = {meta.ANY: 1, meta.ALL: len(votes), meta.MAJORITY: len(votes) // 2 + 1}
     return not votes or sum(votes) >= needed.get(meta.rule, 0)
 
 
 def _is(signer: Signer, principal: MSPPrincipal) -> bool:
-    """Never raises, since one member's admin may put anything in its own policies."""
     with suppress(*MALFORMED):
         return _fits(signer, principal)
     return False
