@@ -166,10 +166,12 @@ def test_settings_out_of_range_are_refused():
 def test_years_that_tuned_the_settings_are_not_scored(panel):
     tuned = Settings(tuned_through=2015)
     assert (
-        fit_model(panel, TASK, named("linear"), tuned, through=2017).verdict.naive.by_year.pairs
+        fit_model(
+            panel, TASK, named("hierarchical"), tuned, through=2017
+        ).verdict.naive.by_year.pairs
         == 2
     )
     with pytest.raises(InputError, match="tuned on the years through 2015"):
-        fit_model(panel, TASK, named("linear"), tuned, through=2015)
+        fit_model(panel, TASK, named("hierarchical"), tuned, through=2015)
     with pytest.raises(InputError, match="from 1 to 8"):
         last_years(panel, 9, tuned.tuned_through)

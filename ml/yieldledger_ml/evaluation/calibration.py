@@ -1,7 +1,5 @@
 """Intervals and chances from the errors that the model made in earlier years."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import polars as pl
 from msgspec import Struct
@@ -9,17 +7,19 @@ from scipy import special
 
 from yieldledger import InputError
 from yieldledger_ml.arrays import Array
-from yieldledger_ml.forecasters.linear import SHARED
 
 CALIBRATION_YEARS = 12
-MEMORY = 0.8
+MEMORY = 0.6
 """A year's weight against the next one's. Surveys and climates change, and errors with them."""
-SMOOTHING_YEARS = 5.0
-"""The weight of a Student curve among the errors. A dozen years alone have no tails."""
+USUAL_ERROR, PRIOR_YEARS = 0.65, 0.7
+"""The mean error, in swings, that is assumed before any record, and the years that it counts as."""
+DEGREES = 5
+"""Errors follow Student's t. A dozen years alone have no tails."""
 DRIFT = 0.05
 """The variance, in squared swings, that a level gains in each year without a harvest."""
+SHARED = 0.3
 
-_STUDENT = special.stdtrit(4, (np.arange(999) + 0.5) / 999)
+_MEAN_OF_STUDENT = np.abs(special.stdtrit(DEGREES, (np.arange(999) + 0.5) / 999)).mean()
 
 
 class National(Struct, frozen=True):
@@ -33,34 +33,6 @@ class National(Struct, frozen=True):
     weighted_by_area: bool
 
 
-@dataclass(frozen=True)
-class _Errors:
-    """A conformal predictive distribution: weighted ranks of standardised out-of-fold errors."""
-
-    values: Array
-    ranks: Array
-
-    @classmethod
-    def of(cls, errors: Array, weights: Array) -> "_Errors":
-        sizes = np.abs(errors)
-        # With an error or two to go by, a zone's own swing (a size of about 0.8) still has a say.
-        usual = np.average([*sizes.clip(0, 4 * np.median(sizes)), 0.8], weights=[*weights, 0.1])
-        values = np.append(errors, _STUDENT * usual / np.abs(_STUDENT).mean())
-        weights = np.append(weights, np.full(len(_STUDENT), SMOOTHING_YEARS / len(_STUDENT)))
-        order = np.argsort(values, kind="stable")
-        return cls(values[order], (weights[order].cumsum() - weights[order] / 2) / weights.sum())
-
-    def quantile(self, chance: float) -> float:
-        return float(np.interp(chance, self.ranks, self.values))
-
-    def below(self, errors: Array) -> Array:
-        return np.asarray(np.interp(errors, self.values, self.ranks))
-
-    @property
-    def sigma(self) -> float:
-        return (self.quantile(0.84) - self.quantile(0.16)) / 2
-
-
 def check_level(level: float) -> None:
     if not 0.5 <= level <= 0.99:
         raise InputError("level-out-of-range", level=level)
@@ -71,25 +43,23 @@ def calibrate(rows: pl.DataFrame, record: pl.DataFrame, level: float = 0.8) -> p
     # Old errors are sized by today's scales, which have grown with any wild years among them.
     scales = rows.select("zone", "scale")
     past = _past(record.drop("scale").join(scales, "zone", maintain_order="left"), rows["year"][0])
-    weight = MEMORY ** (pl.max("year") - pl.col("year")) / (pl.len().over("year") + 2)
-    weights = past.select(weight).to_series().to_numpy()
-    errors = _Errors.of(_standardised(past), weights)
+    error = _mean_error(past) / _MEAN_OF_STUDENT
 
     forecast, harvests = rows["stack"].to_numpy(), rows["harvests"].to_numpy()
     # A new zone could be like any other.
-    unknown = (harvests == 0) * forecast[harvests > 0].var() / errors.sigma**2
-    size = np.sqrt(_size(rows) ** 2 + unknown)
+    unknown = (harvests == 0) * forecast[harvests > 0].var()
+    size = np.sqrt((error * _size(rows)) ** 2 + unknown)
 
     def below(share: float) -> Array:
         """A zone that has harvested nothing has no normal to fall short of."""
         limit = share * rows["last5"].to_numpy()
-        return np.where(limit > 0, errors.below((limit - forecast) / size), np.nan)
+        return np.where(limit > 0, special.stdtr(DEGREES, (limit - forecast) / size), np.nan)
 
-    tail = (1 - level) / 2
+    reach = size * special.stdtrit(DEGREES, (1 + level) / 2)
     added = {
         "forecast": forecast,
-        "lower": (forecast + size * min(errors.quantile(tail), 0)).clip(0),
-        "upper": forecast + size * max(errors.quantile(1 - tail), 0),
+        "lower": (forecast - reach).clip(0),
+        "upper": forecast + reach,
         "p_good": 1 - below(1),
         "p_below_90": below(0.9),
         "p_below_75": below(0.75),
@@ -128,7 +98,7 @@ def national(rows: pl.DataFrame, record: pl.DataFrame, level: float = 0.8) -> Na
     swings = rows.select(share).to_series().to_numpy() * _size(rows)
     implied = np.sqrt(SHARED * swings.sum() ** 2 + (1 - SHARED) * (swings**2).sum())
     misses = np.insert(misses, 0, implied, 0)
-    weights = MEMORY ** np.arange(len(misses))[::-1]
+    weights = 0.8 ** np.arange(len(misses))[::-1]
     years = weights.sum() ** 2 / (weights**2).sum()
     size = np.sqrt(np.average(misses**2, 0, weights))
     reach = float(special.stdtrit(years, (1 + level) / 2) * size)
@@ -152,5 +122,15 @@ def _size(rows: pl.DataFrame) -> Array:
     return rows.select(pl.col("scale") * (1 + doubt).sqrt()).to_series().to_numpy()
 
 
-def _standardised(past: pl.DataFrame) -> Array:
-    return np.asarray((past["observed"] - past["stack"]).to_numpy() / _size(past))
+def _mean_error(past: pl.DataFrame) -> float:
+    """In swings. Zones miss together, so a year counts once however many zones it has."""
+    error = pl.lit((past["observed"] - past["stack"]).abs() / _size(past))
+    years = (
+        past.select("year", error=error)
+        .with_columns(pl.col("error").clip(upper_bound=8 * pl.mean("error")))
+        .group_by("year", maintain_order=True)
+        .agg(pl.mean("error"), say=pl.len() / (pl.len() + 2))
+        .sort("year", descending=True)
+    )
+    weights = years["say"].to_numpy() * MEMORY ** np.arange(len(years))
+    return float(np.average([*years["error"], USUAL_ERROR], weights=[*weights, PRIOR_YEARS]))

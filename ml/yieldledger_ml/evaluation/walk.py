@@ -79,7 +79,7 @@ def zone_rows(ensemble: Ensemble, forecast: Array | None = None) -> pl.DataFrame
         "area": latest(known.area),
         "harvests": count(earlier, 1),
         "idle_years": np.isnan(earlier[:, ::-1]).argmin(1),
-        "scale": ensemble.data.history.scale,
+        "scale": ensemble.data.swings,
         "missing": missing.sum(1) / max(missing.shape[1], 1),
         **ensemble.parts[ensemble.name].columns,
     }

@@ -1,10 +1,10 @@
 """The one interface of naive forecasts, the pool, the paper's model and an analyst's own."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Hashable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Self, TypeVar, cast
 
 import numpy as np
 
@@ -12,8 +12,9 @@ from yieldledger_ml.arrays import Array
 from yieldledger_ml.data.guards import Selection, select
 from yieldledger_ml.data.panel import Panel
 from yieldledger_ml.forecasters.features import Anomalies
-from yieldledger_ml.forecasters.history import History
-from yieldledger_ml.forecasters.linear import Linear
+from yieldledger_ml.forecasters.history import History, swings
+
+T = TypeVar("T")
 
 Files = Mapping[str, bytes]
 Forecasts = Mapping[str, Array]
@@ -30,6 +31,7 @@ class TrainingData:
     The year's own readings are blank. They reach a forecaster through `Fitted.predict`.
     """
     selection: Selection
+    _made: dict[Hashable, object] = field(default_factory=dict, init=False, compare=False)
 
     @classmethod
     def of(cls, panel: Panel, year: int, selection: Selection | None = None) -> Self:
@@ -50,12 +52,18 @@ class TrainingData:
         return History.of(self.known)
 
     @cached_property
+    def swings(self) -> Array:
+        return swings(self.known)
+
+    @cached_property
     def anomalies(self) -> Anomalies:
         return Anomalies(self.known, self.selection)
 
-    @cached_property
-    def linear(self) -> Linear:
-        return Linear.fit(self.history, self.anomalies.earlier)
+    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+        """Work that several members need is done for the first of them."""
+        if key not in self._made:
+            self._made[key] = make()
+        return cast(T, self._made[key])
 
 
 class Fitted(ABC):

@@ -1,4 +1,4 @@
-"""What a zone's own harvests say: the naive forecasts, its level and its variability."""
+"""What a zone's own harvests say: the naive forecasts, and how far it swings."""
 
 from dataclasses import dataclass
 
@@ -10,15 +10,12 @@ from yieldledger_ml.data.panel import Panel
 NAIVE = ("mean", "last5", "trend", "recent", "last")
 """The forecasts that need no model: the ones to beat."""
 
+SWING_PRIOR_YEARS = 8
+"""The years of evidence at which a zone's own swings count as much as everyone's."""
 SLIP_SIGMAS = 3.0
 """How far a yield may stray from its zone and its year before it is pulled in."""
-GROSS_SLIP_SIGMAS = 10.0
-MEMORY = 0.8
-"""A harvest's weight in the level, against that of the year after it."""
 SCALE_PRIOR_YEARS = 5
 """The years of evidence at which a zone's own variability counts as much as everyone's."""
-POOLING = 2.0
-"""Misfiled figures make levels differ more than zones do, so they are pooled twice as hard."""
 _SIGMAS_PER_MAD = 1.4826
 
 
@@ -43,6 +40,24 @@ def naive_forecasts(earlier: Array) -> dict[str, Array]:
     }
 
 
+def swings(known: Panel) -> Array:
+    """The size of each zone's usual swing about the shared trend. Tonnes swing with their level."""
+    yields = known.yields[:, :-1]
+    levels = filled(median(yields, 1), median(yields))
+    size = (
+        np.maximum(levels, 1e-4 * levels.mean() + 1e-9) if known.adds_up else np.ones_like(levels)
+    )
+    gaps = (yields - mean(yields, 1)[:, None]) / size[:, None]
+    time = np.where(np.isnan(yields), np.nan, np.arange(yields.shape[1]))
+    time -= mean(time, 1)[:, None]
+    gaps -= time * np.nansum(gaps * time) / (np.nansum(time**2) + 1e-9)
+    squares, freedom = np.nansum(gaps**2, 1), np.maximum(count(yields, 1) - 1, 0)
+    least = (1e-3 * np.mean(levels / size)) ** 2 + 1e-12
+    pooled = max(squares.sum() / max(freedom.sum(), 1), least)
+    own = (squares / pooled + SWING_PRIOR_YEARS) / (freedom + SWING_PRIOR_YEARS)
+    return np.asarray(size * np.sqrt(pooled) * own**0.3)
+
+
 @dataclass(frozen=True)
 class History:
     """Each yield as `average + scale * departure`, for the years before a forecast."""
@@ -53,12 +68,10 @@ class History:
     departures: Array
     evidence: Array
     """True where a departure is the zone's own, and so something to learn from."""
-    naive: Array
-    """The naive `trend` and `last5` forecasts as two columns, with only gross slips pulled in."""
 
     @classmethod
     def of(cls, known: Panel) -> "History":
-        yields = _without_slips(known.yields[:, :-1], SLIP_SIGMAS)
+        yields = winsorised(known.yields[:, :-1], SLIP_SIGMAS)
         average = filled(mean(yields, 1), mean(yields))
         size = _size(average, float(mean(yields)))
         swings = (yields - average[:, None]) / size[:, None]
@@ -70,42 +83,7 @@ class History:
         scale = size * np.sqrt(variance)
         departures = (yields - average[:, None]) / scale[:, None]
         evidence = ~np.isnan(yields) & ~known.inherited[:, :-1]
-        naive = naive_forecasts(_without_slips(known.yields[:, :-1], GROSS_SLIP_SIGMAS))
-        return cls(average, scale, departures, evidence, np.c_[naive["trend"], naive["last5"]])
-
-    @property
-    def harvests(self) -> Array:
-        """How many yields each zone has."""
-        return count(self.departures, 1)
-
-    def level(self, explained: Array, trend: float) -> Array:
-        """Each zone's yield in an ordinary next season.
-
-        `explained` is the part of each departure that its weather accounts for, and `trend` the
-        rise in a year. Both are taken out first, so that a run of droughts is not read as decline.
-        """
-        ago = np.arange(self.departures.shape[1], 0, -1)
-        rest = self.departures - explained + trend * ago
-        own = filled(mean(rest, 1))
-        rest = rest - own[:, None]
-        # A year's shared part is smoothed over all zones, so it reaches those that didn't report.
-        reporting = count(rest, 0)
-        shared = np.nansum(rest, 0) / (reporting + 2)
-        rest = rest - shared
-        weights = MEMORY ** (ago - 1.0)
-        drift = _shrunk_mean(rest, weights * ~np.isnan(rest))
-        shared_drift = _shrunk_mean(shared, weights * reporting / (reporting + 2))
-        level = self.average + self.scale * (own + drift + shared_drift)
-
-        # Partial pooling: the noisier and shorter a history, the more it leans on the others.
-        seen = self.harvests > 0
-        noise = POOLING * mean(rest**2) * self.scale**2
-        doubt = (noise + 1e-12) / (noise + 1e-12 + self.harvests * self.average[seen].var())
-        return np.asarray(level + doubt * (level[seen].mean() - level))
-
-
-def _shrunk_mean(values: Array, weights: Array) -> Array:
-    return np.asarray(np.nansum(values * weights, -1) / (weights.sum(-1) + 0.5))
+        return cls(average, scale, departures, evidence)
 
 
 def _size(level: Array, overall: float) -> Array:
@@ -114,7 +92,7 @@ def _size(level: Array, overall: float) -> Array:
     return np.asarray(np.sqrt(np.maximum(level, 0.1 * overall) * overall))
 
 
-def _without_slips(yields: Array, sigmas: float) -> Array:
+def winsorised(yields: Array, sigmas: float) -> Array:
     """Pull in yields that are far from both their zone and their year. A drought is shared."""
     overall = median(yields)
     usual = filled(median(yields, 1), overall)[:, None]

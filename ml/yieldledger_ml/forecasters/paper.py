@@ -15,9 +15,9 @@ from torch.optim.adam import adam
 from yieldledger_ml.arrays import Array
 from yieldledger_ml.forecasters.base import Files, Fitted, Forecaster, Forecasts, TrainingData
 from yieldledger_ml.forecasters.features import LIMIT_SIGMAS
+from yieldledger_ml.forecasters.hierarchical import LEVEL
 from yieldledger_ml.forecasters.history import normal
 from yieldledger_ml.forecasters.network import STEPS, Network, steps_of, tensor
-from yieldledger_ml.forecasters.ridge import LEVEL
 from yieldledger_ml.forecasters.settings import DEFAULTS, Settings
 from yieldledger_ml.forecasters.trees import tree_models
 

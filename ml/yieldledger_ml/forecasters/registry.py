@@ -2,8 +2,8 @@
 
 from yieldledger import InputError
 from yieldledger_ml.forecasters.base import Forecaster
+from yieldledger_ml.forecasters.hierarchical import LEVEL
 from yieldledger_ml.forecasters.pool import pool
-from yieldledger_ml.forecasters.ridge import LEVEL
 from yieldledger_ml.forecasters.settings import DEFAULTS, Settings
 
 

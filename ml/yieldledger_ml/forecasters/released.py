@@ -6,10 +6,10 @@ import msgspec
 import numpy as np
 import safetensors.torch
 
-from yieldledger_ml.arrays import Array
+from yieldledger_ml.arrays import Array, count, filled, mean
 from yieldledger_ml.forecasters.base import Files, Fitted, Forecaster, Forecasts, TrainingData
 from yieldledger_ml.forecasters.boosters import BOOSTERS
-from yieldledger_ml.forecasters.linear import Linear
+from yieldledger_ml.forecasters.history import History, naive_forecasts, winsorised
 from yieldledger_ml.forecasters.network import Network, steps_of
 from yieldledger_ml.forecasters.settings import Settings
 
@@ -41,9 +41,10 @@ class _FittedStack(Fitted):
     def __init__(self, files: Files, data: TrainingData) -> None:
         stored = msgspec.json.decode(files["model.json"], type=_Parameters)
         self._data, self._steps, self._shares = data, steps_of(data), stored.shares
-        self._linear = Linear(np.array(stored.weights), stored.trend)
-        level = self._linear.level(data.history, data.anomalies.earlier)
-        pulls = np.nan_to_num(data.history.naive - level[:, None])
+        self._slopes = np.array(stored.weights)
+        level = _level(data.history, data.anomalies.earlier @ self._slopes, stored.trend)
+        naive = naive_forecasts(winsorised(data.known.yields[:, :-1], 10))
+        pulls = np.nan_to_num(np.c_[naive["trend"], naive["last5"]] - level[:, None])
         self._level = level + pulls @ [stored.shares["trend"], stored.shares["last5"]]
         kinds = BOOSTERS.values() if stored.trees else ()
         self._trees = [kind.from_bytes(files[kind.file]) for kind in kinds]
@@ -59,9 +60,34 @@ class _FittedStack(Fitted):
         anomalies = self._data.anomalies.transform(readings)
         rows = np.concatenate(anomalies)
         trees = [tree.predict(rows).reshape(len(readings), -1) for tree in self._trees]
-        response = anomalies @ self._linear.weights
+        response = anomalies @ self._slopes
         head = self._network.departures(self._steps, anomalies, np.dstack([response, *trees]))
         blend = self._shares["linear"] * response + self._shares["trees"] * sum(trees) / len(
             BOOSTERS
         )
         return np.asarray(self._level + self._data.history.scale * (blend + _HEAD_SHARE * head))
+
+
+def _level(history: History, explained: Array, trend: float) -> Array:
+    """Each zone's yield in an ordinary season, once earlier seasons and the trend are taken out."""
+    ago = np.arange(history.departures.shape[1], 0, -1)
+    rest = history.departures - explained + trend * ago
+    own = filled(mean(rest, 1))
+    rest = rest - own[:, None]
+    reporting = count(rest, 0)
+    shared = np.nansum(rest, 0) / (reporting + 2)
+    rest = rest - shared
+    weights = 0.8 ** (ago - 1.0)
+    drift = _shrunk_mean(rest, weights * ~np.isnan(rest))
+    shared_drift = _shrunk_mean(shared, weights * reporting / (reporting + 2))
+    level = history.average + history.scale * (own + drift + shared_drift)
+
+    # The noisier and shorter a history, the more it leans on the others.
+    harvests = count(history.departures, 1)
+    noise = 2 * mean(rest**2) * history.scale**2 + 1e-12
+    pooled = noise / (noise + harvests * history.average[harvests > 0].var())
+    return np.asarray(level + pooled * (level[harvests > 0].mean() - level))
+
+
+def _shrunk_mean(values: Array, weights: Array) -> Array:
+    return np.asarray(np.nansum(values * weights, -1) / (weights.sum(-1) + 0.5))

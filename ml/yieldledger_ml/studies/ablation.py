@@ -14,7 +14,7 @@ from yieldledger_ml.evaluation.experiment import Experiment, ExperimentOptions
 from yieldledger_ml.evaluation.scores import best_naive, rmse
 from yieldledger_ml.evaluation.walk import Walk
 from yieldledger_ml.forecasters.boosters import BOOSTERS
-from yieldledger_ml.forecasters.ridge import LEVEL
+from yieldledger_ml.forecasters.hierarchical import LEVEL
 from yieldledger_ml.parallel import Mapper, on_local_cores
 from yieldledger_ml.studies import charts
 from yieldledger_ml.studies.trials import (

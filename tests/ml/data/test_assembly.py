@@ -88,7 +88,7 @@ def test_a_zone_table_joins_aliases_and_passes_history_to_new_zones():
     assert "Mbour" in joining.unlisted
     np.testing.assert_array_equal(panel.yields[dabo, :4], panel.yields[kolda, :4])
     assert np.isnan(panel.observed[dabo]).all()
-    forecast = model_of(panel, "linear").predict(panel, 2024).zones["name"]
+    forecast = model_of(panel, "hierarchical").predict(panel, 2024).zones["name"]
     assert "Dabo" in forecast
     assert "Louga" not in forecast
 

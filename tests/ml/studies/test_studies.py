@@ -121,7 +121,7 @@ def test_a_bad_settings_file_is_named_with_the_cause(tmp_path, content, cause):
 def test_the_stress_test_finds_the_sensor_that_matters(workspace):
     yieldledger.certify(FRAME, "millet")
     done = yieldledger_ml.stress(
-        *DATA, regions={"north": NORTH}, test_years=6, out="out", forecaster="linear"
+        *DATA, regions={"north": NORTH}, test_years=6, out="out", forecaster="hierarchical"
     )
     case = {(row["shift"], row["scenario"]): row for row in done.scores.to_dicts()}
     usual = case["none", "as usual"]
