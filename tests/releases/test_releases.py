@@ -49,8 +49,10 @@ def test_its_data_and_history_read_the_same(checkpoint, journal):
 
 def test_its_keys_still_sign_and_its_model_forecasts_the_same(checkpoint):
     yieldledger.rotate_key()  # The archive's signer expires one day, and its authority doesn't.
-    zones = yieldledger_ml.forecast("millet", 2024).zones
-    assert_frame_equal(zones, pl.read_csv("forecast.csv"), check_dtypes=False, abs_tol=1e-3)
+    zones, then = yieldledger_ml.forecast("millet", 2024).zones, pl.read_csv("forecast.csv")
+    assert zones.columns == then.columns
+    points = ["zone", "year", "forecast"]  # Intervals and chances are today's.
+    assert_frame_equal(zones[points], then[points], check_dtypes=False, abs_tol=1e-3)
 
 
 def test_its_audit_file_report_and_disclosure_check(checkpoint):

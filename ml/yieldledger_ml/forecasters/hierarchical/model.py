@@ -32,7 +32,7 @@ class Hierarchical(Forecaster):
     responds: bool = True
 
     def fit(self, data: TrainingData, record: Forecasts) -> "Hierarchy":
-        return data.once(self, lambda: Hierarchy(self, data))
+        return data.once(self, lambda: Hierarchy(self, data, None))
 
     def from_files(self, files: Files, data: TrainingData) -> "Hierarchy":
         variances = msgspec.json.decode(files[f"{self.name}.json"], type=dict[str, float])
@@ -47,7 +47,7 @@ LEVEL = Hierarchical("level", responds=False)
 class Hierarchy(Fitted):
     """Inside it, yields are in units of each zone's usual swing."""
 
-    def __init__(self, of: Hierarchical, data: TrainingData, variances: Variances = {}) -> None:
+    def __init__(self, of: Hierarchical, data: TrainingData, variances: Variances | None) -> None:
         """It learns the variances, unless they are given."""
         self._name = of.name
         yields, own = data.known.yields[:, -MAX_YEARS:], ~data.known.inherited[:, -MAX_YEARS:]
