@@ -10,7 +10,8 @@ from yieldledger.records.csv import frame_csv
 from yieldledger.storage.files import write_file
 from yieldledger_chaincode import messages
 from yieldledger_ml.data.verified import Provenance, Verified
-from yieldledger_ml.evaluation.calibration import National, check_level, published
+from yieldledger_ml.evaluation.calibration import check_level, published
+from yieldledger_ml.evaluation.totals import National
 from yieldledger_ml.evaluation.verdict import Verdict
 from yieldledger_ml.model import Model, Prediction
 

@@ -15,9 +15,10 @@ from yieldledger_ml.arrays import count
 from yieldledger_ml.data.guards import Selection, select
 from yieldledger_ml.data.panel import Panel
 from yieldledger_ml.data.task import Task
-from yieldledger_ml.evaluation.calibration import CALIBRATION_YEARS, National, national
+from yieldledger_ml.evaluation.calibration import CALIBRATION_YEARS
 from yieldledger_ml.evaluation.information import Arrivals, as_informed, calibrate_informed
 from yieldledger_ml.evaluation.scores import parts_of
+from yieldledger_ml.evaluation.totals import National, Totals
 from yieldledger_ml.evaluation.verdict import Verdict, judge
 from yieldledger_ml.evaluation.walk import (
     MIN_HARVESTS,
@@ -47,7 +48,7 @@ class Prediction:
     level: float
     zones: pl.DataFrame
     """`walk.zone_rows`, calibrated. `last5` is the zone's normal."""
-    national: National
+    totals: Totals
     stale: dict[str, list[str]]
     """For each zone that lacks some, by name, the predictors that were taken as normal."""
     new_zones: list[str]
@@ -58,6 +59,10 @@ class Prediction:
     """`Model.record`, as it would be if each zone had always lacked what it lacks now."""
     fair_record: pl.DataFrame
     verdict: Verdict
+
+    @property
+    def national(self) -> National:
+        return self.totals.national
 
     @property
     def weights(self) -> dict[str, float]:
@@ -134,7 +139,7 @@ class Model:
             year=year,
             level=level,
             zones=rows,
-            national=national(rows, record, level),
+            totals=Totals(rows, record, panel, level),
             stale={
                 panel.names[zone]: [ensemble.predictors[at].name for at in np.flatnonzero(gaps)]
                 for zone, gaps in enumerate(missing)

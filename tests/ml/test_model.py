@@ -7,7 +7,6 @@ from tests.ml.panels import WEATHER, YIELD, at, model_of, panel_of
 from yieldledger import InputError
 from yieldledger_ml.data.synthetic import senegal
 from yieldledger_ml.data.task import Task
-from yieldledger_ml.evaluation.calibration import national
 from yieldledger_ml.evaluation.walk import last_years
 from yieldledger_ml.forecasters.registry import named
 from yieldledger_ml.forecasters.settings import Settings
@@ -59,15 +58,6 @@ def test_a_dry_august_raises_the_chance_of_a_shortfall(model, panel):
     assert dry["forecast"] < 0.85 * rainy["forecast"]
 
 
-def test_the_national_figure_is_weighted_by_the_latest_area(model, panel):
-    outlook = model.predict(panel, 2024)
-    rows = outlook.zones.join(FRAME.filter(year=2023), left_on="name", right_on="zone")
-    assert outlook.national.weighted_by_area
-    assert outlook.national.forecast == pytest.approx(
-        np.average(rows["forecast"], weights=rows["area_ha"])
-    )
-
-
 def test_a_higher_level_widens_every_interval(model, panel):
     usual, wide = (model.predict(panel, 2024, level).zones for level in (0.8, 0.95))
     assert ((wide["lower"] < usual["lower"]) & (wide["upper"] > usual["upper"])).all()
@@ -88,13 +78,6 @@ def test_a_season_without_data_widens_the_national_interval(model, panel):
     unseen = panel_of(FRAME.filter(pl.col("year") < 2024))
     wide, usual = (model.predict(one, 2024).national for one in (unseen, panel))
     assert wide.upper - wide.lower > 1.5 * (usual.upper - usual.lower)
-
-
-def test_one_lucky_year_does_not_narrow_the_national_interval(model, panel):
-    rows = model.predict(panel, 2024).zones
-    lucky = model.record.filter(year=2023).with_columns(observed="stack")
-    short, usual = (national(rows, record) for record in (lucky, model.record))
-    assert short.upper - short.lower > 0.8 * (usual.upper - usual.lower)
 
 
 def test_a_zone_that_never_harvested_anything_has_no_chance_of_a_good_year(model):

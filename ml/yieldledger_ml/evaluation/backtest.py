@@ -11,13 +11,14 @@ from yieldledger_ml.arrays import Array
 from yieldledger_ml.data.guards import select
 from yieldledger_ml.data.panel import Panel
 from yieldledger_ml.evaluation import scores
-from yieldledger_ml.evaluation.calibration import CALIBRATION_YEARS, national
+from yieldledger_ml.evaluation.calibration import CALIBRATION_YEARS
 from yieldledger_ml.evaluation.information import (
     Arrivals,
     as_informed,
     calibrate_informed,
     without,
 )
+from yieldledger_ml.evaluation.totals import Totals, national_figure
 from yieldledger_ml.evaluation.verdict import Verdict, judge
 from yieldledger_ml.evaluation.walk import Fold, Walk, record_of, testable_years
 from yieldledger_ml.forecasters.base import Forecaster
@@ -98,7 +99,7 @@ def backtest(
         weights=pl.DataFrame(weights, {"year": int, "member": str, "weight": float}, orient="row"),
         by_lead_time=_by_lead_time(panel, rows, arrivals),
         shortfalls=scores.shortfalls(rows),
-        national=_national(tested, record, level),
+        national=_national(panel, tested, rows, record, level),
         level=level,
         coverage=rows.filter(~pl.col("slip")).select(scores.COVERAGE).item(),
         left_out={name: why for fold in tested for name, why in fold.left_out.items()},
@@ -120,17 +121,19 @@ def _tested(arrivals: Arrivals, fold: Fold) -> _Tested:
     return _Tested(arrivals.with_gains(fold), lacking, ensemble.weights, left_out)
 
 
-def _national(tested: list[_Tested], record: pl.DataFrame, level: float) -> pl.DataFrame:
+def _national(
+    panel: Panel, tested: list[_Tested], rows: pl.DataFrame, record: pl.DataFrame, level: float
+) -> pl.DataFrame:
     def of(year: pl.DataFrame, informed: pl.DataFrame) -> dict[str, float]:
-        figure = national(year, informed, level)
-        observed = national(year.with_columns(stack="observed"), informed, level).forecast
+        figure = Totals(year, informed, panel, level).national
+        observed = national_figure(year.with_columns(forecast="observed"), panel, False)
         bounds = {"forecast": figure.forecast, "lower": figure.lower, "upper": figure.upper}
         return {"year": year["year"][0], **bounds, "observed": observed}
 
     return pl.DataFrame(
-        of(rows, as_informed(record, fold.rows["zone"].to_list(), fold.lacking))
+        of(year, as_informed(record, fold.rows["zone"].to_list(), fold.lacking))
         for fold in tested
-        if len(rows := scores.comparable(fold.rows.drop_nulls("observed")))
+        if len(year := scores.comparable(rows.filter(year=fold.rows["year"][0])))
     )
 
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 import polars as pl
-from msgspec import Struct
 from scipy import special
 
 from yieldledger import InputError
@@ -20,17 +19,6 @@ DRIFT = 0.05
 SHARED = 0.3
 
 _MEAN_OF_STUDENT = np.abs(special.stdtrit(DEGREES, (np.arange(999) + 0.5) / 999)).mean()
-
-
-class National(Struct, frozen=True):
-    """The mean over the zones that have a history."""
-
-    forecast: float
-    lower: float
-    upper: float
-    normal: float
-    zones: int
-    weighted_by_area: bool
 
 
 def check_level(level: float) -> None:
@@ -74,36 +62,6 @@ def published(rows: pl.DataFrame) -> pl.DataFrame:
         "year",
         pl.col("forecast", "lower", "upper").round_sig_figs(6),
         pl.col("p_good", "p_below_90", "p_below_75").round(4),
-    )
-
-
-def national(rows: pl.DataFrame, record: pl.DataFrame, level: float = 0.8) -> National:
-    """Zones miss together, so the interval rests on one error for each earlier year."""
-    rows = rows.filter(pl.col("harvests") > 0)
-    by_area = (rows["area"] > 0).any()
-    # A zone or a year without an area counts as a middling one.
-    area = pl.when(pl.col("area") > 0, by_area).then("area")
-    weight = area.fill_null(area.median()).fill_null(1)
-    share = weight / weight.sum()
-
-    forecast, normal = rows.select((pl.col("stack", "last5") * share).sum()).row(0)
-    misses = (
-        _past(record, rows["year"][0])
-        .group_by("year", maintain_order=True)
-        .agg(((pl.col("stack") - pl.col("observed")) * share).sum())
-        .get_column("stack")
-        .to_numpy()
-    )
-    # A year or two can be hit by luck, so the miss that the zones' swings imply is one year more.
-    swings = rows.select(share).to_series().to_numpy() * _size(rows)
-    implied = np.sqrt(SHARED * swings.sum() ** 2 + (1 - SHARED) * (swings**2).sum())
-    misses = np.insert(misses, 0, implied, 0)
-    weights = 0.8 ** np.arange(len(misses))[::-1]
-    years = weights.sum() ** 2 / (weights**2).sum()
-    size = np.sqrt(np.average(misses**2, 0, weights))
-    reach = float(special.stdtrit(years, (1 + level) / 2) * size)
-    return National(
-        forecast, max(forecast - reach, 0), forecast + reach, normal, len(rows), by_area
     )
 
 
