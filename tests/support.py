@@ -1,15 +1,19 @@
 """What tests of several packages share."""
 
+import io
 import os
 import subprocess
 import sys
+from contextlib import chdir, redirect_stderr, redirect_stdout
 from pathlib import Path
+from unittest.mock import patch
 
 import polars as pl
+import pytest
 from typer.main import get_command
 
 import yieldledger
-from yieldledger.cli.main import build
+from yieldledger.cli import main
 from yieldledger.ledger.identity import Identity
 from yieldledger.ledger.members import AddMember
 
@@ -31,10 +35,26 @@ def run(folder, *arguments, code=0, env=None):
     return done
 
 
+def invoke(folder, *arguments, code=0):
+    """As `run`, but in this process, which saves the second that a new one spends on imports."""
+    out, err = (io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2))
+    with (
+        chdir(folder),
+        redirect_stdout(out),
+        redirect_stderr(err),
+        patch("sys.stdin", io.StringIO()),
+        pytest.raises(SystemExit) as exited,
+    ):
+        main.run(main.build(), [*map(str, arguments)])
+    printed = [stream.buffer.getvalue().decode() for stream in (out, err)]
+    assert (exited.value.code or 0) == code, "".join(printed)
+    return subprocess.CompletedProcess(arguments, code, *printed)
+
+
 def commands(group=None, words=()):
     """The program's commands, by the words that name them."""
     found = {}
-    for name, command in (group or get_command(build())).commands.items():
+    for name, command in (group or get_command(main.build())).commands.items():
         named = (*words, name)
         is_group = hasattr(command, "commands")
         found |= commands(command, named) if is_group else {" ".join(named): command}

@@ -1,11 +1,10 @@
-"""The entries that an entry rests on."""
+"""The entries that an entry rests on, and the cells of its datasets that it used."""
 
 from collections import defaultdict
 from dataclasses import dataclass
 
-from yieldledger.audit.inputs import Citation
-from yieldledger.audit.usage import Usage
 from yieldledger.ledger.view import View
+from yieldledger.records.cells import Change
 from yieldledger_chaincode.messages import (
     Answer,
     AnyBody,
@@ -15,10 +14,60 @@ from yieldledger_chaincode.messages import (
     Input,
     Model,
     Publication,
+    RecordName,
     Report,
     Scope,
+    Target,
     Version,
 )
+
+
+def is_outside(model: Model) -> bool:
+    """Whether it stands for forecasts made elsewhere. It then cites only what will score them."""
+    return model.settings.get("forecaster") == "outside"
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Which of the cells that a run read it really used, by its model's own entry."""
+
+    model: Model
+    last_year: int
+    last_harvest: int
+
+    @classmethod
+    def in_training(cls, model: Model) -> "Usage":
+        return cls(model, model.through, model.through)
+
+    @classmethod
+    def in_forecast(cls, model: Model, year: int) -> "Usage":
+        """A forecast has its own year's predictors, but only earlier years' harvests."""
+        return cls(model, year, year - 1)
+
+    def has_year(self, year: int | None) -> bool:
+        return year is None or year <= self.last_year
+
+    def has_cell(self, dataset: str, cell: Change) -> bool:
+        """`cell.zone` is a key."""
+        model, column = self.model, Target(dataset, cell.attribute)
+        if column == model.target:
+            excluded = RecordName(dataset, cell.zone, cell.year) in model.exclusions
+            return (cell.year or 0) <= self.last_harvest and not excluded
+        return self.has_year(cell.year) and column not in model.unused and self._has(cell.period)
+
+    def _has(self, period: str) -> bool:
+        month, months, until = period[:2], self.model.months, self.model.until
+        if month and months is not None and month not in {f"{number:02}" for number in months}:
+            return False
+        return not (until and until[:2] == month and period > until)
+
+
+@dataclass(frozen=True)
+class Citation:
+    entry: Entry[AnyBody]
+    input: Input
+    usage: Usage | None
+    """None where the entry is no run, so that every cell counts."""
 
 
 @dataclass(frozen=True)
@@ -57,10 +106,14 @@ class Chain:
         found = (self.entry, self.forecast, self.model)
         return list({entry.id: entry for entry in found if entry}.values())
 
+    @property
+    def outside(self) -> bool:
+        return self.model is not None and is_outside(self.model.body)
+
     def citations(self) -> dict[str, list[Citation]]:
         """Return who cites each dataset, and how."""
         cited = [Citation(self.entry, self.data, None)] if self.data else []
-        if model := self.model:
+        if (model := self.model) and not self.outside:
             usage = Usage.in_training(model.body)
             cited += [Citation(model, each, usage) for each in model.body.inputs]
             if forecast := self.forecast:

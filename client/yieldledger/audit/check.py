@@ -9,6 +9,7 @@ from yieldledger.ledger.members import Member
 from yieldledger.ledger.quarantine import Quarantine, quarantines
 from yieldledger.ledger.rulings import Ruling, rulings
 from yieldledger.ledger.view import View
+from yieldledger.problems import Problem
 from yieldledger.trust.entries import SignedEntry
 from yieldledger_chaincode.messages import Forecast, Model, Theft, Version
 
@@ -33,7 +34,7 @@ class Audit:
     """A file whose every block passed. It is true only if a checkpoint pinned all of them."""
 
     verdict: Pinning
-    not_established: list[str]
+    not_established: list[Problem]
     ledger: Kind
     height: int
     pinned_height: int

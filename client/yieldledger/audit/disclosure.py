@@ -7,26 +7,29 @@ from typing import Literal
 
 import msgspec
 import polars as pl
+from msgspec.structs import replace
 
 from yieldledger.audit.evidence import Pinning, evidence
 from yieldledger.datasets.dataset import Dataset
 from yieldledger.datasets.rebuild import rebuild
 from yieldledger.errors import InputError, VerificationError
+from yieldledger.ledger.lookup import find_dataset
 from yieldledger.ledger.view import View
+from yieldledger.problems import Problem
 from yieldledger.records.canonical import canonical_form, canonical_rows
-from yieldledger.records.cells import label
+from yieldledger.records.cells import record_name
 from yieldledger.records.seals import seal
 from yieldledger.records.zones import zone_key
 from yieldledger.storage.files import PRIVATE, reading, write_file
 from yieldledger.trust.entries import SignedEntry
-from yieldledger.trust.policy import suspect_records
+from yieldledger.trust.policy import data_problems, version_problems
 from yieldledger.trust.revisions import REPLACING, revisions_of
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.messages import Dataset as DatasetName
 from yieldledger_chaincode.messages import Hash, Input, Part, Scope, Year
 
 _PROOF_BYTES = 2**26
-_PAST = {"correct": "corrected", "withdraw": "withdrew"}
+_REPLACED = {"correct": "proof-corrected", "withdraw": "proof-withdrawn"}
 
 
 class _Proof(Part, frozen=True):
@@ -53,7 +56,12 @@ class Disclosure:
     file: Path
     record: DisclosedRecord
     revision: int
+    problems: list[Problem]
+    """Why the record can't be relied on. Its proof is written all the same, for an inquiry."""
     checkpoint: str
+
+    def __bool__(self) -> bool:
+        return not self.problems
 
 
 @dataclass(frozen=True)
@@ -62,8 +70,8 @@ class CheckedDisclosure:
 
     ok: bool
     pinning: Pinning
-    problems: list[str]
-    not_established: list[str]
+    problems: list[Problem]
+    not_established: list[Problem]
     record: DisclosedRecord
     revision: int
     version: int
@@ -86,10 +94,11 @@ def disclose(
 ) -> Disclosure:
     """Write the proof of one record, as it stands or stood at height `as_of`."""
     workspace = workspace or Workspace.open()
-    found, key = Dataset.existing(workspace, workspace.ledger.view(as_of), dataset), zone_key(zone)
+    now, key = workspace.ledger.view(), zone_key(zone)
+    found = Dataset.existing(workspace, now if as_of is None else now.at(as_of), dataset)
     history = revisions_of(found.view, found.name, key, year)
     if history.is_empty() or history["seal"][-1] is None:
-        raise InputError(f"{found.name} has no current record {label(zone, year)}.")
+        raise InputError("no-current-record", dataset=found.name, record=record_name(zone, year))
     rows = dict(canonical_rows(rebuild(found, history)))
     text = canonical_form(found.name, key, year, rows).decode()
     secret = found.objects.key.record_key(key, year, len(history))
@@ -98,7 +107,8 @@ def disclose(
     )
     write_file(Path(out), msgspec.json.format(msgspec.json.encode(proof)) + b"\n", PRIVATE)
     record = msgspec.json.decode(text, type=DisclosedRecord)
-    return Disclosure(Path(out), record, proof.revision, str(found.view.checkpoint))
+    problems = _record_problems(now, found.view, found.cited(), record)
+    return Disclosure(Path(out), record, proof.revision, problems, str(found.view.checkpoint))
 
 
 def check_disclosure(
@@ -117,15 +127,12 @@ def check_disclosure(
         version = _sealed_in(view, history, proof, record)
         batch, later = view.version(record.dataset, version), history[proof.revision :]
 
-        replaced = later.filter(pl.col("kind").is_in(REPLACING))
+        replaced = later.filter(pl.col("kind").is_in(REPLACING)).select("version", "kind")
         problems = [
-            f"This is an old revision: version {number} {_PAST[kind]} the record."
-            for number, kind in replaced.select("version", "kind").iter_rows()
+            Problem.of(_REPLACED[kind], version=number) for number, kind in replaced.iter_rows()
         ]
-        scope = Scope(record.year, record.year, (record.zone,))
-        suspect = suspect_records(found.view, Input(record.dataset, version, batch.id, scope))
-        if suspect["year"].eq_missing(record.year).any():
-            problems.append("The record was signed with a key reported stolen.")
+        cited = Input(record.dataset, version, batch.id)
+        problems += _record_problems(found.view, view, cited, record)
         return CheckedDisclosure(
             ok=not problems,
             pinning=found.pinning,
@@ -140,6 +147,13 @@ def check_disclosure(
         )
 
 
+def _record_problems(now: View, then: View, cited: Input, record: DisclosedRecord) -> list[Problem]:
+    """Return what spoils a record as a version sealed it, or its dataset as it stood `then`."""
+    scope, head = Scope(record.year, record.year, (record.zone,)), find_dataset(then, cited.dataset)
+    own = data_problems(now, replace(cited, scope=scope), only=[(record.zone, record.year)])
+    return own or version_problems(now, Input(cited.dataset, head.body.number, head.id))
+
+
 def _read(path: Path) -> tuple[_Proof, DisclosedRecord]:
     with reading(path) as file:
         content = file.read(_PROOF_BYTES)
@@ -147,24 +161,19 @@ def _read(path: Path) -> tuple[_Proof, DisclosedRecord]:
         proof = msgspec.json.decode(content.decode("utf-8-sig"), type=_Proof)
         return proof, msgspec.json.decode(proof.record, type=DisclosedRecord)
     except (ValueError, RecursionError) as error:
-        raise InputError(
-            f"{path} isn't a proof that this release reads: {error}.",
-            "`yieldledger disclose` writes one.",
-        ) from error
+        raise InputError("not-a-proof", file=path, reason=str(error)) from error
 
 
 def _sealed_in(view: View, history: pl.DataFrame, proof: _Proof, record: DisclosedRecord) -> int:
     """Return the version that sealed a proof's record. The record itself says where to look."""
-    named = f"revision {proof.revision} of {label(record.zone, record.year)} in {record.dataset}"
+    name = record_name(record.zone, record.year)
+    named = {"revision": proof.revision, "record": name, "dataset": record.dataset}
     if not 1 <= proof.revision <= len(history):
-        raise VerificationError(f"The ledger has no {named} at height {view.checkpoint.height}.")
+        raise VerificationError("no-such-revision", height=view.checkpoint.height, **named)
     sealed, version = history.select("seal", "version").row(proof.revision - 1)
     is_public = view.version(record.dataset, version).body.heading.key is None
     digest = hashlib.sha256(proof.record.encode()).digest()
     key = None if is_public else bytes.fromhex(proof.key or "")
     if seal(digest, key) != sealed:
-        raise VerificationError(
-            f"The proof doesn't match the seal of {named}: its values were changed, or the record"
-            " was moved from another zone, year or dataset."
-        )
+        raise VerificationError("proof-differs", **named)
     return int(version)

@@ -15,19 +15,15 @@ from yieldledger.ledger.journal import Journal
 from yieldledger.ledger.log import BlockLog
 from yieldledger.ledger.replay import BlockFormat
 from yieldledger.ledger.view import View
+from yieldledger.problems import Problem
 from yieldledger.storage.files import reading
 from yieldledger.workspace import Workspace
 
 Pinning = Literal["pinned", "partly-pinned", "unpinned"]
 
-_UNPINNED = [
-    "That this is the ledger you mean. Anyone can build one whose members have these names.",
-    "That it is whole. Its tail may be cut off, or its history rewritten by those who hold keys.",
-]
-
 
 @dataclass(frozen=True)
-class AuditSource:
+class AuditEvidence:
     view: View
     pinned_height: int
     """How many of its blocks a checkpoint covers: the auditor's, or else the workspace's own."""
@@ -41,20 +37,19 @@ class AuditSource:
         return "partly-pinned" if self.pinned_height else "unpinned"
 
     @property
-    def not_established(self) -> list[str]:
+    def not_established(self) -> list[Problem]:
         if self.pinning == "partly-pinned":
-            return [
-                f"That the blocks past the checkpoint (heights {self.pinned_height + 1} to"
-                f" {self.view.checkpoint.height}) are those that others hold. They are validly"
-                " signed, but may be a fork, or stop short."
-            ]
-        return [] if self.pinning == "pinned" else list(_UNPINNED)
+            first, last = self.pinned_height + 1, self.view.checkpoint.height
+            return [Problem.of("gap-past-checkpoint", first=first, last=last)]
+        if self.pinning == "unpinned":
+            return [Problem.of("gap-which-ledger"), Problem.of("gap-whole-ledger")]
+        return []
 
 
 @contextmanager
 def evidence(
     audit: str | Path | None, checkpoint: str | None, workspace: Workspace | None
-) -> Iterator[AuditSource]:
+) -> Iterator[AuditEvidence]:
     """Open an audit file if one is named, and otherwise the workspace."""
     if audit is not None:
         with offline(Path(audit), checkpoint) as (_, found):
@@ -62,20 +57,20 @@ def evidence(
         return
     workspace = workspace or Workspace.find()
     if workspace is None:
-        raise InputError("There is no workspace here.", "To work offline, give --audit FILE.")
+        raise InputError("no-workspace-or-audit")
     view = workspace.ledger.view()
     pinned = _pin(workspace.ledger.backend.journal, Checkpoint.given(checkpoint))
-    yield AuditSource(view, pinned or view.checkpoint.height, workspace)
+    yield AuditEvidence(view, pinned or view.checkpoint.height, workspace)
 
 
 @contextmanager
-def offline(path: Path, checkpoint: str | None) -> Iterator[tuple[Kind, AuditSource]]:
+def offline(path: Path, checkpoint: str | None) -> Iterator[tuple[Kind, AuditEvidence]]:
     """Replay an audit file in a scratch folder, so that memory doesn't grow with it."""
     known = Checkpoint.given(checkpoint)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         with reading(path) as file:
             kind, journal = replay(file, path, Path(scratch, "blocks.db"))
-        yield kind, AuditSource(View(journal), _pin(journal, known), None)
+        yield kind, AuditEvidence(View(journal), _pin(journal, known), None)
 
 
 def replay(file: IO[bytes], name: object, log_path: Path) -> tuple[Kind, Journal]:

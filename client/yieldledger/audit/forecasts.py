@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from yieldledger.audit.evidence import AuditSource
+from yieldledger.audit.evidence import AuditEvidence
 from yieldledger.audit.harvest import HarvestTiming, timing
-from yieldledger.audit.stores import Stores
+from yieldledger.audit.stores import StoreChecks
 from yieldledger.ledger.view import View
 from yieldledger.runs.publishing import official
 from yieldledger.trust.entries import SignedEntry
@@ -44,7 +44,9 @@ class ForecastTrace(ForecastSummary):
     """Its organisation's other forecasts for that year, of any model, target or cut-off."""
 
 
-def trace_forecast(found: AuditSource, stores: Stores, forecast: Entry[Forecast]) -> ForecastTrace:
+def trace_forecast(
+    found: AuditEvidence, stores: StoreChecks, forecast: Entry[Forecast]
+) -> ForecastTrace:
     view, listed = found.view, ForecastSummary.of(found.view, forecast)
     standing = official(view, forecast)
     return ForecastTrace(

@@ -7,31 +7,24 @@ from typing import Any, Literal
 
 import polars as pl
 
-from yieldledger.audit.evidence import AuditSource
-from yieldledger.audit.stores import Stores
-from yieldledger.audit.usage import Usage
+from yieldledger.audit.chain import Citation
+from yieldledger.audit.evidence import AuditEvidence
+from yieldledger.audit.stores import StoreChecks
 from yieldledger.datasets.dataset import Dataset
 from yieldledger.datasets.disputes import DisputeRecord, disputes_of
 from yieldledger.datasets.rebuild import rebuild
 from yieldledger.records import cells
 from yieldledger.records.cells import Change
-from yieldledger.records.description import unsaid
+from yieldledger.records.description import Origin, unsaid
 from yieldledger.records.table import RECORD
 from yieldledger.trust.entries import SignedEntry
-from yieldledger.trust.policy import suspect_records
+from yieldledger.trust.policy import data_problems
 from yieldledger.trust.revisions import REPLACING, current, in_scope, revisions
-from yieldledger_chaincode.messages import AnyBody, Entry, Input, Scope, Version, kind_of
+from yieldledger.trust.thefts import suspect_records
+from yieldledger_chaincode.messages import Entry, Input, Scope, Version, kind_of
 
 Cause = Literal["scope", "old-version", "withdrawn"]
 _Changes = Mapping[tuple[str, int | None], list[Change]]
-
-
-@dataclass(frozen=True)
-class Citation:
-    entry: Entry[AnyBody]
-    input: Input
-    usage: Usage | None
-    """None where the entry is no run, so that every cell counts."""
 
 
 @dataclass(frozen=True)
@@ -86,6 +79,8 @@ class BatchTrace:
     records: dict[str, int]
     findings: dict[str, int]
     reason: str | None
+    set_aside_by: int | None
+    """Known only with the store."""
 
 
 @dataclass(frozen=True)
@@ -98,19 +93,29 @@ class DatasetTrace:
     """On the records that were read, settled or not."""
     values_checked: bool
     """Whether every revision of those records was rebuilt from the store and matched its seal."""
+    origins: list[Origin]
+    """The public files that its signer fetched it from. Known only with the store."""
+
+    def changed_records(self) -> list[tuple[str, int | None]]:
+        """Return the records in which a cell that was used has changed, or may have."""
+        revised = (record for read in self.reads for record in read.revised if record.used)
+        return list(dict.fromkeys((record.zone, record.year) for record in revised))
 
 
 def trace_dataset(
-    found: AuditSource, stores: Stores, name: str, citations: Sequence[Citation]
+    found: AuditEvidence, stores: StoreChecks, name: str, citations: Sequence[Citation]
 ) -> DatasetTrace:
     view = found.view
     versions = list(view.all(Version, name))
-    if versions[0].body.heading.ledger != view.checkpoint.ledger:
-        stores.problems.append(f"The batches of {name} were signed for another ledger.")
     history = revisions(view, name)
     read = cells.records(pl.concat(_cited(history, each.input) for each in citations))
     now = stores.read(name, lambda dataset: rebuild(dataset, cells.semi_join(history, read)))
-    past = _DatasetTracer(found, stores, name, history, now, stores.read(name, Dataset.names) or {})
+    set_aside = stores.read(name, lambda dataset: dataset.set_aside) or {}
+    past = _DatasetTracer(
+        found, stores, name, history, now, stores.read(name, Dataset.names) or {}, set_aside
+    )
+    for citation in citations:
+        stores.problems += data_problems(view, citation.input, lambda: past.names)
     keys = set(read.iter_rows())
     return DatasetTrace(
         dataset=name,
@@ -118,11 +123,17 @@ def trace_dataset(
         reads=[past.read(citation) for citation in citations],
         disputes=[d for d in disputes_of(found.workspace, view, name) if (d.zone, d.year) in keys],
         values_checked=now is not None,
+        origins=stores.read(name, lambda dataset: _origins(dataset, citations)) or [],
     )
 
 
 def _cited(history: pl.DataFrame, cited: Input) -> pl.DataFrame:
     return history.filter(pl.col("version") <= cited.version, in_scope(cited.scope))
+
+
+def _origins(dataset: Dataset, citations: Sequence[Citation]) -> list[Origin]:
+    described = (dataset.manifest(each.input.version).description for each in citations)
+    return list(dict.fromkeys(origin for each in described for origin in each.origins))
 
 
 def _redescribed(dataset: Dataset, cited: Input) -> list[str]:
@@ -131,19 +142,22 @@ def _redescribed(dataset: Dataset, cited: Input) -> list[str]:
 
 @dataclass(frozen=True)
 class _DatasetTracer:
-    found: AuditSource
-    stores: Stores
+    found: AuditEvidence
+    stores: StoreChecks
     dataset: str
     history: pl.DataFrame
     now: pl.DataFrame | None
     """The current cells of every record that was read, if the store gave them."""
     names: dict[str, str]
+    set_aside: dict[int, int]
 
     def batch(self, entry: Entry[Version]) -> BatchTrace:
         view, body = self.found.view, entry.body
-        reason = body.heading.reason and self.stores.read(self.dataset, lambda d: d.reason(body))
+        reason, by = None, self.set_aside.get(body.number)
+        if body.heading.reason and not by:
+            reason = self.stores.read(self.dataset, lambda dataset: dataset.reason(body))
         return BatchTrace(
-            body.number, SignedEntry.of(view, entry), body.kinds, body.heading.findings, reason
+            body.number, SignedEntry.of(view, entry), body.kinds, body.heading.findings, reason, by
         )
 
     def read(self, citation: Citation) -> DatasetRead:

@@ -7,16 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import yieldledger
-from yieldledger.cli.audit_lines import member_lines, qualified, section
+from yieldledger.cli.lines import failure_lines, member_lines, qualified, section
 from yieldledger.cli.options import AUDITORS, OFFICERS, AsOf, DatasetName
-from yieldledger.cli.output import Json, columns, first, show
-from yieldledger.errors import VerificationError
-from yieldledger.problems import words
-from yieldledger.problems.wording import counted
+from yieldledger.cli.output import Json, columns, conclude, first, show
+from yieldledger.problems import Problem, words
 
 if TYPE_CHECKING:
-    from yieldledger.audit.check import Audit
-    from yieldledger.audit.disclosure import CheckedDisclosure, DisclosedRecord
+    from yieldledger import Audit, CheckedDisclosure, DisclosedRecord
 
 app = typer.Typer(rich_help_panel=AUDITORS)
 audit = typer.Typer(no_args_is_help=True, help="Export a ledger, and check it offline.")
@@ -40,7 +37,10 @@ def export(
     Example: yieldledger audit export --out ledger.audit
     """
     done = yieldledger.audit_export(out)
-    lines = [f"Wrote {counted(done.height, 'block')} to {out}", f"Checkpoint: {done.checkpoint}"]
+    lines = [
+        words("audit-exported", blocks=done.height, file=out),
+        f"Checkpoint: {done.checkpoint}",
+    ]
     show(done, as_json, lambda _: lines)
 
 
@@ -52,9 +52,13 @@ def check(
 ) -> None:
     """Check every hash and signature, and replay the contract. Needs no network or workspace.
 
+    Exits 4 if no checkpoint is given.
+
     Example: yieldledger audit check ledger.audit --checkpoint CHECKPOINT
     """
-    show(yieldledger.audit_check(file, checkpoint=checkpoint), as_json, _audit_lines)
+    result = yieldledger.audit_check(file, checkpoint=checkpoint)
+    show(result, as_json, _audit_lines)
+    conclude(True, established=result.verdict != "unpinned")
 
 
 @audit.command()
@@ -71,8 +75,7 @@ def disclosure(
     """
     checked = yieldledger.check_disclosure(file, as_of=as_of, audit=audit, checkpoint=checkpoint)
     show(checked, as_json, _disclosure_lines)
-    if not checked:
-        raise typer.Exit(VerificationError.exit_code)
+    conclude(checked.ok, established=checked.pinning != "unpinned")
 
 
 @app.command(rich_help_panel=OFFICERS)
@@ -92,59 +95,56 @@ def disclose(
     """
     done = yieldledger.disclose(dataset, zone, year, out, as_of=as_of)
     lines = [
-        f"Wrote the proof of revision {done.revision} to {out}. Whoever has it can read:",
+        *failure_lines(done.problems),
+        words("proof-written", revision=done.revision, file=out),
         *_record_lines(done.record),
         f"Checkpoint: {done.checkpoint}",
     ]
     show(done, as_json, lambda _: lines)
+    conclude(not done.problems)
 
 
-def _audit_lines(result: "Audit") -> Iterator[str]:
-    blocks = f"{counted(result.height, 'block')} of this {result.ledger} ledger"
-    if result.verdict == "pinned":
-        yield f"PASSED: all {blocks} are signed, follow the rules, and end at the checkpoint."
-    elif result.verdict == "partly-pinned":
-        past = counted(result.height - result.pinned_height, "block")
-        yield f"PINNED TO HEIGHT {result.pinned_height} ONLY: {past} past the checkpoint."
-        yield f"All {blocks} are signed and follow the rules, and the chain holds the checkpoint."
-    else:
-        yield "INCOMPLETE: no checkpoint was given, so this shows only that the file is consistent."
-        yield f"The {blocks} follow the rules, under keys that the file itself names."
-    yield from section(words("audit-quarantines"), [str(q.problem) for q in result.quarantines])
-    yield from section(words("audit-rulings"), [str(ruling.problem) for ruling in result.rulings])
-    yield from section("Not established:", result.not_established)
+def _audit_lines(result: "Audit") -> Iterator[str | Problem]:
+    past = result.height - result.pinned_height
+    heights = {"blocks": result.height, "pinned": result.pinned_height, "past": past}
+    yield Problem.of(f"audit-{result.verdict}", ledger=words(f"ledger-{result.ledger}"), **heights)
+    yield from section(words("audit-quarantines"), (each.problem for each in result.quarantines))
+    yield from section(words("audit-rulings"), (each.problem for each in result.rulings))
+    yield from section(words("not-established-title"), result.not_established)
     if result.verdict == "unpinned":
-        yield "  To settle both, give --checkpoint from a receipt or from another member."
-    yield from ["", *member_lines(result.members)]
-    yield "A name proves nothing. Ask each member for its fingerprint, and compare."
+        yield f"  {words('audit-how-to-pin')}"
+    yield from ["", *member_lines(result.members), words("audit-compare-fingerprints")]
     if result.datasets:
-        rows = ([d.dataset, d.versions, f"{d.revisions:,}"] for d in result.datasets)
-        yield from ["", *first(columns(["dataset", "versions", "record revisions"], rows), 50)]
-    yield f"{counted(result.models, 'model')}, {counted(result.forecasts, 'forecast')}."
-    stolen = [
-        f"{key.signing_key} of {key.report.signature.org}, from height {key.from_height}"
-        for key in result.stolen_keys
-    ]
-    yield from section("Keys reported stolen:", stolen)
-    yield f"The file ends at: {result.checkpoint}"
+        rows = ([d.dataset, d.versions, d.revisions] for d in result.datasets)
+        yield from ["", *first(columns(words("audit-datasets-header").split(";"), rows), 50)]
+    yield words("audit-runs", models=result.models, forecasts=result.forecasts)
+    stolen = (
+        words("stolen-key-line", key=k.signing_key, org=k.report.signature.org, since=k.from_height)
+        for k in result.stolen_keys
+    )
+    yield from section(words("stolen-keys-title"), stolen)
+    yield words("audit-ends-at", checkpoint=result.checkpoint)
 
 
 def _disclosure_lines(checked: "CheckedDisclosure") -> Iterator[str]:
-    yield from (f"FAILED: {problem}" for problem in checked.problems)
-    yield f"The proof matches the seal of revision {checked.revision}{qualified(checked.pinning)}"
+    yield from failure_lines(checked.problems)
+    yield qualified(words("proof-matches", revision=checked.revision), checked.pinning)
     yield from _record_lines(checked.record)
-    yield f"Version {checked.version}, batch {checked.batch.id[:12]}, signed by {checked.batch}"
+    batch = checked.batch
+    yield words("proof-batch", version=checked.version, id=batch.id[:12], by=str(batch))
     if checked.extended_since:
-        yield "The record has gained cells since, which this proof doesn't show."
-    yield from section("Not established:", checked.not_established)
+        yield words("proof-extended")
+    yield from section(words("not-established-title"), checked.not_established)
     yield f"Checkpoint: {checked.checkpoint}"
 
 
 def _record_lines(record: "DisclosedRecord") -> Iterator[str]:
-    yield f"  {record.dataset}, {record.zone} {record.year or '(static)'}"
+    from yieldledger.records.cells import label, spelt
+
+    yield f"  {record.dataset}, {label(record.zone, record.year)}"
     yield from first(
         [
-            f"    {attribute}{f' ({period})' if period else ''}: {value!r}"
+            f"    {attribute}{f' ({period})' if period else ''}: {spelt(value)}"
             for period, cells in record.cells.items()
             for attribute, value in cells.items()
         ]

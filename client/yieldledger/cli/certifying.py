@@ -1,4 +1,4 @@
-"""Commands with which an institution writes to its datasets."""
+"""Commands with which an institution writes to its datasets, or disputes a record."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import yieldledger
+from yieldledger.cli.lines import dispute_lines
 from yieldledger.cli.options import OFFICERS, DatasetName, Reason, Years, Yes, Zones
 from yieldledger.cli.output import Json, show
 from yieldledger.cli.preview import approval, preview_lines
 from yieldledger.cli.reading import reads_files
-from yieldledger.problems.wording import counted
+from yieldledger.problems import Problem, words
 from yieldledger.reading import ReadOptions
 
 if TYPE_CHECKING:
-    from yieldledger.datasets.certify import Certification
-    from yieldledger.datasets.submission import Receipt
+    from yieldledger import Certification, Disputed, Receipt
 
 app = typer.Typer(rich_help_panel=OFFICERS)
 
@@ -85,20 +85,71 @@ def reaffirm(
     show(receipt, as_json, _receipt_lines)
 
 
-def _dry_run_lines(certification: "Certification") -> Iterator[str]:
+@app.command()
+def set_aside(
+    dataset: DatasetName,
+    versions: Annotated[
+        list[int], typer.Option("--version", help="A damaged version. Repeat it for more.")
+    ],
+    reason: Reason,
+    as_json: Json = False,
+) -> None:
+    """Go on without a version whose stored values are lost or false.
+
+    Example: yieldledger set-aside --dataset millet --version 3 --reason "Lost with the disk"
+    """
+    show(yieldledger.set_aside(dataset, versions, reason), as_json, _set_aside_lines)
+
+
+@app.command()
+def dispute(
+    dataset: DatasetName,
+    zone: Annotated[str, typer.Option(help="The record's zone.")],
+    reason: Reason,
+    year: Annotated[
+        int | None, typer.Option(min=1, max=9999, help="Its year. Static data has none.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Dispute a record. Every run that reads it shows the dispute until it is settled.
+
+    Example: yieldledger dispute --dataset millet --zone Kolda --year 2008 --reason "Too low"
+    """
+    show(yieldledger.dispute(dataset, zone, year, reason), as_json, _dispute_lines)
+
+
+@app.command()
+def answer(
+    dispute: Annotated[str, typer.Argument(help="The dispute's id, as `history` shows it.")],
+    accept: Annotated[bool, typer.Option("--accept/--reject", help="Whether it is right.")],
+    reason: Reason,
+    as_json: Json = False,
+) -> None:
+    """Answer a dispute on your record. An accepted one stays open until you revise the record.
+
+    Example: yieldledger answer 3f9a1c0e77b2 --reject --reason "Locusts took the crop"
+    """
+    show(yieldledger.answer(dispute, reason, accept=accept), as_json, _dispute_lines)
+
+
+def _dry_run_lines(certification: "Certification") -> Iterator[str | Problem]:
     for preview in certification.datasets:
         yield from preview_lines(preview)
+        if preview.repaired:
+            yield words("would-repair", dataset=preview.dataset, versions=preview.repaired)
         if preview.needs_reason:
-            yield "These revisions need a --reason."
-    yield "This was a dry run: nothing was certified."
+            yield words("revisions-need-reason")
+    yield words("dry-run-done")
 
 
 def _done_lines(certification: "Certification") -> Iterator[str]:
     for preview in certification.datasets:
         if preview.receipt:
             yield _signed(preview.receipt)
+        elif preview.repaired:
+            yield words("repaired-line", dataset=preview.dataset, versions=preview.repaired)
         else:
-            yield f"Nothing is new for {preview.dataset}, so it stays as it is."
+            yield words("nothing-new", dataset=preview.dataset)
     yield f"Checkpoint: {certification.checkpoint}"
 
 
@@ -106,7 +157,23 @@ def _receipt_lines(receipt: "Receipt") -> list[str]:
     return [_signed(receipt), f"Checkpoint: {receipt.checkpoint}"]
 
 
+def _set_aside_lines(receipt: "Receipt") -> list[str]:
+    restated, withdrawn = (receipt.records.get(kind, 0) for kind in ("correct", "withdraw"))
+    return [
+        words("set-aside-done", restated=restated, withdrawn=withdrawn),
+        *_receipt_lines(receipt),
+    ]
+
+
 def _signed(receipt: "Receipt") -> str:
-    records = counted(sum(receipt.records.values()), "record")
-    what = f"the withdrawal of {records}" if "withdraw" in receipt.records else records
-    return f"Signed {what} as {receipt.dataset} version {receipt.version}, batch {receipt.batch}"
+    return words(
+        "signed-withdrawal" if receipt.records.keys() == {"withdraw"} else "signed-records",
+        records=sum(receipt.records.values()),
+        dataset=receipt.dataset,
+        version=receipt.version,
+        batch=receipt.batch,
+    )
+
+
+def _dispute_lines(disputed: "Disputed") -> list[str]:
+    return [*dispute_lines(disputed.dispute), f"Checkpoint: {disputed.checkpoint}"]

@@ -8,27 +8,25 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import yieldledger
+from yieldledger.cli.lines import batch_details, dispute_lines, failure_lines, record_counts
 from yieldledger.cli.options import OFFICERS, AsOf, DatasetName, Zones
-from yieldledger.cli.output import Json, columns, first, show
+from yieldledger.cli.output import Json, columns, conclude, first, show
 from yieldledger.cli.preview import finding_lines
 from yieldledger.cli.reading import reads_files
-from yieldledger.errors import VerificationError
-from yieldledger.problems.wording import counted, spans
+from yieldledger.problems import words
 from yieldledger.reading import ReadOptions
 
 if TYPE_CHECKING:
-    from yieldledger.datasets.history import DatasetHistory, Revision
-    from yieldledger.datasets.verify import DatasetVerification, OmittedRecord, Verification
+    from yieldledger import (
+        DatasetHistory,
+        DatasetVerification,
+        OmittedRecord,
+        Revision,
+        Verification,
+    )
 
 app = typer.Typer(rich_help_panel=OFFICERS)
 
-_PROBLEMS = {
-    "changed": "differs from what was certified",
-    "superseded": "is an old revision, corrected since",
-    "uncertified": "was never certified",
-    "withdrawn": "was withdrawn",
-    "stolen-key": "was signed with a key reported stolen",
-}
 _FAILURES_SHOWN = 200
 _CELLS_SHOWN = 5
 
@@ -48,8 +46,7 @@ def verify(
     """
     verification = yieldledger.verify(file, dataset, as_of=as_of, options=options)
     show(verification, as_json, _verification_lines)
-    if not verification:
-        raise typer.Exit(VerificationError.exit_code)
+    conclude(verification.ok)
 
 
 @app.command()
@@ -80,11 +77,14 @@ def fetch(
         "disputes": fetched.disputes,
         "checkpoint": fetched.checkpoint,
     }
-    records = counted(
-        fetched.records, "verified synthetic record" if synthetic else "verified record"
-    )
     lines = [
-        f"Wrote {records} of {cited.dataset} version {cited.version} to {out}",
+        words(
+            "fetched-synthetic" if synthetic else "fetched-records",
+            records=fetched.records,
+            dataset=cited.dataset,
+            version=cited.version,
+            file=out,
+        ),
         *finding_lines(fetched.findings),
         *map(str, fetched.disputes),
         f"Checkpoint: {fetched.checkpoint}",
@@ -117,57 +117,61 @@ def _verification_lines(verification: "Verification") -> Iterator[str]:
 def _outcome_lines(outcome: "DatasetVerification") -> Iterator[str]:
     from yieldledger.records.cells import label
 
-    version = f"version {outcome.version}" if outcome.version else "(not on the ledger)"
-    against = f"{outcome.dataset} {version}"
+    code = "dataset-version" if outcome.version else "dataset-unlogged"
+    against = words(code, dataset=outcome.dataset, version=outcome.version)
+    yield from failure_lines(outcome.problems)
     if outcome.failures:
-        failed = counted(len(outcome.failures), "record")
-        yield f"FAILED against {against}: {failed} wrong, {outcome.verified:,} verified."
-    else:
-        yield f"Verified {counted(outcome.verified, 'record')} against {against}."
+        wrong = len(outcome.failures)
+        yield words("verify-failed", against=against, wrong=wrong, verified=outcome.verified)
+    elif not outcome.problems:
+        yield words("verify-passed", against=against, verified=outcome.verified)
     failures = []
     for failure in outcome.failures:
-        failures.append(f"  {label(failure.zone, failure.year)} {_PROBLEMS[failure.problem]}")
+        record = label(failure.zone, failure.year)
+        failures.append(f"  {words(f'record-is-{failure.problem}', record=record)}")
         failures += first([f"    {cell}" for cell in failure.cells], _CELLS_SHOWN)
     yield from first(failures, _FAILURES_SHOWN)
-    yield from outcome.notes
+    yield from map(str, outcome.notes)
     if whole := [record for record in outcome.left_out if record.cells is None]:
-        yield f"The file leaves out {counted(len(whole), 'certified record')}:"
+        yield words("file-omits-records", records=len(whole))
         yield from _by_zone(whole)
     if parts := [record for record in outcome.left_out if record.cells]:
-        cells = counted(sum(record.cells or 0 for record in parts), "certified cell")
-        yield f"The file leaves out {cells} of {counted(len(parts), 'record')}:"
+        cells = sum(record.cells or 0 for record in parts)
+        yield words("file-omits-cells", cells=cells, records=len(parts))
         yield from _by_zone(parts)
 
 
 def _by_zone(records: list["OmittedRecord"]) -> list[str]:
     zones = groupby(records, lambda record: record.zone)
-    return first([f"  {zone}: {spans(r.year for r in found)}" for zone, found in zones])
+    lines = (words("zone-years", zone=z, years=[r.year for r in found]) for z, found in zones)
+    return first([f"  {line}" for line in lines])
 
 
 def _history_lines(history: "DatasetHistory") -> Iterator[str]:
-    for version in history.versions:
-        kinds = ", ".join(f"{count:,} {kind}" for kind, count in version.records.items())
-        named = f"Version {version.version} of {history.dataset}, batch {version.batch[:12]}"
-        yield f"{named}: {kinds or 'description only'}"
-        yield f"  Signed by {version.signature}"
-        if version.stolen_key:
-            yield "  That key was reported stolen."
-        if version.reason:
-            yield f"  Reason: {version.reason}"
-        if version.findings:
-            yield f"  Findings: {', '.join(f'{n} {code}' for code, n in version.findings.items())}"
+    from yieldledger.trust.entries import signature_words
+
+    yield from failure_lines(history.problems, "warning-line")
+    for each in history.versions:
+        counts, batch = record_counts(each.records), each.batch[:12]
+        yield words(
+            "version-line", version=each.version, dataset=history.dataset, id=batch, counts=counts
+        )
+        signer = signature_words(each.signature)
+        details = batch_details(signer, each.reason, each.findings, each.set_aside_by)
+        details += [words("key-was-stolen")] if each.stolen_key else []
+        yield from (f"  {line}" for line in details)
     if history.revisions:
         yield ""
-        header = ["zone", "year", "revision", "kind", "version", "seal", "changes"]
+        header = words("revisions-header").split(";")
         yield from columns(header, map(_revision_row, history.revisions))
     for dispute in history.disputes:
-        yield str(dispute)
-        yield from (f"  Answer ({answer.outcome}): {answer.text}" for answer in dispute.answers)
+        yield from dispute_lines(dispute)
     if history.seals_only:
-        yield "Without this dataset's key, reasons and values can't be shown."
+        yield words("history-seals-only")
     yield f"Checkpoint: {history.checkpoint}"
 
 
 def _revision_row(r: "Revision") -> list[object]:
     changes = "; ".join(first([str(change) for change in r.changes], _CELLS_SHOWN))
-    return [r.zone, r.year, r.revision, r.kind, r.version, r.seal and r.seal[:12], changes]
+    kind = words(f"kind-{r.kind}")
+    return [r.zone, r.year, r.revision, kind, r.version, r.seal and r.seal[:12], changes]

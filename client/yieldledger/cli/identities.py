@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import yieldledger
-from yieldledger.cli.audit_lines import entry_line, member_lines, section
+from yieldledger.cli.lines import entry_line, member_lines, section
 from yieldledger.cli.options import ADMINISTRATORS, Reason
 from yieldledger.cli.output import Json, show
 from yieldledger.problems.wording import counted

@@ -90,6 +90,7 @@ def _is_problem(value: Any) -> bool:
 
 def _revived(value: Any) -> Any:
     if _is_problem(value):
-        values = {name: _revived(item) for name, item in value["values"].items()}
-        return Problem(value["code"], value["place"], values)
+        return Problem(value["code"], _revived(value["place"]), _revived(value["values"]))
+    if isinstance(value, dict):
+        return {name: _revived(item) for name, item in value.items()}
     return [_revived(item) for item in value] if isinstance(value, list | tuple) else value

@@ -41,7 +41,7 @@ def preview_lines(preview: "Preview") -> Iterator[str]:
     yield f"{preview.dataset} ({', '.join(filter(None, traits))}): {zones}, {years}"
     named = (f"{name} ({a.unit})" if a.unit else name for name, a in described.attributes.items())
     yield f"Attributes: {', '.join(named)}"
-    yield from preview.notes
+    yield from map(str, preview.notes)
     yield (
         f"Records: {preview.new:,} new, {preview.extended:,} extended,"
         f" {preview.revised:,} revised, {preview.unchanged:,} unchanged"

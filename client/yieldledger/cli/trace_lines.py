@@ -1,140 +1,186 @@
 """A trace as text: the verdict first, then the chain from the top down."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
-from yieldledger.cli.audit_lines import forecast_line, one_line, qualified, section
+from msgspec import structs
+
+from yieldledger.cli.lines import (
+    batch_details,
+    cut_off,
+    dispute_lines,
+    entry_line,
+    failure_lines,
+    forecast_line,
+    qualified,
+    record_counts,
+    section,
+)
 from yieldledger.cli.output import first
-from yieldledger.problems.wording import counted, spans
+from yieldledger.problems import words
 
 if TYPE_CHECKING:
-    from yieldledger.audit.forecasts import ForecastTrace
-    from yieldledger.audit.inputs import BatchTrace, DatasetRead, DatasetTrace, RevisedRecord
-    from yieldledger.audit.trace import ModelTrace, Trace
+    from yieldledger import (
+        BatchTrace,
+        DatasetRead,
+        DatasetTrace,
+        ForecastTrace,
+        ModelTrace,
+        RevisedRecord,
+        Trace,
+    )
 
-_CELLS_SHOWN = 3
-_HARVEST = {
-    "before": "Logged before any harvest figure for {year} (height {height} at the earliest)",
-    "after": "Logged AFTER the first harvest figure for {year} (height {height})",
-    "pending": "Logged before the harvest: no figure for {year} is on the ledger yet",
-    "unknown": "Logged AFTER records of {year} that may hold its harvest figure (height {height})",
-}
-_LEFT_OUT = {
-    "scope": "outside its scope",
-    "old-version": "certified after the version that it read",
-    "withdrawn": "withdrawn by their owner",
-}
+_ITEMS_SHOWN = 3
+_BATCH_LINES_SHOWN = 60
 
 
 def trace_lines(trace: "Trace") -> Iterator[str]:
-    yield from _verdict(trace)
-    yield from section("Ask about:", trace.cautions)
-    if trace.entry.kind not in ("forecast", "model"):
-        yield from ["", f"{trace.entry.kind.capitalize()} {trace.entry.id}"]
-        yield f"  Signed by {trace.entry}"
-    if trace.forecast:
-        yield from _forecast(trace.forecast)
-    if trace.model:
-        yield from _model(trace.model)
-    for dataset in trace.datasets:
-        yield from _dataset(dataset)
-    again = [f"{entry.kind} {entry.id[:12]}, by {entry}" for entry in trace.same_hash]
-    yield from section("The same file was logged again as:", again)
-    yield from section("Not established:", trace.not_established)
+    traces = [trace, *trace.also]
+    yield from _verdict(trace, [dataset for each in traces for dataset in each.datasets])
+    cautions = (str(caution) for each in traces for caution in each.cautions)
+    yield from section(words("cautions-title"), dict.fromkeys(cautions))
+    for each in traces:
+        yield from _chain(each)
+    yield from section(words("logged-again-title"), map(entry_line, trace.same_hash))
+    gaps = (str(gap) for each in traces for gap in each.not_established)
+    yield from section(words("not-established-title"), dict.fromkeys(gaps))
     yield f"Checkpoint: {trace.checkpoint}"
 
 
-def _verdict(trace: "Trace") -> Iterator[str]:
-    yield from (f"FAILED: {one_line(problem)}" for problem in trace.problems)
+def _verdict(trace: "Trace", datasets: list["DatasetTrace"]) -> Iterator[str]:
+    yield from failure_lines(trace.problems)
     if trace.ok:
-        yield f"This {trace.entry.kind} is on the ledger as signed{qualified(trace.pinning)}"
-    used = [r for d in trace.datasets for read in d.reads for r in read.revised if r.used]
-    records = counted(len({(record.zone, record.year) for record in used}), "record")
+        claim = words("trace-passed", kind=words(f"the-{trace.entry.kind}"))
+        yield _capitalised(qualified(claim, trace.pinning))
+    used = [r for d in datasets for read in d.reads for r in read.revised if r.used]
+    records = len({(record.zone, record.year) for record in used})
     if any(record.changes for record in used):
-        yield f"OUT OF DATE: cells that it used have changed since, in {records}."
+        yield words("trace-out-of-date", records=records)
     elif used:
-        yield f"OUT OF DATE, as far as seals show: it read {records} revised since."
+        yield words("trace-out-of-date-by-seals", records=records)
+    elif trace.outside:
+        yield words("trace-outside")
     elif trace.ok and trace.model:
-        yield "No cell that it used has been corrected or withdrawn since."
+        yield words("trace-up-to-date")
+    unchecked = dict.fromkeys(each.dataset for each in datasets if not each.values_checked)
+    if trace.ok and unchecked:
+        yield words("trace-seals-only", datasets=list(unchecked))
+
+
+def _chain(trace: "Trace") -> Iterator[str]:
+    if (entry := trace.entry).kind not in ("forecast", "model"):
+        yield from ["", _capitalised(f"{words(f'the-{entry.kind}')} {entry.id}")]
+        yield f"  {words('signed-by', by=str(entry))}"
+    if trace.forecast:
+        yield from _block(*_forecast(trace.forecast))
+    if trace.model:
+        yield from _block(*_model(trace.model, trace.outside))
+    for dataset in trace.datasets:
+        yield from _block(*_dataset(dataset))
 
 
 def _forecast(forecast: "ForecastTrace") -> Iterator[str]:
-    yield from ["", f"Forecast {forecast.signed.id}, for {forecast.year} ({forecast.standing})"]
-    yield f"  File hash {forecast.hash}"
-    yield f"  Signed by {forecast.signed}"
-    yield from (f"  Published by {publication}" for publication in forecast.publications)
-    batch = forecast.harvest.batch
+    year, signed, batch = forecast.year, forecast.signed, forecast.harvest.batch
+    standing = words(f"standing-{forecast.standing}")
+    yield words("trace-forecast", id=signed.id, year=year, standing=standing)
+    yield words("trace-hash", hash=forecast.hash)
+    yield words("signed-by", by=str(signed))
+    yield from (words("published-by", by=str(each)) for each in forecast.publications)
     height = batch and batch.signature.height
-    yield "  " + _HARVEST[forecast.harvest.order].format(year=forecast.year, height=height)
-    yield from first([f"  Report {report.id[:12]}, by {report}" for report in forecast.reports])
-    others = counted(len(forecast.others), "other forecast")
-    yield f"  {forecast.signed.signature.org} has logged {others} for {forecast.year}"
-    yield from first([f"    {forecast_line(other)}" for other in forecast.others])
+    yield words(f"harvest-{forecast.harvest.order}", year=year, height=height)
+    yield from first([words("trace-report", id=r.id[:12], by=str(r)) for r in forecast.reports])
+    yield words("trace-rivals", org=signed.signature.org, others=len(forecast.others), year=year)
+    yield from first(_indented(map(forecast_line, forecast.others)))
 
 
-def _model(model: "ModelTrace") -> Iterator[str]:
+def _model(model: "ModelTrace", outside: bool) -> Iterator[str]:
     says, target = model.says, model.says.target
-    yield from ["", f"Model {model.signed.subject}, entry {model.signed.id}"]
-    yield f"  Hash {says.hash}"
-    yield f"  Signed by {model.signed}"
-    cut_off = f", cut off at {says.until}" if says.until else ""
-    yield f"  Learns {target.attribute} of {target.dataset} through {says.through}{cut_off}"
+    yield words("trace-model", model=model.signed.subject, id=model.signed.id)
+    yield words("trace-hash", hash=says.hash)
+    yield words("signed-by", by=str(model.signed))
+    yield words(
+        "trace-scored-against" if outside else "trace-learns",
+        attribute=target.attribute,
+        dataset=target.dataset,
+        through=says.through,
+        cut_off=cut_off(says.until),
+    )
     if says.scores:
-        yield f"  Claims {', '.join(f'{name} {score}' for name, score in says.scores.items())}"
-    yield from first([f"  Excludes {record.zone} {record.year}" for record in says.exclusions])
+        scores = ", ".join(f"{name} {score}" for name, score in says.scores.items())
+        yield words("trace-claims", scores=scores)
+    yield from first([words("trace-excludes", zone=r.zone, year=r.year) for r in says.exclusions])
     if model.replaced_by:
-        yield f"  Its name has since gone to entry {model.replaced_by[:12]}"
+        yield words("trace-renamed", id=model.replaced_by[:12])
 
 
 def _dataset(dataset: "DatasetTrace") -> Iterator[str]:
-    checked = " (stored values match their seals)" if dataset.values_checked else ""
-    yield from ["", f"Dataset {dataset.dataset}{checked}"]
+    code = "trace-dataset-checked" if dataset.values_checked else "trace-dataset"
+    yield words(code, dataset=dataset.dataset)
+    for origin in {origin.producer: origin for origin in dataset.origins}.values():
+        yield words("trace-origin", **structs.asdict(origin))
     for read in dataset.reads:
-        yield from _read(read)
+        heading, *details = _read(read)
+        yield from [heading, *_indented(details)]
     newest = max(read.version for read in dataset.reads)
-    yield from first(
-        [x for b in reversed(dataset.batches[:newest]) for x in _batch(b, "Version")], 60
-    )
-    yield from first([x for b in dataset.batches[newest:] for x in _batch(b, "Later: version")], 60)
-    yield from first([f"  {one_line(dispute)}" for dispute in dataset.disputes])
+    for code, batches in [
+        ("trace-version", dataset.batches[:newest][::-1]),
+        ("trace-later-version", dataset.batches[newest:]),
+    ]:
+        yield from first([line for b in batches for line in _batch(b, code)], _BATCH_LINES_SHOWN)
+    yield from first([line for dispute in dataset.disputes for line in dispute_lines(dispute)])
 
 
 def _read(read: "DatasetRead") -> Iterator[str]:
     scope = read.scope
     bounds = [
-        scope.first_year and f"from {scope.first_year}",
-        scope.last_year and f"to {scope.last_year}",
-        scope.zones is not None and f"in {counted(len(scope.zones), 'zone')}",
+        words("scope-from", year=scope.first_year) if scope.first_year else "",
+        words("scope-to", year=scope.last_year) if scope.last_year else "",
+        "" if scope.zones is None else words("scope-zones", zones=len(scope.zones)),
     ]
-    within = " ".join(str(bound) for bound in bounds if bound) or "all of it"
-    records = counted(read.records, "record")
-    yield f"  The {read.by} cites version {read.version}, {within}: {records}"
-    for cause, words in _LEFT_OUT.items():
+    within, run = " ".join(filter(None, bounds)) or words("scope-all"), words(f"the-{read.by}")
+    yield _capitalised(
+        words("trace-cites", run=run, version=read.version, scope=within, records=read.records)
+    )
+    for cause in ("scope", "old-version", "withdrawn"):
         if found := [record for record in read.left_out if record.cause == cause]:
             zones = sorted({record.zone for record in found})
-            where = ", ".join(zones) if len(zones) <= _CELLS_SHOWN else counted(len(zones), "zone")
-            years = spans(record.year for record in found)
-            yield f"    Left out, {words}: {counted(len(found), 'record')} ({years}; {where})"
+            many = len(zones) > _ITEMS_SHOWN
+            yield words(
+                "trace-left-out",
+                cause=words(f"left-out-{cause}"),
+                records=len(found),
+                years=[record.year for record in found],
+                zones=words("scope-zones", zones=len(zones)) if many else ", ".join(zones),
+            )
     yield from first([_revised(r) for r in sorted(read.revised, key=lambda r: not r.used)])
     if read.extended:
-        yield f"    Extended since with new cells: {counted(read.extended, 'record')}"
+        yield words("trace-extended", records=read.extended)
 
 
 def _revised(record: "RevisedRecord") -> str:
-    verb = "withdrawn" if record.kind == "withdraw" else "corrected"
-    line = f"    {record.zone} {record.year or '(static)'} was {verb} in version {record.version}"
+    from yieldledger.records.cells import label
+
+    name = label(record.zone, record.year)
+    line = words(f"trace-{record.kind}", record=name, version=record.version)
     if record.changes and record.kind == "correct":
-        line += ": " + "; ".join(first([str(cell) for cell in record.changes], _CELLS_SHOWN))
-    return line if record.used else f"{line} (no cell that it used differs)"
+        line += ": " + "; ".join(first([str(cell) for cell in record.changes], _ITEMS_SHOWN))
+    return line if record.used else words("trace-unused", change=line)
 
 
-def _batch(batch: "BatchTrace", label: str) -> list[str]:
-    kinds = ", ".join(f"{count:,} {kind}" for kind, count in batch.records.items())
-    findings = ", ".join(f"{count} {code}" for code, count in batch.findings.items())
-    lines = [
-        f"  {label} {batch.version}, batch {batch.signed.id[:12]}: {kinds or 'description only'}",
-        f"Signed by {batch.signed}",
-        batch.reason and f"Reason: {one_line(batch.reason)}",
-        findings and f"Findings: {findings}",
-    ]
-    return [lines[0], *(f"    {line}" for line in lines[1:] if line)]
+def _batch(batch: "BatchTrace", code: str) -> list[str]:
+    counts = record_counts(batch.records)
+    details = batch_details(str(batch.signed), batch.reason, batch.findings, batch.set_aside_by)
+    heading = words(code, version=batch.version, id=batch.signed.id[:12], counts=counts)
+    return [heading, *_indented(details)]
+
+
+def _block(title: str, *lines: str) -> list[str]:
+    return ["", title, *_indented(lines)]
+
+
+def _indented(lines: Iterable[str]) -> list[str]:
+    return [f"  {line}" for line in lines]
+
+
+def _capitalised(line: str) -> str:
+    return line[:1].upper() + line[1:]

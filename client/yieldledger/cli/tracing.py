@@ -6,17 +6,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import yieldledger
-from yieldledger.cli.audit_lines import entry_line, forecast_line, qualified, section
 from yieldledger.cli.auditing import AuditFile, Pin
+from yieldledger.cli.lines import cut_off, entry_line, forecast_line, qualified, section
 from yieldledger.cli.options import ANALYSTS, AUDITORS
-from yieldledger.cli.output import Json, show
+from yieldledger.cli.output import Json, conclude, show
 from yieldledger.cli.trace_lines import trace_lines
-from yieldledger.errors import VerificationError
-from yieldledger.problems.wording import counted
+from yieldledger.problems import words
 
 if TYPE_CHECKING:
-    from yieldledger.audit.impact import Impact
-    from yieldledger.runs.publishing import Published
+    from yieldledger import Impact, Published
 
 app = typer.Typer(rich_help_panel=AUDITORS)
 
@@ -34,14 +32,15 @@ def trace(
     checkpoint: Pin = None,
     as_json: Json = False,
 ) -> None:
-    """Show who signed what a forecast rests on, and what has changed. Exits 1 if a check fails.
+    """Show who signed what a forecast rests on, and what has changed.
+
+    Exits 1 if a check fails, and 4 if it is out of date or an audit file has no checkpoint.
 
     Example: yieldledger trace report.html
     """
     traced = yieldledger.trace(what, audit=audit, checkpoint=checkpoint)
     show(traced, as_json, trace_lines)
-    if not traced:
-        raise typer.Exit(VerificationError.exit_code)
+    conclude(traced.ok, traced.established)
 
 
 @app.command()
@@ -64,6 +63,7 @@ def impact(
         batch_or_key, dataset=dataset, zone=zone, year=year, audit=audit, checkpoint=checkpoint
     )
     show(found, as_json, _impact_lines)
+    conclude(True, established=found.pinning != "unpinned")
 
 
 @app.command(rich_help_panel=ANALYSTS)
@@ -81,19 +81,21 @@ def publish(
 
 
 def _impact_lines(found: "Impact") -> Iterator[str]:
-    runs = f"{counted(len(found.models), 'model')} and {counted(len(found.forecasts), 'forecast')}"
-    yield f"{runs} rest on {found.of}{qualified(found.pinning)}"
-    yield from section("Signed as:", list(map(entry_line, found.signed)))
-    yield from section("Models:", list(map(entry_line, found.models)))
-    yield from section("Forecasts:", list(map(forecast_line, found.forecasts)))
-    yield from section("Reports:", list(map(entry_line, found.reports)))
-    yield from section("Not established:", found.not_established)
+    counts = {"models": len(found.models), "forecasts": len(found.forecasts)}
+    yield qualified(words("impact-line", of=found.of, **counts), found.pinning)
+    yield from section(words("unreliable-title"), found.problems)
+    yield from section(words("signed-as-title"), map(entry_line, found.signed))
+    yield from section(words("models-title"), map(entry_line, found.models))
+    yield from section(words("forecasts-title"), map(forecast_line, found.forecasts))
+    yield from section(words("reports-title"), map(entry_line, found.reports))
+    yield from section(words("not-established-title"), found.not_established)
     yield f"Checkpoint: {found.checkpoint}"
 
 
 def _published_lines(done: "Published") -> Iterator[str]:
-    cut_off = f", as of {done.until}" if done.until else ""
-    yield f"Forecast {done.forecast[:12]} of {done.model} is official for {done.year}{cut_off}."
-    if done.supersedes:
-        yield f"It supersedes forecast {done.supersedes[:12]}."
+    for each in (done, *done.also):
+        id, until = each.forecast[:12], cut_off(each.until)
+        yield words("published-line", id=id, model=each.model, year=each.year, cut_off=until)
+        if each.supersedes:
+            yield words("supersedes-line", id=each.supersedes[:12])
     yield f"Checkpoint: {done.checkpoint}"

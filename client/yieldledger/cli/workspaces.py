@@ -9,6 +9,7 @@ import typer
 import yieldledger
 from yieldledger.cli.options import OFFICERS
 from yieldledger.cli.output import Json, columns, show
+from yieldledger.problems import words
 
 if TYPE_CHECKING:
     from yieldledger.workspace.overview import Status
@@ -82,14 +83,14 @@ def status(as_json: Json = False) -> None:
 def _status_lines(status: "Status") -> Iterator[str]:
     from yieldledger.workspace import AUTHORITY_CERTIFICATE
 
-    members = [m.org if m.writer else f"{m.org} (read-only)" for m in status.members]
-    yield f"Workspace of {status.org} in {status.home}, signing key {status.signing_key}"
-    yield f"Ledger: {status.ledger}. Members: {', '.join(members)}."
+    members = [m.org if m.writer else words("status-reader", org=m.org) for m in status.members]
+    ledger = words("ledger-embedded") if status.ledger == "embedded" else status.ledger
+    yield words("status-workspace", org=status.org, home=status.home, key=status.signing_key)
+    yield words("status-ledger", ledger=ledger, members=members)
     if status.org not in {member.org for member in status.members}:
-        certificate = status.home / AUTHORITY_CERTIFICATE
-        yield f"To let {status.org} write, the founder runs: yieldledger member add {certificate}"
+        yield words("status-not-admitted", org=status.org, file=status.home / AUTHORITY_CERTIFICATE)
     if status.datasets:
-        yield from ["", *columns(["dataset", "version"], status.datasets.items()), ""]
+        yield from ["", *columns(words("status-datasets").split(";"), status.datasets.items()), ""]
     if status.models:
-        yield from [*columns(["model", "hash"], status.models.items()), ""]
+        yield from [*columns(words("status-models").split(";"), status.models.items()), ""]
     yield f"Checkpoint: {status.checkpoint}"

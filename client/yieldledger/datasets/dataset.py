@@ -8,8 +8,10 @@ from yieldledger.datasets.manifest import Manifest, Text, unpack
 from yieldledger.errors import DatasetKeyError, VerificationError
 from yieldledger.ledger.lookup import find_dataset
 from yieldledger.ledger.view import View
+from yieldledger.problems import Problem
 from yieldledger.records.zones import zone_key
 from yieldledger.storage.sealed import ObjectError, SealedStore
+from yieldledger.trust.policy import quarantine_problems, require
 from yieldledger.trust.revisions import EVERYTHING, last_year, revisions
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.messages import Entry, Input, Scope, Version
@@ -19,17 +21,24 @@ class Dataset:
     """A dataset at the height of a view, and the way to its objects in the store."""
 
     def __init__(self, workspace: Workspace, view: View, name: str) -> None:
-        self.view, self.name = view, name
+        self.workspace, self.view, self.name = workspace, view, name
         self.store = workspace.store(name.partition("/")[0])
         self.prefix = name.replace("/", "/datasets/")
         self.head = view.latest(Version, name)
         self._manifests: dict[int, Manifest] = {}
-        if self.head and self.head.body.heading.ledger != view.checkpoint.ledger:
-            raise VerificationError(f"The batches of {name} were signed for another ledger.")
 
     @classmethod
     def existing(cls, workspace: Workspace, view: View, name: str) -> "Dataset":
-        return cls(workspace, view, find_dataset(view, workspace.qualify(name)).subject)
+        found = cls(workspace, view, workspace.qualify(name))
+        if found.head is None:
+            require(quarantine_problems(view, "dataset", found.name))
+            find_dataset(view, found.name)
+        return found
+
+    def at(self, number: int) -> "Dataset":
+        """Return the dataset as it stood when a version had just been added."""
+        height = self.view.height_of(self.view.version(self.name, number))
+        return Dataset(self.workspace, self.view.at(height), self.name)
 
     @property
     def version(self) -> Entry[Version]:
@@ -50,10 +59,10 @@ class Dataset:
         number = number or self.version.body.number
         if number not in self._manifests:
             version = self.view.version(self.name, number).body
-            what = f"the manifest of {self.name} version {number}"
+            what = self._what("manifest", number)
             manifest = self.objects.load(version.heading.manifest, what, Manifest)
             if len(manifest.cells) != len(version.pages):
-                raise VerificationError(f"The pages in {what} differ from those on the ledger.")
+                raise VerificationError("pages-differ", what=what)
             if number == self.version.body.number:
                 _require_true_names(manifest, what)
             self._manifests[number] = manifest
@@ -66,23 +75,49 @@ class Dataset:
         except (DatasetKeyError, ObjectError):
             return {}
 
+    @property
+    def set_aside(self) -> dict[int, int]:
+        """Each version that its owner has set aside, and the later one that did it."""
+        return dict(self.manifest().set_aside or ())
+
     def page_cells(self, number: int, page: int) -> pl.DataFrame:
-        what = f"cells of {self.name} version {number}"
+        what = self._what("cells", number)
         content = self.objects.get(self.manifest(number).cells[page], what)
         frame = unpack(content, self.manifest().description, what)
         version = self.view.version(self.name, number).body
         for name in version.heading.awaited or ():
             if name in frame.columns and frame.filter(year=last_year(version))[name].count():
-                raise VerificationError(f"The {what} hold {name}, which its owner called awaited.")
+                raise VerificationError("awaited-is-there", what=what, attribute=name)
         return frame
 
     def reason(self, version: Version) -> str | None:
-        seal, what = version.heading.reason, f"the reason for {self.name} version {version.number}"
+        seal, what = version.heading.reason, self._what("reason", version.number)
         return self.objects.load(seal, what, Text).text if seal else None
 
+    def damage(self) -> dict[int, Problem]:
+        """Read every object, and return the first that is missing or altered in each version."""
+        try:
+            set_aside = self.set_aside
+        except VerificationError:
+            set_aside = {}
+        found = {}
+        for entry in self.view.all(Version, self.name):
+            number = entry.body.number
+            try:
+                if number not in set_aside:
+                    for seal in self.manifest(number).cells:
+                        self.objects.get(seal, self._what("cells", number))
+                    self.reason(entry.body)
+            except VerificationError as error:
+                found[number] = error.problem
+        return found
 
-def _require_true_names(manifest: Manifest, what: str) -> None:
+    def _what(self, kind: str, number: int) -> Problem:
+        return Problem.of(f"{kind}-of-version", dataset=self.name, version=number)
+
+
+def _require_true_names(manifest: Manifest, what: Problem) -> None:
     """Seals cover keys, and people read names: a false name would move records to another zone."""
     for key, name in manifest.names.items():
         if zone_key(name) != key:
-            raise VerificationError(f"The records of {key} are moved to {name} by {what}.")
+            raise VerificationError("zone-misnamed", key=key, name=name, what=what)

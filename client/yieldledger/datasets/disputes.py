@@ -9,9 +9,10 @@ from yieldledger.datasets.dataset import Dataset
 from yieldledger.datasets.notes import read_note, write_note
 from yieldledger.errors import InputError
 from yieldledger.ledger.signatures import Signature
-from yieldledger.ledger.thefts import is_stolen
 from yieldledger.ledger.view import View
-from yieldledger.records.cells import label
+from yieldledger.problems import words
+from yieldledger.problems.wording import quoted
+from yieldledger.records.cells import label, record_name
 from yieldledger.records.zones import zone_key
 from yieldledger.trust.revisions import REPLACING, revisions_of
 from yieldledger.workspace import Workspace
@@ -23,6 +24,10 @@ class AnswerRecord:
     outcome: Literal["accepted", "rejected"]
     text: str | None
     signature: Signature
+
+    def __str__(self) -> str:
+        outcome = words(f"dispute-{self.outcome}")
+        return words("answer-line", outcome=outcome, text=_shown(self.text))
 
 
 @dataclass(frozen=True)
@@ -42,9 +47,14 @@ class DisputeRecord:
 
     def __str__(self) -> str:
         state = self.answers[-1].outcome if self.answers else "open"
-        return (
-            f"Dispute {self.id[:12]} ({state}) by {self.signature.org} on {self.dataset},"
-            f" {label(self.name, self.year)}: {self.text or 'its text is out of reach'}"
+        return words(
+            "dispute-line",
+            id=self.id[:12],
+            state=words(f"dispute-{state}"),
+            org=self.signature.org,
+            dataset=self.dataset,
+            record=label(self.name, self.year),
+            text=_shown(self.text),
         )
 
 
@@ -62,7 +72,7 @@ def dispute(
     found, key = Dataset.existing(workspace, workspace.ledger.view(), dataset), zone_key(zone)
     versions = revisions_of(found.view, found.name, key, year)["version"]
     if versions.is_empty():
-        raise InputError(f"{found.name} has no record {label(zone, year)}.")
+        raise InputError("no-such-record", dataset=found.name, record=record_name(zone, year))
     note = write_note(workspace, found.name, reason)
     body = Dispute(RecordName(found.name, key, year), versions[-1], note)
     entry, view = workspace.ledger.add(body, found.view)
@@ -77,7 +87,7 @@ def answer(
     view = workspace.ledger.view()
     entry = view.resolve(dispute)
     if entry is None or not isinstance(entry.body, Dispute):
-        raise InputError(f"No dispute {dispute} is on the ledger.", "`history` lists them.")
+        raise InputError("no-such-dispute", id=dispute)
     note = write_note(workspace, workspace.own(entry.subject), reason)
     body = Answer(entry.id, "accepted" if accept else "rejected", note)
     _, view = workspace.ledger.add(body, view)
@@ -90,7 +100,7 @@ def disputes_of(workspace: Workspace | None, view: View, dataset: str) -> list[D
     names = Dataset(workspace, view, dataset).names() if workspace and disputes else {}
     answers: dict[str, list[AnswerRecord]] = {}
     for given in view.in_order(Answer, dataset):
-        if is_stolen(view, given):  # A thief's answer must not close a dispute.
+        if view.is_stolen(given):  # A thief's answer must not close a dispute.
             continue
         text, signature = read_note(workspace, given), Signature.of(view, given)
         record = AnswerRecord(given.body.outcome, text, signature)
@@ -122,3 +132,7 @@ def open_disputes(workspace: Workspace, view: View, dataset: str) -> list[Disput
 def _disputed(workspace: Workspace, view: View, id: str) -> Disputed:
     found = disputes_of(workspace, view, view.get(Dispute, id).subject)
     return Disputed(next(dispute for dispute in found if dispute.id == id), str(view.checkpoint))
+
+
+def _shown(text: str | None) -> str:
+    return words("text-out-of-reach") if text is None else quoted(text)

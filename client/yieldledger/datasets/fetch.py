@@ -17,9 +17,10 @@ from yieldledger.records.csv import table_csv, table_frame
 from yieldledger.records.table import RECORD, Table
 from yieldledger.records.zones import zone_key
 from yieldledger.storage.files import write_file
-from yieldledger.trust.policy import require_trusted
+from yieldledger.trust.policy import data_problems, require
 from yieldledger.trust.revisions import EVERYTHING, REPLACING, current
 from yieldledger.workspace import Workspace
+from yieldledger.workspace.grants import may_publish
 from yieldledger_chaincode.messages import Input, Scope
 
 
@@ -35,6 +36,8 @@ class VerifiedTable:
     """What certifying found odd in these records, unless they were corrected since."""
     disputes: list[DisputeRecord]
     """Disputes on these records that are unanswered, or accepted and not yet acted on."""
+    publishable: bool
+    """Whether its raw values may be shown: it is public, ours, or shared as publishable."""
     checkpoint: str
 
     @property
@@ -68,12 +71,13 @@ def fetch(
 def _write(fetched: VerifiedTable, out: Path) -> None:
     """Write no file that would mislead: by its name, or by lacking what was asked for."""
     if out.suffix.lower() in (".xlsx", ".xls", ".parquet", ".tsv", ".json"):
-        raise InputError(f"Can't write {out}: fetch writes a CSV file.", "Name it NAME.csv.")
+        raise InputError("fetch-writes-csv", file=out)
     cited = fetched.input
     lacking = sorted(set(cited.scope.zones or ()) - fetched.table.names.keys())
-    if lacking or not fetched.records:
-        zones = f" for {', '.join(lacking)}" if lacking else ""
-        raise InputError(f"{cited.dataset} has no current record{zones} among those asked for.")
+    if lacking:
+        raise InputError("no-record-of-zones", dataset=cited.dataset, zones=lacking)
+    if not fetched.records:
+        raise InputError("no-record-in-scope", dataset=cited.dataset)
     write_file(out, table_csv(fetched.table))
 
 
@@ -106,15 +110,15 @@ def _verified(
     """The checks before any use of data:
 
     1. The ledger's blocks are signed, and extend this workspace's checkpoint (`Ledger.view`).
-    2. The dataset's key is the one that the ledger names, and its manifest is the sealed one.
-    3. No record rests on a key that was reported stolen.
+    2. The trust policy finds nothing against these records, such as a stolen key.
+    3. The dataset's key is the one that the ledger names, and its manifest is the sealed one.
     4. The ledger, not the store, says which records there are, so none can be left out.
     5. Each revision of each record matches its seal, and did only what its kind allows.
     """
     dataset = Dataset.existing(workspace, view, name)
     cited = dataset.cited(scope)
-    manifest = dataset.manifest()  # 2
-    require_trusted(now, cited, manifest.names)  # 3
+    require(data_problems(now, cited, dataset.names))  # 2
+    manifest = dataset.manifest()  # 3
     revisions = dataset.revisions(scope)  # 4
     frame = rebuild(dataset, revisions)  # 5
 
@@ -128,6 +132,7 @@ def _verified(
         len(live),
         _standing_findings(dataset, revisions),
         [d for d in open_disputes(workspace, now, name) if (d.zone, d.year) in live],
+        may_publish(now, workspace.org, name),
         str(view.checkpoint),
     )
 

@@ -12,10 +12,12 @@ from yieldledger.datasets.rebuild import replay
 from yieldledger.errors import DatasetKeyError, InputError
 from yieldledger.ledger.signatures import Signature
 from yieldledger.ledger.view import View
+from yieldledger.problems import Problem
 from yieldledger.records import cells
 from yieldledger.records.cells import Change
 from yieldledger.records.table import RECORD
 from yieldledger.trust.entries import suspect_versions
+from yieldledger.trust.policy import data_problems, is_withheld
 from yieldledger.trust.revisions import revisions as revisions_in
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.messages import Version
@@ -30,6 +32,8 @@ class VersionRecord:
     findings: dict[str, int]
     signature: Signature
     stolen_key: bool
+    set_aside_by: int | None
+    """The later version that does without this one's cells."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,8 @@ class DatasetHistory:
     disputes: list[DisputeRecord]
     seals_only: bool
     """True for a member without the dataset's key, who sees no reason and no value."""
+    problems: list[Problem]
+    """Why the dataset can't be relied on as it stands."""
     checkpoint: str
 
 
@@ -82,25 +88,31 @@ def history(
         versions = [entry for entry in versions if entry.body.number in numbers]
         disputes = [dispute for dispute in disputes if (dispute.zone, dispute.year) in chosen]
 
+    problems = data_problems(view, found.cited(), found.names)
     try:
-        names, seals_only = found.manifest().names, False
-    except DatasetKeyError:
-        names, seals_only = {}, True
+        names, set_aside, seals_only = found.manifest().names, found.set_aside, False
+    except DatasetKeyError as error:
+        names, set_aside, seals_only = {}, {}, True
+        if not is_withheld(error, found.version.org, workspace):
+            problems.append(error.problem)
     stolen = suspect_versions(view, found.name)
     described = [
         VersionRecord(
             entry.body.number,
             entry.id,
             entry.body.kinds,
-            None if seals_only else found.reason(entry.body),
+            None if seals_only or entry.body.number in set_aside else found.reason(entry.body),
             entry.body.heading.findings,
             Signature.of(view, entry),
             entry.body.number in stolen,
+            set_aside.get(entry.body.number),
         )
         for entry in versions
     ]
     listed = _listed(revisions, names, {} if seals_only else _corrections(found, revisions))
-    return DatasetHistory(found.name, described, listed, disputes, seals_only, str(view.checkpoint))
+    return DatasetHistory(
+        found.name, described, listed, disputes, seals_only, problems, str(view.checkpoint)
+    )
 
 
 def named_revisions(view: View, dataset: str, zone: str | None, year: int | None) -> pl.DataFrame:
@@ -108,10 +120,15 @@ def named_revisions(view: View, dataset: str, zone: str | None, year: int | None
     found = revisions_in(view, dataset, scope_of(year, year, None if zone is None else [zone]))
     found = found if year is None else found.filter(year=year)
     if found.is_empty():
-        raise InputError(
-            f"{dataset} has no record for {zone or 'any zone'} in {year or 'any year'}."
-        )
+        raise InputError("no-record-for", dataset=dataset, records=chosen_records(zone, year))
     return found
+
+
+def chosen_records(zone: str | None, year: int | None) -> Problem:
+    """Name a zone, a year or both."""
+    return Problem.of(
+        "zone-in-year", zone=zone or Problem.of("every-zone"), year=year or Problem.of("every-year")
+    )
 
 
 _Corrections = dict[tuple[str, int | None, int], list[Change]]

@@ -4,9 +4,10 @@ import io
 from typing import Literal
 
 import polars as pl
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from yieldledger.errors import VerificationError
+from yieldledger.problems import Problem
 from yieldledger.quality import Finding
 from yieldledger.records import cells
 from yieldledger.records.description import Description
@@ -20,6 +21,8 @@ class Manifest(Struct, frozen=True):
     findings: list[Finding]
     cells: list[str]
     """For each page, the seal of the cells that the batch adds or changes in its records."""
+    set_aside: list[tuple[int, int]] | UnsetType = UNSET
+    """Each version that was set aside so far, with the later one that did it."""
     format: Literal[1] = 1
 
 
@@ -46,13 +49,13 @@ def pack(frame: pl.DataFrame) -> bytes:
     return content.getvalue()
 
 
-def unpack(content: bytes, description: Description, what: str) -> pl.DataFrame:
+def unpack(content: bytes, description: Description, what: Problem) -> pl.DataFrame:
     try:
         frame = pl.read_parquet(content)
     except pl.exceptions.PolarsError as error:
-        raise VerificationError(f"The owner sealed {what} in a form that can't be read.") from error
+        raise VerificationError("sealed-unreadable", what=what) from error
     if not ROW_SCHEMA.items() <= frame.schema.items() <= schema(description).items():
-        raise VerificationError(f"The columns of {what} differ from the dataset's description.")
+        raise VerificationError("columns-undescribed", what=what)
     return frame
 
 

@@ -3,6 +3,7 @@
 from yieldledger.datasets.manifest import Text
 from yieldledger.datasets.submission import require_reason
 from yieldledger.errors import YieldLedgerError
+from yieldledger.problems import Problem
 from yieldledger.storage.sealed import SealedStore
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.messages import Answer, Dispute, Entry, Note, Theft, encode
@@ -22,6 +23,6 @@ def read_note(workspace: Workspace | None, entry: Entry[Dispute | Answer | Theft
     note, prefix = entry.body.note, f"{entry.org}/notes/{entry.subject}"
     try:
         objects = SealedStore.open(workspace.store(entry.org), prefix, note.key)
-        return objects.load(note.seal, "a note", Text).text
+        return objects.load(note.seal, Problem.of("a-note"), Text).text
     except YieldLedgerError:
         return None

@@ -1,20 +1,26 @@
 """Setting a file against what is certified, to see what certifying it would change."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import polars as pl
 
 from yieldledger.datasets.dataset import Dataset
 from yieldledger.datasets.intake import with_mentioned_crop
+from yieldledger.datasets.manifest import concerning
 from yieldledger.datasets.rebuild import rebuild
-from yieldledger.datasets.submission import Receipt
+from yieldledger.datasets.sealing import sealed
+from yieldledger.datasets.submission import Contents, PackedBatch, Receipt
 from yieldledger.errors import InputError
+from yieldledger.problems import Problem, words
 from yieldledger.quality import Finding, findings, refuse_rescaled
 from yieldledger.reading import Reading
 from yieldledger.records import cells
 from yieldledger.records.cells import Change
 from yieldledger.records.description import Description, unsaid
 from yieldledger.records.table import IS_DAY, RECORD, Table
+from yieldledger.storage.sealed import SealedStore
+from yieldledger.trust.policy import quarantine_problems, require
 from yieldledger.trust.revisions import current
 from yieldledger_chaincode.messages import Scope
 
@@ -28,7 +34,7 @@ class Preview:
     dataset: str
     public: bool
     description: Description
-    notes: list[str]
+    notes: list[Problem | str]
     zones: int
     years: tuple[int, int] | None
     new: int
@@ -39,6 +45,12 @@ class Preview:
     redescribed: list[str]
     """What the dataset's description would no longer say."""
     findings: list[Finding]
+    sample: list[dict[str, Any]]
+    """A few rows, as they will be signed."""
+    guesses: list[Problem]
+    """What the reader took for granted."""
+    repaired: list[int] = field(default_factory=list)
+    """The versions whose lost objects the file puts back. It then changes nothing else."""
     receipt: Receipt | None = None
     """Set once the batch counts."""
 
@@ -63,13 +75,27 @@ class BatchPlan:
     """The cells that the file adds or changes."""
     names: dict[str, str]
 
+    def pack(self, reason: str | None, objects: SealedStore) -> PackedBatch:
+        """Seal the records with the key of `objects`."""
+        dataset, preview = self.dataset, self.preview
+        set_aside = dataset.set_aside if dataset.head else {}
+        after = cells.merge(cells.semi_join(self.before, self.records), self.delta)
+        seals = sealed(dataset.name, objects.key, after, self.records)
+        records = seals.rename({"computed": "seal"})
+        found = concerning(preview.findings, records)
+        contents = Contents(
+            records, self.delta, preview.description, self.names, found, reason, set_aside
+        )
+        return PackedBatch.of(dataset, objects, contents)
+
 
 def plan(dataset: Dataset, reading: Reading, public: bool, reason: str | None) -> BatchPlan:
     """Set one dataset's share of a file against that dataset."""
+    require(quarantine_problems(dataset.view, "dataset", dataset.name))
     reading = with_mentioned_crop(dataset.name, reading)
     table = reading.table
     if dataset.head and public and dataset.head.body.heading.key:
-        raise InputError(f"{dataset.name} is private, and stays so.", "Use a new name.")
+        raise InputError("stays-private", dataset=dataset.name)
     revisions = dataset.revisions(_context(table.frame))
     earlier = _certified(dataset, revisions) if dataset.head else None
     if reason is None:
@@ -98,6 +124,8 @@ def plan(dataset: Dataset, reading: Reading, public: bool, reason: str | None) -
         changes=cells.changes(before, difference.changed, names),
         redescribed=redescribed,
         findings=findings(table, earlier),
+        sample=reading.sample,
+        guesses=list(reading.guesses),
     )
     return BatchPlan(dataset, preview, records, before, delta, names)
 
@@ -129,17 +157,17 @@ def _next_revisions(last: pl.DataFrame, delta: pl.DataFrame, changed: pl.DataFra
 
 def _redescription(
     old: Description, new: Description, records: pl.DataFrame, reason: str | None
-) -> tuple[list[str], list[str]]:
+) -> tuple[list[Problem], list[str]]:
     """Return notes on a new description, and those of its changes that need a reason."""
     notes, changes = [], unsaid(old, new)
     if added := sorted(new.attributes.keys() - old.attributes.keys()):
-        notes.append(f"New to this dataset: {', '.join(added)}.")
+        notes.append(Problem.of("attributes-added", attributes=added))
     if records.is_empty() and not changes and old != new:
         # The contract takes a batch with no records only with a reason.
         if reason:
-            changes = ["The description is added to, or the reading options change."]
+            changes = [words("description-added-to")]
         else:
-            notes.append("With no new value, new options are kept only with --reason.")
+            notes.append(Problem.of("options-need-reason"))
     return notes, changes
 
 

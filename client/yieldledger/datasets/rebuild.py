@@ -1,5 +1,7 @@
 """Rebuilding records from the store, and checking every revision against its seal."""
 
+import sys
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import polars as pl
@@ -7,10 +9,12 @@ import polars as pl
 from yieldledger.datasets.dataset import Dataset
 from yieldledger.datasets.sealing import digests, with_seals
 from yieldledger.errors import VerificationError
+from yieldledger.problems import Problem
 from yieldledger.progress import track
 from yieldledger.records import cells
 from yieldledger.records.canonical import formless
 from yieldledger.records.table import RECORD, ROW
+from yieldledger.trust.revisions import REPLACING
 
 _STEP = "\0step"
 
@@ -38,41 +42,73 @@ def rebuild(dataset: Dataset, revisions: pl.DataFrame) -> pl.DataFrame:
 
 def replay(dataset: Dataset, revisions: pl.DataFrame) -> Replay:
     """Replay revisions. The contract sees only seals, so what each kind may do is checked here."""
-    steps = _steps(revisions)
-    deltas, step = _deltas(dataset, steps)
-    _refuse(dataset, formless(deltas), "hold a period or a number that no record may have")
-    done = _laid_over(deltas, steps["revision", "version", "kind", "life", "last"][step])
-    twice = deltas.filter(done.by["follows"] & (step == step.shift()))
-    _refuse(dataset, twice, "have a row twice in one revision")
+    steps = _steps(in_force(dataset, revisions))
+    done, step = _lay_out(dataset, steps)
 
     brought = step.to_frame().with_row_index("rows").group_by(_STEP).agg("rows")
     steps = steps.join(brought, _STEP, "left", maintain_order="left")
     steps = steps.with_columns(digest=digests(dataset.name, done.rows, steps))
 
-    overreach = _overreach(done, steps)
-    _refuse(dataset, overreach, "were changed by a revision that claims only to add cells")
+    _refuse(dataset, _overreach(done, steps), "extension-changed-cells")
     meddled = steps.filter(pl.col("rows").is_not_null(), kind="reaffirm")
-    _refuse(dataset, meddled, "were changed while reaffirmed")
+    _refuse(dataset, meddled, "reaffirmation-changed-cells")
     seals = with_seals(dataset.objects.key, steps)
-    unsealed = seals.filter(pl.col("seal").ne_missing(pl.col("computed")))
-    _refuse(dataset, unsealed, "don't match their seals on the ledger")
+    _refuse(dataset, seals.filter(pl.col("seal").ne_missing(pl.col("computed"))), "seals-differ")
     return done
 
 
+def rebuild_without(
+    dataset: Dataset, revisions: pl.DataFrame, versions: Collection[int]
+) -> pl.DataFrame:
+    """Return the cells that records would have, had some versions brought none.
+
+    A seal covers all of a record's cells, so none from those versions on can be checked.
+    """
+    replay(dataset, revisions.filter(pl.col("version") < min(versions)))
+    kept = ~pl.col("version").is_in(versions) | (pl.col("kind") == "withdraw")
+    done, _ = _lay_out(dataset, _steps(in_force(dataset, revisions).filter(kept)))
+    return done.rows.filter(done.by["stands"])
+
+
+def in_force(dataset: Dataset, revisions: pl.DataFrame) -> pl.DataFrame:
+    """Drop each record's revisions from a version that was set aside to the one that did it.
+
+    That one `restates` the record whole, as a correction or a withdrawal.
+    """
+    earliest = {by: number for number, by in sorted(dataset.set_aside.items(), reverse=True)}
+    if not earliest:
+        return revisions.with_columns(restates=False)
+    version, replacing = pl.col("version"), pl.col("kind").is_in(REPLACING)
+    since = pl.when(replacing).then(version.replace_strict(earliest, default=None))
+    void_from = since.shift(-1).fill_null(sys.maxsize).cum_min(reverse=True).over(RECORD)
+    return revisions.with_columns(restates=since.is_not_null()).filter(version < void_from)
+
+
 def _steps(revisions: pl.DataFrame) -> pl.DataFrame:
-    """Number revisions a record at a time. A withdrawal ends a `life`, and nothing carries over."""
-    life = ((pl.col("revision") == 1) | (pl.col("kind") == "withdraw")).cum_sum()
+    """Number revisions a record at a time. Nothing carries over from one `life` to the next."""
+    is_first = pl.any_horizontal(pl.col(name).ne_missing(pl.col(name).shift()) for name in RECORD)
+    life = (is_first | pl.col("restates") | (pl.col("kind") == "withdraw")).cum_sum()
     steps = revisions.sort(*RECORD, "revision").with_row_index(_STEP).with_columns(life=life)
     return steps.with_columns(last=pl.col("life") == pl.max("life").over(RECORD))
+
+
+def _lay_out(dataset: Dataset, steps: pl.DataFrame) -> tuple[Replay, pl.Series]:
+    """Return the rows as each step left them, and each row's step."""
+    deltas, step = _deltas(dataset, steps)
+    _refuse(dataset, formless(deltas), "cells-without-form")
+    done = _laid_over(deltas, steps["revision", "version", "kind", "life", "last"][step])
+    _refuse(dataset, deltas.filter(done.by["follows"] & (step == step.shift())), "row-twice")
+    return done, step
 
 
 def _deltas(dataset: Dataset, steps: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
     """Return the rows that steps brought, and each one's step. A row's steps come in order."""
     bringing = steps.filter(pl.col("kind") != "withdraw").select(*RECORD, _STEP, "version", "page")
     pages = bringing.partition_by("version", "page", as_dict=True, include_key=False)
+    task = Problem.of("reading-dataset", dataset=dataset.name)
     frames = (
         cells.left_join(dataset.page_cells(*page), wanted).drop_nulls(_STEP)
-        for page, wanted in track(pages.items(), f"Reading {dataset.name}", least=20)
+        for page, wanted in track(pages.items(), task, least=20)
     )
     found = cells.stack([steps.select(_STEP).clear(), *frames])
     # Lives are in the order of their records, and numbers sort much faster than names.
@@ -109,7 +145,7 @@ def _overreach(done: Replay, steps: pl.DataFrame) -> pl.DataFrame:
     return pl.concat([changed[RECORD], steps.filter(was_withdrawn, kind="extend")[RECORD]])
 
 
-def _refuse(dataset: Dataset, records: pl.DataFrame, problem: str) -> None:
+def _refuse(dataset: Dataset, records: pl.DataFrame, code: str) -> None:
     if not records.is_empty():
         named = cells.name_records(records, dataset.manifest().names)
-        raise VerificationError(f"Records of {dataset.name} in the store {problem}: {named}.")
+        raise VerificationError(code, dataset=dataset.name, records=named)

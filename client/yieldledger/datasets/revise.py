@@ -9,12 +9,13 @@ from yieldledger.datasets.rebuild import rebuild
 from yieldledger.datasets.sealing import sealed
 from yieldledger.datasets.submission import Contents, Receipt, require_reason, submit
 from yieldledger.errors import InputError
+from yieldledger.problems import Problem
 from yieldledger.records import cells
 from yieldledger.records.table import RECORD
 from yieldledger.records.zones import zone_key
-from yieldledger.trust.entries import suspect_description
-from yieldledger.trust.policy import suspect_records
+from yieldledger.trust.policy import data_problems
 from yieldledger.trust.revisions import current
+from yieldledger.trust.thefts import suspect_records
 from yieldledger.workspace import Workspace
 
 
@@ -30,11 +31,11 @@ def withdraw(
     workspace = workspace or Workspace.open()
     zones, years = list(zones), list(years)
     if not zones and not years:
-        raise InputError("Say which records to withdraw, with --zone, --year or both.")
+        raise InputError("which-records")
     found = Dataset.existing(workspace, workspace.ledger.view(), workspace.own(dataset))
     chosen = _choose(found, current(found.revisions()).drop_nulls("seal"), zones, years)
     records = chosen.select(*RECORD, kind=pl.lit("withdraw"), seal=pl.lit(None, pl.String))
-    return _submit(workspace, found, records, reason)
+    return _submit(found, records, reason)
 
 
 def reaffirm(
@@ -53,16 +54,13 @@ def reaffirm(
     chosen = _choose(found, current(revisions), zones, years)
     if not zones and not years:
         chosen = cells.semi_join(chosen, suspect_records(found.view, found.cited()))
-        if chosen.is_empty() and not suspect_description(found.view, found.cited()):
-            raise InputError(
-                f"No record of {found.name} rests on a stolen key.",
-                "To reaffirm others, name them with --zone or --year.",
-            )
+        if not data_problems(found.view, found.cited()):
+            raise InputError("nothing-stolen", dataset=found.name)
     frame = rebuild(found, cells.semi_join(revisions, chosen))
     following = chosen.select(*RECORD, revision=pl.col("revision") + 1)
     seals = sealed(found.name, found.objects.key, frame, following)
     records = seals.select(*RECORD, kind=pl.lit("reaffirm"), seal="computed")
-    return _submit(workspace, found, records, reason)
+    return _submit(found, records, reason)
 
 
 def _choose(
@@ -73,15 +71,18 @@ def _choose(
         records = records.filter(pl.col("zone").is_in([zone_key(zone) for zone in zones]))
     if years:
         records = records.filter(pl.col("year").is_in(years))
-    unmatched = [f"zone {zone}" for zone in zones if zone_key(zone) not in records["zone"]]
-    unmatched += [f"year {year}" for year in years if year not in records["year"]]
+    unmatched = [
+        *(Problem.of("the-zone", zone=z) for z in zones if zone_key(z) not in records["zone"]),
+        *(Problem.of("the-year", year=year) for year in years if year not in records["year"]),
+    ]
     if unmatched:
-        raise InputError(f"No current record of {dataset.name} matches {', '.join(unmatched)}.")
+        raise InputError("no-record-matches", dataset=dataset.name, unmatched=unmatched)
     return records
 
 
-def _submit(workspace: Workspace, dataset: Dataset, records: pl.DataFrame, reason: str) -> Receipt:
-    require_reason(reason)
-    manifest = dataset.manifest()
-    contents = Contents(records, cells.empty(), manifest.description, manifest.names, [], reason)
-    return submit(workspace, dataset, dataset.objects, contents)
+def _submit(dataset: Dataset, records: pl.DataFrame, reason: str) -> Receipt:
+    manifest, reason = dataset.manifest(), require_reason(reason)
+    contents = Contents(
+        records, cells.empty(), manifest.description, manifest.names, [], reason, dataset.set_aside
+    )
+    return submit(dataset, contents)

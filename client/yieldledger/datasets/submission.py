@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import msgspec
@@ -13,12 +14,14 @@ from yieldledger.datasets.manifest import Manifest, Text, pack
 from yieldledger.errors import InputError, VerificationError
 from yieldledger.ledger.signatures import Signature
 from yieldledger.ledger.view import View
-from yieldledger.progress import track
+from yieldledger.problems import Problem
+from yieldledger.progress import track, watching
 from yieldledger.quality import Finding
 from yieldledger.records import cells
 from yieldledger.records.description import Description
 from yieldledger.storage.files import write_file
 from yieldledger.storage.sealed import SealedStore
+from yieldledger.trust.policy import quarantine_problems, require
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.messages import (
     AWAITED,
@@ -48,6 +51,8 @@ class Contents:
     names: dict[str, str]
     findings: list[Finding]
     reason: str | None
+    set_aside: dict[int, int]
+    """As `Dataset.set_aside` will give it."""
 
 
 @dataclass(frozen=True)
@@ -70,41 +75,90 @@ class Receipt:
         return cls(entry.subject, entry.body.number, entry.id, kinds, signature, checkpoint)
 
 
-def submit(
-    workspace: Workspace, dataset: Dataset, objects: SealedStore, contents: Contents
-) -> Receipt:
-    """Make the dataset's next version. Every step may be repeated, so a crash loses nothing."""
-    if len(contents.records) > BATCH_PAGES * PAGE_RECORDS:
-        raise InputError(f"A batch holds {BATCH_PAGES * PAGE_RECORDS:,} records at most.")
-    ordered = contents.records.sort("year", "zone").select("zone", "year", "kind", "seal")
-    pages = [
-        [RecordSeal(*row) for row in page.rows()] for page in ordered.iter_slices(PAGE_RECORDS)
-    ]
-    placed = cells.left_join(ordered, cells.positions(contents.cells)).iter_slices(PAGE_RECORDS)
-    stored = [
-        objects.put(pack(cells.gather(contents.cells, page["rows"])))
-        for page in track(placed, "Storing", len(pages))
-    ]
-    manifest = Manifest(contents.description, contents.names, contents.findings, stored)
-    heading = Heading(
-        ledger=dataset.view.checkpoint.ledger,
-        dataset=dataset.name,
-        parent=dataset.head.id if dataset.head else None,
-        key=objects.key.fingerprint,
-        manifest=objects.put(encode(manifest)),
-        reason=objects.put(encode(Text(contents.reason))) if contents.reason else None,
-        findings=dict(Counter(finding.code for finding in contents.findings)),
-        awaited=_awaited(contents) or msgspec.UNSET,
-    )
+@dataclass(frozen=True)
+class PackedBatch:
+    """A batch as the store and the ledger will hold it. The same contents give the same bytes."""
 
-    hashes = [hash_of(records) for records in pages]
-    *staged, last = pages or [[]]
-    workspace.ledger.submit(*(Page(dataset.name, records) for records in staged))
-    workspace.ledger.submit(Batch(heading, hashes[:-1], last))
+    dataset: Dataset
+    objects: SealedStore
+    heading: Heading
+    pages: list[list[RecordSeal]]
+    stored: dict[str, bytes]
+    """Its cells, its manifest and its reason, by their seals."""
 
-    view = workspace.ledger.view()
-    number = dataset.head.body.number + 1 if dataset.head else 1
-    return keep_receipt(workspace, view, _committed(view, heading, number, hashes))
+    @classmethod
+    def of(cls, dataset: Dataset, objects: SealedStore, contents: Contents) -> "PackedBatch":
+        if len(contents.records) > BATCH_PAGES * PAGE_RECORDS:
+            raise InputError("batch-too-large", limit=BATCH_PAGES * PAGE_RECORDS)
+        stored = {}
+
+        def sealed(content: bytes) -> str:
+            stored[seal := objects.key.seal_object(content)] = content
+            return seal
+
+        ordered = contents.records.sort("year", "zone").select("zone", "year", "kind", "seal")
+        pages = [
+            [RecordSeal(*row) for row in page.rows()] for page in ordered.iter_slices(PAGE_RECORDS)
+        ]
+        placed = cells.left_join(ordered, cells.positions(contents.cells)).iter_slices(PAGE_RECORDS)
+        seals = [sealed(pack(cells.gather(contents.cells, page["rows"]))) for page in placed]
+        set_aside = sorted(contents.set_aside.items()) or msgspec.UNSET
+        manifest = Manifest(
+            contents.description, contents.names, contents.findings, seals, set_aside
+        )
+        heading = Heading(
+            ledger=dataset.view.checkpoint.ledger,
+            dataset=dataset.name,
+            parent=dataset.head.id if dataset.head else None,
+            key=objects.key.fingerprint,
+            manifest=sealed(encode(manifest)),
+            reason=sealed(encode(Text(contents.reason))) if contents.reason else None,
+            findings=dict(Counter(finding.code for finding in contents.findings)),
+            awaited=_awaited(contents) or msgspec.UNSET,
+        )
+        return cls(dataset, objects, heading, pages, stored)
+
+    def store(self) -> None:
+        task = Problem.of("storing-dataset", dataset=self.dataset.name)
+        for content in track(self.stored.values(), task):
+            self.objects.put(content)
+
+    def sign(self) -> Receipt:
+        """Make the stored batch count. Every step may be repeated, so a crash loses nothing."""
+        workspace, name = self.dataset.workspace, self.dataset.name
+        *staged, last = self.pages or [[]]
+        with watching(None):
+            workspace.ledger.submit(*(Page(name, records) for records in staged))
+            workspace.ledger.submit(Batch(self.heading, self._hashes[:-1], last))
+            view = workspace.ledger.view()
+        if entry := self.find(view):  # That it was committed is only a peer's word.
+            return keep_receipt(workspace, view, entry)
+        raise VerificationError("batch-not-in-blocks", dataset=name, version=self._number)
+
+    def find(self, view: View) -> Entry[Version] | None:
+        """Return the version that this very batch became, if it has."""
+        head = view.latest(Version, self.dataset.name)
+        if head is None or head.body.number < self._number:
+            return None
+        entry = view.version(self.dataset.name, self._number)
+        signed = entry.body.heading, [page.hash for page in entry.body.pages]
+        return entry if signed == (self.heading, self._hashes) else None
+
+    @property
+    def _number(self) -> int:
+        return self.dataset.head.body.number + 1 if self.dataset.head else 1
+
+    @cached_property
+    def _hashes(self) -> list[str]:
+        return [hash_of(records) for records in self.pages]
+
+
+def submit(dataset: Dataset, contents: Contents) -> Receipt:
+    """Make the next version of a dataset that exists."""
+    require(quarantine_problems(dataset.view, "dataset", dataset.name))
+    batch = PackedBatch.of(dataset, dataset.objects, contents)
+    batch.store()
+    return batch.sign()
 
 
 def keep_receipt(workspace: Workspace, view: View, entry: Entry[Version]) -> Receipt:
@@ -123,7 +177,7 @@ def stated(reason: str | None) -> str | None:
 def require_reason(reason: str) -> str:
     if given := stated(reason):
         return given
-    raise InputError("Give a reason.")
+    raise InputError("reason-needed")
 
 
 def _awaited(contents: Contents) -> list[str]:
@@ -134,15 +188,3 @@ def _awaited(contents: Contents) -> list[str]:
     yearly = {name for name, a in described if a.type == "number" and not a.static}
     fitting = (name for name in yearly - given if re.fullmatch(LABEL, name))
     return sorted(fitting)[:AWAITED] if given else []
-
-
-def _committed(view: View, heading: Heading, number: int, hashes: list[str]) -> Entry[Version]:
-    """Find the batch in checked blocks: that it was committed is only a peer's word."""
-    head = view.latest(Version, heading.dataset)
-    if head and head.body.number >= number:
-        entry = view.version(heading.dataset, number)
-        if (entry.body.heading, [page.hash for page in entry.body.pages]) == (heading, hashes):
-            return entry
-    raise VerificationError(
-        f"The ledger acknowledged version {number} of {heading.dataset}, but its blocks lack it."
-    )

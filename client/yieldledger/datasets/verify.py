@@ -10,15 +10,16 @@ from yieldledger.datasets.dataset import Dataset
 from yieldledger.datasets.intake import crop_doubt, read_for
 from yieldledger.datasets.rebuild import rebuild
 from yieldledger.datasets.sealing import sealed
-from yieldledger.ledger.lookup import find_dataset
 from yieldledger.ledger.view import View
+from yieldledger.problems import Problem
 from yieldledger.reading import Reading, ReadOptions, Source
 from yieldledger.records import cells
 from yieldledger.records.cells import Change
 from yieldledger.records.table import RECORD
 from yieldledger.storage.sealed import ObjectError
-from yieldledger.trust.policy import suspect_records
+from yieldledger.trust.policy import quarantine_problems, version_problems
 from yieldledger.trust.revisions import current
+from yieldledger.trust.thefts import suspect_records
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.messages import Version
 
@@ -54,7 +55,9 @@ class DatasetVerification:
     verified: int
     failures: list[FailedRecord]
     left_out: list[OmittedRecord]
-    notes: list[str]
+    notes: list[Problem | str]
+    problems: list[Problem]
+    """What spoils the dataset as a whole, whatever the file holds."""
 
 
 @dataclass(frozen=True)
@@ -82,15 +85,15 @@ def verify(
     view = now if as_of is None else now.at(as_of)
     name = workspace.qualify(dataset)
     if not any(view.heads(Version, name)):  # Or the file would be blamed for a mistyped name.
-        find_dataset(view, name)
+        Dataset.existing(workspace, view, name)
     parts = read_for(workspace, view, name, source, options)
     if not any(target.head for target, _ in parts):
-        find_dataset(view, parts[0][0].name)
+        Dataset.existing(workspace, view, parts[0][0].name)
     outcomes = [
-        _check(now, target, reading) if target.head else _uncertified(target, reading)
+        _check(now, target, reading) if target.head else _uncertified(now, target, reading)
         for target, reading in parts
     ]
-    ok = not any(outcome.failures for outcome in outcomes)
+    ok = not any(outcome.failures or outcome.problems for outcome in outcomes)
     return Verification(ok, outcomes, str(view.checkpoint))
 
 
@@ -101,13 +104,14 @@ class _Inspection:
     changed: pl.DataFrame
     changes: list[Change] = field(default_factory=list)
     lacking: list[tuple[str, int | None, int]] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    notes: list[Problem] = field(default_factory=list)
 
 
-def _uncertified(dataset: Dataset, reading: Reading) -> DatasetVerification:
+def _uncertified(now: View, dataset: Dataset, reading: Reading) -> DatasetVerification:
     table = reading.table
     failures = _failures({"uncertified": cells.records(table.frame)}, [], dict(table.names))
-    return DatasetVerification(dataset.name, 0, 0, failures, [], list(reading.notes))
+    problems = quarantine_problems(now, "dataset", dataset.name)
+    return DatasetVerification(dataset.name, 0, 0, failures, [], list(reading.notes), problems)
 
 
 def _check(now: View, dataset: Dataset, reading: Reading) -> DatasetVerification:
@@ -133,23 +137,26 @@ def _check(now: View, dataset: Dataset, reading: Reading) -> DatasetVerification
     old = sealed(dataset.name, key, frame, cells.semi_join(revisions, found.changed))
     superseded = cells.records(old.filter(pl.col("seal") == pl.col("computed")))
 
-    # 4. A matching seal is worth nothing if a thief made it.
+    # 4. A matching seal is worth nothing if a thief made it, or chose the units.
     stolen = cells.semi_join(suspect_records(now, dataset.cited()), seals)
 
-    problems: dict[Cause, pl.DataFrame] = {
+    problems = version_problems(now, dataset.cited())
+
+    causes: dict[Cause, pl.DataFrame] = {
         "changed": cells.anti_join(found.changed, superseded),
         "superseded": superseded,
         "uncertified": cells.anti_join(sent, last),
         "withdrawn": cells.semi_join(cells.anti_join(last, live), sent),
         "stolen-key": cells.anti_join(stolen, found.changed),
     }
-    failures = _failures(problems, found.changes, names)
+    failures = _failures(causes, found.changes, names)
     absent = cells.anti_join(live, sent).select(*RECORD, count=None).rows()
     left_out = [OmittedRecord(names.get(z, z), year, n) for z, year, n in [*absent, *found.lacking]]
     left_out.sort(key=lambda record: (record.zone, record.year or 0))
     version, verified = dataset.version.body.number, len(sent) - len(failures)
-    notes = [*reading.notes, *found.notes, *filter(None, [crop_doubt(dataset.name, reading)])]
-    return DatasetVerification(dataset.name, version, verified, failures, left_out, notes)
+    notes: list[Problem | str] = [*reading.notes, *found.notes]
+    notes += filter(None, [crop_doubt(dataset.name, reading)])
+    return DatasetVerification(dataset.name, version, verified, failures, left_out, notes, problems)
 
 
 def _inspect(
@@ -160,7 +167,7 @@ def _inspect(
     try:
         originals = cells.semi_join(rebuild(dataset, revisions), frame)
     except ObjectError as error:
-        note = f"Only the seals of whole records were compared. {error.message}"
+        note = Problem.of("only-seals-compared", cause=error.problem)
         return _Inspection(cells.records(frame), notes=[note])
     difference = cells.compare(originals, frame)
     changed = cells.records(cells.stack([difference.added, difference.changed]))
@@ -170,13 +177,13 @@ def _inspect(
 
 
 def _failures(
-    problems: dict[Cause, pl.DataFrame], changes: list[Change], names: dict[str, str]
+    causes: dict[Cause, pl.DataFrame], changes: list[Change], names: dict[str, str]
 ) -> list[FailedRecord]:
     by_record = defaultdict(list)
     for change in changes:
         by_record[change.zone, change.year].append(change)
     return [
         FailedRecord(names[zone], year, problem, by_record[names[zone], year])
-        for problem, records in problems.items()
+        for problem, records in causes.items()
         for zone, year in records.select(RECORD).sort(RECORD).iter_rows()
     ]

@@ -1,11 +1,13 @@
 """Arithmetic on frames of cells, shaped as `Table.frame`: merging, comparing and counting."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import polars as pl
 
+from yieldledger.problems import Problem, words
+from yieldledger.problems.wording import quoted
 from yieldledger.records.table import RECORD, ROW, ROW_SCHEMA
 
 Value = float | str | None
@@ -26,9 +28,8 @@ class Change:
     after: Value
 
     def __str__(self) -> str:
-        before = "nothing" if self.before is None else repr(self.before)
-        period = f" ({self.period})" if self.period else ""
-        return f"{self.attribute}{period}: {before} -> {self.after!r}"
+        cell = f"{self.attribute} ({self.period})" if self.period else self.attribute
+        return words("cell-changed", cell=cell, before=spelt(self.before), after=spelt(self.after))
 
 
 @dataclass(frozen=True)
@@ -39,16 +40,35 @@ class Difference:
     changed: pl.DataFrame
 
 
+def spelt(value: Value) -> str:
+    """Write a cell for a person: a number with all its digits, or text between quotes."""
+    if value is None:
+        return words("no-value")
+    return quoted(value) if isinstance(value, str) else words("exact-number", number=value)
+
+
 def label(zone: str, year: int | None) -> str:
     """Name a record to a person."""
-    return f"{zone} (static)" if year is None else f"{zone} {year}"
+    return record_name(zone, year).text
 
 
-def name_records(frame: pl.DataFrame, names: Mapping[str, str]) -> str:
-    """Name the first few records of a frame, and count the rest."""
-    found = records(frame).sort(RECORD)
-    listed = ", ".join(label(names.get(z, z), year) for z, year in found.head(_NAMED).iter_rows())
-    return listed + (f" and {len(found) - _NAMED} more" if len(found) > _NAMED else "")
+def record_name(zone: str, year: int | None) -> Problem:
+    if year is None:
+        return Problem.of("static-record", zone=zone)
+    return Problem.of("yearly-record", zone=zone, year=year)
+
+
+def name_some(records: Sequence[tuple[str, int | None]]) -> Problem:
+    """Name the first few of some zones and years, and count the rest."""
+    named = [record_name(*record) for record in records[:_NAMED]]
+    if len(records) > _NAMED:
+        return Problem.of("some-records", records=named, more=len(records) - _NAMED)
+    return Problem.of("all-records", records=named)
+
+
+def name_records(frame: pl.DataFrame, names: Mapping[str, str]) -> Problem:
+    found = records(frame).sort(RECORD).iter_rows()
+    return name_some([(names.get(zone, zone), year) for zone, year in found])
 
 
 def empty() -> pl.DataFrame:

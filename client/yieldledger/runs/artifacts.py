@@ -11,12 +11,11 @@ from typing import Generic, Literal
 
 import msgspec
 
-from yieldledger.errors import VerificationError
 from yieldledger.ledger.lookup import find_model
-from yieldledger.ledger.thefts import is_stolen
 from yieldledger.ledger.view import View
+from yieldledger.problems import Problem
 from yieldledger.storage.sealed import SealedStore
-from yieldledger.trust.entries import suspect_versions
+from yieldledger.trust.policy import quarantine_problems, require, run_problems
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.entries import B
 from yieldledger_chaincode.messages import (
@@ -29,7 +28,7 @@ from yieldledger_chaincode.messages import (
     Report,
     Target,
     encode,
-    kind_of,
+    entry_id,
 )
 
 
@@ -104,7 +103,7 @@ def log_model(
         scores=facts(scores),
     )
     same = latest and msgspec.structs.replace(latest.body, previous=latest.id) == model
-    if latest and same and not is_stolen(view, latest):
+    if latest and same and not view.is_stolen(latest):
         return Logged(latest, str(view.checkpoint))
     return _log(workspace, model, view)
 
@@ -112,31 +111,19 @@ def log_model(
 def load_model(workspace: Workspace, name: str) -> StoredModel:
     """Return a model's checked files. `name` is `NAME`, `ORG/NAME`, or its id or hash."""
     view = workspace.ledger.view()
+    require(quarantine_problems(view, "model", name if "/" in name else f"{workspace.org}/{name}"))
     entry = find_model(view, name, workspace.org)
-    require_unstolen(view, entry)
+    require(run_problems(view, entry))
     return StoredModel(entry, str(view.checkpoint), model_files(workspace, entry))
-
-
-def require_unstolen(view: View, run: Entry[Model | Forecast]) -> None:
-    """Refuse a model or a forecast if a thief signed it, or signed what it read."""
-    if is_stolen(view, run):
-        raise VerificationError(
-            f"The {kind_of(type(run.body))} {run.id[:12]} of {run.subject} was signed with a key"
-            " reported stolen.",
-            "Make it again.",
-        )
-    for cited in run.body.inputs:
-        if suspect_versions(view, cited.dataset):  # Only then is it worth loading polars.
-            from yieldledger.trust.policy import require_trusted
-
-            require_trusted(view, cited, {})
 
 
 def model_files(workspace: Workspace, entry: Entry[Model]) -> dict[str, bytes]:
     objects = _model_objects(workspace, entry.subject)
-    listing = objects.load(entry.body.hash, f"the list of files of model {entry.subject}", _Listing)
+    listing = objects.load(
+        entry.body.hash, Problem.of("files-of-model", model=entry.subject), _Listing
+    )
     return {
-        file: objects.get(hash, f"the file {file} of model {entry.subject}")
+        file: objects.get(hash, Problem.of("file-of-model", name=file, model=entry.subject))
         for file, hash in listing.files.items()
     }
 
@@ -157,12 +144,24 @@ def log_forecast(
 
 def load_forecast(workspace: Workspace, forecast: Entry[Forecast]) -> bytes:
     objects = _forecast_objects(workspace, forecast.org)
-    return objects.get(forecast.body.hash, f"forecast {forecast.id}")
+    return objects.get(forecast.body.hash, Problem.of("file-of-forecast", id=forecast.id))
 
 
 def log_report(workspace: Workspace, forecast: Entry[Forecast], content: bytes) -> Logged[Report]:
-    report = Report(forecast.id, hashlib.sha256(content).hexdigest())
-    return _log(workspace, report, workspace.ledger.view())
+    return log_reports(workspace, [forecast], [content])[0]
+
+
+def log_reports(
+    workspace: Workspace, forecasts: Sequence[Entry[Forecast]], contents: Sequence[bytes]
+) -> list[Logged[Report]]:
+    """Log each file as a report of each forecast, all in one submission."""
+    hashes = [hashlib.sha256(content).hexdigest() for content in contents]
+    reports = [Report(forecast.id, hash) for hash in hashes for forecast in forecasts]
+    view = workspace.ledger.view()
+    if new := [report for report in reports if not view.find(entry_id(workspace.org, report))]:
+        workspace.ledger.submit(*dict.fromkeys(new))
+        view = workspace.ledger.view()
+    return [_log(workspace, report, view) for report in reports]
 
 
 def facts(values: Mapping[str, object]) -> dict[str, str]:

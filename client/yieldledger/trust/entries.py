@@ -1,12 +1,12 @@
-"""Which entries were signed with a key that their organisation has reported stolen."""
+"""An entry as results show it: what it is, who signed it, and whether that key was theirs."""
 
 from dataclasses import dataclass
 
 from yieldledger.ledger.signatures import Signature
-from yieldledger.ledger.thefts import is_stolen
 from yieldledger.ledger.view import View
+from yieldledger.problems import Problem, words
 from yieldledger_chaincode.entries import keys_subject
-from yieldledger_chaincode.messages import AnyBody, Entry, Input, Theft, Version, kind_of
+from yieldledger_chaincode.messages import AnyBody, Entry, Theft, Version, kind_of
 
 
 @dataclass(frozen=True)
@@ -20,20 +20,31 @@ class SignedEntry:
     @classmethod
     def of(cls, view: View, entry: Entry[AnyBody]) -> "SignedEntry":
         kind, signature = kind_of(type(entry.body)), Signature.of(view, entry)
-        return cls(kind, entry.id, entry.subject, signature, is_stolen(view, entry))
+        return cls(kind, entry.id, entry.subject, signature, view.is_stolen(entry))
 
     def __str__(self) -> str:
-        signature = " ".join(str(self.signature).split())  # A signer chooses its own name.
-        return f"{signature}, KEY REPORTED STOLEN" if self.stolen_key else signature
+        signed = signature_words(self.signature)
+        return words("signed-with-stolen-key", signature=signed) if self.stolen_key else signed
+
+
+def the_kind(kind: str) -> Problem:
+    """Name a kind of entry, with its article."""
+    return Problem(f"the-{kind}")
+
+
+def signature_words(signature: Signature) -> str:
+    """Say who signed. A signer chooses its own name, so that is quoted."""
+    return words(
+        "signature-line",
+        org=signature.org,
+        signer=signature.signer,
+        key=signature.signing_key[:12],
+        height=signature.height,
+        time=signature.claimed_time,
+    )
 
 
 def suspect_versions(view: View, dataset: str) -> set[int]:
     if not any(view.all(Theft, keys_subject(dataset.partition("/")[0]))):
         return set()
-    return {entry.body.number for entry in view.all(Version, dataset) if is_stolen(view, entry)}
-
-
-def suspect_description(view: View, cited: Input) -> bool:
-    """Whether only a stolen key has signed since a version. Each batch restates units and crop."""
-    stolen, head = suspect_versions(view, cited.dataset), view.latest(Version, cited.dataset)
-    return head is not None and stolen.issuperset(range(cited.version, head.body.number + 1))
+    return {entry.body.number for entry in view.all(Version, dataset) if view.is_stolen(entry)}

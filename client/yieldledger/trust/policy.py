@@ -1,49 +1,111 @@
-"""Which records rest on a key that their owner has reported stolen."""
+"""Whether something on the ledger may be relied on. Commands raise these problems, or show them.
 
-import polars as pl
+`now` is always the ledger as it stands, even for an old version: a theft is reported after the
+fact. Whether stored values match their seals is for `datasets.rebuild` to find.
+"""
 
-from yieldledger.errors import VerificationError
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Literal
+
+from yieldledger.errors import DatasetKeyError, NoGrantError, VerificationError
+from yieldledger.ledger.quarantine import quarantine_of
 from yieldledger.ledger.view import View
-from yieldledger.records import cells
-from yieldledger.records.table import RECORD, ROW_SCHEMA
-from yieldledger.trust.entries import suspect_description, suspect_versions
-from yieldledger.trust.revisions import REPLACING, revisions
-from yieldledger_chaincode.messages import Input
+from yieldledger.problems import Problem
+from yieldledger.storage.sealed import MissingObjectError
+from yieldledger.storage.stores import DeniedError
+from yieldledger.trust.entries import suspect_versions, the_kind
+from yieldledger.workspace import Workspace
+from yieldledger_chaincode.messages import AnyBody, Entry, Forecast, Input, Model, Version, kind_of
 
 
-def suspect_records(view: View, cited: Input) -> pl.DataFrame:
-    """Return the records of an input that a stolen key wrote and their owner hasn't vouched for.
+def require(problems: Sequence[Problem]) -> None:
+    if problems:
+        raise VerificationError(problems[0])
 
-    `view` is the ledger now, even for an old input: a theft is reported after the fact. A later
-    reaffirmation vouches for the input's values only if nothing replaced them in between.
+
+def quarantine_problems(now: View, kind: Literal["dataset", "model"], name: str) -> list[Problem]:
+    """Ask this before looking a name up: a forged write may have been its only one."""
+    found = quarantine_of(now.state, kind, name)
+    return [found.problem] if found else []
+
+
+def version_problems(now: View, cited: Input) -> list[Problem]:
+    """Return what spoils a version of a dataset, whichever of its records are read."""
+    name, head = cited.dataset, now.latest(Version, cited.dataset)
+    assert head is not None
+    problems = quarantine_problems(now, "dataset", name)
+    if head.body.heading.ledger != now.checkpoint.ledger:
+        problems.append(Problem.of("signed-for-another-ledger", dataset=name))
+    # Each batch restates the units and the crop, so any later one by the owner vouches for them.
+    if suspect_versions(now, name).issuperset(range(cited.version, head.body.number + 1)):
+        problems.append(Problem.of("stolen-description", dataset=name))
+    return problems
+
+
+def data_problems(
+    now: View,
+    cited: Input,
+    names: Callable[[], Mapping[str, str]] = dict,
+    only: Collection[tuple[str, int | None]] | None = None,
+) -> list[Problem]:
+    """Return what spoils a version, or the records in its scope, or `only` some of those."""
+    problems = version_problems(now, cited)
+    if not suspect_versions(now, cited.dataset):
+        return problems
+    from yieldledger.records.cells import name_some  # Only now is it worth loading polars.
+    from yieldledger.trust.thefts import suspect_records
+
+    suspect = suspect_records(now, cited).sort("zone", "year").rows()
+    if suspect := [record for record in suspect if only is None or record in only]:
+        written = names()
+        records = name_some([(written.get(zone, zone), year) for zone, year in suspect])
+        stolen = Problem.of(
+            "stolen-records", dataset=cited.dataset, version=cited.version, records=records
+        )
+        # One reaffirmation mends both, so the description needs no problem of its own.
+        return [stolen, *(each for each in problems if each.code != "stolen-description")]
+    return problems
+
+
+def entry_problems(now: View, entry: Entry[AnyBody]) -> list[Problem]:
+    """Return what spoils an entry itself, whatever it rests on."""
+    is_model = isinstance(entry.body, Model)
+    problems = quarantine_problems(now, "model", entry.subject) if is_model else []
+    if now.is_stolen(entry):
+        kind = the_kind(kind_of(type(entry.body)))
+        problems.append(
+            Problem.of("stolen-entry", kind=kind, id=entry.id[:12], subject=entry.subject)
+        )
+    return problems
+
+
+def run_problems(now: View, run: Entry[Model | Forecast]) -> list[Problem]:
+    """Return what spoils a model or a forecast, the data that it read, or a forecast's model."""
+    problems = entry_problems(now, run)
+    if isinstance(run.body, Forecast):
+        problems += run_problems(now, now.get(Model, run.body.model))
+    for cited in run.body.inputs:
+        problems += data_problems(now, cited)
+    return distinct(problems)
+
+
+def is_withheld(
+    error: VerificationError, owner: str, workspace: Workspace, read_before: bool = False
+) -> bool:
+    """Whether a key or an object is absent only because this member isn't meant to have it.
+
+    That leaves it with the seals, and proves nothing. Any other absence is a loss.
     """
-    stolen = suspect_versions(view, cited.dataset)
-    suspect: set[tuple[str, int | None]] = set()
-    replaced = set()
-    if stolen:
-        history = revisions(view, cited.dataset, cited.scope).select(*RECORD, "version", "kind")
-        for zone, year, version, kind in history.iter_rows():
-            record, later = (zone, year), version > cited.version
-            if later and kind in REPLACING:
-                replaced.add(record)
-            elif version in stolen and not later:
-                suspect.add(record)
-            elif version not in stolen and kind in ("reaffirm", "withdraw"):
-                suspect -= {record} - replaced
-    schema = {name: ROW_SCHEMA[name] for name in RECORD}
-    return cells.records(pl.DataFrame(list(suspect), schema, orient="row"))
+    if isinstance(error, NoGrantError):
+        return True
+    is_absence = isinstance(error, DatasetKeyError | MissingObjectError)
+    if owner == workspace.org or read_before or not is_absence:
+        return False
+    try:
+        return not workspace.store(owner).names(owner)  # The owner keeps its objects elsewhere.
+    except DeniedError:
+        return True
 
 
-def require_trusted(view: View, cited: Input, names: dict[str, str]) -> None:
-    suspect = suspect_records(view, cited)
-    if not suspect.is_empty():
-        raise VerificationError(
-            f"Records of {cited.dataset} version {cited.version} were signed with a key reported"
-            f" stolen: {cells.name_records(suspect, names)}.",
-            "Their owner must check them, correct what is wrong, and run `yieldledger reaffirm`.",
-        )
-    if suspect_description(view, cited):
-        raise VerificationError(
-            f"The description of {cited.dataset} was signed with a key reported stolen.",
-            "Its owner must check it, correct what is wrong, and run `yieldledger reaffirm`.",
-        )
+def distinct(problems: Sequence[Problem]) -> list[Problem]:
+    return list({repr(problem): problem for problem in problems}.values())

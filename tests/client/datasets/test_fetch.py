@@ -3,6 +3,7 @@
 import polars as pl
 import pytest
 
+from tests.client.support import cheat
 from tests.support import yields
 from yieldledger import (
     InputError,
@@ -14,10 +15,6 @@ from yieldledger import (
     verify,
     withdraw,
 )
-from yieldledger.datasets.dataset import Dataset
-from yieldledger.datasets.sealing import sealed
-from yieldledger.datasets.submission import Contents, submit
-from yieldledger.records.table import ROW_SCHEMA
 
 
 @pytest.fixture
@@ -25,24 +22,6 @@ def certified(workspace):
     certify(yields(), "millet")
     certify(yields({("Kolda", 2004): 0.7}), "millet")
     return workspace
-
-
-def cheat(workspace, kind, stored, signed, period="", hidden=()):
-    """As the owner, revise Kolda 2001 with a batch that `certify` would never make."""
-    dataset = Dataset.existing(workspace, workspace.ledger.view(), "millet")
-    schema = dict(ROW_SCHEMA) | {"yield_t_ha": pl.Float64}
-    kept, claimed = (
-        pl.DataFrame([("kolda", 2001, *cell) for cell in cells], schema, orient="row")
-        for cells in ([*[("", value) for value in hidden], (period, stored)], [("", signed)])
-    )
-    revision = dataset.revisions().filter(zone="kolda", year=2001).height + 1
-    wanted = claimed.select("zone", "year", kind=pl.lit(kind), revision=revision)
-    records = sealed(dataset.name, dataset.objects.key, claimed, wanted).rename(
-        {"computed": "seal"}
-    )
-    manifest = dataset.manifest()
-    contents = Contents(records, kept, manifest.description, manifest.names, [], "Nothing much")
-    submit(workspace, dataset, dataset.objects, contents)
 
 
 @pytest.mark.parametrize("harm", ["alter", "delete"])

@@ -184,7 +184,7 @@ def test_options_alone_are_kept_with_a_reason(workspace, file):
     yieldledger.certify(path, "d")
     (unkept,) = yieldledger.certify(path, "d", options=options).datasets
     assert unkept.receipt is None
-    assert "only with --reason" in unkept.notes[-1]
+    assert unkept.notes[-1].code == "options-need-reason"
     yieldledger.certify(path, "d", options=options, reason="The unit was left out")
     assert yieldledger.fetch("d").table.description.attributes["yield"].unit == "t/ha"
 
@@ -192,7 +192,7 @@ def test_options_alone_are_kept_with_a_reason(workspace, file):
 def test_a_new_attribute_is_pointed_out(workspace, file):
     yieldledger.certify(file("zone,year,yield\nA,2019,1\n"), "d")
     (preview,) = yieldledger.certify(file("zone,year,yeild\nA,2020,1\n"), "d").datasets
-    assert preview.notes == ["New to this dataset: yeild."]
+    assert list(map(str, preview.notes)) == ["New to this dataset: yeild."]
 
 
 def test_yearly_figures_follow_dated_or_withdrawn_ones(workspace, file):

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from tests.audit.support import blocks_of, exported, packed
-from tests.support import run, yields
+from tests.client.support import blocks_of, exported, packed
+from tests.support import invoke, yields
 from yieldledger import InputError, VerificationError, audit_check, certify, init
 from yieldledger.ledger.identity import Identity, fingerprint
 
@@ -45,13 +45,13 @@ assert not used and not {"grpc", "torch", "sklearn", "pandas"} & set(sys.modules
 
 
 def test_without_a_checkpoint_nothing_reads_as_a_pass(consortium, logged, tmp_path):
-    run(tmp_path / "auditor", "audit", "export", "--out", tmp_path / "ledger.audit")
+    invoke(tmp_path / "auditor", "audit", "export", "--out", tmp_path / "ledger.audit")
     assert not audit_check("ledger.audit")
-    text = run(tmp_path, "audit", "check", "ledger.audit").stdout
+    text = invoke(tmp_path, "audit", "check", "ledger.audit", code=4).stdout
     assert text.startswith("INCOMPLETE")
     assert "Not established" in text
     assert "pass" not in text.lower()
-    result = json.loads(run(tmp_path, "audit", "check", "ledger.audit", "--json").stdout)
+    result = json.loads(invoke(tmp_path, "audit", "check", "ledger.audit", "--json", code=4).stdout)
     assert (result["verdict"], len(result["not_established"])) == ("unpinned", 2)
     assert True not in [value for value in result.values() if isinstance(value, bool)]
 
@@ -62,9 +62,11 @@ def test_blocks_past_the_checkpoint_are_pointed_out(consortium, tmp_path):
     file, head = exported(consortium["auditor"], tmp_path).values()
     audit = audit_check(file, checkpoint=earlier)
     assert (bool(audit), audit.verdict, audit.pinned_height) == (False, "partly-pinned", 5)
-    text = run(tmp_path, "audit", "check", file, "--checkpoint", earlier).stdout
+    text = invoke(tmp_path, "audit", "check", file, "--checkpoint", earlier).stdout
     assert "1 block past the checkpoint" in text
-    assert run(tmp_path, "audit", "check", file, "--checkpoint", head).stdout.startswith("PASSED")
+    assert invoke(tmp_path, "audit", "check", file, "--checkpoint", head).stdout.startswith(
+        "PASSED"
+    )
 
 
 @pytest.mark.parametrize(

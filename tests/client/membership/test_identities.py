@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 from msgspec.structs import replace
 
-from tests.audit.support import (
+from tests.client.support import (
     IN_KILOGRAMS,
     branch_office,
     exported,
@@ -39,6 +39,7 @@ from yieldledger import (
     report_stolen,
     revoke_key,
     rotate_key,
+    set_aside,
     status,
     trace,
     verify,
@@ -138,7 +139,7 @@ def test_a_report_covers_whatever_the_thief_signs_afterwards(consortium, logged,
     with pytest.raises(VerificationError, match="stolen"):
         fetch("statistics/maize", workspace=research)
     proof = disclose("maize", "Kolda", 2002, "proof.json", workspace=thief).file
-    assert "stolen" in check_disclosure(proof, workspace=research).problems[0]
+    assert "stolen" in check_disclosure(proof, workspace=research).problems[0].text
 
 
 def test_a_thief_who_changed_only_a_unit_stops_runs_too(consortium, logged, tmp_path):
@@ -152,7 +153,7 @@ def test_a_thief_who_changed_only_a_unit_stops_runs_too(consortium, logged, tmp_
     assert fetch(MILLET, workspace=owner).records == 9
 
 
-def test_a_dataset_that_a_thief_made_unreadable_goes_on_under_a_new_name(consortium, logged):
+def test_a_dataset_that_a_thief_made_unreadable_goes_on(consortium, logged):
     owner = consortium["statistics"]
     head = owner.ledger.view().latest(Version, MILLET)
     heading = replace(head.body.heading, parent=head.id, manifest="f" * 64, reason="f" * 64)
@@ -162,7 +163,10 @@ def test_a_dataset_that_a_thief_made_unreadable_goes_on_under_a_new_name(consort
     fetch(MILLET, out="saved.csv", as_of=owner.ledger.view().height_of(head), workspace=owner)
     certify("saved.csv", "millet-2", workspace=owner)
     assert verify(yields(), "millet-2", workspace=owner)
+    assert not trace(logged.report_file, workspace=consortium["auditor"])
+    set_aside(MILLET, [2], "Forged", workspace=owner)
     assert trace(logged.report_file, workspace=consortium["auditor"])
+    assert fetch(MILLET, workspace=owner).records == 9
 
 
 def test_an_analyst_with_no_dataset_disowns_a_model(consortium, logged):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import yieldledger
 from tests.client.reading.support import cells_of, table_of
-from tests.support import run
+from tests.support import invoke
 from yieldledger.records.csv import frame_csv, table_csv
 from yieldledger.records.description import Attribute, Description
 from yieldledger.records.table import ROW_SCHEMA, Table
@@ -77,7 +77,7 @@ def test_formulas_stay_text_in_cells_and_headers():
 
 def test_awkward_zones_pass_through_the_ledger_as_text(workspace, tmp_path):
     yieldledger.certify(pl.DataFrame({"zone": ["=1+1", "../x"], "year": 2020, "x": 1.5}), "d")
-    run(tmp_path, "fetch", "--dataset", "d", "--out", "out.csv")
+    invoke(tmp_path, "fetch", "--dataset", "d", "--out", "out.csv")
     assert (tmp_path / "out.csv").read_text() == "zone,year,x\n../x,2020,1.5\n'=1+1,2020,1.5\n"
     assert yieldledger.verify("out.csv", "d").datasets[0].verified == 2
     assert not [path for path in tmp_path.rglob("*") if path.stem == "x" or "=" in path.name]

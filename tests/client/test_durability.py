@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from benchmarks import bench_crashes
-from tests.audit.support import passes_audit
+from tests.client.support import passes_audit
 from tests.support import PROGRAM, yields
 from yieldledger import (
     Workspace,

@@ -15,7 +15,7 @@ from yieldledger.records.seals import PUBLIC, SealKey
 from yieldledger.records.table import ROW_SCHEMA
 from yieldledger.records.zones import zone_key
 
-GOLDEN = json.loads((Path(__file__).parents[2] / "docs" / "golden-vectors.json").read_bytes())
+GOLDEN = json.loads((Path(__file__).parents[3] / "docs" / "golden-vectors.json").read_bytes())
 
 numbers = st.floats(allow_nan=False, allow_infinity=False)
 names = st.text(min_size=1, max_size=6).filter(lambda name: name not in ROW_SCHEMA)

@@ -6,20 +6,24 @@ import shutil
 import polars as pl
 import pytest
 
-from tests.audit.support import exported, log_run
-from tests.client.datasets.test_fetch import cheat
-from tests.support import run, yields
+from tests.client.support import IN_KILOGRAMS, cheat, exported, log_run, restate
+from tests.support import invoke, run, yields
 from yieldledger import (
     InputError,
+    ReadOptions,
     answer,
     certify,
     dispute,
     impact,
+    log_reports,
+    official_forecasts,
+    out_of_date,
     publish,
     scope_of,
     trace,
     withdraw,
 )
+from yieldledger.records.description import Origin
 from yieldledger.runs import artifacts as runs
 from yieldledger_chaincode.messages import RecordName, Target
 
@@ -153,7 +157,9 @@ def test_only_a_used_cell_puts_a_forecast_out_of_date(
     traced = trace(in_season.forecast_file, workspace=consortium["auditor"])
     expected = {"model": [("Kolda", year, by_model)], "forecast": [("Kolda", year, by_forecast)]}
     assert (revised(traced), traced.out_of_date) == (expected, by_forecast)
-    assert any("excludes certified records from training: kolda 2002" in c for c in traced.cautions)
+    assert any(
+        "excludes certified records from training: kolda 2002" in c.text for c in traced.cautions
+    )
 
 
 def test_new_cells_and_undone_corrections_change_nothing(consortium, logged, tmp_path):
@@ -161,7 +167,7 @@ def test_new_cells_and_undone_corrections_change_nothing(consortium, logged, tmp
     certify(cell(2002, rain_mm_m08=90.0), MILLET, workspace=statistics)
     away = trace(logged.forecast_file, **exported(auditor, tmp_path))
     assert (away.out_of_date, away.datasets[0].reads[0].extended) == (False, 1)
-    assert any("later extensions" in gap for gap in away.not_established)
+    assert any("later extensions" in gap.text for gap in away.not_established)
 
     certify(cell(2002, rain_mm_m08=95.0), MILLET, reason="A slip", workspace=statistics)
     for frame in (cell(2001, yield_t_ha=0.9), yields()):
@@ -176,14 +182,14 @@ def test_new_cells_and_undone_corrections_change_nothing(consortium, logged, tmp
 def test_a_change_passed_off_as_an_extension_fails_the_trace(consortium, logged):
     cheat(consortium["statistics"], "extend", 9.0, 9.0)
     [problem] = trace(logged.forecast_file, workspace=consortium["auditor"]).problems
-    assert "claims only to add cells: Kolda 2001" in problem
+    assert "claims only to add cells: Kolda 2001" in problem.text
 
 
 def test_a_member_who_sees_only_seals_is_told_so_and_nothing_fails(consortium, logged):
     shutil.rmtree(consortium["statistics"].home / "store" / "statistics")
     traced = trace(logged.forecast_file, workspace=consortium["auditor"])
     assert (traced.ok, traced.datasets[0].values_checked) == (True, False)
-    assert any(f"store holds {MILLET}" in gap for gap in traced.not_established)
+    assert any(f"store holds {MILLET}" in gap.text for gap in traced.not_established)
 
 
 def test_this_year_s_rain_is_not_taken_for_its_harvest(consortium, tmp_path):
@@ -207,7 +213,7 @@ def test_this_year_s_rain_is_not_taken_for_its_harvest(consortium, tmp_path):
         ["after", "unknown"],
     ]
     publish(in_time.forecast_file, workspace=research)
-    assert "but published after" in trace(in_time.forecast.id, workspace=research).cautions[0]
+    assert "but published after" in trace(in_time.forecast.id, workspace=research).cautions[0].text
 
 
 def test_publishing_names_what_it_supersedes(members, name, tmp_path):
@@ -272,19 +278,75 @@ def test_impact_follows_a_key_by_its_hash_or_certificate(consortium, logged):
             impact(**arguments, workspace=auditor)
 
 
+def test_one_file_may_report_several_forecasts(consortium, logged, tmp_path):
+    statistics, research = consortium["statistics"], consortium["research"]
+    certify(yields(), "maize", workspace=statistics)
+    maize = log_run(research, "statistics/maize", tmp_path)
+    forecasts, bulletin = [logged.forecast, maize.forecast], tmp_path / "bulletin.html"
+    bulletin.write_bytes(logged.report_file.read_bytes() + maize.report_file.read_bytes())
+    log_reports(research, forecasts[:1], [bulletin.read_bytes()])
+    assert [p.code for p in trace(bulletin, workspace=research).problems] == ["report-misfiled"]
+
+    assert len(log_reports(research, forecasts, [bulletin.read_bytes(), b"zone,year"])) == 4
+    published = publish(bulletin, workspace=research)
+    assert [each.forecast for each in (published, *published.also)] == ids(forecasts)
+    official = official_forecasts(research, maize.model.body.target, 2004)
+    assert official == [(maize.forecast, maize.model)]
+    assert trace(bulletin, workspace=research).established
+
+    certify(cell(2002, yield_t_ha=0.9), "maize", reason="A slip", workspace=statistics)
+    traced = trace(bulletin, workspace=research)
+    assert (traced.ok, traced.out_of_date, traced.established) == (True, True, False)
+    assert "Kolda 2002 was corrected" in invoke("research", "trace", bulletin, code=4).stdout
+    assert out_of_date(research, logged.model) == []
+    [problem] = out_of_date(research, maize.model)
+    assert problem.text.endswith("since: Kolda 2002.")
+
+
+def test_impact_finds_the_runs_that_read_a_description(consortium, logged, tmp_path):
+    statistics = consortium["statistics"]
+    restate(statistics, MILLET, description=IN_KILOGRAMS)
+    later = log_run(consortium["research"], MILLET, tmp_path)
+    batch = later.model.body.inputs[0].batch
+    assert ids(impact(batch, workspace=statistics).models) == [later.model.id]
+
+
+def test_a_forecast_made_outside_is_not_traced_to_the_yields_that_score_it(consortium, tmp_path):
+    statistics, research = consortium["statistics"], consortium["research"]
+    certify(yields(), MILLET, workspace=statistics)
+    file = log_run(research, MILLET, tmp_path, settings={"forecaster": "outside"}).forecast_file
+    certify(cell(2002, yield_t_ha=0.9), MILLET, reason="A slip", workspace=statistics)
+    traced = trace(file, workspace=research)
+    assert (traced.outside, traced.datasets, traced.out_of_date) == (True, [], False)
+    assert "MADE OUTSIDE" in invoke("research", "trace", file).stdout
+    assert impact(dataset=MILLET, workspace=research).forecasts == []
+
+
+def test_fetched_data_is_traced_to_its_producer(consortium):
+    origin = Origin(
+        "A synthetic agency", "https://example.org/a.csv", "CC0", "2024-05-01", "0" * 64
+    )
+    options, statistics = ReadOptions(origins=(origin,)), consortium["statistics"]
+    batch = (
+        certify(yields(), MILLET, options=options, workspace=statistics).datasets[0].receipt.batch
+    )
+    assert trace(batch, workspace=statistics).datasets[0].origins == [origin]
+    assert 'fetched it from "A synthetic agency"' in invoke("statistics", "trace", batch).stdout
+
+
 def test_the_commands(consortium, logged, tmp_path):
     done = run("research", "publish", logged.forecast_file, env={"PYTHONPROFILEIMPORTTIME": "1"})
     assert "is official for 2004" in done.stdout
     assert ("typer" in done.stderr, "polars" in done.stderr) == (True, False)
     certify(cell(2002, yield_t_ha=0.9), MILLET, reason="Slip", workspace=consortium["statistics"])
-    text = run("auditor", "trace", logged.report_file).stdout
+    text = invoke("auditor", "trace", logged.report_file, code=4).stdout
     assert "OUT OF DATE" in text
     assert "Kolda 2002 was corrected in version 2: yield_t_ha: 0.66725 -> 0.9" in text
-    assert "1 model and 1 forecast" in run("auditor", "impact", "--dataset", MILLET).stdout
+    assert "1 model and 1 forecast" in invoke("auditor", "impact", "--dataset", MILLET).stdout
 
     file = exported(consortium["auditor"], tmp_path)["audit"]
-    text = run(".", "trace", logged.report_file, "--audit", file).stdout
+    text = invoke(".", "trace", logged.report_file, "--audit", file, code=4).stdout
     assert "no checkpoint was given" in text.splitlines()[0]
     logged.report_file.write_text(logged.report_file.read_text().replace("poor", "good"))
-    result = run(".", "trace", logged.report_file, "--audit", file, "--json", code=1).stdout
+    result = invoke(".", "trace", logged.report_file, "--audit", file, "--json", code=1).stdout
     assert (json.loads(result)["ok"], json.loads(result)["pinning"]) == (False, "unpinned")

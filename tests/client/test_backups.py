@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.audit.support import branch_office
+from tests.client.support import branch_office
 from tests.support import run, yields
 from yieldledger import (
     InputError,

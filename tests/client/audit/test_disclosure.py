@@ -7,8 +7,8 @@ import json
 import polars as pl
 import pytest
 
-from tests.audit.support import exported
-from tests.support import run, yields
+from tests.client.support import exported
+from tests.support import invoke, yields
 from yieldledger import (
     InputError,
     VerificationError,
@@ -56,7 +56,7 @@ def test_an_old_revision_passes_only_as_of_its_time(workspace):
         disclose("millet", "Kolda", 2002, "proof.json")
     disclose("millet", "Kolda", 2002, "proof.json", as_of=2)
     assert check_disclosure("proof.json", as_of=2)
-    assert check_disclosure("proof.json").problems == [
+    assert [problem.text for problem in check_disclosure("proof.json").problems] == [
         "This is an old revision: version 2 withdrew the record."
     ]
     with pytest.raises(VerificationError, match="has no revision 1 of kolda 2002"):
@@ -74,12 +74,12 @@ def test_a_proof_holds_the_whole_record_and_says_when_it_has_grown(workspace):
 
 def test_the_commands(workspace, tmp_path):
     certify(pl.DataFrame({"zone": ["Thiès", "Kolda"], "clay_pct": [12.0, 30.5]}), "soil")
-    run(tmp_path, "disclose", "--dataset", "soil", "--zone", "Kolda", "--out", "proof.json")
+    invoke(tmp_path, "disclose", "--dataset", "soil", "--zone", "Kolda", "--out", "proof.json")
     proof = tmp_path / "proof.json"
     laid_out = json.dumps(json.loads(proof.read_text()), indent=8, sort_keys=True)
     proof.write_text(laid_out, encoding="utf-8-sig", newline="\r\n")
-    assert "clay_pct: 30.5" in run(tmp_path, "audit", "disclosure", proof).stdout
+    assert "clay_pct: 30.5" in invoke(tmp_path, "audit", "disclosure", proof).stdout
     proof.write_text(laid_out.replace("30.5", "31"))
-    assert "doesn't match" in run(tmp_path, "audit", "disclosure", proof, code=1).stderr
+    assert "doesn't match" in invoke(tmp_path, "audit", "disclosure", proof, code=1).stderr
     proof.write_text("{}")
-    assert "isn't a proof" in run(tmp_path, "audit", "disclosure", proof, code=2).stderr
+    assert "isn't a proof" in invoke(tmp_path, "audit", "disclosure", proof, code=2).stderr

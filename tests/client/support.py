@@ -1,17 +1,21 @@
-"""Runs without a real model, and audit files taken apart by the format's own description."""
+"""Runs without a real model, an owner who cheats, and audit files taken apart by hand."""
 
 import json
 import secrets
 from dataclasses import dataclass
 from pathlib import Path
 
+import polars as pl
 from msgspec.structs import replace
 
 from yieldledger import Workspace, audit_check, audit_export, fetch, scope_of
 from yieldledger.datasets.dataset import Dataset
 from yieldledger.datasets.manifest import Text
+from yieldledger.datasets.sealing import sealed
+from yieldledger.datasets.submission import Contents, submit
 from yieldledger.ledger.identity import Identity
 from yieldledger.records.description import Attribute, Description
+from yieldledger.records.table import ROW_SCHEMA
 from yieldledger.runs import artifacts as runs
 from yieldledger.workspace.founding import new_workspace
 from yieldledger_chaincode.messages import Batch, Entry, Target, encode
@@ -61,6 +65,32 @@ def restate(workspace, name, **changes):
         manifest=dataset.objects.put(encode(replace(manifest, cells=[]))),
     )
     workspace.ledger.submit(Batch(heading, [], []))
+
+
+def cheat(workspace, kind, stored, signed, period="", hidden=()):
+    """As the owner, revise Kolda 2001 with a batch that `certify` would never make."""
+    dataset = Dataset.existing(workspace, workspace.ledger.view(), "millet")
+    schema = dict(ROW_SCHEMA) | {"yield_t_ha": pl.Float64}
+    kept, claimed = (
+        pl.DataFrame([("kolda", 2001, *cell) for cell in cells], schema, orient="row")
+        for cells in ([*[("", value) for value in hidden], (period, stored)], [("", signed)])
+    )
+    revision = dataset.revisions().filter(zone="kolda", year=2001).height + 1
+    wanted = claimed.select("zone", "year", kind=pl.lit(kind), revision=revision)
+    records = sealed(dataset.name, dataset.objects.key, claimed, wanted).rename(
+        {"computed": "seal"}
+    )
+    manifest = dataset.manifest()
+    submit(dataset, Contents(records, kept, manifest.description, manifest.names, [], "Tidy", {}))
+
+
+def stored(workspace, dataset, version, what):
+    """The file in a folder store that holds a version's `cells`, `manifest` or `reason`."""
+    found = Dataset.existing(workspace, workspace.ledger.view(), dataset).at(version)
+    heading = found.version.body.heading
+    seal = found.manifest().cells[0] if what == "cells" else getattr(heading, what)
+    [file] = workspace.home.glob(f"store/{found.prefix}/*/{seal}")
+    return file
 
 
 def exported(workspace, folder):

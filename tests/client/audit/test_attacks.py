@@ -16,7 +16,7 @@ from unittest.mock import patch
 import pytest
 from fabric_protos.common.common_pb2 import TRANSACTIONS_FILTER, Block
 
-from tests.audit.support import IN_KILOGRAMS, Run, blocks_of, exported, log_run, packed, restate
+from tests.client.support import IN_KILOGRAMS, Run, blocks_of, exported, log_run, packed, restate
 from tests.fabric import test_attacks as recorded
 from tests.support import embedded_consortium, yields
 from yieldledger import (
@@ -293,7 +293,7 @@ def test_an_attack_is_caught_and_named(scene, played):
         said = play(scene) or []
     except VerificationError as error:
         said = [error.message]
-    assert any(re.search(message, sentence) for sentence in said), said
+    assert any(re.search(message, str(sentence)) for sentence in said), said
 
 
 def test_the_same_tools_raise_no_alarm_when_used_honestly(scene):
