@@ -117,6 +117,8 @@ from .runs.artifacts import model_hash as model_hash
 from .runs.publishing import Published as Published
 from .runs.publishing import official_forecasts as official_forecasts
 from .runs.publishing import publish as publish
+from .storage.passphrase import decrypt as decrypt
+from .storage.passphrase import encrypting as encrypting
 from .trust.entries import SignedEntry as SignedEntry
 from .trust.policy import data_problems as data_problems
 from .trust.policy import run_problems as run_problems

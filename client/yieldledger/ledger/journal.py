@@ -66,7 +66,9 @@ class Journal:
         self._intact: set[int] = set()
 
     def close(self) -> None:
+        """Close it, and its log."""
         self._db.close()
+        self._log.close()
 
     @_exclusive
     def follow(self, apply: Apply, until: int | None = None) -> None:

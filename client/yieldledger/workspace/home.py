@@ -21,9 +21,9 @@ AUTHORITY_CERTIFICATE = "authority-certificate.pem"
 class Workspace:
     """The state in a folder's `.yieldledger`. Threads may share it, and `with` closes it."""
 
-    def __init__(self, home: Path) -> None:
+    def __init__(self, home: Path, config: Config | None = None) -> None:
         self.home = home.resolve()
-        self.config = Config.load(self.home)
+        self.config = config or Config.load(self.home)
         self._ledger: Ledger | None = None
         self._stores: dict[str, Store] = {}
         self._opening = threading.Lock()
