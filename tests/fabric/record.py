@@ -10,21 +10,23 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-from cryptography.hazmat.primitives.asymmetric import utils
 from fabric_protos.common import common_pb2 as common
 from fabric_protos.common.configtx_pb2 import ConfigEnvelope
-from fabric_protos.ledger.rwset.kvrwset.kv_rwset_pb2 import KVRWSet
-from fabric_protos.ledger.rwset.rwset_pb2 import TxReadWriteSet
-from fabric_protos.peer.proposal_pb2 import ChaincodeAction
-from fabric_protos.peer.proposal_response_pb2 import ProposalResponsePayload
-from fabric_protos.peer.transaction_pb2 import ChaincodeActionPayload, Transaction
 
+from tests.fabric.forging import (
+    drop_endorsement,
+    endorsed_by,
+    impersonated,
+    pad_signature,
+    raise_s,
+    repeat_endorsement,
+    reworked,
+)
 from tests.fabric.support import RECORD, batch, connect, running
 from yieldledger.ledger.fabric.gateway import administration
 from yieldledger.ledger.fabric.gateway.client import Client
 from yieldledger.ledger.fabric.joining import msp_identity
 from yieldledger.ledger.fabric.verification.blocks import header_bytes
-from yieldledger.ledger.fabric.verification.transaction import transaction_id
 from yieldledger.ledger.identity import Identity, fingerprint
 from yieldledger.ledger.members import Revoke
 from yieldledger.workspace import Workspace
@@ -35,73 +37,6 @@ from yieldledger_network.layout import CHANNEL
 
 RECORDED = Path(__file__).with_name("recorded.zip")
 MILLET = "statistics/millet"
-
-
-def reworked(envelope, creator, change):
-    """Change a transaction's endorsed action, and sign the result as its creator."""
-    payload = common.Payload.FromString(envelope.payload)
-    transaction = Transaction.FromString(payload.data)
-    content = ChaincodeActionPayload.FromString(transaction.actions[0].payload)
-    change(content.action)
-    transaction.actions[0].payload = content.SerializeToString()
-    return creator.envelope(payload.header, transaction.SerializeToString())
-
-
-def drop_endorsement(action):
-    del action.endorsements[1]
-
-
-def repeat_endorsement(action):
-    action.endorsements[1].CopyFrom(action.endorsements[0])
-
-
-def raise_s(action):
-    order = Identity.authority("any").key.curve.group_order
-    r, s = utils.decode_dss_signature(action.endorsements[1].signature)
-    action.endorsements[1].signature = utils.encode_dss_signature(r, order - s)
-
-
-def pad_signature(action):
-    action.endorsements[1].signature += b"padding"
-
-
-def endorsed_by(endorsers, seal=None, proposal_hash=None):
-    """Endorse anew, perhaps for another proposal, or with the synthetic seal replaced."""
-
-    def change(action):
-        response = ProposalResponsePayload.FromString(action.proposal_response_payload)
-        response.proposal_hash = proposal_hash or response.proposal_hash
-        outcome = ChaincodeAction.FromString(response.extension)
-        results = TxReadWriteSet.FromString(outcome.results)
-        for namespace in results.ns_rwset if seal else []:
-            public = KVRWSet.FromString(namespace.rwset)
-            for write in public.writes:
-                write.value = write.value.replace(RECORD.seal.encode(), seal)
-            namespace.rwset = public.SerializeToString()
-        outcome.results = results.SerializeToString()
-        response.extension = outcome.SerializeToString()
-        endorsed = action.proposal_response_payload = response.SerializeToString()
-        del action.endorsements[:]
-        for each in endorsers:
-            signature = each.identity.sign(endorsed + each.creator)
-            action.endorsements.add(endorser=each.creator, signature=signature)
-
-    return change
-
-
-def impersonated(envelope, impostor, endorsers):
-    """Have an impostor sign a transaction whose endorsed part names someone else as its caller."""
-    payload = common.Payload.FromString(envelope.payload)
-    signing = impostor.signing()
-    heading = common.ChannelHeader.FromString(payload.header.channel_header)
-    heading.tx_id = transaction_id(signing)
-    payload.header.channel_header = heading.SerializeToString()
-    payload.header.signature_header = signing.SerializeToString()
-    [action] = Transaction.FromString(payload.data).actions
-    proposal = ChaincodeActionPayload.FromString(action.payload).chaincode_proposal_payload
-    proposed = hashlib.sha256(payload.header.channel_header + action.header + proposal).digest()
-    changed = impostor.envelope(payload.header, payload.data)
-    return reworked(changed, impostor, endorsed_by(endorsers, proposal_hash=proposed))
 
 
 def live(network, members):

@@ -47,6 +47,7 @@ class PeerError(Exception):
         self.peer, self.summary, self.causes = peer, summary, causes
         said = "; ".join(dict.fromkeys(cause.message for cause in causes)) or summary
         self.said = said if isinstance(said, str) else ""
+        self.code = summary.code if isinstance(summary, Problem) else None
         self.problem = Problem.of("peer-said", org=peer.org, address=peer.address, said=said)
         super().__init__(self.problem)
 
@@ -70,8 +71,11 @@ def explain(
         return RefusedError("identity-refused", answer=answers[0].problem)
     if answers and all(error.said == "NOT_FOUND" for error in answers):
         return InputError("no-such-channel")
-    late = answers and all(_CLOCK.search(error.said) for error in answers)
-    code = "peers-failed-by-clock" if late else "peers-failed"
+    code = "peers-failed"
+    if answers and all(_CLOCK.search(error.said) for error in answers):
+        code = "peers-failed-by-clock"
+    elif not answers and any(error.code == "peer-hung-up" for error in errors):
+        code = "peers-failed-by-tls"
     return stage(code, what=problem, answers=[error.problem for error in errors])
 
 

@@ -1,6 +1,7 @@
 """One peer's Gateway, Deliver and Endorser services, called as one signer."""
 
 import os
+import re
 import time
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -52,6 +53,8 @@ _CONNECTION_FAULTS = {
     "Connection refused": "peer-not-listening",
     "CERTIFICATE_VERIFY_FAILED": "peer-tls-untrusted",
     "Hostname Verification": "peer-tls-misnamed",
+    # Under TLS 1.3 a client is refused only after its side of the handshake, in one of these ways.
+    "Unwrap failed|Socket closed|reset by peer|Broken pipe|BAD_CERTIFICATE": "peer-hung-up",
 }
 
 
@@ -218,7 +221,9 @@ class Connection:
                 raise PeerSilentError(self.peer, Problem.of("peer-silent")) from error
             summary = error.details() or error.code().name
             if summary.startswith(("failed to connect", "errors resolving", "DNS resolution")):
-                known = (code for sign, code in _CONNECTION_FAULTS.items() if sign in summary)
+                known = (
+                    code for sign, code in _CONNECTION_FAULTS.items() if re.search(sign, summary)
+                )
                 problem = Problem.of(next(known, "peer-unconnected"), reason=summary)
                 raise PeerDownError(self.peer, problem) from error
             raise PeerError(self.peer, summary, _causes(error)) from error

@@ -12,18 +12,16 @@ import pytest
 from fabric_protos.common.common_pb2 import SIGNATURES, TRANSACTIONS_FILTER, Block, Metadata
 from fabric_protos.peer import transaction_pb2 as codes
 
+from tests.fabric.raw import checked
 from tests.support import run
 from yieldledger import VerificationError
 from yieldledger.ledger.fabric.verification import blocks
-from yieldledger.ledger.journal import Journal
-from yieldledger.ledger.log import BlockLog
 from yieldledger.ledger.quarantine import quarantines
-from yieldledger.ledger.view import View
 from yieldledger_chaincode.messages import Version
 
 
 def unpacked(file):
-    with zipfile.ZipFile(Path(__file__).with_name(file)) as archive:
+    with zipfile.ZipFile(Path(__file__).parents[1] / file) as archive:
         return {name: archive.read(name) for name in archive.namelist()}
 
 
@@ -31,17 +29,6 @@ FILES = unpacked("recorded.zip")
 CHAIN = [content for name, content in FILES.items() if name.startswith("chain/")]
 LOOK_ALIKE = [content for name, content in FILES.items() if name.startswith("look-alike/")]
 SCENES = json.loads(FILES["scenes.json"])
-
-
-def checked(chain, checkpoint=None):
-    log = BlockLog(Path(":memory:"))
-    for content in chain:
-        log.append(content)
-    journal = Journal(Path(":memory:"), log)
-    journal.follow(blocks.apply)
-    if checkpoint:
-        journal.require(checkpoint)
-    return View(journal)
 
 
 def contract_state(view):
