@@ -10,6 +10,7 @@ from yieldledger.datasets.dataset import Dataset
 from yieldledger.datasets.intake import crop_doubt, read_for
 from yieldledger.datasets.rebuild import rebuild
 from yieldledger.datasets.sealing import sealed
+from yieldledger.errors import InputError
 from yieldledger.ledger.view import View
 from yieldledger.problems import Problem
 from yieldledger.reading import Reading, ReadOptions, Source
@@ -17,11 +18,11 @@ from yieldledger.records import cells
 from yieldledger.records.cells import Change
 from yieldledger.records.table import RECORD
 from yieldledger.storage.sealed import ObjectError
-from yieldledger.trust.policy import quarantine_problems, version_problems
+from yieldledger.trust.policy import quarantine_problems, require, version_problems
 from yieldledger.trust.revisions import current
 from yieldledger.trust.thefts import suspect_records
 from yieldledger.workspace import Workspace
-from yieldledger_chaincode.messages import Version
+from yieldledger_chaincode.messages import Input, Version
 
 Cause = Literal["changed", "superseded", "uncertified", "withdrawn", "stolen-key"]
 
@@ -86,7 +87,12 @@ def verify(
     name = workspace.qualify(dataset)
     if not any(view.heads(Version, name)):  # Or the file would be blamed for a mistyped name.
         Dataset.existing(workspace, view, name)
-    parts = read_for(workspace, view, name, source, options)
+    try:
+        parts = read_for(workspace, view, name, source, options)
+    except InputError:  # The file is read by the dataset's units, which a thief may have chosen.
+        if head := view.latest(Version, name):
+            require(version_problems(now, Input(name, head.body.number, head.id)))
+        raise
     if not any(target.head for target, _ in parts):
         Dataset.existing(workspace, view, parts[0][0].name)
     outcomes = [

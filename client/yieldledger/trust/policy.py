@@ -36,10 +36,24 @@ def version_problems(now: View, cited: Input) -> list[Problem]:
     problems = quarantine_problems(now, "dataset", name)
     if head.body.heading.ledger != now.checkpoint.ledger:
         problems.append(Problem.of("signed-for-another-ledger", dataset=name))
-    # Each batch restates the units and the crop, so any later one by the owner vouches for them.
-    if suspect_versions(now, name).issuperset(range(cited.version, head.body.number + 1)):
+    if _is_description_suspect(now, cited):
         problems.append(Problem.of("stolen-description", dataset=name))
     return problems
+
+
+def _is_description_suspect(now: View, cited: Input) -> bool:
+    """Any batch may change the units or the crop, and the next ones inherit that unnoticed.
+
+    So a thief's stands until the owner has looked: until a reaffirmation, a withdrawal or a batch
+    that only describes.
+    """
+    stolen = suspect_versions(now, cited.dataset)
+    last = max((number for number in stolen if number <= cited.version), default=None)
+    if last is None:
+        return False
+    versions = (entry.body for entry in now.all(Version, cited.dataset))
+    later = (each for each in versions if each.number > last and each.number not in stolen)
+    return not any(not each.pages or each.kinds.keys() & {"reaffirm", "withdraw"} for each in later)
 
 
 def data_problems(

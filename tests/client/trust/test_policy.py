@@ -8,9 +8,10 @@ import shutil
 from pathlib import Path
 from typing import get_args
 
+import polars as pl
 import pytest
 
-from tests.client.support import cheat, restate, stored
+from tests.client.support import IN_KILOGRAMS, cheat, restate, stored
 from tests.support import invoke, with_new_signer, yields
 from yieldledger import Workspace, audit_export, certify, disclose, init, report_stolen
 from yieldledger.ledger.quarantine import Quarantine
@@ -163,6 +164,21 @@ def test_every_command_agrees(owner, monkeypatch, harm):
             assert cause.lower() in said(command, 0), command
     offline = {SIGNERS: 1, MODEL_SIGNER: 1, LATER_BATCH: 4}  # Seals show only a correction.
     said(f"trace forecast.csv {_OFFLINE}", offline.get(spoilt, 0))
+
+
+def test_a_thief_s_unit_is_not_blamed_on_the_file_nor_cleared_by_next_season(workspace):
+    certify(yields(), "millet")
+    thief = with_new_signer(workspace)
+    restate(thief, "millet", description=IN_KILOGRAMS)
+    certify(pl.DataFrame({"zone": "Kolda", "year": 2004, "rain_mm": 9.5}), "millet")
+    key = workspace.ledger.view().version(MILLET, 2).signing_key
+    report_stolen(key, "Laptop lost", from_height=1)
+    yields().rename({"yield_t_ha": "yield (t/ha)"}).write_csv("millet.csv")
+    for command in (["verify", "millet.csv"], ["fetch", "--out", "out.csv"]):
+        done = invoke(".", *command, "--dataset", "millet", code=1)
+        assert "description of statistics/millet was signed" in done.stdout + done.stderr
+    invoke(".", "reaffirm", "--dataset", "millet", "--reason", "The unit is right")
+    invoke(".", "fetch", "--dataset", "millet", "--out", "out.csv")
 
 
 def test_a_store_that_is_out_of_reach_is_neither_a_pass_nor_a_failure(consortium, logged):
