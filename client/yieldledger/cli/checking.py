@@ -148,15 +148,13 @@ def _by_zone(records: list["OmittedRecord"]) -> list[str]:
 
 
 def _history_lines(history: "DatasetHistory") -> Iterator[str]:
-    from yieldledger.trust.entries import signature_words
-
     yield from failure_lines(history.problems, "warning-line")
     for each in history.versions:
         counts, batch = record_counts(each.records), each.batch[:12]
         yield words(
             "version-line", version=each.version, dataset=history.dataset, id=batch, counts=counts
         )
-        signer = signature_words(each.signature)
+        signer = str(each.signature)
         details = batch_details(signer, each.reason, each.findings, each.set_aside_by)
         details += [words("key-was-stolen")] if each.stolen_key else []
         yield from (f"  {line}" for line in details)

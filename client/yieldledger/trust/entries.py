@@ -23,25 +23,13 @@ class SignedEntry:
         return cls(kind, entry.id, entry.subject, signature, view.is_stolen(entry))
 
     def __str__(self) -> str:
-        signed = signature_words(self.signature)
+        signed = str(self.signature)
         return words("signed-with-stolen-key", signature=signed) if self.stolen_key else signed
 
 
 def the_kind(kind: str) -> Problem:
     """Name a kind of entry, with its article."""
     return Problem(f"the-{kind}")
-
-
-def signature_words(signature: Signature) -> str:
-    """Say who signed. A signer chooses its own name, so that is quoted."""
-    return words(
-        "signature-line",
-        org=signature.org,
-        signer=signature.signer,
-        key=signature.signing_key[:12],
-        height=signature.height,
-        time=signature.claimed_time,
-    )
 
 
 def suspect_versions(view: View, dataset: str) -> set[int]:

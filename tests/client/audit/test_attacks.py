@@ -1,6 +1,6 @@
 """The table of attacks. Each is caught, with a message that names it.
 
-Those that only Fabric's blocks allow are in tests/fabric/test_attacks.py, and a few run again here
+Those that only Fabric's blocks allow are in tests/fabric/verification, and a few run again here
 through the audit file.
 """
 
@@ -17,7 +17,7 @@ import pytest
 from fabric_protos.common.common_pb2 import TRANSACTIONS_FILTER, Block
 
 from tests.client.support import IN_KILOGRAMS, Run, blocks_of, exported, log_run, packed, restate
-from tests.fabric import test_attacks as recorded
+from tests.fabric.verification import test_attacks as recorded
 from tests.support import embedded_consortium, yields
 from yieldledger import (
     VerificationError,
