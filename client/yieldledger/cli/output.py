@@ -27,7 +27,7 @@ def show(result: T, as_json: bool, lines: Callable[[T], Iterable[str | Problem]]
         say(lines(result))
         return
     details: list[dict[str, Any]] = []
-    document = _worded(builtins(result), "", details)
+    document = _worded(result, builtins(result), "", details)
     typer.echo(msgspec.json.encode(document | {"details": details} if details else document))
 
 
@@ -72,25 +72,17 @@ def _plain(value: Any) -> Any:
     return value.item() if hasattr(value, "item") else str(value)
 
 
-def _worded(value: Any, path: str, details: list[dict[str, Any]]) -> Any:
-    """Replace each problem by its sentence, and list it in `details` under its JSON pointer."""
-    if _is_problem(value):
-        details.append({"at": path} | value)
-        return _revived(value).text
-    if isinstance(value, dict):
-        return {key: _worded(item, f"{path}/{key}", details) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_worded(item, f"{path}/{index}", details) for index, item in enumerate(value)]
-    return value
-
-
-def _is_problem(value: Any) -> bool:
-    return isinstance(value, dict) and tuple(value) == Problem.__struct_fields__
-
-
-def _revived(value: Any) -> Any:
-    if _is_problem(value):
-        return Problem(value["code"], _revived(value["place"]), _revived(value["values"]))
-    if isinstance(value, dict):
-        return {name: _revived(item) for name, item in value.items()}
-    return [_revived(item) for item in value] if isinstance(value, list | tuple) else value
+def _worded(result: Any, plain: Any, path: str, details: list[dict[str, Any]]) -> Any:
+    """Return `plain`, a result's builtins, with each problem as its sentence and in `details`."""
+    if isinstance(result, Problem):
+        details.append({"at": path} | plain)
+        return result.text
+    if isinstance(result, list | tuple):
+        items = enumerate(zip(result, plain, strict=True))
+        return [_worded(*item, f"{path}/{index}", details) for index, item in items]
+    if isinstance(plain, dict):
+        is_dict = isinstance(result, dict)
+        parts = result.values() if is_dict else (getattr(result, key, None) for key in plain)
+        pairs = zip(plain, parts, strict=True)
+        return {key: _worded(part, plain[key], f"{path}/{key}", details) for key, part in pairs}
+    return plain

@@ -305,7 +305,7 @@ def test_the_same_tools_raise_no_alarm_when_used_honestly(scene):
 
 @pytest.mark.parametrize(
     "played",
-    ["changed transaction", "valid flagged invalid", "one endorsement", "majority edits the state"],
+    ["changed transaction", "valid flagged invalid", "one endorsement", "revoked creator"],
 )
 def test_attacks_on_recorded_fabric_blocks_are_caught_in_an_audit_file(tmp_path, played):
     chain, message = recorded.ATTACKS[played]
