@@ -26,17 +26,17 @@ HEADER = [
 
 
 def main(scratch: Path) -> None:
-    from yieldledger_network import control
+    from yieldledger_network import local
     from yieldledger_network.programs import Programs
 
     embedded = yieldledger.init("statistics", scratch / "embedded")
     print_table("Auditing the embedded ledger", HEADER, measure(embedded, scratch))
     if Programs.installed():
-        folder = control.up(scratch / "network").workspaces["statistics"]
+        folder = local.up(scratch / "network").workspaces["statistics"]
         try:
             print_table("Auditing Fabric", HEADER, measure(Workspace.open(folder), scratch))
         finally:
-            control.down(scratch / "network")
+            local.down(scratch / "network")
 
 
 def measure(workspace: Workspace, scratch: Path) -> Iterator[list[object]]:

@@ -18,8 +18,7 @@ from benchmarks.harness import YIELDLEDGER, Timing, called, print_table, timed
 from benchmarks.tables import write_panel
 from tests.support import commands
 from yieldledger.ledger.fabric.gateway.administration import revocation_list
-from yieldledger_network import control, credentials
-from yieldledger_network.layout import Network
+from yieldledger_network import credentials, local
 from yieldledger_network.programs import Programs
 
 ZONES = (10, 50, 500)
@@ -78,23 +77,23 @@ def on_embedded(root: Path, zones: int) -> Iterator[Job]:
 
 def on_fabric(root: Path, zones: int) -> Iterator[Job]:
     network, here = root / "network", root / "network" / "statistics"
-    yield Job(root, "network up", "network.control.up('network')")
+    yield Job(root, "network up", "network.local.up('network')")
     try:
-        yield Job(root, "network status", "network.control.status('network')")
+        yield Job(root, "network status", "network.local.status('network')")
         yield from season(here, zones)
         yield Job(
             root,
             "network add-member markets",
-            "network.membership.add_member('network', 'markets')",
+            "network.local.add_member('network', 'markets')",
         )
-        made = Network.open(network)
-        admin = str(made.organisation("research") / "admin")
-        listed = revocation_list(credentials.authority_of(made, "research"), {1})
+        made = local.LocalNetwork.open(network).nodes["research"]
+        admin = str(made.keys / "admin")
+        listed = revocation_list(credentials.authority_of(made), {1})
         (network / "research" / "crl.pem").write_bytes(listed)
         yield Job(
             network / "research",
             f"network publish-crl crl.pem --admin {shlex.quote(admin)}",
-            "network.membership.publish_revocations("
+            "network.hosting.publish_revocations("
             f"yl.Workspace.open(), Path('crl.pem'), Path({admin!r}))",
         )
         yield Job(
@@ -102,10 +101,10 @@ def on_fabric(root: Path, zones: int) -> Iterator[Job]:
             "network package --out c.tar.gz",
             "network.package.write_package(Path('c.tar.gz'))",
         )
-        yield Job(root, "network down", "network.control.down('network')")
+        yield Job(root, "network down", "network.local.down('network')")
     finally:
-        control.down(network)
-    yield Job(root, "network wipe --yes", "network.control.wipe('network')")
+        local.down(network)
+    yield Job(root, "network wipe --yes", "network.local.wipe('network')")
 
 
 def season(here: Path, zones: int) -> Iterator[Job]:

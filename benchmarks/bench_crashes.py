@@ -29,7 +29,7 @@ Job = Callable[[Path, int], None]
 
 
 def main(scratch: Path) -> None:
-    from yieldledger_network import control
+    from yieldledger_network import local
     from yieldledger_network.programs import Programs
 
     def rows(ledger: str, workspace: Workspace, certifies: int, trains: int) -> list[list[object]]:
@@ -40,11 +40,11 @@ def main(scratch: Path) -> None:
     embedded = yieldledger.init("statistics", scratch / "embedded")
     print_table("After a kill", header, rows("embedded", embedded, 150, 50))
     if Programs.installed():
-        folder = control.up(scratch / "network").workspaces["statistics"]
+        folder = local.up(scratch / "network").workspaces["statistics"]
         try:
             print_table("After a kill", header, rows("Fabric", Workspace.open(folder), 40, 10))
         finally:
-            control.down(scratch / "network")
+            local.down(scratch / "network")
 
 
 def storm(workspace: Workspace, certifies: int, trains: int) -> dict[str, Counter[str]]:

@@ -19,7 +19,7 @@ from yieldledger import Workspace
 from yieldledger_chaincode.contract import Call
 from yieldledger_chaincode.messages import PAGE_RECORDS, Page, Part, RecordSeal, Version
 from yieldledger_chaincode.queries import PageName
-from yieldledger_network import control
+from yieldledger_network import local
 
 RECORDS = int(os.environ.get("RECORDS", 10_000))
 YEARS = 40
@@ -33,12 +33,12 @@ def main(scratch: Path) -> None:
     if not (HERE / "baselines" / "node_modules").is_dir():
         print(f"\nSkipped. {__doc__}")
         return
-    places = control.up(scratch / "network").workspaces
+    places = local.up(scratch / "network").workspaces
     try:
         header = ["job", "yieldledger", "Node client", "speed-up"]
         print_table("Fabric", header, compare(scratch, places))
     finally:
-        control.down(scratch / "network")
+        local.down(scratch / "network")
 
 
 def compare(scratch: Path, places: dict[str, Path]) -> Iterator[list[str]]:

@@ -1,1 +1,1 @@
-"""A Fabric network of plain processes on one machine."""
+"""One organisation's Fabric node, and the consortium that several make. No Docker is needed."""

@@ -7,7 +7,7 @@ import json
 import tarfile
 from pathlib import Path
 
-from yieldledger.storage.files import write_file
+from yieldledger.storage.files import read_file, write_file
 from yieldledger_chaincode.service import CHAINCODE
 
 _CONNECTION = {
@@ -31,7 +31,7 @@ def write_package(path: Path) -> str:
 
 
 def package_id(path: Path) -> str:
-    return f"{CHAINCODE}:{hashlib.sha256(path.read_bytes()).hexdigest()}"
+    return f"{CHAINCODE}:{hashlib.sha256(read_file(path)).hexdigest()}"
 
 
 def _archive(files: dict[str, bytes]) -> bytes:

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import IO
 
 from yieldledger.errors import InputError, UnreachableError, VerificationError
+from yieldledger.problems import Problem
 from yieldledger.progress import track
 from yieldledger.storage.files import replacing
 
@@ -27,11 +28,18 @@ SHA256 = {
     "linux-amd64": "b9c31fd490991e76f8acb1835dee09fc19fee5428cb13e190ee6e0bdd2c37858",
     "linux-arm64": "4a42cad740a7e0373eda6bf1e27c86e9b06132f9bb751daf7f0f7dc1d1bbfed9",
 }
-NEEDED = ("configtxgen", "orderer", "osnadmin", "peer")
+NEEDED = ("configtxgen", "configtxlator", "orderer", "osnadmin", "peer")
 
-_OWN_COPY = f"Install Hyperledger Fabric {VERSION} yourself, and name its bin folder in FABRIC_BIN."
 _CHUNK = 2**20
 _RUN_SECONDS = 90
+
+
+class ProgramError(UnreachableError):
+    """One of Fabric's programs ran, and failed."""
+
+    @property
+    def said(self) -> str:
+        return str(self.problem.values["said"])
 
 
 @dataclass(frozen=True)
@@ -44,14 +52,14 @@ class Programs:
         if folder := os.environ.get("FABRIC_BIN"):
             if found := cls._in(folder):
                 return found
-            raise InputError(f"FABRIC_BIN, {folder}, must hold the programs {', '.join(NEEDED)}.")
+            raise InputError("fabric-bin-lacks", folder=folder, programs=NEEDED)
         return cls._in(None) or cls._in(str(_cache()))
 
     @classmethod
     def obtain(cls) -> "Programs":
         programs = cls.installed() or cls._download()
         if not re.search(r"Version: v?3\.", programs.run("peer", "version")):
-            raise InputError(f"{programs.paths['peer']} isn't from Fabric 3.", _OWN_COPY)
+            raise InputError("not-fabric-3", file=programs.paths["peer"], release=VERSION)
         return programs
 
     def run(self, name: str, *arguments: object, settings: Mapping[str, str] | None = None) -> str:
@@ -66,10 +74,12 @@ class Programs:
                 timeout=_RUN_SECONDS,
             )
         except (OSError, subprocess.TimeoutExpired) as error:
-            raise UnreachableError(f"Can't run {self.paths[name]}: {error}.") from error
+            raise UnreachableError(
+                "cannot-run", file=self.paths[name], reason=str(error)
+            ) from error
         if done.returncode:
             said = (done.stderr or done.stdout).strip().rpartition("\n")[2]
-            raise UnreachableError(f"Fabric's `{name} {arguments[0]}` failed: {said}")
+            raise ProgramError("program-failed", program=f"{name} {arguments[0]}", said=said)
         return done.stdout
 
     @classmethod
@@ -85,18 +95,19 @@ class Programs:
         )
         system = f"{platform.system().lower()}-{machine}"
         if system not in SHA256:
-            raise InputError(f"No release of Fabric for {system} is pinned here.", _OWN_COPY)
+            raise InputError("no-fabric-release", system=system, release=VERSION)
         url = f"{RELEASES}/v{VERSION}/hyperledger-fabric-{system}-{VERSION}.tar.gz"
         try:
             with tempfile.TemporaryFile() as archive:
                 if (digest := _fetch(url, archive)) != SHA256[system]:
                     raise VerificationError(
-                        f"{url} has the SHA-256 {digest}, not the pinned {SHA256[system]}.",
-                        "Nothing of it was kept or run.",
+                        "fabric-download-differs", url=url, found=digest, pinned=SHA256[system]
                     )
                 _unpack(archive)
         except (OSError, HTTPException) as error:
-            raise UnreachableError(f"Can't download {url}: {error}.", _OWN_COPY) from error
+            raise UnreachableError(
+                "fabric-download-failed", url=url, reason=str(error), release=VERSION
+            ) from error
         return cls({name: str(_cache() / name) for name in NEEDED})
 
 
@@ -116,7 +127,7 @@ def _fetch(url: str, archive: IO[bytes]) -> str:
     with urllib.request.urlopen(url, timeout=30) as response:
         chunks = iter(lambda: response.read(_CHUNK), b"")
         total = -(-response.length // _CHUNK) if response.length else None
-        for chunk in track(chunks, f"Downloading Fabric {VERSION}", total):
+        for chunk in track(chunks, Problem.of("downloading-fabric", release=VERSION), total):
             digest.update(chunk)
             archive.write(chunk)
     archive.seek(0)

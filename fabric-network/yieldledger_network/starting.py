@@ -1,97 +1,99 @@
-"""Bringing a laid-out network's nodes up, as far as a transaction's endorsement."""
+"""Starting, pausing and stopping services, whether by hand or under systemd."""
 
-from contextlib import closing
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import NoReturn
 
-from yieldledger import Client, Connection, PeerError, msp_identity
 from yieldledger.errors import InputError, UnreachableError
-from yieldledger_chaincode.contract import Call
-from yieldledger_chaincode.queries import Paged
-from yieldledger_network import founding, nodes, processes
-from yieldledger_network.layout import (
-    CHANNEL,
-    INSTITUTIONS,
-    MEMBERS,
-    NODES,
-    ORDERER,
-    ORDERER_ADMIN,
-    Network,
-    Plan,
-)
-from yieldledger_network.programs import Programs
+from yieldledger_network import processes
+from yieldledger_network.node import Service
+from yieldledger_network.services import prepare
 
 _START_SECONDS = 60
-_PROBE = Call.of(Paged(after="~"))
-"""A query past the last dataset, to which peers at any height give the same answer."""
 
 
-def start(network: Network, programs: Programs) -> None:
-    """Start whatever isn't running. After a failure, none of that is left running."""
-    if not processes.running(network.node(ORDERER)):
-        # A peer that has lost the orderer can wait two minutes before it sends to it again.
-        processes.stop(network.node(f"{org}-peer") for org in INSTITUTIONS)
-    idle = [name for name in NODES if not processes.running(network.node(name))]
+def start(services: Sequence[Service]) -> None:
+    """Start those that aren't running, and restart those whose code or settings have changed."""
+    idle = [service for service in services if not service.pid]
+    # A peer that has lost every orderer can wait two minutes before it sends to one again.
+    unordered = all(service in idle for service in services if service.role == "orderer")
+    outdated = [
+        service
+        for service in services
+        if service not in idle
+        and (
+            processes.is_outdated(service.folder, prepare(service))
+            or (unordered and service.role == "peer")
+        )
+    ]
+    _require_ports(idle)
+    with paused(outdated):
+        _launch(idle)
+    _await_listeners(idle)
+
+
+@contextmanager
+def paused(services: Sequence[Service]) -> Iterator[None]:
+    """Keep services stopped for the block, and then bring back those that were running."""
+    running = [service for service in services if service.pid]
+    ours = [service for service in running if not processes.is_supervised(service.folder)]
     try:
-        _launch(network, programs, idle)
-        if not network.plan.founded:
-            _found(network, programs)
-        _await_endorsements(network)
-    except BaseException:
-        processes.stop(map(network.node, idle))
-        raise
+        with ExitStack() as holds:
+            for service in services:
+                holds.enter_context(processes.held(service.folder))
+            processes.stop(service.folder for service in services)
+            yield
+    finally:
+        _launch(ours)
+    _await_listeners(running, patient=ours != running)
 
 
-def _launch(network: Network, programs: Programs, names: list[str]) -> None:
-    listeners = {name: name for name in names}
-    if ORDERER in names:
-        listeners[ORDERER_ADMIN] = ORDERER
-    for listener in listeners:
-        if not processes.is_free(network.port(listener)):
-            raise InputError(
-                f"Port {network.port(listener)}, for {listener}, is in use by another program.",
-                "Stop that program" + ("." if network.plan.founded else ", or choose with --port."),
+def stop(services: Sequence[Service]) -> None:
+    for service in services:
+        if processes.is_supervised(service.folder):
+            raise InputError("node-supervised", org=service.node.org)
+    processes.stop(service.folder for service in services)
+
+
+def serve(service: Service) -> NoReturn:
+    """Become a service, in the place of one that was started by hand."""
+    if service.node.settings.stage == "restored":
+        raise InputError("node-restored", folder=service.node.folder)
+    with processes.held(service.folder):
+        processes.stop([service.folder])
+        processes.become(service.folder, prepare(service))
+
+
+def _require_ports(services: Sequence[Service]) -> None:
+    for service in services:
+        for host, port in map(service.node.binding, service.listeners):
+            if not processes.is_free(host, port):
+                raise InputError("port-in-use", port=port, service=service.name)
+
+
+def _launch(services: Sequence[Service]) -> None:
+    for service in services:
+        with processes.held(service.folder):
+            if not service.pid:
+                processes.start(service.folder, prepare(service))
+
+
+def _await_listeners(services: Sequence[Service], *, patient: bool = False) -> None:
+    """Be `patient` where a supervisor has yet to start them."""
+    for service in services:
+        if not _comes_up(service, patient):
+            log = processes.log_of(service.folder)
+            lines = log.read_text(errors="replace").strip().splitlines() if log.exists() else []
+            panics = [line for line in lines[-100:] if line.startswith("panic")]
+            said = (panics or lines or [""])[-1]
+            raise UnreachableError(
+                "service-did-not-start", service=service.name, said=said, log=log
             )
-    for name in names:
-        processes.start(network.node(name), *nodes.prepare(network, programs, name))
-    for listener, name in listeners.items():
-        _await_listener(network.port(listener), network.node(name))
 
 
-def _await_listener(port: int, node: Path) -> None:
-    processes.wait(
-        lambda: processes.is_listening(port) or not processes.running(node), _START_SECONDS
-    )
-    if not processes.is_listening(port):
-        log = processes.log_of(node)
-        lines = log.read_text(errors="replace").strip().splitlines() or ["nothing"]
-        said = next((line for line in reversed(lines) if line.startswith("panic")), lines[-1])
-        raise UnreachableError(f"{node.name} didn't start. It said: {said}", f"Its log is {log}.")
+def _comes_up(service: Service, patient: bool) -> bool:
+    def listens() -> bool:
+        return all(processes.is_listening(*service.node.binding(at)) for at in service.listeners)
 
-
-def _found(network: Network, programs: Programs) -> None:
-    founding.deploy(network, programs)
-    for org in MEMBERS:
-        founding.make_workspace(network, org)
-    Network(network.folder, Plan(network.plan.first_port, founded=True)).save()
-
-
-def _await_endorsements(network: Network) -> None:
-    """A peer listens long before it has found the others, and can do nothing until it has."""
-    errors = []
-
-    def endorses(connection: Connection) -> bool:
-        try:
-            connection.endorse(_PROBE)
-        except PeerError as error:
-            errors.append(error)
-            return False
-        return True
-
-    for peer in network.channel().peers:
-        client = Client(CHANNEL, peer.org, msp_identity(network.organisation(peer.org) / "admin"))
-        with closing(Connection(peer, client)) as connection:
-            if not processes.wait(lambda: endorses(connection), _START_SECONDS):
-                raise UnreachableError(
-                    f"The network started, but can't endorse ({errors[-1]}).",
-                    f"The logs are under {network.home / 'nodes'}.",
-                )
+    processes.wait(lambda: listens() or not (patient or service.pid), _START_SECONDS)
+    return listens()

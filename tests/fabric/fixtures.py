@@ -4,7 +4,7 @@ import pytest
 
 from tests.fabric.support import running
 from yieldledger.workspace import Workspace
-from yieldledger_network import control
+from yieldledger_network import local
 from yieldledger_network.programs import Programs
 
 
@@ -25,5 +25,5 @@ def fabric_network(fabric_programs, tmp_path_factory):
 @pytest.fixture(scope="session")
 def fabric_workspaces(fabric_network):
     """The workspace of each member, by name. Tests share the ledger, so use fresh dataset names."""
-    places = control.status(fabric_network.folder).workspaces
+    places = local.status(fabric_network.folder).workspaces
     return {org: Workspace.open(place) for org, place in places.items()}

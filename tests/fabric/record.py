@@ -32,8 +32,8 @@ from yieldledger.ledger.members import Revoke
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.contract import Call
 from yieldledger_chaincode.messages import Page
-from yieldledger_network import membership
-from yieldledger_network.layout import CHANNEL
+from yieldledger_network import local
+from yieldledger_network.node import CHANNEL
 
 RECORDED = Path(__file__).with_name("recorded.zip")
 MILLET = "statistics/millet"
@@ -73,7 +73,7 @@ def live(network, members):
     authority.issue("statistics", "signer").save(statistics.identity_file)
     ledger.backend.change_membership(Revoke(fingerprint(old.certificate)), authority)
     scene("revocation")
-    markets = Workspace.open(membership.add_member(network.folder, "markets").workspace)
+    markets = Workspace.open(local.add_member(network.folder, "markets").workspace)
     scene("new member")
     markets.ledger.submit(batch(markets, "markets/prices"))
     ledger.submit(batch(statistics, MILLET, 2004))
@@ -85,10 +85,10 @@ def forge(network, members, head, revoked):
     """Return blocks that only holders of the network's own keys could make."""
 
     def node(org, name):
-        return Client(CHANNEL, org, msp_identity(network.node(name) / "msp"))
+        return Client(CHANNEL, org, msp_identity(network.services[name].folder / "msp"))
 
     def admin(org):
-        return Client(CHANNEL, org, msp_identity(network.organisation(org) / "admin"))
+        return Client(CHANNEL, org, msp_identity(network.nodes[org].keys / "admin"))
 
     orderer = node("orderer", "orderer")
     peers = [node(org, f"{org}-peer") for org in ("weather", "research")]
@@ -157,7 +157,7 @@ def chain_of(workspace, folder):
 
 def record(network):
     """Return the files of the recording, by name."""
-    members = {org: Workspace.open(network.folder / org) for org in network.members()}
+    members = {org: Workspace.open(network.folder / org) for org in network.nodes}
     scenes, unsent = live(network, members)
     files = chain_of(members["auditor"], "chain")
     forged = forge(network, members, common.Block.FromString(files[max(files)]).header, unsent)

@@ -7,8 +7,8 @@ from contextlib import closing, contextmanager
 from yieldledger.ledger.fabric.gateway.client import Client
 from yieldledger.ledger.fabric.gateway.connection import Connection
 from yieldledger_chaincode.messages import Batch, Heading, RecordSeal, Version
-from yieldledger_network import control, processes
-from yieldledger_network.layout import Network
+from yieldledger_network import local, processes
+from yieldledger_network.local import LocalNetwork
 
 RECORD = RecordSeal("kolda", 2001, "extend", "a" * 64)
 
@@ -42,12 +42,12 @@ def await_every_peer(workspace):
 
 @contextmanager
 def running(folder):
-    control.up(folder)
+    local.up(folder)
     try:
-        yield Network.open(folder)
+        yield LocalNetwork.open(folder)
     finally:
-        control.down(folder)
+        local.down(folder)
 
 
-def kill(network, *nodes):
-    processes.stop(map(network.node, nodes), signal.SIGKILL)
+def kill(network, *names):
+    processes.stop([network.services[name].folder for name in names], signal.SIGKILL)

@@ -20,8 +20,8 @@ from yieldledger.ledger.members import Revoke
 from yieldledger.workspace.founding import init_fabric
 from yieldledger_chaincode.contract import Call
 from yieldledger_chaincode.messages import Page
-from yieldledger_network import credentials, membership
-from yieldledger_network.layout import INSTITUTIONS
+from yieldledger_network import credentials, hosting, local
+from yieldledger_network.local import INSTITUTIONS
 
 
 @pytest.fixture(scope="module")
@@ -35,9 +35,9 @@ def member(network, org):
 
 
 def join(network, org, folder, *more, code=0):
-    peers = [f"--peer={o}={network.address(f'{o}-peer')}" for o in INSTITUTIONS]
-    roots = [f"--tls-root={network.tls_root(o)}" for o in INSTITUTIONS]
-    msp = "--msp", network.organisation(org) / "user"
+    peers = [f"--peer={o}={network.services[f'{o}-peer'].address}" for o in INSTITUTIONS]
+    roots = [f"--tls-root={network.nodes[o].tls_root}" for o in INSTITUTIONS]
+    msp = "--msp", network.nodes[org].keys / "user"
     options = "--org", org, *msp, *peers, *roots, "--store", network.store
     return run(folder, "init", *options, *more, code=code)
 
@@ -56,8 +56,8 @@ def test_init_joins_from_an_msp_folder_and_holds_to_a_checkpoint(network, tmp_pa
 
 
 def test_a_peer_must_hold_a_certificate_from_its_own_tls_root(network, tmp_path):
-    peers = [f"{org}={network.address(f'{org}-peer')}" for org in INSTITUTIONS]
-    config = channel_config("yieldledger", peers, [network.tls_root("weather")])
+    peers = [f"{org}={network.services[f'{org}-peer'].address}" for org in INSTITUTIONS]
+    config = channel_config("yieldledger", peers, [network.nodes["weather"].tls_root])
     with pytest.raises(UnreachableError, match=r"statistics at .* isn't from the given root"):
         init_fabric("weather", tmp_path, member(network, "weather").identity(), config)
 
@@ -92,8 +92,11 @@ def test_another_tool_s_authority_can_t_seem_to_revoke(network, monkeypatch):
 
 
 def test_an_authority_s_own_list_is_checked_before_it_is_published(network, tmp_path):
-    research, authority = member(network, "research"), credentials.authority_of(network, "research")
-    admin, file = network.organisation("research") / "admin", tmp_path / "crl.pem"
+    research, authority = (
+        member(network, "research"),
+        credentials.authority_of(network.nodes["research"]),
+    )
+    admin, file = network.nodes["research"].keys / "admin", tmp_path / "crl.pem"
     now = datetime.now(UTC)
     unnamed = x509.CertificateRevocationListBuilder(authority.certificate.subject, now, now)
     refused = {
@@ -106,13 +109,13 @@ def test_an_authority_s_own_list_is_checked_before_it_is_published(network, tmp_
     for content, message in refused.items():
         file.write_bytes(content)
         with pytest.raises(InputError, match=message):
-            membership.publish_revocations(research, file, admin)
+            hosting.publish_revocations(research, file, admin)
     assert research.ledger.view().checkpoint == before
 
-    user = network.organisation("research") / "user"
+    user = network.nodes["research"].keys / "user"
     file.write_bytes(revocation_list(authority, {msp_identity(user).certificate.serial_number}))
     with pytest.raises(RefusedError, match="policy"):
-        membership.publish_revocations(research, file, research_signer(research, tmp_path))
+        hosting.publish_revocations(research, file, research_signer(research, tmp_path))
     run(research.home.parent, "network", "publish-crl", file, "--admin", admin)
     assert "revoked" in join(network, "research", tmp_path, code=2).stderr
 
@@ -128,14 +131,14 @@ def research_signer(workspace, folder):
 def test_new_members_write_or_only_read(network):
     added = run(network.folder, "network", "add-member", "markets", "--dir", ".", "--json")
     markets = Workspace.open(json.loads(added.stdout)["workspace"])
-    press = Workspace.open(membership.add_member(network.folder, "press", writer=False).workspace)
+    press = Workspace.open(local.add_member(network.folder, "press", writer=False).workspace)
     certify(yields(), "prices", workspace=markets)
     assert verify(yields(), "markets/prices", workspace=press)
     with pytest.raises(RefusedError, match="isn't among its writers"):
         press.ledger.submit(Page("press/notes", [RECORD]))
     for name in ("markets", "Weather", "orderer", "store", "../up", "a_b"):
         with pytest.raises(InputError):
-            membership.add_member(network.folder, name)
+            local.add_member(network.folder, name)
 
 
 def test_an_msp_folder_may_hold_older_keys(tmp_path):

@@ -31,8 +31,8 @@ from yieldledger.ledger.fabric.gateway.connection import Connection
 from yieldledger.ledger.fabric.gateway.mirror import Mirror
 from yieldledger_chaincode.contract import Call
 from yieldledger_chaincode.messages import PAGE_RECORDS, Version
-from yieldledger_network import control, nodes, processes
-from yieldledger_network.layout import INSTITUTIONS
+from yieldledger_network import local, processes, services
+from yieldledger_network.local import INSTITUTIONS
 
 PAGES = 10
 
@@ -55,7 +55,7 @@ def table(monkeypatch):
 @pytest.fixture(autouse=True)
 def network(fabric_network):
     yield fabric_network
-    control.up(fabric_network.folder)
+    local.up(fabric_network.folder)
 
 
 @pytest.fixture
@@ -97,25 +97,30 @@ def assert_whole_and_single(workspace, table, name):
     assert len(view.state.scan(f"summary/{name}:", "", 99)) == PAGES
 
 
-@pytest.mark.parametrize("victim", ["statistics-peer", "weather-peer", "statistics-chaincode"])
+@pytest.mark.parametrize(
+    "victim", ["statistics-peer", "weather-peer", "statistics-chaincode", "statistics-orderer"]
+)
 def test_a_batch_outlives_one_institution_s_node(
     network, statistics, research, table, monkeypatch, victim
 ):
     name = fresh()
     kill_midway(monkeypatch, network, victim)
     certify(table, name, workspace=statistics)
-    assert not control.status(network.folder).running
+    assert not local.status(network.folder).running
     assert_whole_and_single(research, table, name)
 
 
 @pytest.mark.parametrize(
     ("victims", "errors"),
     [
-        (["orderer"], (failures.OrderingError, failures.UnknownOutcomeError)),
+        (
+            [f"{org}-orderer" for org in INSTITUTIONS],
+            (failures.OrderingError, failures.UnknownOutcomeError),
+        ),
         (["weather-chaincode", "research-chaincode"], failures.EndorsementError),
         (["statistics-peer", "weather-peer", "research-peer"], UnreachableError),
     ],
-    ids=["orderer", "two chaincodes", "every peer"],
+    ids=["every orderer", "two chaincodes", "every peer"],
 )
 def test_a_stopped_batch_is_invisible_and_then_completes(
     network, statistics, research, table, impatient, victims, errors
@@ -126,7 +131,7 @@ def test_a_stopped_batch_is_invisible_and_then_completes(
         certify(table, name, workspace=statistics)
     impatient.undo()
 
-    control.up(network.folder)
+    local.up(network.folder)
     with pytest.raises(InputError, match="No dataset"):
         fetch(name, workspace=research)
     certify(table, name, workspace=statistics)
@@ -154,9 +159,7 @@ def test_a_killed_client_completes_with_the_same_command(statistics, research, t
     assert_whole_and_single(research, table, name)
 
 
-def test_a_stale_peer_can_t_pass_old_data_off_as_current(
-    network, fabric_programs, statistics, research, impatient
-):
+def test_a_stale_peer_can_t_pass_old_data_off_as_current(network, statistics, research, impatient):
     name = fresh()
     with impatient.context() as patient:
         patient.setattr(calls, "CONFIRM_SECONDS", 10)
@@ -165,10 +168,10 @@ def test_a_stale_peer_can_t_pass_old_data_off_as_current(
         assert verify(yields(), name, workspace=research)
         # A peer that isn't its organisation's leader answers, and fetches no more blocks.
         kill(network, "research-peer")
-        command, settings = nodes.prepare(network, fabric_programs, "research-peer")
-        stale = settings | {"CORE_PEER_GOSSIP_ORGLEADER": "false"}
-        processes.start(network.node("research-peer"), command, stale)
-        control.up(network.folder)
+        launch = services.prepare(network.services["research-peer"])
+        stale = launch.settings | {"CORE_PEER_GOSSIP_ORGLEADER": "false"}
+        processes.start(network.services["research-peer"].folder, launch._replace(settings=stale))
+        local.up(network.folder)
         certify(yields({("Kolda", 2002): 0.9}), name, reason="Recount", workspace=statistics)
 
     try:
@@ -180,7 +183,7 @@ def test_a_stale_peer_can_t_pass_old_data_off_as_current(
             verify(yields(), name, workspace=research)
 
         impatient.undo()
-        control.up(network.folder)
+        local.up(network.folder)
         [failure] = verify(yields(), name, workspace=research).datasets[0].failures
         assert failure.problem == "superseded"
         certify(yields(), fresh("research"), workspace=research)

@@ -69,10 +69,12 @@ def test_an_unknown_authority_can_neither_write_nor_read(fabric_workspaces, tmp_
 
 def test_a_chaincode_process_answers_only_its_own_organisation_s_peer(fabric_network):
     def first_message(client):
-        node = fabric_network.node(client)
+        node = fabric_network.services[client].folder
         own = (node / "tls.key").read_bytes(), (node / "tls.crt").read_bytes()
-        tls = grpc.ssl_channel_credentials(fabric_network.tls_root("weather").read_bytes(), *own)
-        address = fabric_network.address("weather-chaincode")
+        tls = grpc.ssl_channel_credentials(
+            fabric_network.nodes["weather"].tls_root.read_bytes(), *own
+        )
+        address = fabric_network.services["weather-chaincode"].address
         with grpc.secure_channel(address, tls, [("grpc.enable_http_proxy", 0)]) as channel:
             return next(ChaincodeStub(channel).Connect(iter([]), timeout=30))
 

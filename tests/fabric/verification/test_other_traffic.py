@@ -21,8 +21,9 @@ from yieldledger_chaincode import contract
 from yieldledger_chaincode.contract import Call
 from yieldledger_chaincode.messages import Page, Version, encode
 from yieldledger_chaincode.queries import Paged
-from yieldledger_network import nodes
-from yieldledger_network.layout import CHANNEL, INSTITUTIONS, ORDERER
+from yieldledger_network import services
+from yieldledger_network.local import INSTITUTIONS
+from yieldledger_network.node import CHANNEL
 from yieldledger_network.package import package_id
 
 
@@ -42,12 +43,13 @@ def stock(network, fabric_programs):
     """Run the stock `peer` command as an admin, and wait for its transaction's block."""
 
     def run(org, *arguments, endorsers=INSTITUTIONS):
+        own = network.nodes[org]
         options = ["-C", CHANNEL, "-n", "yieldledger", "--waitForEvent", "--tls"]
-        options += ["-o", network.address(ORDERER), "--cafile", network.tls_root(ORDERER)]
+        options += ["-o", own.address("orderer"), "--cafile", own.tls_root]
         for each in endorsers:
-            options += ["--peerAddresses", network.address(f"{each}-peer")]
-            options += ["--tlsRootCertFiles", network.tls_root(each)]
-        settings = nodes.peer_command_settings(network, org, "admin", org)
+            options += ["--peerAddresses", network.services[f"{each}-peer"].address]
+            options += ["--tlsRootCertFiles", network.nodes[each].tls_root]
+        settings = services.peer_command_settings(own, "admin")
         fabric_programs.run("peer", *arguments, *options, settings=settings)
 
     return run
@@ -109,7 +111,7 @@ def test_a_write_whose_id_was_just_taken_doesn_t_count(statistics, unnamed):
 
 def test_a_member_may_name_a_unit_in_its_own_policies(network):
     weather = Workspace.open(network.folder / "weather")
-    backend, admin = weather.ledger.backend, msp_identity(network.organisation("weather") / "admin")
+    backend, admin = weather.ledger.backend, msp_identity(network.nodes["weather"].keys / "admin")
     root = Identity.load(weather.authority_file).certificate
     unit = OrganizationUnit(
         msp_identifier="weather",
@@ -169,12 +171,12 @@ def test_a_new_definition_may_rest_on_default_policies_and_need_initialising(
     ]:
         del group.policies[policy]
         group.version += 1
-    admins = {org: msp_identity(network.organisation(org) / "admin") for org in INSTITUTIONS}
+    admins = {org: msp_identity(network.nodes[org].keys / "admin") for org in INSTITUTIONS}
     statistics.ledger.backend.reconfigure(channel, changed, admins)
 
     definition = "--version", 2, "--sequence", 2, "--init-required"
     for org in INSTITUTIONS:
-        package = "--package-id", package_id(network.package)
+        package = "--package-id", package_id(services.package_of(network.nodes[org]))
         approval = "lifecycle", "chaincode", "approveformyorg", *definition, *package
         stock(org, *approval, endorsers=[org])
     await_every_peer(statistics)

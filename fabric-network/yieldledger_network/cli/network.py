@@ -1,4 +1,4 @@
-"""The commands that this package adds to `yieldledger`."""
+"""Run a Hyperledger Fabric network of three institutions on this machine."""
 
 import sys
 from collections.abc import Iterator
@@ -7,34 +7,26 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from yieldledger.cli.options import ADMINISTRATORS
 from yieldledger.cli.output import Json, columns, show
 from yieldledger.errors import InputError, UnreachableError
+from yieldledger.problems import Problem, words
+from yieldledger_network.cli.options import problem_lines
 
 if TYPE_CHECKING:
-    from yieldledger_network.control import Status
+    from yieldledger_network.local import NetworkStatus
 
-app = typer.Typer(rich_help_panel=ADMINISTRATORS)
-network = typer.Typer(no_args_is_help=True)
-app.add_typer(network, name="network")
+app = typer.Typer(no_args_is_help=True)
 
 Folder = Annotated[Path, typer.Option("--dir", help="The network's folder.")]
 DEFAULT = Path("network")
 
 
-@network.callback()
-def require_posix() -> None:
-    """Run a Hyperledger Fabric network of three institutions on this machine."""
-    if sys.platform == "win32":
-        raise InputError("The network runs on Linux and macOS.", "On Windows, use WSL.")
-
-
-@network.command()
+@app.command()
 def up(
     folder: Folder = DEFAULT,
     port: Annotated[
         int | None,
-        typer.Option(min=1024, max=65_528, help="The first of eight ports, for a new network."),
+        typer.Option(min=1024, max=65_524, help="The first of twelve ports, for a new network."),
     ] = None,
     as_json: Json = False,
 ) -> None:
@@ -42,37 +34,37 @@ def up(
 
     Example: yieldledger network up --dir network
     """
-    from yieldledger_network import control
+    from yieldledger_network import local
 
-    show(control.up(folder, port), as_json, _lines)
+    show(local.up(folder, port), as_json, _lines)
 
 
-@network.command()
+@app.command()
 def down(folder: Folder = DEFAULT, as_json: Json = False) -> None:
     """Stop the network. Its ledger stays.
 
     Example: yieldledger network down --dir network
     """
-    from yieldledger_network import control
+    from yieldledger_network import local
 
-    show(control.down(folder), as_json, lambda s: [f"Stopped. The ledger stays in {s.folder}."])
+    show(local.down(folder), as_json, lambda s: [words("nodes-stopped", folder=s.folder)])
 
 
-@network.command()
+@app.command()
 def status(folder: Folder = DEFAULT, as_json: Json = False) -> None:
-    """List the nodes and workspaces. Exits with 3 unless every node is running.
+    """List the nodes and workspaces. Exits with 3 unless every node answers, and is current.
 
     Example: yieldledger network status --dir network
     """
-    from yieldledger_network import control
+    from yieldledger_network import local
 
-    result = control.status(folder)
+    result = local.status(folder)
     show(result, as_json, _lines)
     if not result.running:
         raise typer.Exit(UnreachableError.exit_code)
 
 
-@network.command()
+@app.command()
 def wipe(
     folder: Folder = DEFAULT,
     yes: Annotated[bool, typer.Option("--yes", help="Don't ask.")] = False,
@@ -82,17 +74,17 @@ def wipe(
 
     Example: yieldledger network wipe --dir network --yes
     """
-    from yieldledger_network import control
+    from yieldledger_network import local
 
-    place = control.status(folder).folder
-    question = f"Delete the ledger, keys, store and workspaces in {place} for good?"
+    place = local.LocalNetwork.open(folder).folder
+    question = words("wipe-question", folder=place)
     if not (yes or (sys.stdin.isatty() and typer.confirm(question, err=True))):
-        raise InputError("Nothing was deleted.", "To wipe the network, confirm with --yes.")
-    control.wipe(folder)
-    show({"wiped": place}, as_json, lambda _: [f"Wiped the network in {place}."])
+        raise InputError("wipe-unconfirmed")
+    local.wipe(folder)
+    show({"wiped": place}, as_json, lambda _: [words("network-wiped", folder=place)])
 
 
-@network.command()
+@app.command()
 def add_member(
     org: Annotated[str, typer.Argument(help="The new organisation's name.")],
     folder: Folder = DEFAULT,
@@ -103,13 +95,13 @@ def add_member(
 
     Example: yieldledger network add-member markets --dir network
     """
-    from yieldledger_network import membership
+    from yieldledger_network import local
 
-    result = membership.add_member(folder, org, writer=not read_only)
-    show(result, as_json, lambda r: [f"{org} is a member. Its workspace is {r.workspace}."])
+    result = local.add_member(folder, org, writer=not read_only)
+    show(result, as_json, lambda r: [words("network-member-added", org=org, folder=r.workspace)])
 
 
-@network.command()
+@app.command()
 def publish_crl(
     file: Annotated[Path, typer.Argument(help="A revocation list from your authority.")],
     admin: Annotated[Path, typer.Option(help="The MSP folder of your organisation's admin.")],
@@ -119,14 +111,14 @@ def publish_crl(
 
     Example: yieldledger network publish-crl crl.pem --admin admin/msp
     """
-    from yieldledger.workspace import Workspace
-    from yieldledger_network import membership
+    from yieldledger import Workspace
+    from yieldledger_network import hosting
 
-    result = membership.publish_revocations(Workspace.open(), file, admin)
-    show(result, as_json, lambda r: ["The list is in force.", f"Checkpoint: {r.checkpoint}"])
+    result = hosting.publish_revocations(Workspace.open(), file, admin)
+    show(result, as_json, lambda r: [words("list-in-force"), f"Checkpoint: {r.checkpoint}"])
 
 
-@network.command()
+@app.command()
 def package(
     out: Annotated[Path, typer.Option(help="The file to write.")], as_json: Json = False
 ) -> None:
@@ -139,8 +131,9 @@ def package(
     show({"package_id": write_package(out)}, as_json, dict.values)
 
 
-def _lines(result: "Status") -> Iterator[str]:
-    rows = ([node.name, node.address, node.pid or "stopped"] for node in result.nodes)
-    yield from columns(["node", "address", "process"], rows)
+def _lines(result: "NetworkStatus") -> Iterator[str | Problem]:
+    rows = ([n.name, n.address, n.pid or words("process-stopped"), n.height] for n in result.nodes)
+    yield from columns(words("network-columns").split(", "), rows)
     yield ""
-    yield from columns(["member", "workspace"], result.workspaces.items())
+    yield from columns(words("network-workspace-columns").split(", "), result.workspaces.items())
+    yield from problem_lines(result.problems)
