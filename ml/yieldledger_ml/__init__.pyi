@@ -5,6 +5,7 @@ from .explaining.explanation import explain as explain
 from .forecasters.settings import Settings as Settings
 from .forecasters.settings import read_settings as read_settings
 from .forecasting import forecast as forecast
+from .outside import log_outside as log_outside
 from .parallel import on_local_cores as on_local_cores
 from .pipeline import demo as demo
 from .pipeline import run as run

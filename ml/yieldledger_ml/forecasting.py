@@ -1,11 +1,22 @@
 """`forecast`: verify the model and today's data, forecast a year, and log the file."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
 
-from yieldledger import StoredModel, Workspace, fetch_together, load_model, log_forecast, scope_of
+from yieldledger import (
+    StoredModel,
+    VerificationError,
+    Workspace,
+    YieldLedgerError,
+    fetch_together,
+    load_model,
+    log_forecast,
+    scope_of,
+)
 from yieldledger.records.csv import frame_csv
 from yieldledger.storage.files import write_file
 from yieldledger_chaincode import messages
@@ -56,18 +67,28 @@ def forecast(
     *,
     out: str | Path | None = None,
     level: float = 0.8,
+    forecaster: object = None,
     workspace: Workspace | None = None,
 ) -> Forecast:
-    """Forecast `year` with a logged model. The file is on the ledger before it is written."""
-    return issue(model, year, out, level, workspace or Workspace.open()).forecast
+    """Forecast `year` with a logged model. The file is on the ledger before it is written.
+
+    `forecaster` is the analyst's estimator again, for a model that needs its code.
+    """
+    return issue(model, year, out, level, workspace or Workspace.open(), forecaster).forecast
 
 
 def issue(
-    model: str, year: int, out: str | Path | None, level: float, workspace: Workspace
+    model: str,
+    year: int,
+    out: str | Path | None,
+    level: float,
+    workspace: Workspace,
+    forecaster: object = None,
 ) -> Issued:
     check_level(level)
-    stored, fitted, data = open_model(model, year, workspace)
-    prediction = fitted.predict(data.panel, year, level)
+    stored, fitted, data = open_model(model, year, workspace, forecaster)
+    with distrusting(stored):
+        prediction = fitted.predict(data.panel, year, level)
     return log_prediction(prediction, fitted, stored.entry, data, workspace, out)
 
 
@@ -106,11 +127,30 @@ def log_prediction(
     return Issued(made, logged.entry, model, data, prediction)
 
 
-def open_model(name: str, year: int, workspace: Workspace) -> tuple[StoredModel, Model, Verified]:
+def open_model(
+    name: str, year: int, workspace: Workspace, forecaster: object = None
+) -> tuple[StoredModel, Model, Verified]:
     """A logged model, with its datasets as they stand now, up to `year`. All of it is checked."""
     stored = load_model(workspace, name)
-    model = Model.from_files(stored.files)
+    model = parsed(stored, workspace, forecaster)
     model.check_year(year)
     datasets = [cited.dataset for cited in stored.entry.body.inputs]
     tables = fetch_together(datasets, scope=scope_of(last_year=year), workspace=workspace)
     return stored, model, Verified.of(tables, model.task)
+
+
+def parsed(stored: StoredModel, workspace: Workspace, forecaster: object = None) -> Model:
+    with distrusting(stored):
+        return Model.from_files(stored.files, forecaster, own=stored.entry.org == workspace.org)
+
+
+@contextmanager
+def distrusting(stored: StoredModel) -> Iterator[None]:
+    """Its files match the ledger, but their author chose them, and they may be anything."""
+    try:
+        yield
+    except (YieldLedgerError, ImportError):
+        raise
+    except Exception as error:  # Several libraries parse them, and each has errors of its own.
+        model = stored.entry.subject
+        raise VerificationError("not-a-model", model=model, reason=repr(error)) from error

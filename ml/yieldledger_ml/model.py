@@ -16,6 +16,7 @@ from yieldledger_ml.data.guards import Selection, select
 from yieldledger_ml.data.panel import Panel
 from yieldledger_ml.data.task import Task
 from yieldledger_ml.evaluation.calibration import CALIBRATION_YEARS
+from yieldledger_ml.evaluation.experiment import chosen
 from yieldledger_ml.evaluation.information import Arrivals, as_informed, calibrate_informed
 from yieldledger_ml.evaluation.scores import parts_of
 from yieldledger_ml.evaluation.totals import National, Totals
@@ -36,6 +37,8 @@ from yieldledger_ml.forecasters.settings import DEFAULTS, Settings
 from yieldledger_ml.parallel import Mapper, on_local_cores
 
 FORMAT = 2
+OUTSIDE = "outside"
+"""What stands for the forecaster of a forecast that was made elsewhere."""
 LAPSED_YEARS = 5
 """A zone with no predictors in a year, and no yield for this long before it, is not forecast."""
 
@@ -69,19 +72,19 @@ class Prediction:
         return self.ensemble.weights
 
 
-class _Format(msgspec.Struct):
+class _ModelHeader(msgspec.Struct):
     format: int
+    forecaster: str = ""
 
 
-class _Manifest(_Format):
-    """`model.json`. Format 1 has none of the last four."""
+class _Manifest(_ModelHeader, kw_only=True):
+    """`model.json`. The defaults are for format 1."""
 
     task: Task
     settings: Settings
     through: int
     unit: str | None
     selection: Selection
-    forecaster: str = ""
     members: tuple[str, ...] = ("linear", *BOOSTERS, "network")
     weights: dict[str, float] = msgspec.field(default_factory=dict, name="member_weights")
     arrivals: Arrivals = Arrivals(((),), (None,))
@@ -128,7 +131,7 @@ class Model:
         self.check_year(year)
         self._check_panel(panel, year)
         ensemble = self.ensemble(panel, year)
-        missing, yields = np.isnan(ensemble.readings), ensemble.data.known.yields
+        missing, yields = np.isnan(ensemble.readings), ensemble.known.yields
         lately = yields[:, count(yields, 0) > 0][:, -LAPSED_YEARS:]
         exists, names = panel.exists_in(year), np.array(panel.names)
         current = exists & ((count(lately, 1) > 0) | ~missing.all(1))
@@ -153,6 +156,11 @@ class Model:
             verdict=judge(self._fair(record)),
         )
 
+    def reseeded(self, seed: int) -> Forecaster:
+        """Its forecaster under another seed."""
+        given = getattr(self.forecaster, "regressor", self.forecaster.name)
+        return chosen(given, msgspec.structs.replace(self.settings, seed=seed))
+
     def check_year(self, year: int) -> None:
         if year <= self.through:
             raise InputError("year-already-seen", year=year, through=self.through, before=year - 1)
@@ -170,25 +178,31 @@ class Model:
         }
 
     @classmethod
-    def from_files(cls, files: Mapping[str, bytes]) -> Self:
-        """Parse files whose hash has been checked."""
-        found = msgspec.json.decode(files["model.json"], type=_Format).format
-        if not 1 <= found <= FORMAT:
-            raise InputError("model-format-unknown", format=found)
+    def from_files(
+        cls, files: Mapping[str, bytes], forecaster: object = None, own: bool = False
+    ) -> Self:
+        """Parse files whose hash has been checked.
+
+        No code is imported because they name it. An analyst's estimator that has code of its own
+        is given again as `forecaster`. `own` says that the reader's organisation signed them.
+        """
+        header = msgspec.json.decode(files["model.json"], type=_ModelHeader)
+        if not 1 <= header.format <= FORMAT:
+            raise InputError("model-format-unknown", format=header.format)
+        if header.forecaster == OUTSIDE:
+            raise InputError("model-is-outside")
         manifest = msgspec.json.decode(files["model.json"], type=_Manifest)
         record = pl.DataFrame(msgspec.json.decode(files["record.json"]))
         record = record.with_columns(pl.selectors.by_dtype(pl.Null).cast(pl.Float64))
-        if found == 1:
-            from yieldledger_ml.forecasters.released import Released
-
-            forecaster: Forecaster = Released()
+        if header.format == 1:
+            manifest.task = msgspec.structs.replace(manifest.task, keeps_false_readings=True)
             gains = record.select(pl.col("stack") - pl.col("history_only")).to_numpy()
             record = record.with_columns(slip=False)
         else:
-            forecaster = named(manifest.forecaster, manifest.settings)
             gains = safetensors.numpy.load(files["gains.safetensors"])["gains"]
-        stored = msgspec.structs.asdict(manifest) | {"forecaster": forecaster}
-        return cls(**stored, files=files, record=record.with_columns(gains=pl.Series(gains)))
+        fields = msgspec.structs.asdict(manifest)
+        fields["forecaster"] = _forecaster(manifest, files, forecaster, own)
+        return cls(**fields, files=files, record=record.with_columns(gains=pl.Series(gains)))
 
     def _fair(self, record: pl.DataFrame) -> pl.DataFrame:
         return record.filter(pl.col("year") > (self.settings.tuned_through or 0))
@@ -243,6 +257,23 @@ def fit_model(
         arrivals,
         record,
     )
+
+
+def _forecaster(manifest: _Manifest, files: Files, given: object, own: bool) -> Forecaster:
+    if given is not None:
+        forecaster = chosen(given, manifest.settings)
+        if forecaster.name != manifest.forecaster:
+            raise InputError("model-of-other-forecaster", name=manifest.forecaster or "stack")
+        return forecaster
+    if manifest.format == 1:
+        from yieldledger_ml.forecasters.released import Released
+
+        return Released()
+    if manifest.forecaster == "estimator":
+        from yieldledger_ml.forecasters.estimator import Estimator
+
+        return Estimator.stored(files, manifest.settings.seed, own)
+    return named(manifest.forecaster, manifest.settings)
 
 
 def _kept(

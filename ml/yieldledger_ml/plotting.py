@@ -1,5 +1,6 @@
 """The one look of every plot, and the way it reaches a PNG file."""
 
+import textwrap
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -37,7 +38,9 @@ def chart(
         _set_style()
         figure = Figure(size, layout="constrained")
         note = " (synthetic data)" if synthetic else ""
-        figure.suptitle(title + note, x=0.01, ha="left", weight="bold", wrap=True)
+        # Matplotlib's own wrapping reads a `$` in a user's name as a formula, whatever the style.
+        lines = (textwrap.fill(line, int(10 * size[0])) for line in (title + note).split("\n"))
+        figure.suptitle("\n".join(lines), x=0.01, ha="left", weight="bold")
         grid = figure.subplots(rows, columns, sharex=share_x, sharey=share_y, squeeze=False)
         yield list(grid.flat)
         figure.savefig(image := BytesIO(), format="png", dpi=120, metadata={"Software": None})

@@ -1,7 +1,6 @@
 """`reproduce`: retrain a logged model on the versions that it cites, and compare."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import dataclass
 
 import msgspec
@@ -10,7 +9,6 @@ import polars as pl
 
 from yieldledger import (
     InputError,
-    StoredModel,
     VerificationError,
     Workspace,
     facts,
@@ -19,6 +17,7 @@ from yieldledger import (
     model_hash,
 )
 from yieldledger_ml.data.verified import Provenance, Verified
+from yieldledger_ml.forecasting import distrusting, parsed
 from yieldledger_ml.libraries import libraries
 from yieldledger_ml.model import FORMAT, Model, fit_model
 from yieldledger_ml.parallel import Mapper, on_local_cores
@@ -60,14 +59,20 @@ class Reproduction:
 
 
 def reproduce(
-    model: str, *, workspace: Workspace | None = None, mapper: Mapper = on_local_cores
+    model: str,
+    *,
+    forecaster: object = None,
+    workspace: Workspace | None = None,
+    mapper: Mapper = on_local_cores,
 ) -> Reproduction:
-    """Retrain a model from its entry. `model` is `NAME`, `ORG/NAME` or the entry's id."""
+    """Retrain a model from its entry. `model` is `NAME`, `ORG/NAME` or the entry's id.
+
+    `forecaster` is the analyst's estimator again, for a model that needs its code.
+    """
     workspace = workspace or Workspace.open()
     stored = load_model(workspace, model)
     entry = stored.entry.body
-    with _distrusting(stored):
-        logged = Model.from_files(stored.files)
+    logged = parsed(stored, workspace, forecaster)
     if logged.format < FORMAT:
         release = entry.libraries.get("yieldledger", "0.2.0")
         raise InputError("model-of-earlier-release", model=stored.entry.subject, release=release)
@@ -82,7 +87,7 @@ def reproduce(
             "model-not-from-inputs", model=stored.entry.subject, reason=error.problem
         ) from error
 
-    with _distrusting(stored):
+    with distrusting(stored):
         yields, gap = _other_yields(logged, retrained), _forecast_gap(logged, retrained, data)
     files = retrained.to_files()
     false_claims = list(
@@ -107,19 +112,6 @@ def reproduce(
         provenance=data.provenance,
         checkpoint=stored.checkpoint,
     )
-
-
-@contextmanager
-def _distrusting(stored: StoredModel) -> Iterator[None]:
-    """Its files match the ledger, but their author chose them, and they may be anything."""
-    try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:  # Several libraries parse them, and each has errors of its own.
-        raise VerificationError(
-            "not-a-model", model=stored.entry.subject, reason=repr(error)
-        ) from error
 
 
 def _as_logged(claimed: Mapping[str, object]) -> dict[str, object]:

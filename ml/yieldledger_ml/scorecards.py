@@ -6,14 +6,10 @@ from pathlib import Path
 
 import polars as pl
 
-from yieldledger import is_stolen
-from yieldledger.errors import VerificationError
-from yieldledger.ledger.view import View
+from yieldledger import Problem, VerificationError, View, Workspace, load_forecast
 from yieldledger.records.csv import frame_csv, unguard
 from yieldledger.records.zones import zone_key
-from yieldledger.runs.artifacts import load_forecast
 from yieldledger.storage.files import write_file
-from yieldledger.workspace import Workspace
 from yieldledger_chaincode.messages import AnyBody, Entry, Forecast, Model, Publication, Version
 from yieldledger_ml.evaluation.harvests import Harvests
 
@@ -72,14 +68,14 @@ def scorecard(
 def _read(workspace: Workspace, forecast: Entry[Forecast]) -> pl.DataFrame:
     """The ledger holds only its hash, so the file may be anything."""
     content = load_forecast(workspace, forecast)
-    problem = f"The file of forecast {forecast.id} is not one finite forecast for each zone."
+    problem = Problem.of("forecast-file-unusable", id=forecast.id)
     try:
         rows = pl.read_csv(content, infer_schema=False).select("zone", pl.col(_BOUNDS).cast(float))
     except pl.exceptions.PolarsError as error:
         raise VerificationError(problem) from error
     keys = pl.Series([zone_key(unguard(name or "")) for name in rows["zone"]], dtype=pl.String)
-    finite = rows.select(pl.all_horizontal(pl.col(_BOUNDS).is_finite()).all(ignore_nulls=False))
-    if keys.is_duplicated().any() or not finite.item():
+    finite = rows.select(pl.all_horizontal(pl.col(_BOUNDS).is_finite().all())).item()
+    if keys.is_duplicated().any() or not finite or rows["forecast"].has_nulls():
         raise VerificationError(problem)
     return rows.with_columns(zone=keys)
 
@@ -99,6 +95,7 @@ def _label(
         "day_of_season": 31 * ((month - opening) % 12 if model.until else 12) + day,
         "model": forecast.subject,
         "forecast_id": forecast.id,
+        "outside": model.settings.get("forecaster") == "outside",
     }
 
 
@@ -118,7 +115,7 @@ def _marks(
         "logged_late": late(forecast),
         "published_late": late(publication),
         "superseded": successor is not None,
-        "stolen_key": is_stolen(view, forecast) or is_stolen(view, publication),
+        "stolen_key": view.is_stolen(forecast) or view.is_stolen(publication),
         "counts": not late(publication) and (successor is None or late(successor)),
     }
 

@@ -103,6 +103,8 @@ def claims(model: Model, data: Verified) -> dict[str, Any]:
     excluded = sorted({(zone_key(zone), year) for zone, year, _ in model.task.exclusions})
     network = asdict(model.settings) if model.forecaster.name == "paper" else {}
     settings = {key: value for key, value in network.items() if key != "seed" and value is not None}
+    if (regressor := getattr(model.forecaster, "regressor", None)) is not None:
+        settings["estimator"] = type(regressor).__name__
     return {
         "target": joining.target,
         "through": model.through,

@@ -50,5 +50,11 @@ def noise(frame, seed=0):
     return pl.Series(np.random.default_rng(seed).normal(size=len(frame)))
 
 
+def noisy(frame):
+    """With noise in place of the weather."""
+    names = frame.select(WEATHER).columns
+    return frame.with_columns((30 + noise(frame, i)).alias(name) for i, name in enumerate(names))
+
+
 def at(zone, year):
     return (pl.col("zone") == zone) & (pl.col("year") == year)

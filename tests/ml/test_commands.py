@@ -193,3 +193,23 @@ def test_the_entry_lists_the_columns_that_the_model_does_not_read(trained):
     yieldledger_ml.train(datasets, "yield_t_ha", "dry", through=2020, leave_out="rain_mm")
     [unused] = load_model(yieldledger.Workspace.open(), "dry").entry.body.unused
     assert (unused.dataset, unused.attribute) == ("research/weather", "rain_mm")
+
+
+def test_an_experiment_stands_for_its_options(trained):
+    options = {"forecaster": "hierarchical", "test_years": 2, "until": "08-31"}
+    experiment = yieldledger_ml.Experiment.of(["millet", "weather"], "yield_t_ha", **options)
+    spelt_out = yieldledger_ml.evaluate(["millet", "weather"], "yield_t_ha", **options)
+    assert yieldledger_ml.evaluate(experiment).predictions.equals(spelt_out.predictions)
+    assert yieldledger_ml.train(experiment, model="august").forecaster == "hierarchical"
+
+
+def test_a_forecast_imports_only_the_libraries_that_its_model_needs(trained):
+    yieldledger_ml.train(["millet", "weather"], "yield_t_ha", "plain", forecaster="hierarchical")
+    program = (
+        "import sys, yieldledger_ml; yieldledger_ml.forecast('plain', 2024); print(*sys.modules)"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", program], capture_output=True, text=True, check=True
+    )
+    heavy = {"torch", "catboost", "lightgbm", "xgboost", "sklearn", "shap", "pandas", "matplotlib"}
+    assert not heavy & set(done.stdout.split())

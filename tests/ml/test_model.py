@@ -86,6 +86,18 @@ def test_a_zone_that_never_harvested_anything_has_no_chance_of_a_good_year(model
     assert (row["p_good"], row["p_below_90"], row["p_below_75"]) == (None, None, None)
 
 
+def test_a_slip_reaches_no_normal_chance_or_total():
+    slipped = FRAME.with_columns(YIELD * pl.when(at("Kolda", 2023)).then(1000).otherwise(1))
+    without = FRAME.with_columns(pl.when(~at("Kolda", 2023)).then(YIELD))
+    ours, clean = (
+        model_of(p, "hierarchical").predict(p, 2024) for p in map(panel_of, (slipped, without))
+    )
+    assert_frame_equal(ours.zones.drop("area"), clean.zones.drop("area"))
+    assert ours.verdict == clean.verdict
+    assert ours.national.normal == pytest.approx(clean.national.normal, rel=0.01)
+    assert ours.national.upper == pytest.approx(clean.national.upper, rel=0.01)
+
+
 def test_new_zones_and_short_histories_get_wider_intervals(model):
     twin = FRAME.filter(zone="Kaolack")
     young = twin.tail(2).with_columns(zone=pl.lit("Young"))

@@ -78,7 +78,7 @@ def test_a_model_trained_on_other_yields_is_caught_whatever_libraries_it_claims(
     assert [(one.name, one.logged) for one in result.yields] == [("Kolda 2022", 2.0)]
     folder = members["auditor"].home.parent
     said = printed_by("reproduce", "--model", "research/doctored", folder=folder, code=1)
-    assert "names torch 1.0" in said
+    assert 'names torch "1.0"' in said
     assert "is not what its cited inputs give" in said
 
 

@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import yieldledger_ml
-from yieldledger.cli.output import Json, first, show
-from yieldledger.errors import VerificationError
-from yieldledger.problems.wording import counted
-from yieldledger_ml.cli.lines import provenance, table
+from yieldledger import ReadOptions
+from yieldledger.cli.output import Json, conclude, first, show
+from yieldledger.cli.reading import reads_files
+from yieldledger.problems import words
+from yieldledger_ml.cli.lines import outside, provenance, table
+from yieldledger_ml.cli.options import ModelName, NamedAgain, TargetColumn
 
 if TYPE_CHECKING:
     from yieldledger_ml.reproduction import Reproduction
@@ -18,27 +20,49 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-_MARKS = {
-    "logged_late": "logged after the harvest figure",
-    "published_late": "published after the harvest figure",
-    "superseded": "superseded",
-    "stolen_key": "signed with a key reported stolen",
-}
+_MARKS = ("outside", "logged_late", "published_late", "superseded", "stolen_key")
 
 
 @app.command()
 def reproduce(
     model: Annotated[str, typer.Option(metavar="NAME", help="NAME, ORG/NAME or its entry's id.")],
+    forecaster: NamedAgain = None,
     as_json: Json = False,
 ) -> None:
     """Retrain a logged model on the versions that it cites, and compare. Exits 1 if it differs.
 
     Example: yieldledger reproduce --model research/millet
     """
-    done = yieldledger_ml.reproduce(model)
+    done = yieldledger_ml.reproduce(model, forecaster=forecaster)
     show(done, as_json, _reproduction_lines)
-    if not done:
-        raise typer.Exit(VerificationError.exit_code)
+    conclude(done.reproduced)
+
+
+@app.command()
+@reads_files
+def log_forecast(
+    file: Annotated[Path, typer.Argument(help="Zone, year and forecast, and any lower and upper.")],
+    dataset: Annotated[str, typer.Option(help="The yields that it will be scored against.")],
+    target: TargetColumn,
+    model: ModelName,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write it as it is logged.")],
+    options: ReadOptions,
+    months: Annotated[str | None, typer.Option(metavar="MM-MM", help="The season.")] = None,
+    until: Annotated[
+        str | None, typer.Option(metavar="MM-DD", help="The last day of the season that it saw.")
+    ] = None,
+    zone_table: Annotated[
+        str | None, typer.Option(metavar="DATASET", help="Match zones through this zone table.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Log a forecast that was made elsewhere, so that it can be published and scored.
+
+    Example: yieldledger log-forecast 2016.xlsx --dataset millet --target yield_t_ha --model survey --out survey.csv
+    """  # noqa: E501
+    season = {"months": months, "until": until, "zone_table": zone_table}
+    done = yieldledger_ml.log_outside(file, dataset, target, model, out, reading=options, **season)
+    show(done, as_json, outside)
 
 
 @app.command()
@@ -56,40 +80,31 @@ def scorecard(
     """
     done = yieldledger_ml.scorecard(dataset=dataset, org=org, out=out)
     show(done, as_json, _scorecard_lines)
-    if done.unreadable:
-        raise typer.Exit(VerificationError.exit_code)
+    conclude(not done.unreadable)
 
 
 def _reproduction_lines(done: "Reproduction") -> Iterator[str]:
     yield from provenance(done.provenance)
-    yield f"Logged hash:    {done.logged_hash}"
-    yield f"Retrained hash: {done.retrained_hash}"
-    for one in done.environment:
-        yield f"Its entry names {one.name} {one.logged}, and this is {one.found}."
-    for one in done.claims:
-        yield f"Its entry gives {one.name} as {one.logged}, and retraining gives {one.found}."
+    yield words("hash-logged", hash=done.logged_hash)
+    yield words("hash-retrained", hash=done.retrained_hash)
+    yield from (words("environment-differs", **vars(one)) for one in done.environment)
+    yield from (words("claim-differs", **vars(one)) for one in done.claims)
     if done.files:
-        gap = f"{done.forecast_gap:.2g} {done.unit or ''}".strip()
-        yield f"These files differ: {', '.join(done.files)}"
-        yield f"The two models' forecasts differ by up to {gap}."
+        yield words("model-files-differ", files=done.files)
+        yield words("forecasts-differ", gap=f"{done.forecast_gap:.2g} {done.unit or ''}".strip())
     if done.yields:
-        yield f"The model's own record has {counted(len(done.yields), 'yield')} unlike its inputs':"
-        yield from first([f"  {one.name}: {one.logged}, not {one.found}" for one in done.yields])
-    yield _conclusion(done)
+        yield words("recorded-yields-differ", count=len(done.yields))
+        yield from first([f"  {words('recorded-yield', **vars(one))}" for one in done.yields])
+    yield words(_conclusion(done), model=done.model)
     yield f"Checkpoint: {done.checkpoint}"
 
 
 def _conclusion(done: "Reproduction") -> str:
     if done:
-        return f"Reproduced: {done.model} is what its cited inputs give, byte for byte."
+        return "reproduced"
     if not done.files:
-        return "Not reproduced: the model is what its inputs give, but its entry misdescribes it."
-    if done.environment and not done.yields:
-        return (
-            "Not reproduced. Other libraries or another machine can change a model, and the entry's"
-            " word on those is no proof: run this again with the ones that it names."
-        )
-    return f"Not reproduced: {done.model} is not what its cited inputs give."
+        return "not-reproduced-claims"
+    return "not-reproduced-elsewhere" if done.environment and not done.yields else "not-reproduced"
 
 
 def _scorecard_lines(done: "Scorecard") -> Iterator[str]:
@@ -98,27 +113,26 @@ def _scorecard_lines(done: "Scorecard") -> Iterator[str]:
     series = ("org", "dataset", "attribute")
     for rows in done.forecasts.partition_by(series) if len(done.forecasts) else []:
         key = {name: rows[name][0] for name in series}
-        yield "{org}'s forecasts of {attribute} in {dataset}".format(**key)
+        yield words("scorecard-series", **key)
         notes = [_notes(row) for row in rows.iter_rows(named=True)]
         listed = rows.with_columns(id=rows["forecast_id"].str.head(8))
         listed = listed.select("year", "until", "id", "against", "zones", "rmse", "bias", "skill")
         listed = pl.DataFrame(listed.to_dict() | {"notes": notes})
-        yield from table("Each publication, latest first", listed.reverse())
-        title = "By lead time, counting those that were official when the first figure came"
+        yield from table(words("scorecard-publications"), listed.reverse())
         if len(counting := done.by_lead_time.filter(**key).drop(series)):
-            yield from table(title, counting)
+            yield from table(words("scorecard-lead-times"), counting)
         yield ""
-    for id, problem in done.unreadable.items():
-        yield f"Forecast {id[:8]} can't be scored. {problem}"
+    for id, reason in done.unreadable.items():
+        yield words("scorecard-unreadable", id=id[:8], reason=reason)
     if not len(done.forecasts) and not done.unreadable:
-        yield "No such forecast is published. `yieldledger publish` makes one official."
+        yield words("scorecard-empty")
     yield f"Checkpoint: {done.checkpoint}"
 
 
 def _notes(row: dict[str, object]) -> str:
-    notes = [words for mark, words in _MARKS.items() if row[mark]]
+    notes = [words(f"mark-{mark.replace('_', '-')}") for mark in _MARKS if row[mark]]
     if row["against"] is None:
-        notes.append("no harvest figure yet")
+        notes.append(words("mark-no-harvest"))
     if row["not_forecast"]:
-        notes.append(f"leaves out {row['not_forecast']} of the harvested zones")
+        notes.append(words("mark-zones-left-out", count=row["not_forecast"]))
     return "; ".join(notes)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from yieldledger.cli.output import columns, first
-from yieldledger.problems.wording import counted
+from yieldledger.problems import words
 
 if TYPE_CHECKING:
     import polars as pl
@@ -17,11 +17,11 @@ if TYPE_CHECKING:
     from yieldledger_ml.evaluation.evaluate import Evaluation
     from yieldledger_ml.evaluation.verdict import PairedTest
     from yieldledger_ml.forecasting import Forecast
+    from yieldledger_ml.outside import OutsideForecast
     from yieldledger_ml.pipeline import Run
     from yieldledger_ml.reporting.report import Report
     from yieldledger_ml.training import Training
 
-SYNTHETIC = "The data is synthetic: these figures describe no real harvest."
 _NAMES_SHOWN = 12
 
 
@@ -29,18 +29,15 @@ def run(done: Run) -> Iterator[str]:
     yield from _sources(done.forecast.provenance)
     yield from _fit(done.training)
     if done.held_out:
-        yield (
-            f"No later year has predictors, so {done.forecast.year} was held out: every zone is"
-            " forecast without any of that year's yields."
-        )
-    yield from _outlook(done.forecast)
+        yield words("year-held-out", year=done.forecast.year)
+    yield from _prediction(done.forecast)
     yield from report(done.report)
 
 
 def report(done: Report) -> Iterator[str]:
     if done.unmapped_zones:
-        yield f"Zones that the map lacks: {_some(done.unmapped_zones)}"
-    yield f"Wrote {done.file}, logged as report {done.id}"
+        yield words("zones-not-on-map", zones=_some(done.unmapped_zones))
+    yield words("wrote-report", file=done.file, id=done.id)
     yield f"Checkpoint: {done.checkpoint}"
 
 
@@ -53,28 +50,43 @@ def training(done: Training) -> Iterator[str]:
 
 def forecast(done: Forecast) -> Iterator[str]:
     yield from provenance(done.provenance)
-    yield from _outlook(done)
+    yield from _prediction(done)
+    yield f"Checkpoint: {done.checkpoint}"
+
+
+def outside(done: OutsideForecast) -> Iterator[str]:
+    target = done.provenance.joining.target
+    figures = {"zones": len(done.zones), "year": done.year, "column": target.attribute}
+    yield words("outside-logged", dataset=target.dataset, **figures)
+    yield words("wrote-forecast", file=done.file, id=done.id)
+    yield words("outside-next-step", file=done.file)
     yield f"Checkpoint: {done.checkpoint}"
 
 
 def evaluation(done: Evaluation) -> Iterator[str]:
     yield from provenance(done.provenance)
     yield from _left_out(done.left_out)
-    yield from table("Overall (skill is the share of the best naive RMSE saved)", done.overall)
+    yield from table(words("scores-overall", forecaster=done.forecaster), done.overall)
     yield from _exclusions(done.exclusions, done.overall, done.without_exclusions)
-    naive, worst = done.verdict.naive, ", ".join(map(str, done.worst_years))
-    yield from table(f"In the worst years ({worst})", done.in_worst_years)
-    yield from table("The stack, by year", _stack(done.by_year))
-    yield from table("By zone, least skill first", _stack(done.by_zone).sort("skill"))
+    if len(done.weights):
+        years = done.weights.with_columns(done.weights["weight"].round(2).cast(str))
+        yield from table(words("weights-by-year"), years.pivot("year", values="weight"))
+    yield from table(words("scores-worst-years", years=done.worst_years), done.in_worst_years)
+    yield from table(words("scores-by-year"), _stack(done.by_year))
+    yield from table(words("scores-by-zone"), _stack(done.by_zone).sort("skill"))
     if len(done.by_lead_time):
-        yield from table("By lead time, with later months missing", _stack(done.by_lead_time))
-    yield from table("Shortfalls", done.shortfalls)
-    yield from table("National", done.national)
+        yield from table(words("scores-by-lead-time"), _stack(done.by_lead_time))
+    yield from table(words("scores-shortfalls"), done.shortfalls)
+    yield from table(words("scores-national"), done.national)
+    if len(done.bad_years):
+        yield from table(words("scores-bad-years"), done.bad_years)
     yield ""
-    yield f"The {done.level:.0%} intervals held {done.coverage:.0%} of the harvests."
-    yield f"The stack's error minus that of `{naive.rival}`:"
-    yield f"  by zone-year, as in the paper: {_test(naive.by_row)}"
-    yield f"  by year, which decides:        {_test(naive.by_year)}"
+    yield _bad_years(done)
+    yield words("intervals-held", level=done.level, coverage=done.coverage)
+    naive = done.verdict.naive
+    yield words("error-against-rival", rival=naive.rival)
+    yield "  " + words("test-by-zone-year", test=_test(naive.by_row))
+    yield "  " + words("test-by-year", test=_test(naive.by_year))
     yield ""
     yield from done.verdict.sentences
     yield f"Checkpoint: {done.checkpoint}"
@@ -83,7 +95,7 @@ def evaluation(done: Evaluation) -> Iterator[str]:
 def provenance(read: Provenance) -> Iterator[str]:
     yield from _sources(read)
     if read.findings:
-        yield f"{counted(len(read.findings), 'quality finding')} on these inputs:"
+        yield words("findings-on-inputs", count=len(read.findings))
         yield from first([f"  {finding.message}" for finding in read.findings], 5)
 
 
@@ -94,73 +106,90 @@ def table(title: str, frame: pl.DataFrame) -> list[str]:
 
 def _sources(read: Provenance) -> Iterator[str]:
     joining = read.joining
-    cited = ", ".join(f"{one.dataset} version {one.version}" for one in read.inputs)
-    yield f"Verified {counted(read.records, 'record')} of {cited}."
+    cited = [words("cited-version", dataset=i.dataset, version=i.version) for i in read.inputs]
+    yield words("verified-inputs", records=read.records, cited=cited)
     if joining.synthetic:
-        yield SYNTHETIC
+        yield words("data-is-synthetic")
     for dataset, zones in joining.without_predictors.items():
-        yield f"Zones with yields that are not in {dataset}: {_some(zones)}"
+        yield words("zones-without-predictors", dataset=dataset, zones=_some(zones))
     for dataset, zones in joining.without_yields.items():
-        yield f"Zones in {dataset} that have no yields: {_some(zones)}"
+        yield words("zones-without-yields", dataset=dataset, zones=_some(zones))
     if joining.unlisted:
-        yield f"Zones that are not in the zone table: {_some(joining.unlisted)}"
+        yield words("zones-unlisted", zones=_some(joining.unlisted))
     yield from _left_out(joining.left_out)
+    yield from first([caveat.text for caveat in joining.caveats])
     if read.disputes:
-        yield f"{counted(len(read.disputes), 'open dispute')} on these inputs:"
+        yield words("disputes-on-inputs", count=len(read.disputes))
         yield from first([f"  {dispute}" for dispute in read.disputes])
 
 
 def _fit(done: Training) -> Iterator[str]:
     yield from _left_out(done.left_out)
     yield from _exclusions(done.exclusions, done.scores, done.without_exclusions)
-    predictors = counted(len(done.predictors), "predictor")
-    yield f"Trained {done.model} through {done.through} on {predictors}."
-    yield f"Model hash: {done.hash}"
+    figures = {"through": done.through, "predictors": len(done.predictors)}
+    yield words("trained-model", model=done.model, forecaster=done.forecaster, **figures)
+    heaviest = sorted(done.weights.items(), key=lambda member: -member[1])
+    if shown := [f"{name} {weight:.0%}" for name, weight in heaviest if weight >= 0.005]:
+        yield words("member-weights", weights=shown)
+    yield words("model-hash", hash=done.hash)
 
 
-def _outlook(done: Forecast) -> Iterator[str]:
+def _prediction(done: Forecast) -> Iterator[str]:
     if done.stale:
-        yield f"Stale data in {counted(len(done.stale), 'zone')}. What is missing counts as normal:"
+        yield words("stale-zones", count=len(done.stale))
         by_gaps = _grouped({zone: _some(missing) for zone, missing in done.stale.items()})
-        yield from first([f"  {_some(zones)}: no {gaps}" for gaps, zones in by_gaps.items()])
-        yield "For a season under way, train with --until set to the last day that the data covers."
+        lacks = (
+            words("zones-lack", zones=_some(some), gaps=gaps) for gaps, some in by_gaps.items()
+        )
+        yield from first([f"  {line}" for line in lacks])
+        yield words("stale-back-tests")
     if done.new_zones:
-        yield f"New zones, with wide intervals and no normal yet: {_some(done.new_zones)}"
+        yield words("new-zones", zones=_some(done.new_zones))
     if done.lapsed_zones:
-        yield f"Not forecast, for want of any recent data: {_some(done.lapsed_zones)}"
-    whole, unit = done.national, f" {done.unit}" if done.unit else ""
-    yield (
-        f"{done.year}, over {counted(whole.zones, 'zone')} weighted"
-        f" {'by area' if whole.weighted_by_area else 'equally'}: {whole.forecast:.2f}{unit}"
-        f" ({done.level:.0%} interval {whole.lower:.2f} to {whole.upper:.2f};"
-        f" normal is {whole.normal:.2f})."
+        yield words("lapsed-zones", zones=_some(done.lapsed_zones))
+    whole = done.national
+    yield words(
+        "national-by-area" if whole.weighted_by_area else "national-equally",
+        year=done.year,
+        unit=f" {done.unit}" if done.unit else "",
+        level=done.level,
+        **{
+            name: getattr(whole, name) for name in ("zones", "forecast", "lower", "upper", "normal")
+        },
     )
     yield from done.verdict.sentences
-    yield f"Wrote {done.file}, logged as forecast {done.id}"
+    yield words("wrote-forecast", file=done.file, id=done.id)
+
+
+def _bad_years(done: Evaluation) -> str:
+    if not done.bad_drop:
+        return words("no-bad-year")
+    share = done.bad_foreseen / done.bad_drop
+    code = "bad-years-foreseen" if share > 0 else "bad-years-missed"
+    return words(code, count=len(done.bad_years), share=share)
 
 
 def _exclusions(
     exclusions: Sequence[Exclusion], overall: pl.DataFrame, without: pl.DataFrame | None
 ) -> Iterator[str]:
-    yield from (f"Excluded from training: {zone} {year} ({why})" for zone, year, why in exclusions)
+    for zone, year, reason in exclusions:
+        yield words("excluded-yield", zone=zone, year=year, reason=reason)
     if without is not None:
-        yield from table("The stack, scored with the excluded yields", _stack(overall))
-        yield from table("Scored without them", _stack(without))
+        yield from table(words("scores-with-exclusions"), _stack(overall))
+        yield from table(words("scores-without-exclusions"), _stack(without))
     elif exclusions:
-        yield "None of them falls in a scored year, so the scores are the same with and without."
+        yield words("exclusions-unscored")
 
 
-def _left_out(reasons: Mapping[str, str]) -> list[str]:
-    return [f"Left out ({why}): {_some(names)}" for why, names in _grouped(reasons).items()]
+def _left_out(reasons: Mapping[str, str]) -> Iterator[str]:
+    for code, names in _grouped(reasons).items():
+        yield words("predictors-left-out", reason=words(code), names=_some(names))
 
 
 def _test(test: PairedTest) -> str:
     if test.p is None:
         return f"{test.difference:+.3f}, n = {test.pairs}"
-    interval = f"95% interval {test.lower:+.3f} to {test.upper:+.3f}"
-    return (
-        f"{test.difference:+.3f} ({interval}), t = {test.t:.2f}, p = {test.p:.2g}, n = {test.pairs}"
-    )
+    return words("paired-test", **{name: getattr(test, name) for name in test.__struct_fields__})
 
 
 def _stack(scores: pl.DataFrame) -> pl.DataFrame:
@@ -175,5 +204,6 @@ def _grouped(labels: Mapping[str, str]) -> dict[str, list[str]]:
 
 
 def _some(names: Sequence[str]) -> str:
-    more = len(names) - _NAMES_SHOWN
-    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")
+    if len(names) <= _NAMES_SHOWN:
+        return ", ".join(names)
+    return words("names-and-more", names=names[:_NAMES_SHOWN], more=len(names) - _NAMES_SHOWN)

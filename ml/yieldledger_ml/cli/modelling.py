@@ -7,11 +7,11 @@ import typer
 
 import yieldledger
 import yieldledger_ml
+from yieldledger import ReadOptions
 from yieldledger.cli.options import AsOf, Yes
 from yieldledger.cli.output import Json, show
 from yieldledger.cli.preview import approval
 from yieldledger.cli.reading import reads_files
-from yieldledger.reading import ReadOptions
 from yieldledger_ml.cli import lines
 from yieldledger_ml.cli.options import (
     Datasets,
@@ -19,6 +19,7 @@ from yieldledger_ml.cli.options import (
     GeoJson,
     Level,
     ModelName,
+    NamedAgain,
     ReportLanguage,
     TargetColumn,
     TestYears,
@@ -118,13 +119,15 @@ def forecast(
     year: Year,
     out: Annotated[Path, typer.Option(metavar="FILE", help="The CSV file to write.")],
     level: Level = 0.8,
+    forecaster: NamedAgain = None,
     as_json: Json = False,
 ) -> None:
     """Verify a model and its datasets as they stand, forecast a year, and log the file's hash.
 
     Example: yieldledger forecast --model millet --year 2016 --out forecast.csv
     """
-    show(yieldledger_ml.forecast(model, year, out=out, level=level), as_json, lines.forecast)
+    done = yieldledger_ml.forecast(model, year, out=out, level=level, forecaster=forecaster)
+    show(done, as_json, lines.forecast)
 
 
 @app.command()

@@ -32,6 +32,10 @@ GeoJson = Annotated[
     Path | None,
     typer.Option("--map", "--geojson", metavar="FILE", help="The zones' outlines, for a map."),
 ]
+NamedAgain = Annotated[
+    str | None,
+    typer.Option(metavar="MODULE:OBJECT", help="The model's estimator, if it has code of its own."),
+]
 TestYears = Annotated[
     int | None, typer.Option(help="How many of the last years to forecast. Up to 10 by default.")
 ]
@@ -66,7 +70,12 @@ _NETWORK_OPTIONS: dict[str, tuple[Any, str]] = {
 }
 _FORECASTER = "The forecaster"
 _SETTINGS = {
-    "forecaster": _option(_Text, _FORECASTER, "pool (the default), paper, or any member.", "NAME"),
+    "forecaster": _option(
+        _Text,
+        _FORECASTER,
+        "pool (the default), paper, any member, or a scikit-learn regressor of your own.",
+        "NAME|MODULE:OBJECT",
+    ),
     "seed": _option(int | None, _FORECASTER, "The same data and seed give the same model."),
     "settings": _option(Path | None, _NETWORK, "The settings.json that `tune` wrote.", "FILE"),
     **{

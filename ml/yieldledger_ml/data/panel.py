@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from itertools import compress
+from typing import Any, Self
 
 import numpy as np
 from msgspec import Struct
@@ -161,6 +162,14 @@ class Panel:
             area=cut(self.area, span, np.nan),
             values=cut(self.values, span + 1, np.nan),
         )
+
+    def among(self, kept: Array) -> Self:
+        """With only the zones that `kept` marks."""
+        labels = ("zones", "names", "regions", "codes")
+        arrays = ("reported", "excluded", "inherited", "area", "values")
+        changes: dict[str, Any] = {name: getattr(self, name)[kept] for name in arrays}
+        changes |= {name: tuple(compress(getattr(self, name), kept)) for name in labels}
+        return replace(self, **changes)
 
     def with_readings(self, affected: Array, value: Array | float = np.nan) -> Self:
         """Replace the last year's readings of the `affected` predictors, by default with gaps."""

@@ -18,7 +18,10 @@ class ExperimentOptions(TaskOptions, total=False):
     """The keywords that every function which fits a model takes."""
 
     forecaster: object
-    """A name: `pool`, `paper` or any member. The pool, unless `settings` need `paper`."""
+    """`pool`, `paper` or any member, or a scikit-learn regressor, itself or as `MODULE:OBJECT`.
+
+    By default it is the pool, unless `settings` shape the paper's network.
+    """
     settings: Settings
     test_years: int | None
     """How many of the last years to forecast. Up to ten by default."""
@@ -68,7 +71,12 @@ def chosen(forecaster: object, settings: Settings = DEFAULTS) -> Forecaster:
     """The forecaster that a user means."""
     if forecaster is None:
         forecaster = "paper" if settings.shape_a_network else "pool"
-    found = named(str(forecaster), settings)
+    if isinstance(forecaster, str) and ":" not in forecaster:
+        found = named(forecaster, settings)
+    else:
+        from yieldledger_ml.forecasters.estimator import Estimator
+
+        found = Estimator.of(forecaster, settings.seed)
     if settings.shape_a_network and found.name != "paper":
         raise InputError("settings-need-paper", name=found.name)
     return found

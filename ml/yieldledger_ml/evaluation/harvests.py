@@ -4,13 +4,16 @@ from functools import cache
 
 import polars as pl
 
-from yieldledger.audit.harvest import first_figures
-from yieldledger.datasets.dataset import Dataset
-from yieldledger.datasets.fetch import fetch, fetch_cited
-from yieldledger.errors import VerificationError
-from yieldledger.ledger.view import View
+from yieldledger import (
+    Dataset,
+    VerificationError,
+    View,
+    Workspace,
+    fetch,
+    fetch_cited,
+    first_figures,
+)
 from yieldledger.records.boundaries import Boundaries, is_zone_table
-from yieldledger.workspace import Workspace
 from yieldledger_chaincode.messages import Entry, Forecast, Input, Target, Version
 
 NORMAL_YEARS = 5
@@ -52,7 +55,9 @@ class Harvests:
         height = self._view.checkpoint.height
         frame = fetch(target.dataset, as_of=height, workspace=self._workspace).table.frame
         if frame.schema.get(target.attribute) != pl.Float64:
-            raise VerificationError(f"{target.dataset} has no figures called {target.attribute}.")
+            raise VerificationError(
+                "harvest-column-gone", dataset=target.dataset, column=target.attribute
+            )
         return frame.filter(period="").select("zone", "year", value=target.attribute).drop_nulls()
 
     def _boundaries(self, cited: Input) -> Boundaries | None:

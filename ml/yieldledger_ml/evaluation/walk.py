@@ -68,20 +68,20 @@ def walk(
 
 def zone_rows(ensemble: Ensemble, forecast: Array | None = None) -> pl.DataFrame:
     """A row for each zone: its forecast as `stack`, the naive ones, and what sizes its error."""
-    known, missing = ensemble.data.known, np.isnan(ensemble.readings)
-    earlier = known.yields[:, :-1]
+    data, known, missing = ensemble.data, ensemble.known, np.isnan(ensemble.readings)
+    earlier, extra = known.yields[:, :-1], ensemble.parts[ensemble.name].columns
     columns = {
         "zone": known.zones,
         "name": known.names,
-        "year": np.full(len(earlier), ensemble.data.year),
+        "year": np.full(len(earlier), data.year),
         "stack": ensemble.forecast() if forecast is None else forecast,
         **naive_forecasts(earlier),
         "area": latest(known.area),
         "harvests": count(earlier, 1),
         "idle_years": np.isnan(earlier[:, ::-1]).argmin(1),
-        "scale": ensemble.data.swings,
+        "scale": data.for_all_zones(data.swings),
         "missing": missing.sum(1) / max(missing.shape[1], 1),
-        **ensemble.parts[ensemble.name].columns,
+        **{name: data.for_all_zones(column) for name, column in extra.items()},
     }
     return pl.DataFrame(columns, nan_to_null=True)
 
@@ -180,12 +180,12 @@ def _stage(forecaster: Forecaster) -> int:
 def _fit(panel: Panel, task: _Task) -> _Year:
     state = task.state
     data = state.data or TrainingData.of(panel, state.year, state.selection)
-    readings = readings_of(panel, data)[None]
+    readings = readings_of(panel, data)[None, data.present]
     fitted, forecasts = dict(state.fitted), dict(state.forecasts)
     for one, record in task.records.items():
-        fitted[one] = one.fit(data, record)
-        members = {member.name: forecasts[member][None] for member in one.members}
-        forecasts[one] = predicted(fitted[one], readings, members)[0]
+        fitted[one] = one.fit(data, {name: grid[data.present] for name, grid in record.items()})
+        members = {member.name: forecasts[member][None, data.present] for member in one.members}
+        forecasts[one] = data.for_all_zones(predicted(fitted[one], readings, members)[0])
     if task.keep:
         return _Year(state.year, data.selection, forecasts, data, fitted)
     return _Year(state.year, data.selection, forecasts)

@@ -64,11 +64,13 @@ def _saliency(drivers: Drivers) -> pl.DataFrame:
     ensemble, data = drivers.ensemble, drivers.ensemble.data
     if exact := getattr(ensemble.parts[ensemble.name], "gradients", None):
         readings = ensemble.readings[None]
-        gradients = exact(readings, ensemble.predict_members(readings))[drivers.zones]
+        members = {k: v[:, data.present] for k, v in ensemble.predict_members(readings).items()}
+        gradients = data.for_all_zones(exact(readings[:, data.present], members), 0)[drivers.zones]
         names = ["last_yield", *(feature.name for feature in data.anomalies.features)]
     else:
-        earlier = data.known.columns(drivers.predictors) - data.anomalies.normals[:, None]
-        gradients = slopes(drivers, np.sqrt(mean(earlier**2, 1)))[:, None]
+        earlier = ensemble.known.columns(drivers.predictors)[:, :-1]
+        spreads = np.sqrt(mean((earlier - mean(earlier, 1)[:, None]) ** 2, 1))
+        gradients = slopes(drivers, spreads)[:, None]
         names = [predictor.name for predictor in drivers.predictors]
     sizes = np.abs(gradients).mean(0, float)
     cells = [

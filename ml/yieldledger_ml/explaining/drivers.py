@@ -34,8 +34,9 @@ class Drivers:
 
     @classmethod
     def of(cls, ensemble: Ensemble, zones: Sequence[str]) -> Self:
-        places = {zone: place for place, zone in enumerate(ensemble.data.known.zones)}
-        gaps = ensemble.data.anomalies.gaps(ensemble.readings)
+        places = {zone: place for place, zone in enumerate(ensemble.known.zones)}
+        gaps, present = np.full_like(ensemble.readings, np.nan), ensemble.data.present
+        gaps[present] = ensemble.data.anomalies.gaps(ensemble.readings[present])
         return cls(ensemble, np.array([places[zone] for zone in zones], int), gaps)
 
     @property

@@ -46,13 +46,14 @@ def explain(
     out: str | Path,
     *,
     zone: str | None = None,
+    forecaster: object = None,
     workspace: Workspace | None = None,
 ) -> Explanation:
     """Explain a logged model's forecast of `year`, in data files and plots in the folder `out`.
 
     `zone` gets a plot of its own. By default, that is the zone whose season costs it most.
     """
-    stored, fitted, data = open_model(model, year, workspace or Workspace.open())
+    stored, fitted, data = open_model(model, year, workspace or Workspace.open(), forecaster)
     prediction = fitted.predict(data.panel, year)
     rows, keys = prediction.zones, prediction.zones["zone"].to_list()
     chosen = None if zone is None else _name_of(zone, rows)

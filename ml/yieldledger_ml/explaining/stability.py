@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import polars as pl
-from msgspec.structs import replace
 
 from yieldledger import Problem
 from yieldledger.progress import track
@@ -13,7 +12,6 @@ from yieldledger_ml.evaluation.walk import Fold, Walk, testable_years
 from yieldledger_ml.explaining.drivers import Drivers
 from yieldledger_ml.explaining.methods import shapley
 from yieldledger_ml.forecasters.ensemble import Ensemble
-from yieldledger_ml.forecasters.registry import named
 from yieldledger_ml.model import FORMAT, Model
 
 YEARS = 4
@@ -66,7 +64,7 @@ def _refits(model: Model, panel: Panel, year: int) -> Iterator[tuple[str, int, E
         yield "year", ensemble.data.year, ensemble
 
     seeds = [seed for seed in range(SEEDS + 1) if seed != model.settings.seed][:SEEDS]
-    reseeded = [named(model.forecaster.name, replace(model.settings, seed=seed)) for seed in seeds]
+    reseeded = [model.reseeded(seed) for seed in seeds]
     fits = walk.run(reseeded, [model.through + 1], _ensemble)
     for seed, forecaster, [fit] in zip(seeds, reseeded, fits, strict=True):
         files, selection = fit.to_files(), fit.data.selection

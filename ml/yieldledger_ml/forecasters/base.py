@@ -8,7 +8,7 @@ from typing import Self, TypeVar, cast
 
 import numpy as np
 
-from yieldledger_ml.arrays import Array
+from yieldledger_ml.arrays import Array, count
 from yieldledger_ml.data.guards import Selection, select
 from yieldledger_ml.data.panel import Panel
 from yieldledger_ml.forecasters.features import Anomalies
@@ -31,6 +31,8 @@ class TrainingData:
     The year's own readings are blank. They reach a forecaster through `Fitted.predict`.
     """
     selection: Selection
+    present: Array
+    """Which of the panel's zones `known` has. One that appears only later must sway no fit."""
     _made: dict[Hashable, object] = field(default_factory=dict, init=False, compare=False)
 
     @classmethod
@@ -40,8 +42,10 @@ class TrainingData:
         selection = selection or select(known)
         predictors = (*selection.varying, *selection.static)
         values = known.columns(predictors)
+        present = count(known.reported, 1) + count(values, (1, 2)) > 0
         values[:, -1, : len(selection.varying)] = np.nan
-        return cls(replace(known, predictors=predictors, values=values), selection)
+        known = replace(known, predictors=predictors, values=values)
+        return cls(known if present.all() else known.among(present), selection, present)
 
     @property
     def year(self) -> int:
@@ -58,6 +62,13 @@ class TrainingData:
     @cached_property
     def anomalies(self) -> Anomalies:
         return Anomalies(self.known, self.selection)
+
+    def for_all_zones(self, values: Array, axis: int = -1) -> Array:
+        """Widen an axis of `known`'s zones to the panel's. The others get their mean."""
+        if self.present.all():
+            return values
+        padded = np.concatenate([values, values.mean(axis, keepdims=True)], axis)
+        return padded.take(np.where(self.present, self.present.cumsum() - 1, -1), axis)
 
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
         """Work that several members need is done for the first of them."""

@@ -20,6 +20,8 @@ class Ensemble:
     """It forecasts one year, for every zone of a panel, in its order."""
 
     data: TrainingData
+    known: Panel
+    """The panel as it is known in the year."""
     readings: Array
     """The year's own, of shape (zones, `predictors`)."""
     parts: Mapping[str, Fitted]
@@ -44,7 +46,7 @@ class Ensemble:
             parts[one.name] = part
 
         add(forecaster)
-        return cls(data, readings_of(panel, data), parts)
+        return cls(data, panel.known_in(data.year), readings_of(panel, data), parts)
 
     @classmethod
     def from_files(
@@ -83,13 +85,16 @@ class Ensemble:
 
     def predict_members(self, readings: Array) -> dict[str, Array]:
         """The same from each of `parts`."""
-        batches = []
+        batches, readings = [], readings[:, self.data.present]
         for start in range(0, len(readings), self.batch):
             forecasts: dict[str, Array] = {}
             for name, part in self.parts.items():
                 forecasts[name] = predicted(part, readings[start : start + self.batch], forecasts)
             batches.append(forecasts)
-        return {name: np.concatenate([batch[name] for batch in batches]) for name in self.parts}
+        return {
+            name: self.data.for_all_zones(np.concatenate([batch[name] for batch in batches]))
+            for name in self.parts
+        }
 
 
 def readings_of(panel: Panel, data: TrainingData) -> Array:

@@ -1,6 +1,6 @@
 """Forecasting with a model that 0.1.0 or 0.2.0 stored. Nothing here can train one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import msgspec
 import numpy as np
@@ -34,7 +34,8 @@ class Released(Forecaster):
         raise NotImplementedError("Only the release that made such a model can train it.")
 
     def from_files(self, files: Files, data: TrainingData) -> Fitted:
-        return _FittedStack(files, data)
+        """It was fitted with any slips in the yields, which its own limits pull in."""
+        return _FittedStack(files, replace(data, known=data.known.with_slips()))
 
 
 class _FittedStack(Fitted):
@@ -62,9 +63,8 @@ class _FittedStack(Fitted):
         trees = [tree.predict(rows).reshape(len(readings), -1) for tree in self._trees]
         response = anomalies @ self._slopes
         head = self._network.departures(self._steps, anomalies, np.dstack([response, *trees]))
-        blend = self._shares["linear"] * response + self._shares["trees"] * sum(trees) / len(
-            BOOSTERS
-        )
+        correction = sum(trees) / len(BOOSTERS)
+        blend = self._shares["linear"] * response + self._shares["trees"] * correction
         return np.asarray(self._level + self._data.history.scale * (blend + _HEAD_SHARE * head))
 
 

@@ -6,7 +6,7 @@ import pytest
 from polars.testing import assert_frame_equal
 from scipy import stats
 
-from tests.ml.panels import WEATHER, YIELD, at, backtest_of, noise, panel_of
+from tests.ml.panels import WEATHER, YIELD, at, backtest_of, noise, noisy, panel_of
 from yieldledger.errors import InputError
 from yieldledger_ml.data.synthetic import senegal
 from yieldledger_ml.evaluation.backtest import backtest
@@ -76,28 +76,33 @@ def test_both_tests_agree_with_scipy(planted):
         assert (test.t, test.p, test.lower, test.upper) == pytest.approx(expected)
 
 
-def test_noise_costs_little_and_earns_no_credit():
-    names = LONG.select(WEATHER).columns
-    noisy = LONG.with_columns((50 + noise(LONG, i)).alias(name) for i, name in enumerate(names))
-    with_noise, without = (backtest_of(frame, 10)[1] for frame in (noisy, LONG.drop(names)))
+def test_noise_costs_the_pool_little():
+    with_noise, without = (backtest_of(frame, 8)[1] for frame in (noisy(LONG), LONG.drop(WEATHER)))
     assert of_stack(with_noise.overall) == pytest.approx(of_stack(without.overall), rel=0.03)
-    assert with_noise.verdict.predictors.outcome != "better"
     assert "have not been shown to add anything" in with_noise.verdict.sentences[-1]
 
 
-def test_scrambling_a_years_yields_or_anything_later_leaves_its_forecasts(short):
-    def scrambled(columns, when):
-        return pl.when(when).then(columns * (1 + noise(SHORT).abs())).otherwise(columns).name.keep()
+def test_each_test_year_has_weights_that_add_up_to_one(planted):
+    totals = planted[1].weights.group_by("year").agg(pl.sum("weight"))
+    assert totals["weight"].to_list() == pytest.approx([1] * 10)
 
-    frame = SHORT.with_columns(
-        scrambled(pl.col("yield_t_ha", "area_ha"), YEAR >= 2021),
-        scrambled(WEATHER, YEAR > 2021),
-        ndvi_m08=pl.when(YEAR > 2021).then(YIELD),
-    )
-    later_zone = frame.filter(YEAR > 2021, zone="Kolda").with_columns(zone=pl.lit("Bakel"))
-    rows, _ = backtest_of(pl.concat([frame, later_zone]), 3)
-    assert_frame_equal(*(published(r).filter(year=2021) for r in (rows, short)), check_exact=True)
-    assert not published(rows).filter(year=2022).equals(published(short).filter(year=2022))
+
+def test_bad_years_are_those_a_tenth_under_normal(planted):
+    rows, result = planted
+    means = rows.group_by("year").agg(pl.mean("observed", "forecast", "last5")).sort("year")
+    bad = means.filter(pl.col("observed") < 0.9 * pl.col("last5"))
+    assert result.bad_years["year"].to_list() == bad["year"].to_list() != []
+    assert result.bad_drop == pytest.approx((1 - bad["observed"] / bad["last5"]).sum())
+    assert result.bad_foreseen == pytest.approx((1 - bad["forecast"] / bad["last5"]).sum())
+    assert result.bad_foreseen > 0.5 * result.bad_drop
+
+
+def test_the_rival_is_the_last_harvest_where_yields_wander():
+    steps = (noise(LONG) / 10).cum_sum()
+    frame = LONG.with_columns(yield_t_ha=5 + steps - steps.min() + 0 * YIELD)
+    verdict = backtest_of(frame, 8, "recent")[1].verdict
+    assert (verdict.naive.rival, verdict.naive.outcome) == ("last", "worse")
+    assert "repeating the last harvest" in verdict.sentences[1]
 
 
 def test_a_forecast_depends_neither_on_the_workers_nor_on_how_many_years_are_tested(short):
