@@ -51,6 +51,8 @@ class Preview:
     """What the reader took for granted."""
     repaired: list[int] = field(default_factory=list)
     """The versions whose lost objects the file puts back. It then changes nothing else."""
+    withdrawn: int = 0
+    """The records that a public source has dropped, or dropped cells of."""
     receipt: Receipt | None = None
     """Set once the batch counts."""
 
@@ -60,7 +62,7 @@ class Preview:
 
     @property
     def changes_ledger(self) -> bool:
-        return bool(self.new or self.extended or self.needs_reason)
+        return bool(self.new or self.extended or self.withdrawn or self.needs_reason)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ It is a static dataset like any other, with a row for each zone. Its attributes 
 
 import re
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
@@ -50,7 +50,7 @@ def is_zone_table(table: Table) -> bool:
     return static and (placing or any(zone_table_field(n) or n in _WITHIN for n in attributes))
 
 
-def region_columns(names: Collection[str]) -> tuple[str | None, str | None]:
+def _region_columns(names: Collection[str]) -> tuple[str | None, str | None]:
     """Pick the column that names each zone's region, and the one that gives the region's code."""
     for level in (None, *_REGION_LEVELS):
         found = sorted(n for n in names if (level_of(n) == level if level else n in _WITHIN))
@@ -71,7 +71,7 @@ class Boundaries:
             n for n in table.frame.columns if n in own and is_code(n) and not zone_table_field(n)
         ]
         codes.sort(key=lambda name: (name not in _OWN_NAMES, name))
-        regions = region_columns([name for name in table.frame.columns if name not in codes])
+        regions = _region_columns([name for name in table.frame.columns if name not in codes])
         self.zones = {
             key: Zone(
                 table.names[key],
@@ -201,6 +201,62 @@ class Boundaries:
     def _named(self, table: Table, frame: pl.DataFrame) -> Table:
         names = {**table.names, **{key: zone.name for key, zone in self.zones.items()}}
         return Table(frame, {key: names[key] for key in frame["zone"].unique()}, table.description)
+
+
+@dataclass(frozen=True)
+class Places:
+    """By each zone's key."""
+
+    regions: dict[str, str]
+    codes: dict[str, str]
+    region_codes: dict[str, str]
+    """By each region's name."""
+
+    @classmethod
+    def of(cls, tables: Iterable[Table], boundaries: Boundaries | None = None) -> "Places":
+        """The zone table has the first word, then each of `tables` in turn."""
+        regions: dict[str, str] = {}
+        codes: dict[str, str] = {}
+        region_codes: dict[str, str] = {}
+        for key, zone in boundaries.zones.items() if boundaries else ():
+            if boundaries and zone.within:
+                regions[key], code = boundaries.region(zone.within)
+                region_codes |= {regions[key]: code} if code else {}
+            codes |= {key: zone.code} if zone.code else {}
+        for table in tables:
+            texts = [n for n, one in table.description.attributes.items() if one.type == "text"]
+            name, code = _region_columns(texts)
+            own, own_codes = _latest(table, name or code), _latest(table, code)
+            regions = _stated_regions(table, boundaries) | own | regions
+            region_codes = {own[z]: c for z, c in own_codes.items() if z in own} | region_codes
+            for column in sorted(filter(is_code, texts), key=lambda one: "pcode" not in one):
+                found = {} if zone_table_field(column) else _latest(table, column)
+                if column != code and len(set(found.values())) == len(found):
+                    codes = found | codes
+        spelling = {zone_key(name): name for name in sorted(regions.values())}
+        return cls(
+            {zone: spelling[zone_key(name)] for zone, name in regions.items()},
+            codes,
+            {spelling.get(zone_key(name), name): code for name, code in region_codes.items()},
+        )
+
+
+def _stated_regions(table: Table, boundaries: Boundaries | None) -> dict[str, str]:
+    """The regions that a dataset's description gives, under the zone table's keys."""
+
+    def key(zone: str) -> str:
+        return boundaries.resolve(zone, None) if boundaries else zone
+
+    within = table.description.within.items()
+    return {key(zone): table.names.get(key(wider), wider) for zone, wider in within}
+
+
+def _latest(table: Table, column: str | None) -> dict[str, str]:
+    if column is None:
+        return {}
+    rows = table.frame.select("zone", "year", "period", text=column).drop_nulls("text")
+    latest = rows.group_by("zone").agg(pl.col("text").sort_by("year", "period").last())
+    return dict(latest.iter_rows())
 
 
 def _first_cells(frame: pl.DataFrame) -> pl.DataFrame:

@@ -18,7 +18,7 @@ class Attribute(Struct, frozen=True, omit_defaults=True):
     """Its cells belong to no year, as soil's do."""
 
 
-class Origin(Struct, frozen=True):
+class Origin(Struct, frozen=True, omit_defaults=True):
     """A public file that a dataset was made from."""
 
     producer: str
@@ -27,6 +27,8 @@ class Origin(Struct, frozen=True):
     retrieved: str
     """When it was downloaded, in ISO 8601."""
     sha256: str
+    request: dict[str, str | int] = {}
+    """On a dataset's first origin, what `pull` was asked for, so that it can ask again."""
 
 
 class Description(Struct, frozen=True, omit_defaults=True):

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from yieldledger.errors import InputError
 from yieldledger.problems import Problem
-from yieldledger.records.boundaries import Boundaries, is_zone_table
+from yieldledger.records.boundaries import Boundaries, Places, is_zone_table
 from yieldledger.records.table import Table
 from yieldledger.records.vocabulary import quantity
 from yieldledger.records.zones import zone_key
@@ -21,11 +21,11 @@ from yieldledger_ml.data.areas import HECTARES, Measure, in_tonnes, measure_of, 
 from yieldledger_ml.data.columns import Column, Predictors, columns_of, find_column, some
 from yieldledger_ml.data.grid import Grid
 from yieldledger_ml.data.panel import Panel
-from yieldledger_ml.data.places import Places, find_parts, find_totals
 from yieldledger_ml.data.predictors import Readings
 from yieldledger_ml.data.season import Season
 from yieldledger_ml.data.slips import quantile, slips_when_reported
 from yieldledger_ml.data.task import Task
+from yieldledger_ml.data.totals import find_parts, find_totals
 
 Cache = dict[tuple[str, str | None, Season], Readings]
 """Each dataset's readings, by its name, its zone table's and the season."""

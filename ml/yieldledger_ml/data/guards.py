@@ -150,12 +150,22 @@ def _by_value(predictor: Predictor, all_values: Array, harvest: _Harvest) -> str
     if alike >= 0.5 and not (dated and predictor.kind) and _same_figures(values, yields):
         return "copy-of-the-yield"
     if not dated:
-        if any(_correlation(_relative(values / a), harvest.relative) > 0.95 for a in harvest.areas):
-            return "yield-times-area"
-        forms = (_relative(values), harvest.relative), (_standardised(values), harvest.standardised)
-        if any(_correlation(*pair) > 0.98 for pair in forms):
+        for implied in (values / area for area in harvest.areas):
+            if (
+                _in_step(implied, yields)
+                and _correlation(_relative(implied), harvest.relative) > 0.95
+            ):
+                return "yield-times-area"
+        forms = (_relative, harvest.relative), (_standardised, harvest.standardised)
+        if _in_step(values, yields) and any(_correlation(f(values), y) > 0.98 for f, y in forms):
             return "copy-of-the-yield"
     return "mean-of-the-yields" if _is_mean(predictor, all_values, harvest) else None
+
+
+def _in_step(values: Array, yields: Array) -> bool:
+    """Whether these seldom fall when yields rise. It is far cheaper to ask than a correlation."""
+    moves = np.diff(values) * np.diff(yields)
+    return bool((moves < 0).sum() <= count(moves) / 3)
 
 
 def _is_mean(predictor: Predictor, values: Array, harvest: _Harvest) -> bool:

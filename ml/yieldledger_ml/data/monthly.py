@@ -102,6 +102,8 @@ def _with_cadence(readings: pl.DataFrame) -> pl.DataFrame:
     A source may move from dekads to days, so each month that shows its own cadence has it.
     One with too few readings to tell has its zone's latest, or else the dataset's usual one.
     """
+    if not readings["day"].count():
+        return readings.with_columns(cadence=31)
     gap, count = pl.col("gap"), pl.col("day").count()
     readings = readings.with_columns(gap=pl.col("day").diff().over(_MONTH))
     usual = readings["gap"].drop_nulls().mode().min() or 31
@@ -148,6 +150,8 @@ def _known(readings: pl.DataFrame, season: Season) -> pl.DataFrame:
 
 
 def combine(readings: pl.DataFrame, aggregate: Aggregate) -> pl.DataFrame:
+    if not readings["day"].count():
+        return readings.select(*_MONTH, "value")
     covered, window, slack = pl.col("days").sum(), pl.first("window"), pl.max("slack")
     value = {
         "sum": _VALUE.sum() * window / covered,

@@ -1,18 +1,15 @@
-"""Each zone's region and code, and which rows are only totals of others."""
+"""Which rows are only totals of others."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from itertools import compress
 
 import numpy as np
-import polars as pl
 
 from yieldledger.errors import InputError
-from yieldledger.records.boundaries import Boundaries, region_columns
-from yieldledger.records.table import Table
-from yieldledger.records.vocabulary import TOTAL, is_code, zone_table_field
+from yieldledger.records.boundaries import Places
+from yieldledger.records.vocabulary import TOTAL
 from yieldledger.records.zones import zone_key
 from yieldledger_ml.arrays import Array, count, filled, mean
 
@@ -27,62 +24,6 @@ _FEWEST_YEARS = 3
 _ROUNDING = 0.002
 
 
-@dataclass(frozen=True)
-class Places:
-    """By each zone's key."""
-
-    regions: dict[str, str]
-    codes: dict[str, str]
-    region_codes: dict[str, str]
-    """By each region's name."""
-
-    @classmethod
-    def of(cls, tables: Iterable[Table], boundaries: Boundaries | None) -> "Places":
-        """The zone table has the first word, then each of `tables` in turn."""
-        regions: dict[str, str] = {}
-        codes: dict[str, str] = {}
-        region_codes: dict[str, str] = {}
-        for key, zone in boundaries.zones.items() if boundaries else ():
-            if boundaries and zone.within:
-                regions[key], code = boundaries.region(zone.within)
-                region_codes |= {regions[key]: code} if code else {}
-            codes |= {key: zone.code} if zone.code else {}
-        for table in tables:
-            texts = [n for n, one in table.description.attributes.items() if one.type == "text"]
-            name, code = region_columns(texts)
-            own, own_codes = _latest(table, name or code), _latest(table, code)
-            regions = _stated_regions(table, boundaries) | own | regions
-            region_codes = {own[z]: c for z, c in own_codes.items() if z in own} | region_codes
-            for column in sorted(filter(is_code, texts), key=lambda one: "pcode" not in one):
-                found = {} if zone_table_field(column) else _latest(table, column)
-                if column != code and len(set(found.values())) == len(found):
-                    codes = found | codes
-        spelling = {zone_key(name): name for name in sorted(regions.values())}
-        return cls(
-            {zone: spelling[zone_key(name)] for zone, name in regions.items()},
-            codes,
-            {spelling.get(zone_key(name), name): code for name, code in region_codes.items()},
-        )
-
-
-def _stated_regions(table: Table, boundaries: Boundaries | None) -> dict[str, str]:
-    """The regions that a dataset's description gives, under the zone table's keys."""
-
-    def key(zone: str) -> str:
-        return boundaries.resolve(zone, None) if boundaries else zone
-
-    within = table.description.within.items()
-    return {key(zone): table.names.get(key(wider), wider) for zone, wider in within}
-
-
-def _latest(table: Table, column: str | None) -> dict[str, str]:
-    if column is None:
-        return {}
-    rows = table.frame.select("zone", "year", "period", text=column).drop_nulls("text")
-    latest = rows.group_by("zone").agg(pl.col("text").sort_by("year", "period").last())
-    return dict(latest.iter_rows())
-
-
 def find_totals(
     zones: Sequence[str], places: Places, target: Array, amounts: Sequence[Array]
 ) -> Array:
@@ -91,6 +32,8 @@ def find_totals(
     `amounts` are the areas and productions, the target among them if it is one.
     """
     reports = count(target, 1) > 0
+    if not reports.any():
+        return reports
     totals = _named(zones) | _regions(zones, places, reports)
     if (totals | ~reports).all():
         return np.zeros(len(zones), bool)
@@ -110,7 +53,7 @@ def find_parts(zones: Sequence[str], places: Places, reports: Array) -> Array:
     within = {zone: zone_key(name) for zone, name in places.regions.items()}
     wholes = set(compress(zones, reports))
     wholes -= {within.get(zone) for zone in wholes}
-    return np.asarray(~reports & [within.get(zone) in wholes for zone in zones])
+    return np.asarray(~reports & np.array([within.get(zone) in wholes for zone in zones], bool))
 
 
 def _named(zones: Sequence[str]) -> Array:
