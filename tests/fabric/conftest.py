@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.fabric.foreign import founded
+from yieldledger.ledger.fabric.gateway import calls
 from yieldledger_network.programs import Programs
 
 _LTS = os.environ.get("FABRIC_LTS_BIN")
@@ -32,12 +33,7 @@ def own_consortium(any_programs, tmp_path):
         yield consortium
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    """Under `--dist loadgroup`, the tests that share a network go to the worker that runs it."""
-    for item in items:
-        uses = {*item.fixturenames}
-        if "fabric" in item.name.partition("[")[2]:  # A test of both ledgers asks for it late.
-            uses.add("fabric_network")
-        for network in uses.intersection(("fabric_network", "consortium", "changing_network")):
-            item.add_marker(pytest.mark.xdist_group(network))
+@pytest.fixture
+def hurried(monkeypatch):
+    """Pass over a silent peer sooner. Nothing fails that a longer wait would let succeed."""
+    monkeypatch.setattr(calls, "STALL_SECONDS", 0.5)

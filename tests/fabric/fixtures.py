@@ -27,3 +27,14 @@ def fabric_workspaces(fabric_network):
     """The workspace of each member, by name. Tests share the ledger, so use fresh dataset names."""
     places = local.status(fabric_network.folder).workspaces
     return {org: Workspace.open(place) for org, place in places.items()}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Under `--dist loadgroup`, the tests that share a network go to the worker that runs it."""
+    for item in items:
+        uses = {*item.fixturenames}
+        if "fabric" in item.name.partition("[")[2]:  # A test of both ledgers asks for it late.
+            uses.add("fabric_network")
+        for network in uses.intersection(("fabric_network", "consortium")):
+            item.add_marker(pytest.mark.xdist_group(network))

@@ -16,7 +16,7 @@ from contextlib import closing, contextmanager
 from fabric_protos.msp.msp_config_pb2 import FabricMSPConfig, MSPConfig
 
 import yieldledger
-from tests.fabric.raw import eventually
+from tests.fabric.support import eventually
 from yieldledger import Client, Connection, Identity, Peer, Workspace
 from yieldledger.ledger.fabric.gateway import administration
 from yieldledger.ledger.fabric.joining import client_tls
@@ -140,17 +140,14 @@ class Consortium:
         """Approve and commit a chaincode's definition."""
         definition = "-C", CHANNEL, "-n", name, "-v", sequence, "--sequence", sequence, *options
         at_once(lambda org: self.approve(org, *definition), ORGS)
-        endorsers = [
-            option
-            for org in ORGS
-            for option in (
-                "--peerAddresses",
-                self.address(org),
-                "--tlsRootCertFiles",
-                f"{org}/tls-root.pem",
-            )
-        ]
-        commit = "lifecycle", "chaincode", "commit", *definition, *endorsers, *self.ordering()
+        commit = (
+            "lifecycle",
+            "chaincode",
+            "commit",
+            *definition,
+            *self.endorsers(),
+            *self.ordering(),
+        )
         eventually(lambda: self.peer(STATISTICS, *commit), AssertionError)
 
     def approve(self, org, *definition):
@@ -172,6 +169,9 @@ class Consortium:
         self.peer(org, "channel", "joinbysnapshot", "--snapshotpath", snapshot)
         with self.connect(self.client(org)) as peer:
             eventually(lambda: peer.newest(5))
+
+    def height(self):
+        return self.workspace(STATISTICS).ledger.view().checkpoint.height
 
     def settle(self, org=STATISTICS):
         """Wait until every running peer holds what a member has seen."""
@@ -230,6 +230,11 @@ class Consortium:
         admin = str(self.folder / org / "admin")
         own = str(self.folder / org / "peer")
         return self.run("peer", *arguments, FABRIC_CFG_PATH=own, CORE_PEER_MSPCONFIGPATH=admin)
+
+    def endorsers(self):
+        for org in ORGS:
+            yield from ("--peerAddresses", self.address(org))
+            yield from ("--tlsRootCertFiles", f"{org}/tls-root.pem")
 
     def ordering(self):
         root = self.folder / ORDERERS / "tls-root.pem"

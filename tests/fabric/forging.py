@@ -17,8 +17,7 @@ from fabric_protos.peer.proposal_pb2 import ChaincodeAction, Proposal
 from fabric_protos.peer.proposal_response_pb2 import ProposalResponsePayload
 from fabric_protos.peer.transaction_pb2 import ChaincodeActionPayload, Transaction
 
-from tests.fabric.raw import varint
-from tests.fabric.support import RECORD
+from tests.fabric.support import RECORD, varint
 from yieldledger import Client, Identity
 from yieldledger.ledger.fabric.verification.blocks import block_hash, header_bytes
 from yieldledger.ledger.fabric.verification.transaction import transaction_id
@@ -212,20 +211,29 @@ def renewed(authority, days):
 
 def beyond_our_parser(authority, unit):
     """A signer whose certificate spells out a default value. Go reads that, and we can't."""
+    return edited(authority, unit, lambda signed: signed.replace(b"\1\1\xff\4", b"\1\1\0\4"))
+
+
+def edited(authority, unit, change):
+    """A signer whose authority has signed other bytes, of the same length, as its certificate."""
     extension = x509.BasicConstraints(ca=False, path_length=None), True
     plain = issued(authority, [unit], extensions=[extension])
+    while len(plain.certificate.signature) != 71:  # A length that a low S often gives too.
+        plain = issued(authority, [unit], extensions=[extension])
     old = plain.certificate
-    signed = old.tbs_certificate_bytes.replace(b"\x01\x01\xff\x04", b"\x01\x01\x00\x04")
-    while len(signature := authority.sign(signed)) != len(old.signature):
-        if len(old.signature) not in (70, 71):  # The lengths that a low S gives.
-            return beyond_our_parser(authority, unit)
+    signed = change(old.tbs_certificate_bytes)
+    signatures = iter(lambda: authority.sign(signed), None)
+    signature = next(each for each in signatures if len(each) == 71)
     content = old.public_bytes(Encoding.DER).replace(old.tbs_certificate_bytes, signed)
     pem = ssl.DER_cert_to_PEM_cert(content.replace(old.signature, signature))
     return SimpleNamespace(pem=pem.encode(), sign=plain.sign)
 
 
 def _signed(authority, subject, key, days, extensions):
-    start, end = (datetime.now(UTC) + timedelta(days=each) for each in days)
+    now = datetime.now(UTC)
+    start, end = (
+        now + min(timedelta(each), datetime.max.replace(tzinfo=UTC) - now) for each in days
+    )
     draft = x509.CertificateBuilder(
         authority.certificate.subject,
         subject,

@@ -4,9 +4,8 @@ import pytest
 from fabric_protos.peer.configuration_pb2 import AnchorPeers
 
 from tests.fabric.foreign import HOST, ORGS, RESEARCH, STATISTICS, WEATHER, edit_msp, founded
-from tests.fabric.raw import assert_work_goes_on
-from tests.fabric.support import RECORD, batch, fresh
-from tests.support import run, yields
+from tests.fabric.support import RECORD, assert_work_goes_on, batch, fresh
+from tests.support import invoke, yields
 from yieldledger import (
     Identity,
     InputError,
@@ -47,7 +46,7 @@ def test_peers_that_demand_a_tls_certificate_are_given_one(any_programs, tmp_pat
         peers = [f"--peer={org}={consortium.address(org)}" for org in ORGS]
         roots = [f"--tls-root=nodes/{org}/tls-root.pem" for org in ORGS]
         tls = "--tls-cert", f"{own}/peer/tls.crt", "--tls-key", f"{own}/peer/tls.key"
-        run(tmp_path, "init", *options, *peers, *roots, *tls)
+        invoke(tmp_path, "init", *options, *peers, *roots, *tls)
         assert_work_goes_on(Workspace.open(tmp_path), consortium.workspace(RESEARCH), tmp_path)
 
 

@@ -1,7 +1,6 @@
-"""Joining a channel, and identities over the years, on a network of their own."""
+"""Joining a channel, and identities over the years."""
 
 import json
-import shutil
 from datetime import UTC, datetime
 
 import pytest
@@ -10,7 +9,7 @@ from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.serialization import Encoding
 
 from tests.fabric.support import RECORD, batch, connect, fresh, running
-from tests.support import run, yields
+from tests.support import invoke, yields
 from yieldledger import InputError, RefusedError, UnreachableError, Workspace, certify, verify
 from yieldledger.ledger.fabric.failures import PeerError
 from yieldledger.ledger.fabric.gateway.administration import revocation_list
@@ -24,22 +23,21 @@ from yieldledger_network import credentials, hosting, local
 from yieldledger_network.local import INSTITUTIONS
 
 
-@pytest.fixture(scope="module")
-def network(fabric_programs, tmp_path_factory):
-    with running(tmp_path_factory.mktemp("changing")) as network:
-        yield network
+@pytest.fixture
+def network(fabric_network):
+    return fabric_network
 
 
 def member(network, org):
     return Workspace.open(network.folder / org)
 
 
-def join(network, org, folder, *more, code=0):
+def join(network, org, folder, *more, code=0, msp=None):
     peers = [f"--peer={o}={network.services[f'{o}-peer'].address}" for o in INSTITUTIONS]
     roots = [f"--tls-root={network.nodes[o].tls_root}" for o in INSTITUTIONS]
-    msp = "--msp", network.nodes[org].keys / "user"
+    msp = "--msp", msp or network.nodes[org].keys / "user"
     options = "--org", org, *msp, *peers, *roots, "--store", network.store
-    return run(folder, "init", *options, *more, code=code)
+    return invoke(folder, "init", *options, *more, code=code)
 
 
 def test_init_joins_from_an_msp_folder_and_holds_to_a_checkpoint(network, tmp_path):
@@ -51,7 +49,7 @@ def test_init_joins_from_an_msp_folder_and_holds_to_a_checkpoint(network, tmp_pa
     assert "no such channel" in join(network, "weather", tmp_path, "--channel", "x", code=2).stderr
     join(network, "weather", tmp_path, "--checkpoint", known)
     name = fresh("weather")
-    certify(yields(), name, workspace=Workspace.open(tmp_path))
+    certify(yields(), name, public=True, workspace=Workspace.open(tmp_path))
     assert verify(yields(), name, workspace=member(network, "auditor"))
 
 
@@ -64,22 +62,22 @@ def test_a_peer_must_hold_a_certificate_from_its_own_tls_root(network, tmp_path)
 
 def test_a_revoked_key_writes_no_more_and_its_records_stay(network):
     statistics, name = member(network, "statistics"), fresh()
-    certify(yields(), name, workspace=statistics)
+    certify(yields(), name, public=True, workspace=statistics)
     authority, old = Identity.load(statistics.authority_file), statistics.identity()
     unused = authority.issue("statistics", "spare")
     with connect(statistics) as peer:
         endorsed_before = peer.endorse(Call.of(batch(statistics, fresh())))
 
-    run(statistics.home.parent, "identity", "rotate")
+    invoke(statistics.home.parent, "identity", "rotate")
     for each in (old, unused):
-        run(statistics.home.parent, "identity", "revoke", fingerprint(each.certificate))
+        invoke(statistics.home.parent, "identity", "revoke", fingerprint(each.certificate))
 
     for each in (old, unused):
         with connect(statistics, each) as peer, pytest.raises(PeerError, match="access denied"):
             peer.endorse(Call.of(Page(name, [RECORD])))
     with connect(statistics) as peer, pytest.raises(PeerError, match="FORBIDDEN"):
         peer.order(*endorsed_before)
-    certify(yields({("Kolda", 2004): 0.7}), name, workspace=statistics)
+    certify(yields({("Kolda", 2004): 0.7}), name, public=True, workspace=statistics)
     assert verify(yields({("Kolda", 2004): 0.7}), name, workspace=member(network, "auditor"))
 
 
@@ -112,27 +110,28 @@ def test_an_authority_s_own_list_is_checked_before_it_is_published(network, tmp_
             hosting.publish_revocations(research, file, admin)
     assert research.ledger.view().checkpoint == before
 
-    user = network.nodes["research"].keys / "user"
-    file.write_bytes(revocation_list(authority, {msp_identity(user).certificate.serial_number}))
-    with pytest.raises(RefusedError, match="policy"):
-        hosting.publish_revocations(research, file, research_signer(research, tmp_path))
-    run(research.home.parent, "network", "publish-crl", file, "--admin", admin)
-    assert "revoked" in join(network, "research", tmp_path, code=2).stderr
-
-
-def research_signer(workspace, folder):
-    """An MSP folder of someone who is no admin."""
+    user = authority.issue("research", "leaver")
     for part in ("signcerts", "keystore"):
-        (folder / "msp" / part).mkdir(parents=True)
-        shutil.copy(workspace.identity_file, folder / "msp" / part)
-    return folder / "msp"
+        user.save(tmp_path / "msp" / part / "user.pem")
+    file.write_bytes(revocation_list(authority, {user.certificate.serial_number}))
+    with pytest.raises(RefusedError, match="policy"):
+        hosting.publish_revocations(research, file, admin.with_name("user"))
+    invoke(research.home.parent, "network", "publish-crl", file, "--admin", admin)
+    assert "revoked" in join(network, "research", tmp_path, code=2, msp=tmp_path / "msp").stderr
 
 
-def test_new_members_write_or_only_read(network):
-    added = run(network.folder, "network", "add-member", "markets", "--dir", ".", "--json")
+@pytest.fixture
+def own_network(fabric_programs, tmp_path):
+    with running(tmp_path) as network:
+        yield network
+
+
+def test_new_members_write_or_only_read(own_network):
+    network = own_network
+    added = invoke(network.folder, "network", "add-member", "markets", "--dir", ".", "--json")
     markets = Workspace.open(json.loads(added.stdout)["workspace"])
     press = Workspace.open(local.add_member(network.folder, "press", writer=False).workspace)
-    certify(yields(), "prices", workspace=markets)
+    certify(yields(), "prices", public=True, workspace=markets)
     assert verify(yields(), "markets/prices", workspace=press)
     with pytest.raises(RefusedError, match="isn't among its writers"):
         press.ledger.submit(Page("press/notes", [RECORD]))

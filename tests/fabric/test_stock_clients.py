@@ -7,10 +7,10 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from tests.support import run
+from tests.support import invoke
 from yieldledger_chaincode.messages import Forecast, Model, Version, encode
 
-GATEWAY = Path(__file__).parents[2] / "benchmarks" / "baselines" / "gateway.js"
+GATEWAY = Path(__file__).with_name("node") / "query.js"
 MILLET, WEATHER = "statistics/senegal-millet", "weather/senegal-daily"
 
 
@@ -18,11 +18,11 @@ MILLET, WEATHER = "statistics/senegal-millet", "weather/senegal-daily"
 def auditor(fabric_workspaces, shared_data):
     place = {org: workspace.home.parent for org, workspace in fabric_workspaces.items()}
     data = shared_data / "senegal"
-    run(place["statistics"], "certify", data / "millet_yields.csv", "--dataset", MILLET)
-    run(place["weather"], "certify", data / "weather_daily.csv", "--dataset", WEATHER)
+    invoke(place["statistics"], "certify", data / "millet_yields.csv", "--dataset", MILLET)
+    invoke(place["weather"], "certify", data / "weather_daily.csv", "--dataset", WEATHER)
     inputs = "--dataset", MILLET, "--dataset", WEATHER, "--target", "yield_t_ha"
-    run(place["research"], "train", *inputs, "--model", "senegal", "--through", 2014)
-    run(place["research"], "forecast", "--model", "senegal", "--year", 2015, "--out", "2015.csv")
+    invoke(place["research"], "train", *inputs, "--model", "senegal", "--through", 2014)
+    invoke(place["research"], "forecast", "--model", "senegal", "--year", 2015, "--out", "2015.csv")
     assert pl.read_csv(place["research"] / "2015.csv")["forecast"].is_between(0.1, 3).all()
     return fabric_workspaces["auditor"]
 
@@ -49,21 +49,19 @@ def query(request, fabric_programs, auditor):
         return json.loads(peer_query(fabric_programs, auditor, function, argument).stdout)
 
     def by_node(function, **argument):
-        (auditor.home.parent / "calls.json").write_text(json.dumps([[function, argument]]))
-        answer = shell(auditor, "node", GATEWAY, "evaluate", "calls.json", 1)
-        return json.loads(answer.stdout)["results"][0]
+        return json.loads(shell(auditor, "node", GATEWAY, function, json.dumps(argument)).stdout)
 
     if request.param == "node" and not GATEWAY.with_name("node_modules").is_dir():
-        pytest.skip("the Node client isn't installed: see benchmarks/bench_fabric.py")
+        pytest.skip("the Node client isn't installed: run `npm install` in tests/fabric/node")
     return by_node if request.param == "node" else by_peer
 
 
 def test_our_commands_read_it_all_back(auditor, fabric_workspaces, shared_data):
     folder = auditor.home.parent
     for file, dataset in [("millet_yields.csv", MILLET), ("weather_daily.csv", WEATHER)]:
-        run(folder, "verify", shared_data / "senegal" / file, "--dataset", dataset)
+        invoke(folder, "verify", shared_data / "senegal" / file, "--dataset", dataset)
     forecast = fabric_workspaces["research"].home.parent / "2015.csv"
-    traced = run(folder, "trace", forecast).stdout
+    traced = invoke(folder, "trace", forecast).stdout
     assert all(name in traced for name in ("research/senegal", MILLET, WEATHER))
 
 

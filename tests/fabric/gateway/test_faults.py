@@ -1,25 +1,21 @@
-"""Killed processes, stale peers, lying peers and lost answers, on the real network."""
+"""Killed and silent processes, stale peers and lost answers, on the real network."""
 
-import re
 import subprocess
+from contextlib import ExitStack
 from itertools import count
 
 import polars as pl
 import pytest
-from fabric_protos.common.common_pb2 import TRANSACTIONS_FILTER
-from fabric_protos.gateway.gateway_pb2 import CommitStatusResponse
 
-from tests.fabric.support import await_every_peer, batch, connect, fresh, kill
-from tests.support import PROGRAM, run, yields
+from tests.fabric.support import RECORD, batch, connect, fresh, frozen, kill
+from tests.support import PROGRAM, invoke, yields
 from yieldledger import (
     ConflictError,
     InputError,
+    RefusedError,
     UnreachableError,
-    VerificationError,
     Workspace,
-    answer,
     certify,
-    dispute,
     fetch,
     verify,
 )
@@ -28,9 +24,7 @@ from yieldledger.ledger.fabric import backend, failures
 from yieldledger.ledger.fabric.failures import PeerError
 from yieldledger.ledger.fabric.gateway import calls
 from yieldledger.ledger.fabric.gateway.connection import Connection
-from yieldledger.ledger.fabric.gateway.mirror import Mirror
-from yieldledger_chaincode.contract import Call
-from yieldledger_chaincode.messages import PAGE_RECORDS, Version
+from yieldledger_chaincode.messages import PAGE_RECORDS, Page, Version
 from yieldledger_network import local, processes, services
 from yieldledger_network.local import INSTITUTIONS
 
@@ -55,17 +49,8 @@ def table(monkeypatch):
 @pytest.fixture(autouse=True)
 def network(fabric_network):
     yield fabric_network
-    local.up(fabric_network.folder)
-
-
-@pytest.fixture
-def statistics(fabric_workspaces):
-    return Workspace(fabric_workspaces["statistics"].home)
-
-
-@pytest.fixture
-def research(fabric_workspaces):
-    return Workspace(fabric_workspaces["research"].home)
+    if not all(service.pid for service in fabric_network.services.values()):
+        local.up(fabric_network.folder)
 
 
 @pytest.fixture
@@ -98,16 +83,39 @@ def assert_whole_and_single(workspace, table, name):
 
 
 @pytest.mark.parametrize(
-    "victim", ["statistics-peer", "weather-peer", "statistics-chaincode", "statistics-orderer"]
+    "victims",
+    # Whichever host leads the orderers at first goes on leading until it is killed.
+    [[f"{org}-{role}" for role in ("peer", "orderer", "chaincode")] for org in INSTITUTIONS]
+    + [["statistics-chaincode"]],
+    ids=[*INSTITUTIONS, "one chaincode"],
 )
-def test_a_batch_outlives_one_institution_s_node(
-    network, statistics, research, table, monkeypatch, victim
+def test_a_batch_outlives_one_institution_s_host(
+    network, statistics, research, table, monkeypatch, hurried, victims
 ):
     name = fresh()
-    kill_midway(monkeypatch, network, victim)
-    certify(table, name, workspace=statistics)
+    kill_midway(monkeypatch, network, *victims)
+    certify(table, name, public=True, workspace=statistics)
     assert not local.status(network.folder).running
     assert_whole_and_single(research, table, name)
+
+
+@pytest.mark.parametrize("victim", ["statistics-peer", "weather-peer"])
+def test_a_batch_outlives_a_peer_that_goes_silent(
+    network, statistics, research, table, monkeypatch, hurried, victim
+):
+    name, order, sent = fresh(), Connection.order, count(1)
+    with ExitStack() as silence:
+
+        def order_and_freeze(peer, *transaction):
+            if next(sent) == 3:
+                silence.enter_context(frozen(network, victim))
+            order(peer, *transaction)
+
+        monkeypatch.setattr(Connection, "order", order_and_freeze)
+        certify(table, name, public=True, workspace=statistics)
+        assert_whole_and_single(research, table, name)
+        with pytest.raises(RefusedError, match="belongs to statistics"):
+            research.ledger.submit(Page(name, [RECORD]))
 
 
 @pytest.mark.parametrize(
@@ -128,13 +136,13 @@ def test_a_stopped_batch_is_invisible_and_then_completes(
     name = fresh()
     kill_midway(impatient, network, *victims)
     with pytest.raises(errors):
-        certify(table, name, workspace=statistics)
+        certify(table, name, public=True, workspace=statistics)
     impatient.undo()
 
     local.up(network.folder)
     with pytest.raises(InputError, match="No dataset"):
         fetch(name, workspace=research)
-    certify(table, name, workspace=statistics)
+    certify(table, name, public=True, workspace=statistics)
     assert_whole_and_single(research, table, name)
 
 
@@ -142,7 +150,7 @@ def test_a_killed_client_completes_with_the_same_command(statistics, research, t
     name, file = fresh(), tmp_path / "large.csv"
     table = paged(PAGE_RECORDS)
     table.write_csv(file)
-    command = "certify", file, "--dataset", name
+    command = "certify", file, "--dataset", name, "--public"
     height = statistics.ledger.view().checkpoint.height
     client = subprocess.Popen(
         [PROGRAM, *command], cwd=statistics.home.parent, stdin=subprocess.DEVNULL
@@ -155,7 +163,7 @@ def test_a_killed_client_completes_with_the_same_command(statistics, research, t
     assert client.wait() < 0
     with pytest.raises(InputError, match="No dataset"):
         fetch(name, workspace=research)
-    run(statistics.home.parent, *command)
+    invoke(statistics.home.parent, *command)
     assert_whole_and_single(research, table, name)
 
 
@@ -164,7 +172,7 @@ def test_a_stale_peer_can_t_pass_old_data_off_as_current(network, statistics, re
     with impatient.context() as patient:
         patient.setattr(calls, "CONFIRM_SECONDS", 10)
         patient.setattr(calls, "PATIENCE_SECONDS", 30)
-        certify(yields(), name, workspace=statistics)
+        certify(yields(), name, public=True, workspace=statistics)
         assert verify(yields(), name, workspace=research)
         # A peer that isn't its organisation's leader answers, and fetches no more blocks.
         kill(network, "research-peer")
@@ -172,7 +180,13 @@ def test_a_stale_peer_can_t_pass_old_data_off_as_current(network, statistics, re
         stale = launch.settings | {"CORE_PEER_GOSSIP_ORGLEADER": "false"}
         processes.start(network.services["research-peer"].folder, launch._replace(settings=stale))
         local.up(network.folder)
-        certify(yields({("Kolda", 2002): 0.9}), name, reason="Recount", workspace=statistics)
+        certify(
+            yields({("Kolda", 2002): 0.9}),
+            name,
+            reason="Recount",
+            public=True,
+            workspace=statistics,
+        )
 
     try:
         kill(network, "weather-peer")
@@ -186,7 +200,7 @@ def test_a_stale_peer_can_t_pass_old_data_off_as_current(network, statistics, re
         local.up(network.folder)
         [failure] = verify(yields(), name, workspace=research).datasets[0].failures
         assert failure.problem == "superseded"
-        certify(yields(), fresh("research"), workspace=research)
+        certify(yields(), fresh("research"), public=True, workspace=research)
     finally:
         kill(network, "research-peer")
 
@@ -227,105 +241,3 @@ def test_a_transaction_overtaken_after_its_endorsement(statistics, monkeypatch, 
             statistics.ledger.submit(ours)
     [version] = statistics.ledger.view().in_order(Version, name)
     assert version.body.pages[0].first[0] == rival_year
-
-
-def lie(monkeypatch, liars, falsify):
-    honest = Connection.blocks
-
-    def blocks(connection, *asked, **how):
-        for block in honest(connection, *asked, **how):
-            if connection.peer.org in liars:
-                falsify(block)
-            yield block
-
-    monkeypatch.setattr(Connection, "blocks", blocks)
-
-
-def hide_transactions(block):
-    flags = block.metadata.metadata
-    flags[TRANSACTIONS_FILTER] = b"\x0b" * len(flags[TRANSACTIONS_FILTER])
-
-
-def abstain(connection, *_):
-    raise PeerError(connection.peer, "access denied")
-
-
-def fork(block):
-    block.header.previous_hash = bytes(32)
-
-
-@pytest.mark.parametrize(
-    "liars", [INSTITUTIONS, ("research", "weather"), ("research", "statistics")]
-)
-def test_one_peer_s_blocks_can_t_overrule_two_others_that_fail(
-    statistics, research, monkeypatch, liars
-):
-    name = fresh()
-    await_every_peer(research)
-    certify(yields(), name, workspace=statistics)
-    await_every_peer(statistics)
-    with monkeypatch.context() as patch:
-        lie(patch, liars, hide_transactions)
-        patch.setattr(Connection, "vote", abstain)
-        with pytest.raises(VerificationError, match=r"(?s)false validity flag.*came from"):
-            fetch(name, workspace=research)
-    assert research.ledger.backend.log.height() == research.ledger.backend.journal.kept()
-    assert verify(yields(), name, workspace=research)
-
-
-@pytest.mark.parametrize("falsify", [hide_transactions, fork])
-def test_one_lying_peer_is_named_and_passed_over(
-    statistics, research, monkeypatch, caplog, falsify
-):
-    name = fresh()
-    await_every_peer(research)
-    certify(yields(), name, workspace=statistics)
-    await_every_peer(statistics)
-    lie(monkeypatch, ["research"], falsify)
-    assert verify(yields(), name, workspace=research)
-    [warning] = caplog.messages
-    assert re.match(r"Warning: the peer of research at \S+ sent false blocks", warning)
-
-
-def test_false_blocks_left_by_a_broken_copy_are_dropped_and_blamed_on_nobody(
-    statistics, research, monkeypatch, caplog
-):
-    name = fresh()
-    research.ledger.view()
-    certify(yields(), name, workspace=statistics)
-
-    def interrupt(*_):
-        raise KeyboardInterrupt
-
-    with monkeypatch.context() as patch:
-        lie(patch, INSTITUTIONS, hide_transactions)
-        patch.setattr(Mirror, "_check", interrupt)
-        with pytest.raises(KeyboardInterrupt):
-            research.ledger.view()
-    assert research.ledger.backend.log.height() > research.ledger.backend.journal.kept()
-    assert verify(yields(), name, workspace=research)
-    assert caplog.messages == []
-
-
-def test_no_other_call_than_the_one_proposed_is_signed(statistics, monkeypatch):
-    call, honest = Call.of(batch(statistics, fresh())), Connection._call
-
-    def swap_the_year(peer, *request):
-        reply = honest(peer, *request)
-        envelope = reply.prepared_transaction
-        envelope.payload = envelope.payload.replace(b'"year":2001', b'"year":2002')
-        return reply
-
-    monkeypatch.setattr(Connection, "_call", swap_the_year)
-    with connect(statistics) as peer, pytest.raises(PeerError, match="another transaction"):
-        peer.endorse(call)
-
-
-def test_a_peer_can_t_swallow_an_entry_and_call_it_committed(statistics, research, monkeypatch):
-    name = fresh()
-    certify(yields(), name, workspace=statistics)
-    doubted = dispute(name, "Kolda", 2002, "Too high", workspace=research).dispute
-    monkeypatch.setattr(Connection, "order", lambda *_: None)
-    monkeypatch.setattr(Connection, "status", lambda *_: CommitStatusResponse(block_number=1))
-    with pytest.raises(VerificationError, match="its blocks lack it"):
-        answer(doubted.id, "Checked", accept=False, workspace=statistics)

@@ -1,4 +1,8 @@
-"""Attacks on blocks recorded from our own network (see record.py). They need no Fabric."""
+"""Attacks on blocks that 0.2.0 recorded from its local network. They need no Fabric.
+
+`recorded.zip` holds an honest chain, another network's, and blocks to follow the first that were
+forged with the orderer's and the peers' keys. Being a release's, it is never recorded again.
+"""
 
 import hashlib
 import json
@@ -12,8 +16,8 @@ import pytest
 from fabric_protos.common.common_pb2 import SIGNATURES, TRANSACTIONS_FILTER, Block, Metadata
 from fabric_protos.peer import transaction_pb2 as codes
 
-from tests.fabric.raw import checked
-from tests.support import run
+from tests.fabric.support import checked
+from tests.support import invoke
 from yieldledger import VerificationError
 from yieldledger.ledger.fabric.verification import blocks
 from yieldledger.ledger.quarantine import quarantines
@@ -145,6 +149,13 @@ def test_the_forger_s_tools_make_blocks_that_pass_when_it_is_honest(honest, name
     assert checked(forged(name), honest.checkpoint).checkpoint.height == len(CHAIN) + 1
 
 
+def test_the_checkpoint_is_the_one_that_0_2_0_gave(honest):
+    assert str(honest.checkpoint) == (
+        "3510a8daa57bc726520d8ab8f618f9c91796ef8def85fa0df13ddf02bbe83508:16:"
+        "2abff01722fe41930f2d6e046cbe27421a6d5481e21ba119569b31778e30aac2"
+    )
+
+
 def test_transactions_count_exactly_where_the_real_peers_said_so(honest):
     assert flags("race") == [codes.VALID, codes.MVCC_READ_CONFLICT]
     assert flags("replayed") == [codes.DUPLICATE_TXID]
@@ -195,7 +206,7 @@ def test_no_flipped_byte_passes_with_different_contents():
     assert caught > 300
 
 
-def test_an_audit_file_of_these_blocks_is_checked_offline(honest, tmp_path):
+def test_an_audit_file_of_format_1_is_checked_offline(honest, tmp_path):
     def check(chain, code):
         header = {
             "type": "yieldledger-audit",
@@ -205,7 +216,7 @@ def test_an_audit_file_of_these_blocks_is_checked_offline(honest, tmp_path):
         }
         framed = b"".join(len(block).to_bytes(4) + block for block in chain)
         (tmp_path / "audit").write_bytes(json.dumps(header).encode() + b"\n" + framed)
-        return run(
+        return invoke(
             tmp_path, "audit", "check", "audit", "--checkpoint", honest.checkpoint, code=code
         )
 

@@ -5,8 +5,7 @@ from fabric_protos.peer.transaction_pb2 import ENDORSEMENT_POLICY_FAILURE
 
 from tests.fabric import forging
 from tests.fabric.foreign import CHANNEL, RESEARCH, STATISTICS, WEATHER
-from tests.fabric.raw import assert_work_goes_on, chain_of, send
-from tests.fabric.support import batch, fresh
+from tests.fabric.support import assert_work_goes_on, batch, chain_of, fresh, send
 from yieldledger_chaincode.contract import Call
 from yieldledger_chaincode.queries import Paged
 
@@ -38,8 +37,8 @@ def test_a_peer_enrolled_under_two_roots_with_one_key_counts_for_nothing(own_con
     assert assert_work_goes_on(statistics, consortium.workspace(RESEARCH), tmp_path).rulings == []
 
 
-def test_an_expired_root_may_stand_before_the_one_that_names_the_roles(own_consortium, tmp_path):
-    consortium, root = own_consortium, own_consortium.authorities[WEATHER]
+def test_an_expired_root_may_stand_before_the_one_that_names_the_roles(consortium, tmp_path):
+    root, height = consortium.authorities[WEATHER], len(chain_of(consortium.workspace(WEATHER)))
     expired = forging.renewed(root, days=(-900, -9))
 
     def keep_both(msp):
@@ -51,4 +50,4 @@ def test_an_expired_root_may_stand_before_the_one_that_names_the_roles(own_conso
     with consortium.connect(consortium.client(WEATHER)) as peer:
         assert send(peer, peer.endorse(Call.of(Paged(after="~")))[1]) == ["VALID"]
     audit = assert_work_goes_on(*map(consortium.workspace, (WEATHER, RESEARCH)), tmp_path)
-    assert audit.rulings == []
+    assert [ruling for ruling in audit.rulings if ruling.block >= height] == []

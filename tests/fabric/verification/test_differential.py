@@ -19,8 +19,7 @@ from google.protobuf.message import DecodeError
 
 from tests.fabric import forging
 from tests.fabric.foreign import CHANNEL, RESEARCH, STATISTICS, WEATHER
-from tests.fabric.raw import assert_work_goes_on, send
-from tests.fabric.support import RECORD, batch, fresh
+from tests.fabric.support import RECORD, assert_work_goes_on, batch, fresh, send
 from yieldledger import Identity
 from yieldledger.ledger.fabric.verification.wire import decode
 from yieldledger_chaincode.contract import Call
@@ -34,7 +33,7 @@ from yieldledger_chaincode.messages import (
 )
 
 SEEDS = range(int(os.environ.get("FABRIC_SEEDS", 1)))
-MIXED = 60
+MIXED = 40
 """How many transactions of a run are made by two oddities at once."""
 
 CERTIFICATES = {
@@ -42,6 +41,7 @@ CERTIFICATES = {
     "one that has expired": {"days": (-0.5, -0.4)},
     "one from before its authority": {"days": (-3, 9)},
     "one from the future": {"days": (30, 60)},
+    "one from the end of time": {"days": (10**7, 10**7)},
     "one with two roles": {"units": ["peer", "client"]},
     "one with a role twice": {"units": ["peer", "peer"]},
     "one with no role": {"units": ["sales"]},
@@ -60,7 +60,11 @@ CERTIFICATES = {
 }
 UNPARSABLE = {"a flipped byte", "actions cut short", "no action"}
 """These get a block each. Ahead of a valid write, one would hang Fabric's own validator."""
-BEYOND_US = {"endorsed under a certificate that we can't read", "a flipped byte"}
+BEYOND_US = {
+    "endorsed under a certificate that we can't read",
+    "endorsed under a garbled certificate",
+    "a flipped byte",
+}
 """The oddities on which a ruling may be needed. On all others our verdict must be Fabric's."""
 
 
@@ -94,6 +98,9 @@ class Member:
         return odd | {
             "none": lambda envelope: envelope,
             "endorsed under a certificate that we can't read": self.endorsing_as(unreadable),
+            "endorsed under a garbled certificate": lambda envelope: self.endorsing_as(
+                forging.edited(self.authority, "peer", self.flip)
+            )(envelope),
             "endorsed by a stranger": self.endorsing_as(stranger),
             "endorsed by a user": self.endorsing_as(self.client.identity),
             "one endorsement": self.action(forging.drop_endorsement),
@@ -179,7 +186,8 @@ def fabric_s_datasets(consortium):
 def test_no_odd_transaction_stops_a_mirror_or_parts_it_from_fabric(consortium, tmp_path, seed):
     chance, reader = random.Random(seed), consortium.workspace(RESEARCH)
     oddities, before = Member(consortium, chance).oddities(), reader.ledger.view()
-    plans = [[name] for name in oddities] + [["a flipped byte"]] * 30
+    plans = [[name] for name in oddities] + [["a flipped byte"]] * 20
+    plans += [["endorsed under a garbled certificate"]] * 30
     plans += [chance.sample(sorted(oddities), 2) for _ in range(MIXED)]
     chance.shuffle(plans)
 

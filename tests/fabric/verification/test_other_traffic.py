@@ -6,53 +6,31 @@ from dataclasses import dataclass
 import pytest
 from fabric_protos.common import common_pb2 as common
 from fabric_protos.common.policies_pb2 import SignaturePolicyEnvelope
+from fabric_protos.msp.identities_pb2 import SerializedIdentity
 from fabric_protos.msp.msp_principal_pb2 import MSPPrincipal, OrganizationUnit
-from fabric_protos.peer import transaction_pb2 as codes
 
-from tests.fabric.support import RECORD, await_every_peer, batch, connect, fresh, running
-from yieldledger import ConflictError, Workspace
-from yieldledger.ledger.fabric.gateway import administration, calls, committing
-from yieldledger.ledger.fabric.gateway.client import Client
-from yieldledger.ledger.fabric.joining import msp_identity
+from tests.fabric import forging
+from tests.fabric.foreign import CHANNEL, ORGS, RESEARCH, STATISTICS, WEATHER, edit_msp
+from tests.fabric.support import RECORD, assert_work_goes_on, batch, chain_of, checked, fresh, send
+from yieldledger import Client, ConflictError
+from yieldledger.ledger.fabric.gateway import administration, committing
 from yieldledger.ledger.fabric.verification.channel import satisfies
-from yieldledger.ledger.identity import Identity
 from yieldledger.ledger.members import Revoke
 from yieldledger_chaincode import contract
 from yieldledger_chaincode.contract import Call
 from yieldledger_chaincode.messages import Page, Version, encode
 from yieldledger_chaincode.queries import Paged
-from yieldledger_network import services
-from yieldledger_network.local import INSTITUTIONS
-from yieldledger_network.node import CHANNEL
-from yieldledger_network.package import package_id
-
-
-@pytest.fixture(scope="module")
-def network(fabric_programs, tmp_path_factory):
-    with running(tmp_path_factory.mktemp("traffic")) as network:
-        yield network
 
 
 @pytest.fixture
-def statistics(network):
-    return Workspace.open(network.folder / "statistics")
+def goes_on(tmp_path):
+    """Check that work goes on, and return the rulings that a consortium has needed since."""
 
+    def check(consortium, height=0):
+        audit = assert_work_goes_on(*map(consortium.workspace, (STATISTICS, RESEARCH)), tmp_path)
+        return [ruling for ruling in audit.rulings if ruling.block >= height]
 
-@pytest.fixture
-def stock(network, fabric_programs):
-    """Run the stock `peer` command as an admin, and wait for its transaction's block."""
-
-    def run(org, *arguments, endorsers=INSTITUTIONS):
-        own = network.nodes[org]
-        options = ["-C", CHANNEL, "-n", "yieldledger", "--waitForEvent", "--tls"]
-        options += ["-o", own.address("orderer"), "--cafile", own.tls_root]
-        for each in endorsers:
-            options += ["--peerAddresses", network.services[f"{each}-peer"].address]
-            options += ["--tlsRootCertFiles", network.nodes[each].tls_root]
-        settings = services.peer_command_settings(own, "admin")
-        fabric_programs.run("peer", *arguments, *options, settings=settings)
-
-    return run
+    return check
 
 
 @dataclass(frozen=True)
@@ -65,121 +43,142 @@ class OneNonce(Client):
         return common.SignatureHeader(creator=self.creator, nonce=self.nonce)
 
 
-def invocation(message):
+def stock_invoke(consortium, message, *options):
     call = json.dumps({"Args": [Call.of(message).function, encode(message).decode()]})
-    return "chaincode", "invoke", "-c", call
+    command = "chaincode", "invoke", "-C", CHANNEL, "-n", "yieldledger", "-c", call, *options
+    reach = *consortium.endorsers(), *consortium.ordering()
+    consortium.peer(WEATHER, *command, *reach, "--waitForEvent")
 
 
-def assert_work_goes_on(workspace):
-    name = fresh()
-    workspace.ledger.submit(batch(workspace, name))
-    assert workspace.ledger.view().latest(Version, name)
-
-
-def test_a_submitted_query_isn_t_replayed(statistics, stock, monkeypatch):
-    stock("weather", *invocation(Paged(after="~")))
+def test_a_submitted_query_isn_t_replayed(consortium, goes_on, monkeypatch):
+    consortium.settle()
+    height = consortium.height()
+    stock_invoke(consortium, Paged(after="~"))
     # Queries carry no version of the rules, so another release may not know this one.
     monkeypatch.delitem(contract.QUERIES, "ListDatasets")
-    assert_work_goes_on(statistics)
+    assert goes_on(consortium, height) == []
+
+
+def test_another_chaincode_s_traffic_is_passed_over_whoever_signs_it(consortium, goes_on):
+    height = consortium.height()
+    consortium.define("other")
+    odd = forging.beyond_our_parser(consortium.authorities[WEATHER], "client")
+    peers = [consortium.client(org, "peer") for org in ORGS]
+    results = {"other": {"writes": [{"key": "id/00:0", "value": b"theirs"}]}}
+    theirs = forging.made_up(consortium.client(WEATHER, odd), peers, results, chaincode="other")
+    with consortium.connect(consortium.client(WEATHER)) as peer:
+        assert send(peer, theirs) == ["VALID"]
+    assert goes_on(consortium, height) == []
+
+    class Anonymous(Client):
+        """Like an Idemix client, it has no certificate at all."""
+
+        creator = SerializedIdentity(mspid="IdemixMSP", id_bytes=b"nym").SerializeToString()
+
+    chain = chain_of(consortium.workspace(RESEARCH))
+    envelope = forging.made_up(Anonymous(CHANNEL, "", odd), peers, results, chaincode="other")
+    block = forging.ordered(envelope, chain[-1], consortium.orderer())
+    assert checked([*chain, block.SerializeToString()]).state.get("id/00:0") is None
 
 
 @pytest.mark.parametrize("unnamed", [False, True], ids=["a query", "one that names no id"])
-def test_a_write_whose_id_was_just_taken_doesn_t_count(statistics, unnamed):
-    name = fresh()
-    with connect(statistics) as peer, connect(statistics) as twin:
-        twin.client = OneNonce(CHANNEL, "statistics", statistics.identity(), nonce=name.encode())
-        id, first = twin.endorse(Call.of(Paged()))
-        _, write = twin.endorse(Call.of(batch(statistics, name)))
-        height = statistics.ledger.view().checkpoint.height
+def test_a_write_whose_id_was_just_taken_doesn_t_count(consortium, goes_on, unnamed):
+    name, statistics, height = (
+        fresh(STATISTICS),
+        consortium.workspace(STATISTICS),
+        consortium.height(),
+    )
+    twin = OneNonce(CHANNEL, STATISTICS, statistics.identity(), nonce=name.encode())
+    with consortium.connect(twin) as peer:
+        _, first = peer.endorse(Call.of(Paged(after="~")))
+        _, write = peer.endorse(Call.of(batch(statistics, name)))
+    with consortium.connect(consortium.client(STATISTICS)) as peer:
         if unnamed:
             payload = common.Payload.FromString(first.payload)
             heading = common.ChannelHeader.FromString(payload.header.channel_header)
             heading.tx_id = ""
             payload.header.channel_header = heading.SerializeToString()
-            first = twin.client.envelope(payload.header, payload.data)
-        peer.order(id, first)
-        if unnamed:
-            peer.await_block(height, 10)
-        peer.order(id, write)
-    assert_work_goes_on(statistics)
-    log = statistics.ledger.backend.log
-    blocks = [common.Block.FromString(log.block(n)) for n in range(height, log.height())]
-    flags = b"".join(block.metadata.metadata[common.TRANSACTIONS_FILTER] for block in blocks)
-    assert flags[1] == codes.DUPLICATE_TXID
+            send(peer, twin.envelope(payload.header, payload.data))
+        assert send(peer, *([write] if unnamed else [first, write]))[-1] == "DUPLICATE_TXID"
+    assert goes_on(consortium, height) == []
     assert statistics.ledger.view().latest(Version, name) is None
 
 
-def test_a_member_may_name_a_unit_in_its_own_policies(network):
-    weather = Workspace.open(network.folder / "weather")
-    backend, admin = weather.ledger.backend, msp_identity(network.nodes["weather"].keys / "admin")
-    root = Identity.load(weather.authority_file).certificate
+def test_a_member_may_name_a_unit_in_its_own_policies(consortium):
+    root = consortium.authorities[RESEARCH].certificate
     unit = OrganizationUnit(
-        msp_identifier="weather",
+        msp_identifier=RESEARCH,
         organizational_unit_identifier="admin",
         certifiers_identifier=root.fingerprint(root.signature_hash_algorithm),
     )
     principal = MSPPrincipal(
         principal_classification=MSPPrincipal.ORGANIZATION_UNIT, principal=unit.SerializeToString()
     )
-    for _ in range(2):  # The second change is judged by the first.
-        channel = backend.channel()
-        changed = administration.editable(channel)
-        admins = changed.groups["Application"].groups["weather"].policies["Admins"]
+
+    def name_the_unit(application):
+        admins = application.groups[RESEARCH].policies["Admins"]
         policy = SignaturePolicyEnvelope.FromString(admins.policy.value)
         policy.identities.append(principal)
         policy.rule.n_out_of.rules.add(signed_by=len(policy.identities) - 1)
         admins.policy.value = policy.SerializeToString()
         admins.version += 1
-        backend.reconfigure(channel, changed, {"weather": admin})
 
-    def fits(identity, principal):
-        signer = backend.channel().msps["weather"].signer(identity.pem)
+    for _ in range(2):  # The second change is judged by the first.
+        consortium.reconfigure(name_the_unit, [RESEARCH])
+
+    def fits(role, principal):
+        msp = consortium.workspace(RESEARCH).ledger.backend.channel().msps[RESEARCH]
         alone = SignaturePolicyEnvelope(rule={"signed_by": 0}, identities=[principal])
-        return satisfies(alone, [signer])
+        return satisfies(alone, [msp.signer(consortium.client(RESEARCH, role).identity.pem)])
 
-    assert fits(admin, principal)
-    assert not fits(weather.identity(), principal)
-    assert not fits(admin, MSPPrincipal(principal=b"\xff"))
+    assert fits("admin", principal)
+    assert not fits("client", principal)
+    assert not fits("admin", MSPPrincipal(principal=b"\xff"))
 
 
-def test_a_revocation_that_another_update_overtook_isn_t_called_done(network, monkeypatch):
+def test_a_member_may_put_what_we_can_t_read_in_its_own_definition(consortium, goes_on):
+    height, admin = consortium.height(), consortium.client(RESEARCH, "admin")
+    channel = consortium.workspace(RESEARCH).ledger.backend.channel()
+    changed = administration.editable(channel)
+    group = changed.groups["Application"].groups[RESEARCH]
+    odd = forging.beyond_our_parser(consortium.authorities[RESEARCH], "admin")
+    edit_msp(group, lambda msp: msp.admins.append(odd.pem))
+    group.values["MSP"].value += forging.NESTED
+    group.policies["Writers"].policy.value += forging.NESTED
+    group.policies["Writers"].version += 1
+    update = administration.signed_update(channel, changed, [admin]) + forging.NESTED
+    consortium.workspace(RESEARCH).ledger.backend.commit_update(update, admin.identity)
+    assert goes_on(consortium, height) == []
+
+
+def test_a_revocation_that_another_update_overtook_isn_t_called_done(consortium, hurried):
     def revoke(org):
-        workspace = Workspace.open(network.folder / org)
-        authority = Identity.load(workspace.authority_file)
-        workspace.ledger.backend.change_membership(Revoke("a" * 64), authority)
+        ledger = consortium.workspace(org).ledger
+        ledger.change_membership(Revoke("a" * 64), consortium.authorities[org])
 
     def lose_the_race(*_):
-        monkeypatch.undo()
-        monkeypatch.setattr(calls, "STALL_SECONDS", 0.5)
-        revoke("research")
+        patch.undo()
+        revoke(RESEARCH)
 
-    monkeypatch.setattr(committing, "send_update", lose_the_race)
-    with pytest.raises(ConflictError, match="may not be in force"):
-        revoke("statistics")
-    revoke("statistics")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(committing, "send_update", lose_the_race)
+        with pytest.raises(ConflictError, match="may not be in force"):
+            revoke(STATISTICS)
+    revoke(STATISTICS)
 
 
 def test_a_new_definition_may_rest_on_default_policies_and_need_initialising(
-    network, statistics, stock
+    own_consortium, goes_on
 ):
-    channel = statistics.ledger.backend.channel()
-    changed = administration.editable(channel)
-    application = changed.groups["Application"]
-    for group, policy in [
-        (application, "LifecycleEndorsement"),
-        (application.groups["research"], "Endorsement"),
-    ]:
-        del group.policies[policy]
-        group.version += 1
-    admins = {org: msp_identity(network.nodes[org].keys / "admin") for org in INSTITUTIONS}
-    statistics.ledger.backend.reconfigure(channel, changed, admins)
+    def drop_policies(application):
+        for group, policy in [
+            (application, "LifecycleEndorsement"),
+            (application.groups[RESEARCH], "Endorsement"),
+        ]:
+            del group.policies[policy]
+            group.version += 1
 
-    definition = "--version", 2, "--sequence", 2, "--init-required"
-    for org in INSTITUTIONS:
-        package = "--package-id", package_id(services.package_of(network.nodes[org]))
-        approval = "lifecycle", "chaincode", "approveformyorg", *definition, *package
-        stock(org, *approval, endorsers=[org])
-    await_every_peer(statistics)
-    stock("weather", "lifecycle", "chaincode", "commit", *definition)
-    stock("weather", *invocation(Page("weather/first", [RECORD])), "--isInit")
-    assert_work_goes_on(statistics)
+    own_consortium.reconfigure(drop_policies, ORGS)
+    own_consortium.define("yieldledger", "--init-required", sequence=2)
+    stock_invoke(own_consortium, Page(f"{WEATHER}/first", [RECORD]), "--isInit")
+    assert goes_on(own_consortium) == []

@@ -9,9 +9,8 @@ from fabric_protos.common.common_pb2 import SIGNATURES, TRANSACTIONS_FILTER, Blo
 
 from tests.fabric import forging
 from tests.fabric.foreign import ORGS, RESEARCH, STATISTICS, WEATHER, edit_msp
-from tests.fabric.raw import assert_work_goes_on, chain_of, checked, send
-from tests.fabric.support import batch, fresh
-from tests.support import run, yields
+from tests.fabric.support import assert_work_goes_on, batch, chain_of, checked, fresh, send
+from tests.support import invoke, yields
 from yieldledger import (
     Channel,
     Client,
@@ -95,7 +94,7 @@ def test_audit_files_and_backups_keep_rulings_and_audit_check_shows_them(
     workspace, last = consortium.workspace(STATISTICS), len(ruled.chain) - 1
     pin = "--checkpoint", audit_export(tmp_path / "audit", workspace=workspace).checkpoint
     assert json.loads((tmp_path / "audit").read_bytes().partition(b"\n")[0])["format"] == 2
-    shown = run(tmp_path, "audit", "check", "audit", *pin).stdout
+    shown = invoke(tmp_path, "audit", "check", "audit", *pin).stdout
     assert f"transaction 0 of block {last} invalid, though it passes our check" in shown
     assert f"of block {last - 1} valid, though by our check it has too few endorsements" in shown
 
@@ -251,7 +250,8 @@ def test_a_write_against_the_rules_quarantines_its_dataset_and_no_other(consorti
     assert fetch(other, workspace=research).frame.height == yields().height
     pin = "--checkpoint", audit.checkpoint
     assert (
-        f"{spoiled} is quarantined" in run(tmp_path, "audit", "check", "ledger.audit", *pin).stdout
+        f"{spoiled} is quarantined"
+        in invoke(tmp_path, "audit", "check", "ledger.audit", *pin).stdout
     )
 
 

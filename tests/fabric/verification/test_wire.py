@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.fabric.forging import NESTED
-from tests.fabric.raw import varint
+from tests.fabric.support import varint
 from yieldledger.ledger.fabric.verification.wire import decode
 
 

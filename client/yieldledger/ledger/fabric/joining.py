@@ -17,6 +17,7 @@ from cryptography.hazmat.primitives.serialization import (
 from yieldledger.errors import InputError
 from yieldledger.ledger.config import FabricConfig, Peer
 from yieldledger.ledger.fabric.gateway.client import ClientTls
+from yieldledger.ledger.fabric.verification.channel import ADDRESS
 from yieldledger.ledger.identity import Identity
 from yieldledger.storage.files import read_file
 from yieldledger_chaincode.messages import ORG
@@ -72,7 +73,7 @@ def client_tls(certificate: Path, key: Path) -> ClientTls:
 
 
 def _peer(text: str, tls_root: str) -> Peer:
-    match = re.fullmatch(rf"({ORG})=(?:grpcs://)?((?:[\w.-]+|\[[0-9a-fA-F:]+\]):\d{{1,5}})", text)
+    match = re.fullmatch(rf"({ORG})=(?:grpcs://)?({ADDRESS})", text)
     if match is None:
         raise InputError("not-a-peer", text=text)
     return Peer(match[1], match[2], tls_root)

@@ -74,7 +74,7 @@ class Connection:
 
     def __init__(self, peer: Peer, client: Client) -> None:
         self.peer, self.client = peer, client
-        self.standing: Literal["current", "silent", "false"] = "current"
+        self.standing: Literal["current", "behind", "silent", "false"] = "current"
         """How it answered when last asked for the head."""
         self.first_block = 0
         """The first that it holds, as far as is known. A snapshot comes without its blocks."""

@@ -25,12 +25,12 @@ _Claims = dict[Connection, Tip]
 def find_head(peers: Sequence[Connection], least: int) -> Tip:
     """Return the newest block, which is block `least` or a later one."""
     claims, errors = _poll(peers, lambda peer: peer.newest(calls.CONFIRM_SECONDS), _two_orgs, True)
-    for peer in peers:
-        if peer.standing != "false":
-            peer.standing = "current" if peer in claims else "silent"
+    number = max([least, *(tip.number for tip in claims.values())])
+    for peer in (each for each in peers if each.standing != "false"):
+        tip = claims.get(peer)
+        peer.standing = "silent" if not tip else "current" if tip.number == number else "behind"
     if not _two_orgs(claims):
         raise explain(Problem.of("too-few-answer"), errors)
-    number = max(least, *(tip.number for tip in claims.values()))
     highest = {peer: tip for peer, tip in claims.items() if tip.number == number}
     if _confirmed(highest):
         return _settle(highest)
@@ -110,6 +110,6 @@ def _poll(
         else:
             claims[peer] = outcome
         if enough(claims):
-            expected = grace and any(each.standing == "current" for each in asked.pending)
+            expected = grace and any(p.standing in ("current", "behind") for p in asked.pending)
             until = (until or time.monotonic() + _GRACE_SECONDS) if expected else 0
     return claims, errors

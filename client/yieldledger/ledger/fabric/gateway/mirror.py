@@ -8,11 +8,11 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, closing
 from itertools import product
 
-from fabric_protos.common.common_pb2 import Block
+from fabric_protos.common.common_pb2 import TRANSACTIONS_FILTER, Block
 from google.protobuf.message import DecodeError
 
 from yieldledger.errors import InputError, VerificationError, YieldLedgerError
-from yieldledger.ledger.fabric.failures import PeerError, PeerSilentError, explain
+from yieldledger.ledger.fabric.failures import PeerDownError, PeerError, PeerSilentError, explain
 from yieldledger.ledger.fabric.gateway import calls
 from yieldledger.ledger.fabric.gateway.connection import Connection, Tip
 from yieldledger.ledger.fabric.gateway.heads import warn
@@ -143,40 +143,46 @@ class Mirror:
             try:
                 return self._journal.follow(blocks.apply, head.number + 1)
             except blocks.DisputedError as fault:
+                # Nobody has confirmed the orderers' signatures, so another's copy is tried first.
+                if fault.problem.code == "block-unordered" and not self._faults:
+                    raise
                 number = fault.problem.place["block"]
                 self._journal.follow(blocks.apply, number)
-                if number in put_to_vote or not self._put_to_vote(number):
+                if number in put_to_vote or not self._put_to_vote(number, fault.problem):
                     raise
                 put_to_vote.add(number)
 
-    def _put_to_vote(self, number: int) -> bool:
-        """Replace a block by the copy that a majority signs for, with their signatures."""
-        sent, sender = self._block(number), self._senders.get(number)
-        channel = Channel.of(self._journal)
+    def _put_to_vote(self, number: int, dispute: Problem) -> bool:
+        """Give a block the flags that a majority signs for, and their signatures."""
+        sent, block, channel = self._block(number), self._block(number), Channel.of(self._journal)
         asked = calls.Calls[Connection, votes.Vote](
-            lambda peer: peer.vote(number, calls.PATIENCE_SECONDS)
+            lambda p: p.vote(number, calls.PATIENCE_SECONDS)
         )
         asked.start(*self._peers)
-        cast: dict[Connection, votes.Vote] = {}
+        cast: list[votes.Vote] = []
+        absent: list[PeerError] = []
         while ended := asked.next():
-            voter, vote = ended
-            if isinstance(vote, PeerError) or (copy := vote.block()).header != sent.header:
+            if isinstance(vote := ended[1], PeerError):
+                absent += [vote] if isinstance(vote, PeerDownError | PeerSilentError) else []
                 continue
-            cast[voter] = vote
-            alike = {p: v for p, v in cast.items() if votes.is_alike(v.block(), copy)}
-            # The fault may lie in the orderers' signatures on the sender's own copy.
-            block = next((v for p, v in alike.items() if p is not sender), vote).block()
-            block.data.CopyFrom(sent.data)
-            if len(alike) < 2:
+            cast.append(vote)
+            copy = vote.block()
+            alike = [each for each in cast if votes.is_alike(each.block(), copy)]
+            if len(alike) < 2 or copy.header != sent.header:
                 continue
-            votes.attach(block, list(alike.values()), [])
+            slots = block.metadata.metadata
+            slots[:] = [*slots[:TRANSACTIONS_FILTER], *copy.metadata.metadata[TRANSACTIONS_FILTER:]]
+            votes.attach(block, alike, [])
             if not votes.majority(block, channel):
-                votes.attach(block, list(alike.values()), self._configurations_after(number))
+                votes.attach(block, alike, self._configurations_after(number))
             if votes.majority(block, channel):
                 self._log.replace(number, block.SerializeToString())
-                if sender:
+                if sender := self._senders.get(number):
                     self._compare(sender, sent)
                 return True
+        if absent:
+            self._log.cut(number)
+            raise explain(Problem.of("ruling-awaited", dispute=dispute), absent)
         return False
 
     def _configurations_after(self, number: int) -> list[bytes]:

@@ -88,7 +88,7 @@ def members(state: Reader) -> list[Member]:
 
 def recognises(state: Reader, org: str, certificate: x509.Certificate) -> bool:
     """Whether an organisation stands behind a certificate."""
-    with suppress(KeyError, InvalidError, *MALFORMED):
+    with suppress(InvalidError, *MALFORMED):
         Channel.of(state).msps[org].signer(certificate.public_bytes(Encoding.PEM))
         return True
     return False
@@ -101,10 +101,6 @@ def was_retired(state: Reader, org: str, what: str | x509.Certificate = "") -> b
 
 def is_configuration(block: common.Block) -> bool:
     return any(heading_of(each).type == common.CONFIG for each in block.data.data)
-
-
-def configuration(envelope: common.Envelope) -> common.Envelope:
-    return reconfiguration.configuration(envelope.SerializeToString())
 
 
 def block_hash(header: common.BlockHeader) -> bytes:

@@ -1,6 +1,7 @@
 """A channel's configuration at one moment: its members, and the policies that they must meet."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
@@ -29,6 +30,7 @@ from yieldledger.ledger.fabric.verification.wire import MALFORMED, decode
 from yieldledger_chaincode.context import Reader
 
 NAME_KEY, CONFIG_KEY = "fabric/channel:name", "fabric/channel:config"
+ADDRESS = r"(?:[\w.-]+|\[[0-9a-fA-F:]+\]):\d{1,5}"
 _APPLICATION = "/Channel/Application"
 _X509_MSP = 0
 
@@ -48,7 +50,7 @@ class Channel:
         """Each application organisation's name in the configuration, by MSP id."""
         self.places: dict[str, list[tuple[str, str]]] = {}
         """The section and name of each group that defines an organisation, by MSP id."""
-        self._known: dict[bytes, Signer] = {}
+        self._known: dict[tuple[bytes, object], Signer] = {}
         for section, organisations in self.config.channel_group.groups.items():
             for group_name, group in organisations.groups.items():
                 if msp := self._admit(group):
@@ -63,15 +65,11 @@ class Channel:
 
     def signer(self, signed: Signed) -> Signer:
         """Return who made a signature, or raise `InvalidError`."""
-        if signed.identity not in self._known:
-            msp, pem = self._msp_of(signed.identity)
-            self._known[signed.identity] = msp.signer(pem)
-        return _having_signed(self._known[signed.identity], signed)
+        return self._identify(signed, Msp.signer)
 
     def holder(self, signed: Signed) -> Signer:
         """Like `signer`, by `Msp.holder`'s fewer rules."""
-        msp, pem = self._msp_of(signed.identity)
-        return _having_signed(msp.holder(pem), signed)
+        return self._identify(signed, Msp.holder)
 
     def signers(self, signatures: Iterable[Signed]) -> list[Signer]:
         """Return those whose signatures hold, each once however often it signed."""
@@ -108,14 +106,20 @@ class Channel:
         value = self._group(["Application", self.groups.get(org, "")]).values.get("AnchorPeers")
         with suppress(*MALFORMED):
             peers = decode(AnchorPeers, value.value if value else b"").anchor_peers
-            return [f"{f'[{p.host}]' if ':' in p.host else p.host}:{p.port}" for p in peers]
+            named = (f"{f'[{p.host}]' if ':' in p.host else p.host}:{p.port}" for p in peers)
+            return [address for address in named if re.fullmatch(ADDRESS, address)]
         return []
 
-    def _msp_of(self, identity: bytes) -> tuple[Msp, bytes]:
-        named = decode(SerializedIdentity, identity)
-        if named.mspid not in self.msps:
-            raise InvalidError("signer-of-no-member", org=named.mspid)
-        return self.msps[named.mspid], named.id_bytes
+    def _identify(self, signed: Signed, rules: Callable[[Msp, bytes], Signer]) -> Signer:
+        if (signer := self._known.get((signed.identity, rules))) is None:
+            named = decode(SerializedIdentity, signed.identity)
+            if named.mspid not in self.msps:
+                raise InvalidError("signer-of-no-member", org=named.mspid)
+            signer = rules(self.msps[named.mspid], named.id_bytes)
+            self._known[signed.identity, rules] = signer
+        if not signer.has_signed(signed.message, signed.signature):
+            raise InvalidError("signature-mismatch", org=signer.org)
+        return signer
 
     def _locate(self, path: str) -> tuple[ConfigGroup, str]:
         *groups, name = path.removeprefix("/Channel/").split("/")
@@ -156,12 +160,6 @@ def satisfies(policy: SignaturePolicyEnvelope, signers: Sequence[Signer]) -> boo
         return unused if rule.HasField("n_out_of") and met >= rule.n_out_of.n else None
 
     return spend(policy.rule, list(signers)) is not None
-
-
-def _having_signed(signer: Signer, signed: Signed) -> Signer:
-    if not signer.has_signed(signed.message, signed.signature):
-        raise InvalidError("signature-mismatch", org=signer.org)
-    return signer
 
 
 def _allows(group: ConfigGroup, name: str, signers: Sequence[Signer]) -> bool:

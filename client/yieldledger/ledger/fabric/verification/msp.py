@@ -181,7 +181,7 @@ def read_revocations(content: bytes) -> x509.CertificateRevocationList:
 
 def has_listed(authority: x509.Certificate, revocations: x509.CertificateRevocationList) -> bool:
     """Whether a list names an authority's key and bears its signature."""
-    with suppress(TypeError, *MALFORMED):
+    with suppress(*MALFORMED):
         named = _extension(revocations, x509.AuthorityKeyIdentifier)
         own = _extension(authority, x509.SubjectKeyIdentifier)
         if named and own and named.key_identifier == own.key_identifier:

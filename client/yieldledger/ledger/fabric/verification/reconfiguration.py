@@ -76,9 +76,12 @@ def lacks_one_member(before: Channel, after: ConfigEnvelope) -> bool:
     old, new = (dict(_elements(each.config.channel_group)) for each in (before, after))
     changed = (name for name in old | new if old.get(name) != new.get(name))
     groups = {tuple(name.group.split("/")[2:4]) for name in changed}
-    for org, msp in before.msps.items():
-        if groups.issubset(before.places[org]):
-            return True
+    sections = before.config.channel_group.groups
+    # Those that sign with Idemix have a group and no MSP of ours.
+    alone = ([(section, name)] for section in sections for name in sections[section].groups)
+    if any(map(groups.issubset, [*before.places.values(), *alone])):
+        return True
+    for msp in before.msps.values():
         with suppress(InvalidError, *MALFORMED):
             check(before, after, msp.anyone("admin"))
             return True

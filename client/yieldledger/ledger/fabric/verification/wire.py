@@ -13,8 +13,10 @@ from google.protobuf.message import DecodeError
 
 MALFORMED = (
     DecodeError,
-    IndexError,
+    LookupError,
+    OverflowError,
     RecursionError,
+    TypeError,
     ValueError,
     UnsupportedAlgorithm,
     x509.DuplicateExtension,
