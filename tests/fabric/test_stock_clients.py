@@ -19,8 +19,11 @@ def auditor(fabric_workspaces, shared_data):
     place = {org: workspace.home.parent for org, workspace in fabric_workspaces.items()}
     data = shared_data / "senegal"
     invoke(place["statistics"], "certify", data / "millet_yields.csv", "--dataset", MILLET)
-    invoke(place["weather"], "certify", data / "weather_daily.csv", "--dataset", WEATHER)
+    days = pl.read_csv(data / "weather_daily.csv").filter(pl.col("date") >= "2006")
+    days.select("zone", "date", "rain_mm").write_csv(place["weather"] / "rain.csv")
+    invoke(place["weather"], "certify", "rain.csv", "--dataset", WEATHER)
     inputs = "--dataset", MILLET, "--dataset", WEATHER, "--target", "yield_t_ha"
+    inputs += "--forecaster", "hierarchical"
     invoke(place["research"], "train", *inputs, "--model", "senegal", "--through", 2014)
     invoke(place["research"], "forecast", "--model", "senegal", "--year", 2015, "--out", "2015.csv")
     assert pl.read_csv(place["research"] / "2015.csv")["forecast"].is_between(0.1, 3).all()
@@ -58,8 +61,10 @@ def query(request, fabric_programs, auditor):
 
 def test_our_commands_read_it_all_back(auditor, fabric_workspaces, shared_data):
     folder = auditor.home.parent
-    for file, dataset in [("millet_yields.csv", MILLET), ("weather_daily.csv", WEATHER)]:
-        invoke(folder, "verify", shared_data / "senegal" / file, "--dataset", dataset)
+    millet = shared_data / "senegal" / "millet_yields.csv"
+    rain = fabric_workspaces["weather"].home.parent / "rain.csv"
+    for file, dataset in [(millet, MILLET), (rain, WEATHER)]:
+        invoke(folder, "verify", file, "--dataset", dataset)
     forecast = fabric_workspaces["research"].home.parent / "2015.csv"
     traced = invoke(folder, "trace", forecast).stdout
     assert all(name in traced for name in ("research/senegal", MILLET, WEATHER))
