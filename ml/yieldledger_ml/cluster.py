@@ -2,6 +2,7 @@
 
 import hashlib
 import pickle
+import pkgutil
 import re
 import time
 import warnings
@@ -88,6 +89,7 @@ def _map(
         # as the result of a task, the scheduler can give it out again.
         with _dask_failures(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
+            _check_workers(client, patience)
             shared = client.submit(_kept, Parcel.of(function), pure=False)
             parcels = [Parcel.of(task) for task in tasks]
             futures = client.map(work, parcels, function=shared, versions=_versions(), pure=False)
@@ -114,6 +116,19 @@ def _dask_failures() -> Iterator[None]:
         raise UnreachableError("scheduler-lost") from error
     except (RuntimeError, ImportError) as error:  # Dask couldn't unpickle what it was sent.
         raise InputError("cluster-lacks-package", reason=str(error.__cause__ or error)) from error
+
+
+def _check_workers(client: Any, patience: float) -> None:
+    """A worker that can't import a task would only die of it, and say why in its own log."""
+    try:
+        client.wait_for_workers(1, timeout=patience)
+    except TimeoutError as error:
+        raise UnreachableError("no-worker", seconds=patience) from error
+    for answer in client.run(
+        pkgutil.resolve_name, f"{__name__}:__name__", on_error="return"
+    ).values():
+        if isinstance(answer, ImportError):
+            raise answer
 
 
 def _result(client: Any, future: Any, patience: float) -> Any:

@@ -1,7 +1,6 @@
 import json
 import os
 import socket
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import polars as pl
@@ -40,26 +39,21 @@ def test_a_worker_killed_midway_changes_no_result(cluster, millet):
     with (
         distributed.Client(cluster.address, set_as_default=False) as watcher,
         on_cluster(cluster.address) as mapper,
-        ThreadPoolExecutor(1) as background,
     ):
         watcher.wait_for_workers(2, timeout=120)
-        watcher.run(sending.libraries)  # Or one could do all the work while the other imports.
         [address] = [where for where, pid in watcher.run(os.getpid).items() if pid == doomed.pid]
-        running = background.submit(
-            yieldledger_ml.ablate, *DATA, test_years=2, seeds=2, settings=TINY, mapper=mapper
-        )
 
-        def holds_a_result_and_has_more_to_do():
-            held = watcher.has_what()[address]
-            return any(key.startswith("work") for key in held) and watcher.processing()[address]
+        def losing_a_worker(function, tasks):
+            results = mapper(function, tasks)
+            yield next(results)
+            wait_for(lambda: any(key.startswith("work") for key in watcher.has_what()[address]))
+            doomed.kill()
+            yield from results
 
-        wait_for(lambda: running.done() or holds_a_result_and_has_more_to_do())
-        assert not running.done()
-        doomed.kill()
-        there = running.result()
-        assert address not in watcher.nthreads()
-    here = yieldledger_ml.ablate(*DATA, test_years=2, seeds=2, settings=TINY)
-    assert_frame_equal(there.scores, here.scores, check_exact=True)
+        there = yieldledger_ml.evaluate(*DATA, forecaster="hierarchical", mapper=losing_a_worker)
+        wait_for(lambda: address not in watcher.nthreads())
+    here = yieldledger_ml.evaluate(*DATA, forecaster="hierarchical")
+    assert_frame_equal(there.overall, here.overall, check_exact=True)
 
 
 def test_tuning_trials_give_what_local_cores_give(cluster, millet):
@@ -100,8 +94,26 @@ def test_a_worker_with_other_libraries_is_refused(cluster, monkeypatch):
         list(mapper(abs, [-1]))
 
 
+def test_a_tasks_own_error_is_its_own_and_no_lost_scheduler(cluster, tmp_path):
+    with on_cluster(cluster.address) as mapper:
+        with pytest.raises(FileNotFoundError, match="absent"):
+            list(mapper(os.stat, [tmp_path / "absent"]))
+        assert list(mapper(abs, [-1])) == [1]
+
+
+@pytest.mark.parametrize("lacking", ["scheduler", "worker"])
+def test_a_process_without_yieldledger_is_named(tmp_path, lacking):
+    (tmp_path / "yieldledger_ml.py").write_text("raise ModuleNotFoundError('No yieldledger_ml')")
+    bare = {"PYTHONPATH": str(tmp_path)}
+    with Cluster(tmp_path, env=bare if lacking == "scheduler" else {}) as started:
+        started.env = bare if lacking == "worker" else {}
+        started.add_worker()
+        with on_cluster(started.address) as mapper, pytest.raises(InputError, match="pip install"):
+            list(mapper(abs, [-1]))
+
+
 def test_no_worker_and_a_lost_scheduler_end_the_run(tmp_path):
-    with Cluster(tmp_path) as empty, on_cluster(empty.address, patience=3) as mapper:
+    with Cluster(tmp_path) as empty, on_cluster(empty.address, patience=1) as mapper:
         with pytest.raises(UnreachableError, match="no worker"):
             list(mapper(abs, [-1]))
         empty.scheduler.kill()
@@ -123,7 +135,7 @@ def test_a_tls_scheduler_answers_only_with_dasks_tls_settings(tmp_path):
             pass
         with (
             dask.config.set(settings),
-            on_cluster(secured.address, patience=5) as mapper,
+            on_cluster(secured.address, patience=1.5) as mapper,
             pytest.raises(UnreachableError, match="no worker"),
         ):
             list(mapper(abs, [-1]))
