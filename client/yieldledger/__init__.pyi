@@ -82,7 +82,6 @@ from .ledger.members import Member as Member
 from .ledger.quarantine import Quarantine as Quarantine
 from .ledger.rulings import Ruling as Ruling
 from .ledger.signatures import Signature as Signature
-from .ledger.thefts import is_stolen as is_stolen
 from .ledger.view import View as View
 from .membership.keys import Revocation as Revocation
 from .membership.keys import Rotation as Rotation
@@ -103,6 +102,7 @@ from .reading import ReadOptions as ReadOptions
 from .reading import Source as Source
 from .reading import Upload as Upload
 from .reading import attribute_name as attribute_name
+from .reading import read as read
 from .records.cells import Change as Change
 from .runs.artifacts import Logged as Logged
 from .runs.artifacts import StoredModel as StoredModel

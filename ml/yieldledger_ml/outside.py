@@ -7,8 +7,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from yieldledger import InputError, ReadOptions, Source, Workspace, log_forecast, log_model
-from yieldledger.reading import read
+from yieldledger import InputError, ReadOptions, Source, Workspace, log_forecast, log_model, read
 from yieldledger.records.boundaries import Boundaries, is_zone_table
 from yieldledger.records.csv import frame_csv
 from yieldledger.records.table import Table
