@@ -190,12 +190,12 @@ def _is_mean(predictor: Predictor, values: Array, harvest: _Harvest) -> bool:
         _, groups = np.unique(figure * years + np.arange(years), return_inverse=True)
         shared = np.where(np.bincount(groups.ravel())[groups] > 1, values, np.nan)
         pairs = [(shared, one) for one in harvest.means(groups)]
-    dated = predictor.month is not None
-    if not (dated or predictor.kind) and _looks_like(*pairs[0]):
+    weather = bool(predictor.month or predictor.kind) or len(values) < 3
+    if not weather and _looks_like(*pairs[0]):
         return True
     return any(
-        _misfit(*pair, in_proportion=True) < (_CLOSE if dated else _LOOSE)
-        or _misfit(*pair, in_proportion=False) < (_EXACT if dated else _CLOSE)
+        _misfit(*pair, in_proportion=True) < (_CLOSE if weather else _LOOSE)
+        or _misfit(*pair, in_proportion=False) < (_EXACT if weather else _CLOSE)
         for pair in pairs
     )
 

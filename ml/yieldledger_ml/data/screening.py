@@ -28,6 +28,7 @@ _SIGMAS = 6
 _FAR = 50
 """So many times the size of any quantity, or of its spread, is no reading of it."""
 _FIRST_YEARS = 3
+_MANY_ZONES = 6
 
 
 def impossible(kind: Kind | None, unit: str | None) -> pl.Expr:
@@ -77,6 +78,9 @@ def implausible_in_hindsight(values: Array, kind: Kind | None, unit: str | None)
 def _judge(past: Array, now: Array, kind: Kind | None, unit: str | None) -> Array:
     if kind is None and past.shape[1] < 2 * _FIRST_YEARS:
         return np.zeros(now.shape, bool)  # Too soon to know what sort of quantity it is.
+    if kind is None and not _is_steady(past):
+        # An anomaly or a count can be nil, and has no usual size.
+        return np.asarray(_far_out(past, now, kind) | _in_fractions(past, now))
     if kind in _TEMPERATURES:
         wrong = _other_scale(past, now, _DEGREES * (1 if unit in ("°C", "K") else 1.25))
     else:
@@ -98,6 +102,14 @@ def _usual(past: Array) -> Array:
     return np.where(count(past, 1) >= _FIRST_YEARS, quantile(past, 0.5, 1), np.nan)[:, None]
 
 
+def _is_steady(past: Array) -> bool:
+    """Whether a quantity is positive, and seldom far from each zone's usual figure."""
+    usual = _usual(past)
+    shares = past / np.where(usual > 0, usual, np.nan)
+    near = quantile(shares, 0.1) > 0.65 and quantile(shares, 0.9) < 1.5
+    return bool(near and quantile(past, 0.02) > 0)
+
+
 def _other_scale(past: Array, now: Array, degrees: float) -> Array:
     """Temperatures far from their zone's usual, or further than any climate from all zones'."""
     past = np.where(past == 0, np.nan, past)
@@ -116,9 +128,9 @@ def _other_unit(past: Array, now: Array, kind: Kind | None) -> Array:
     """
     usual, factor = _usual(past), _FACTORS.get(kind, _ANY_FACTOR)
     found = np.zeros(now.shape, bool)
-    if kind is None and quantile(past, 0.02) <= 0:
-        return found  # What can be nil or change sign has no usual size.
-    now = np.where(now < 0, np.nan, now) if kind is None else now
+    with np.errstate(divide="ignore", invalid="ignore"):
+        # Where a part is in another unit, a sum would blame the rest too.
+        astray = ~(np.abs(np.log(now / usual)) < np.log(2))
     for axes in ((), (2,), (0,), (0, 2)):
         sizes, swings = _log_ratio(now, usual, axes), np.abs(_log_ratio(past, usual, axes))
         spread = 1.5 * quantile(swings, 0.5, 1)
@@ -126,16 +138,39 @@ def _other_unit(past: Array, now: Array, kind: Kind | None) -> Array:
         # Few years can look steady by luck.
         limit = _SIGMAS * spread * (1 + 4 / count(swings, 1).clip(1))[:, None]
         wrong = np.abs(sizes) > np.maximum(limit, np.log(factor))
-        if kind in ("rain", None) and (2 not in axes or past.shape[2] == 1):
-            # A month can be all but dry, or have ten times its rain, even across a country.
-            widespread = 0 in axes and past.shape[1] > 2 * _FIRST_YEARS
-            wrong &= np.abs(sizes) > np.log(_ANY_FACTOR if widespread else _FAR)
-            wrong &= (sizes > 0) | widespread | (kind is None)
-        # Where a part is in another unit, the sum would blame the rest too.
-        with np.errstate(divide="ignore", invalid="ignore"):
-            astray = ~(np.abs(np.log(now / usual)) < np.log(2))
+        if 2 in axes:
+            wrong &= _is_most_of_a_season(now, usual, axes)
+        if kind == "rain":
+            wrong = wrong & _beyond_rain(sizes, now, usual, axes, past.shape[1])
         found |= wrong & astray
     return found
+
+
+def _is_most_of_a_season(now: Array, usual: Array, axes: tuple[int, ...]) -> Array:
+    """A month or two swing far more than the whole seasons that they would be held to."""
+    there, expected = ~np.isnan(now + usual), filled(usual)
+    share = np.where(there, expected, 0).sum(axes, keepdims=True)
+    months = there.any(0, keepdims=True) if 0 in axes else there
+    whole = np.where(there.any(2, keepdims=True), expected, 0).sum(axes, keepdims=True)
+    return np.asarray((months.sum(2, keepdims=True) >= 3) & (share > 0.4 * whole))
+
+
+def _beyond_rain(
+    sizes: Array, now: Array, usual: Array, axes: tuple[int, ...], years: int
+) -> Array:
+    """A month can be all but dry, even across a country, and a desert can have anything."""
+    typical = quantile(usual, 0.5, 0)
+    wettest = np.fmax.reduce(typical, None)
+    flood = (sizes > 0) & (np.fmax.reduce(now, axes, keepdims=True) > 3 * wettest)
+    if 2 in axes:
+        return np.asarray(flood | ((sizes < 0) & (_is_no_desert(usual) | (0 in axes))))
+    widespread = (count(now, 0) >= _MANY_ZONES) & (0 in axes) & (years > 2 * _FIRST_YEARS)
+    drought = (sizes < -np.log(2 * _FACTORS["rain"])) & (typical > wettest / 2)
+    return np.asarray((widespread & (flood | drought)) | (flood & (sizes > np.log(_FAR))))
+
+
+def _is_no_desert(usual: Array) -> Array:
+    return np.asarray(np.nansum(usual, 2, keepdims=True) > np.nansum(quantile(usual, 0.5, 0)) / 4)
 
 
 def _log_ratio(values: Array, usual: Array, axes: tuple[int, ...]) -> Array:
@@ -149,7 +184,7 @@ def _far_out(past: Array, now: Array, kind: Kind | None) -> Array:
     """Figures out of all proportion to the variable, for which a zone needs no past of its own."""
     sizes = quantile(np.abs(past), 0.5, 1)
     peaks = np.fmax.reduce(sizes, 1)
-    size = quantile(peaks, 0.5)
+    size = quantile(past, 0.95) if kind == "rain" else -quantile(-peaks, 0.5)
     if kind is None:
         # Zones may differ without limit, and something rare may be zero in most years.
         own = np.where(count(past, (1, 2)) >= _FIRST_YEARS, peaks, np.nan)
@@ -162,6 +197,13 @@ def _far_out(past: Array, now: Array, kind: Kind | None) -> Array:
         sliver = np.fmax.reduce(np.abs(now), 2) < expected / _FAR
         found |= (sliver & ~(peaks[:, None] > size / _FAR) & (expected > size / 2))[..., None]
     return np.asarray(found)
+
+
+def _in_fractions(past: Array, now: Array) -> Array:
+    """Years in which many figures all lie between 0 and 1, where percentages are the rule."""
+    between = ((now > 0) & (now <= 1)).sum((0, 2), keepdims=True)
+    every = between == (~np.isnan(now)).sum((0, 2), keepdims=True)
+    return np.asarray(every & (between >= _MANY_ZONES) & (now > 0) & (quantile(past, 0.4) > 20))
 
 
 def _filled_with_zeros(past: Array, now: Array, kind: Kind | None) -> Array:
@@ -182,4 +224,5 @@ def _rainless(past: Array, now: Array) -> Array:
     totals = np.where(count(past, 2) > 0, filled(past, usual).sum(2), np.nan)
     steady = quantile(totals, 0.1, 1)[:, None] > usual.sum(2) / 3
     lost = np.where(now == 0, usual, 0).sum(2) > 0.6 * usual.sum(2)
-    return np.asarray(steady & lost & ((now == 0).sum(2) >= 3))[..., None]
+    dry = steady & lost & ((now == 0).sum(2) >= 3)
+    return np.asarray(dry[..., None] & _is_no_desert(usual))

@@ -136,3 +136,22 @@ def test_no_year_of_a_real_panel_raises_a_false_alarm(shared_data, name):
     assert [(one.place["zone"], one.place["year"]) for one in joining.caveats] == slips
     reasons = {why for y in panel.years[2:] for why in select(panel.known_in(y)).left_out.values()}
     assert reasons <= {"empty-or-constant"}
+
+
+def test_a_season_that_has_barely_begun_may_be_dry():
+    later = [f"rain_mm_m{month:02}" for month in range(7, 11)]
+    frame = spoilt("rain_mm_m06", lambda value: value / 40, YEAR == 2024)
+    frame = frame.with_columns(pl.when(YEAR < 2024).then(name) for name in later)
+    assert joined(frame)[1].caveats == []
+
+
+def test_a_quantity_that_swings_widely_may_be_nil_everywhere():
+    stress = pl.when(YEAR == 2024).then(0).otherwise((YEAR % 5 + 1) ** 2)
+    assert joined(FRAME.with_columns(stress=stress))[1].caveats == []
+
+
+def test_an_index_that_turns_from_percentages_to_fractions_stops_the_run():
+    index = (YEAR * 37 + pl.col("zone").rank()) % 99 + 1
+    index /= pl.when(YEAR == 2024).then(100).otherwise(1)
+    with pytest.raises(InputError, match="vci in org/data0 has 16 figures"):
+        panel_of(FRAME.with_columns(vci=index))
