@@ -168,10 +168,10 @@ class Model:
     def to_files(self) -> dict[str, bytes]:
         """As plain data. The same model always gives the same bytes."""
         own = {name: getattr(self, name) for name in _Manifest.__struct_fields__}
-        manifest = _Manifest(**own | {"forecaster": self.forecaster.name})
+        own["forecaster"] = self.forecaster.name
         gains = np.ascontiguousarray(self.record["gains"].to_numpy())
         return {
-            "model.json": msgspec.json.encode(manifest),
+            "model.json": msgspec.json.encode(_Manifest(**own)),
             "record.json": msgspec.json.encode(self.record.drop("gains").to_dict(as_series=False)),
             "gains.safetensors": safetensors.numpy.save({"gains": gains}),
             **self.files,
@@ -197,7 +197,9 @@ class Model:
         if header.format == 1:
             manifest.task = msgspec.structs.replace(manifest.task, keeps_false_readings=True)
             gains = record.select(pl.col("stack") - pl.col("history_only")).to_numpy()
-            record = record.with_columns(slip=False)
+            # It has no `last`, the rival that it may lose to. Its own harvests give all but a year.
+            last = pl.col("observed").shift().over("zone").fill_null(pl.col("recent"))
+            record = record.with_columns(slip=False, last=last)
         else:
             gains = safetensors.numpy.load(files["gains.safetensors"])["gains"]
         fields = msgspec.structs.asdict(manifest)
@@ -261,10 +263,9 @@ def fit_model(
 
 def _forecaster(manifest: _Manifest, files: Files, given: object, own: bool) -> Forecaster:
     if given is not None:
-        forecaster = chosen(given, manifest.settings)
-        if forecaster.name != manifest.forecaster:
+        if chosen(given).name != manifest.forecaster:
             raise InputError("model-of-other-forecaster", name=manifest.forecaster or "stack")
-        return forecaster
+        return chosen(given, manifest.settings)
     if manifest.format == 1:
         from yieldledger_ml.forecasters.released import Released
 

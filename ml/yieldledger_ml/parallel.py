@@ -1,11 +1,14 @@
 """The one seam through which independent fits run, on local cores or on a cluster."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Protocol, TypeVar
 
 from joblib import cpu_count
 from threadpoolctl import threadpool_limits
+
+from yieldledger import Problem
+from yieldledger.progress import track
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -24,3 +27,15 @@ def on_local_cores(function: Callable[[T], R], tasks: Sequence[T], /) -> Iterato
     """Threads, since the libraries release the interpreter and take seconds to import again."""
     with threadpool_limits(1), ThreadPoolExecutor(min(cpu_count(), 8)) as pool:
         yield from pool.map(function, tasks)
+
+
+def run_all(
+    mapper: Mapper, function: Callable[[T], R], tasks: Sequence[T], doing: Problem
+) -> list[R]:
+    """Report progress on the way. If that cancels the work, tasks that haven't begun never do."""
+    results = mapper(function, tasks)
+    try:
+        return list(track(results, doing, len(tasks), least=2))
+    finally:
+        if isinstance(results, Generator):
+            results.close()

@@ -60,8 +60,17 @@ def log_forecast(
 
     Example: yieldledger log-forecast 2016.xlsx --dataset millet --target yield_t_ha --model survey --out survey.csv
     """  # noqa: E501
-    season = {"months": months, "until": until, "zone_table": zone_table}
-    done = yieldledger_ml.log_outside(file, dataset, target, model, out, reading=options, **season)
+    done = yieldledger_ml.log_outside(
+        file,
+        dataset,
+        target,
+        model,
+        out,
+        months=months,
+        until=until,
+        zone_table=zone_table,
+        reading=options,
+    )
     show(done, as_json, outside)
 
 

@@ -15,7 +15,7 @@ COVERAGE = _OBSERVED.is_between("lower", "upper").mean()
 """The share of calibrated rows whose interval held the harvest."""
 
 
-def parts_of(record: pl.DataFrame, members: Iterable[str] = ()) -> list[str]:
+def parts_of(record: pl.DataFrame, members: Iterable[str]) -> list[str]:
     """A record's columns of forecasts, from the plainest to `stack`, the forecaster's own."""
     names = dict.fromkeys((*NAIVE, "history_only", *members, "stack"))
     return [name for name in names if name in record.columns]
@@ -32,7 +32,7 @@ def rmse(part: str) -> pl.Expr:
 
 def best_naive(record: pl.DataFrame) -> str:
     """The naive forecast that did best, picked in hindsight, which can only favour it."""
-    errors = comparable(record).select(rmse(part) for part in NAIVE if part in record.columns)
+    errors = comparable(record).select(rmse(part) for part in NAIVE)
     return min(errors.columns, key=lambda part: errors[part].item())
 
 

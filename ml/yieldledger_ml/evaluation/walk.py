@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 
 from yieldledger import InputError, Problem
-from yieldledger.progress import track
 from yieldledger_ml.arrays import Array, count, latest
 from yieldledger_ml.data.guards import Selection
 from yieldledger_ml.data.panel import Panel
@@ -17,7 +16,7 @@ from yieldledger_ml.forecasters.base import Fitted, Forecaster, TrainingData
 from yieldledger_ml.forecasters.ensemble import Ensemble, predicted, readings_of
 from yieldledger_ml.forecasters.history import NAIVE, naive_forecasts
 from yieldledger_ml.forecasters.registry import with_members
-from yieldledger_ml.parallel import Mapper, R, on_local_cores
+from yieldledger_ml.parallel import Mapper, R, on_local_cores, run_all
 
 MIN_HARVESTS = 2
 """The years of yields that the first fit needs."""
@@ -124,13 +123,13 @@ class Walk:
         self, forecasters: Sequence[Forecaster], years: Sequence[int], then: Callable[[Fold], R]
     ) -> list[list[R]]:
         """For each forecaster, what `then` makes of each year's fold. All run side by side."""
-        self.fit_members(forecasters, years)
+        self._fit_members(forecasters, years)
         tasks = [self._task(year, [one], keep=True) for one in forecasters for year in years]
-        done = self._mapper(partial(_fold, self.panel, then), tasks)
-        results = iter(list(track(done, Problem.of("forecasting-years"), len(tasks))))
+        fold, doing = partial(_fold, self.panel, then), Problem.of("forecasting-years")
+        results = iter(run_all(self._mapper, fold, tasks, doing))
         return [[next(results) for _ in years] for _ in forecasters]
 
-    def fit_members(self, forecasters: Sequence[Forecaster], years: Sequence[int]) -> None:
+    def _fit_members(self, forecasters: Sequence[Forecaster], years: Sequence[int]) -> None:
         """Fit all that `forecasters` are built on, for `years` and the earlier ones they read."""
         wanted: dict[Forecaster, set[int]] = defaultdict(set)
         for forecaster in forecasters:
@@ -149,10 +148,8 @@ class Walk:
                         due[year].append(one)
             # The latest years take longest, so they go first.
             tasks = [self._task(year, due[year], year in years) for year in sorted(due)[::-1]]
-            done = self._mapper(partial(_fit, self.panel), tasks)
-            self._years |= {
-                one.year: one for one in track(done, Problem.of("fitting-members"), len(tasks))
-            }
+            fit, doing = partial(_fit, self.panel), Problem.of("fitting-members")
+            self._years |= {one.year: one for one in run_all(self._mapper, fit, tasks, doing)}
 
     def _before(self, year: int, memory: int) -> list[int]:
         return [one for one in self._testable if one < year][::-1][:memory]

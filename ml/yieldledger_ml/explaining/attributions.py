@@ -96,5 +96,5 @@ def _agreement(effects: pl.DataFrame, first: str, second: str) -> pl.DataFrame:
         second=pl.lit(second),
         correlation=pl.corr(first, second),
         rank_correlation=by_driver.select(pl.corr(first, second, method="spearman")).to_series(),
-        same_first_driver=pl.lit(by_zone["same"].mean(), float),
+        same_first_driver=pl.lit(by_zone["same"].mean(), pl.Float64),
     ).fill_nan(None)

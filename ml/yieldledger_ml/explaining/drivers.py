@@ -10,11 +10,12 @@ from typing import Self
 
 import numpy as np
 
+from yieldledger import Problem
 from yieldledger_ml.arrays import Array, mean
 from yieldledger_ml.data.panel import Predictor
 from yieldledger_ml.evaluation.verdict import Verdict
 from yieldledger_ml.forecasters.ensemble import Ensemble
-from yieldledger_ml.parallel import on_local_cores
+from yieldledger_ml.parallel import on_local_cores, run_all
 
 
 def drivers_matter(verdict: Verdict) -> bool:
@@ -65,7 +66,8 @@ class Drivers:
             moves = steps[start : start + ensemble.batch, None] * np.nan_to_num(sizes)
             return ensemble.predict(ensemble.readings + moves)[:, self.zones]
 
-        batches = on_local_cores(of, range(0, len(steps), ensemble.batch))
+        starts = range(0, len(steps), ensemble.batch)
+        batches = run_all(on_local_cores, of, starts, Problem.of("varying-the-season"))
         return np.concatenate([np.empty((0, len(self.zones))), *batches])
 
     def _told(self, gaps: Array, normals: Array) -> Array:

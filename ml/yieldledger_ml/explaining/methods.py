@@ -87,7 +87,8 @@ def surrogate(drivers: Drivers, seed: int = 0) -> Surrogate:
 def slopes(drivers: Drivers, sizes: Array) -> Array:
     """The forecast's gradient along each driver, times that driver's `sizes`: (zones, drivers)."""
     steps = STEP * np.eye(len(drivers.predictors))
-    return np.asarray(drivers.shifted(steps, sizes) - drivers.shifted(-steps, sizes)).T / (2 * STEP)
+    rise = drivers.shifted(steps, sizes) - drivers.shifted(-steps, sizes)
+    return np.asarray(rise.T / (2 * STEP))
 
 
 @contextmanager

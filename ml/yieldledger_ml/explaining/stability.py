@@ -5,8 +5,6 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from yieldledger import Problem
-from yieldledger.progress import track
 from yieldledger_ml.data.panel import Panel
 from yieldledger_ml.evaluation.walk import Fold, Walk, testable_years
 from yieldledger_ml.explaining.drivers import Drivers
@@ -27,8 +25,7 @@ _TRIAL = {"change": str, "value": int}
 def trials(model: Model, panel: Panel, year: int, zones: Sequence[str]) -> pl.DataFrame:
     """Each driver's mean SHAP size: as published (`change` is "none"), then in each refit."""
     sample, rows = zones[:: -(-len(zones) // ZONES)], []
-    refits = list(_refits(model, panel, year))
-    for change, value, ensemble in track(refits, Problem.of("explaining-refits")):
+    for change, value, ensemble in _refits(model, panel, year):
         values = shapley(Drivers.of(ensemble, sample), per_driver=COALITIONS_PER_DRIVER).values
         sizes = zip(ensemble.predictors, np.abs(values).mean(0), strict=True)
         rows += [(change, value, driver.name, size) for driver, size in sizes]

@@ -13,10 +13,11 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
-import skops.io
+import pandas as pd  # type: ignore[import-untyped]
+import skops.io  # type: ignore[import-untyped]
 from sklearn.base import clone
 from sklearn.dummy import DummyRegressor
+from threadpoolctl import threadpool_limits
 
 from yieldledger import InputError
 from yieldledger_ml.arrays import Array
@@ -68,7 +69,7 @@ class Estimator(Forecaster):
         seen = ~np.isnan(shocks.T)  # By year, so that a search's folds are runs of years.
         inputs = _frame(data.anomalies.earlier.swapaxes(0, 1)[seen], data)
         regressor = self._seeded() if data.anomalies.features else DummyRegressor()
-        with _blamed(data.year):
+        with _blamed(data.year), threadpool_limits(1, "openmp"):  # That limit is for each thread.
             regressor.fit(inputs, shocks.T[seen])
         # A search also keeps how long its fits took, which no two runs agree on.
         return _FittedEstimator(self, getattr(regressor, "best_estimator_", regressor), data)

@@ -80,7 +80,7 @@ class Network(nn.Module):
         rows = torch.arange(anomalies.shape[0] * anomalies.shape[1])
         recent, last = tensor(steps[:, -STEPS:]), tensor(anomalies).flatten(0, 1)
         beside, departures = tensor(injected).flatten(0, 1), []
-        for some in rows.split(_ROWS):
+        for some in torch.split(rows, _ROWS):
             sequences = recent[some % len(recent)]
             sequences[:, -1, 1:] = last[some]
             departures.append(self(sequences, beside[some]).departure)

@@ -140,15 +140,16 @@ def _train(network: Network, learnt: _Examples, held_out: _Examples, settings: S
     """Keep the weights that forecast the held-out years best, once they have stopped improving."""
     random, step = np.random.default_rng(settings.seed), _Adam(network, settings.learning_rate)
     held_out = held_out.sample(random, HELD_OUT_ROWS)
-    errors, best = [], network.state_dict()
-    while len(errors) < MAX_ROUNDS and (not errors or len(errors) - np.argmin(errors) <= PATIENCE):
+    least, best, best_round = np.inf, copy.deepcopy(network.state_dict()), 0
+    for round in range(MAX_ROUNDS):
         for _ in range(min(-(-len(learnt.good) // BATCH), ROUND_UPDATES)):
             step(_loss(network, learnt.sample(random, BATCH), random))
         with torch.no_grad():
             departures = network(held_out.sequences, held_out.injected).departure
-        errors.append(float(functional.mse_loss(departures, held_out.departures)))
-        if np.argmin(errors) == len(errors) - 1:
-            best = copy.deepcopy(network.state_dict())
+        if (error := float(functional.mse_loss(departures, held_out.departures))) < least:
+            least, best, best_round = error, copy.deepcopy(network.state_dict()), round
+        elif round - best_round >= PATIENCE:
+            break
     network.load_state_dict(best)
 
 

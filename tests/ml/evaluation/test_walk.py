@@ -1,3 +1,4 @@
+import time
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -5,11 +6,12 @@ import numpy as np
 import pytest
 
 from tests.ml.panels import panel_of
-from yieldledger import CancelledError, watching
+from yieldledger import CancelledError, Problem, watching
 from yieldledger_ml.data.synthetic import senegal
 from yieldledger_ml.evaluation.walk import walk
 from yieldledger_ml.forecasters.base import Forecaster
 from yieldledger_ml.forecasters.naive import Naive
+from yieldledger_ml.parallel import on_local_cores, run_all
 
 
 @dataclass(frozen=True)
@@ -60,3 +62,21 @@ def test_progress_is_told_and_a_callback_can_cancel(panel):
         walk(panel, [2023], top, map)
     assert told == [("fitting-members", 0, 11), ("fitting-members", 1, 11)]
     assert (len(leaf.fits), top.fits) == (1, [])
+
+
+def test_after_a_cancellation_no_further_task_begins():
+    def cancel(progress):
+        if progress.done:
+            raise CancelledError
+
+    def task(number):
+        begun.append(number)
+        time.sleep(0.01)
+
+    begun = []
+    with watching(cancel), pytest.raises(CancelledError) as kept:
+        run_all(on_local_cores, task, range(1000), Problem.of("fitting-members"))
+    so_far = len(begun)
+    time.sleep(0.05)
+    assert kept.traceback  # It keeps the mapper's frame alive, as a server's handler would.
+    assert len(begun) == so_far < 1000

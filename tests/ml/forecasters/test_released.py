@@ -32,6 +32,7 @@ def test_it_is_explained_and_reported(release):
     done = yieldledger_ml.explain("millet", 2024, "out")
     stored = pl.read_csv("forecast.csv")["forecast"].to_list()
     assert done.zones["forecast"].to_list() == pytest.approx(stored, rel=1e-5)
+    assert "last" in pl.read_csv("out/scores.csv")["model"]
     assert done.stability.is_empty()
     yieldledger_ml.report("millet", 2024, "again.html")
     assert yieldledger.trace("again.html")

@@ -7,7 +7,7 @@ from yieldledger_ml.studies.trials import contrast
 def outcome(errors):
     """Judge a part that misses by `errors` (years, seeds) against one that misses by 1."""
     year, seed = np.indices(errors.shape).reshape(2, -1)
-    naive = dict.fromkeys(["mean", "last5", "trend", "recent", "rival"], 3.0)
+    naive = dict.fromkeys(["mean", "last5", "trend", "recent", "last", "rival"], 3.0)
     columns = {"year": year, "seed": seed, "observed": 2.0, "part": 2 + errors.ravel()}
     return contrast(
         pl.DataFrame(columns | naive | {"harvests": 5, "slip": False}), "part", "rival"
