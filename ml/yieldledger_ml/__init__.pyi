@@ -5,9 +5,12 @@ from .explaining.explanation import explain as explain
 from .forecasters.settings import Settings as Settings
 from .forecasters.settings import read_settings as read_settings
 from .forecasting import forecast as forecast
+from .outlooks.demo import demo as demo
+from .outlooks.issuing import outlook as outlook
+from .outlooks.recipe import Crop as Crop
+from .outlooks.recipe import Recipe as Recipe
 from .outside import log_outside as log_outside
 from .parallel import on_local_cores as on_local_cores
-from .pipeline import demo as demo
 from .pipeline import run as run
 from .reporting.report import report as report
 from .reproduction import reproduce as reproduce

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -24,7 +25,12 @@ from yieldledger_ml.data.verified import Provenance, Verified
 from yieldledger_ml.evaluation.calibration import check_level, published
 from yieldledger_ml.evaluation.totals import National
 from yieldledger_ml.evaluation.verdict import Verdict
+from yieldledger_ml.exports import forecast_file, hand_out, is_csv, read_map, zones_on
 from yieldledger_ml.model import Model, Prediction
+from yieldledger_ml.notebook import ranges, sheet
+
+if TYPE_CHECKING:
+    from yieldledger_ml.outlines import Outlines
 
 
 @dataclass(frozen=True)
@@ -34,10 +40,10 @@ class Forecast:
     id: str
     """Of its entry on the ledger."""
     hash: str
-    """The SHA-256 of the file."""
+    """The SHA-256 of its CSV file."""
     file: Path | None
     zones: pl.DataFrame
-    """The file's rows."""
+    """That file's rows."""
     unit: str | None
     level: float
     national: National
@@ -48,6 +54,12 @@ class Forecast:
     """From back-tests that lacked the readings which this forecast lacks."""
     provenance: Provenance
     checkpoint: str
+
+    def _repr_html_(self) -> str:
+        zones = self.zones.sort("p_below_90", descending=True, nulls_last=True)
+        title = f"{self.model}, {self.year}: the zones most at risk ({self.unit or 'no unit'})"
+        plot = ranges(zones, "zone", title, self.provenance.joining.synthetic)
+        return sheet(self.verdict.sentences, {"Zones": zones}, plot)
 
 
 @dataclass(frozen=True)
@@ -68,13 +80,22 @@ def forecast(
     out: str | Path | None = None,
     level: float = 0.8,
     forecaster: object = None,
+    geojson: str | Path | None = None,
     workspace: Workspace | None = None,
 ) -> Forecast:
     """Forecast `year` with a logged model. The file is on the ledger before it is written.
 
+    `out` is CSV, or else `.xlsx` or `.geojson` with totals too. `geojson` has the zones' outlines.
     `forecaster` is the analyst's estimator again, for a model that needs its code.
     """
-    return issue(model, year, out, level, workspace or Workspace.open(), forecaster).forecast
+    workspace = workspace or Workspace.open()
+    if out is None or is_csv(Path(out), with_map=geojson is not None):
+        return issue(model, year, out, level, workspace, forecaster).forecast
+    outlines = read_map(geojson if Path(out).suffix.lower() == ".geojson" else None)
+    issued = issue(model, year, None, level, workspace, forecaster, outlines)
+    content = forecast_file(issued.prediction.totals, issued.data, level, issued.entry, outlines)
+    [logged] = hand_out({Path(out): content}, [issued.entry], workspace)
+    return replace(issued.forecast, file=Path(out), checkpoint=logged.checkpoint)
 
 
 def issue(
@@ -84,9 +105,12 @@ def issue(
     level: float,
     workspace: Workspace,
     forecaster: object = None,
+    outlines: "Outlines | None" = None,
 ) -> Issued:
+    """Nothing is logged if `outlines` has none of the zones."""
     check_level(level)
     stored, fitted, data = open_model(model, year, workspace, forecaster)
+    zones_on(outlines, [data.panel])
     with distrusting(stored):
         prediction = fitted.predict(data.panel, year, level)
     return log_prediction(prediction, fitted, stored.entry, data, workspace, out)

@@ -47,6 +47,9 @@ class Matched:
 
     zones: dict[str, shapely.Geometry]
     others: Array
+    absent: list[str]
+    """The zones that it lacks."""
+    sha256: str
 
 
 @dataclass(frozen=True)
@@ -107,7 +110,7 @@ class Outlines:
             for zone, own in parts.items()
             if zone
         }
-        return Matched(joined, others)
+        return Matched(joined, others, sorted(zones.keys() - joined.keys()), self.sha256)
 
 
 def _check_size(file: Path, size: int) -> None:

@@ -1,4 +1,4 @@
-"""`run` and `demo`: from a file and an empty folder to a logged forecast and its report."""
+"""`run`: from a file and an empty folder to a logged forecast and its report."""
 
 import re
 from collections.abc import Callable
@@ -6,17 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Unpack
 
-from yieldledger.datasets.certify import certify
-from yieldledger.datasets.planning import Preview
-from yieldledger.errors import InputError
-from yieldledger.reading import ReadOptions, Source
-from yieldledger.records.csv import frame_csv
+from yieldledger import InputError, Preview, ReadOptions, Source, Workspace, certify, init, verify
+from yieldledger.records.cells import label
 from yieldledger.records.zones import zone_key
-from yieldledger.storage.files import write_file
-from yieldledger.workspace import HOME, Workspace
-from yieldledger.workspace.founding import init
-from yieldledger_ml.data.assembly import find_column
-from yieldledger_ml.data.synthetic import senegal
+from yieldledger_chaincode.messages import Version
+from yieldledger_ml.arrays import spread
+from yieldledger_ml.data.columns import find_column
+from yieldledger_ml.data.panel import Panel
 from yieldledger_ml.data.task import Task, TaskOptions
 from yieldledger_ml.data.verified import verified
 from yieldledger_ml.evaluation.calibration import check_level
@@ -39,12 +35,16 @@ class Run:
     report: Report
     checkpoint: str
 
+    def _repr_html_(self) -> str:
+        return self.report._repr_html_()
+
 
 def run(
     source: Source,
     target: str,
     out: str | Path,
     *,
+    year: int | None = None,
     dataset: str | None = None,
     reason: str | None = None,
     level: float = 0.8,
@@ -60,30 +60,45 @@ def run(
     """Certify a file or frame, train on it verified, and write `forecast.csv` and `report.html`.
 
     The dataset and the model take the file's name unless `dataset` gives one. Where there is no
-    workspace, one is made in the current folder.
+    workspace, one is made in the current folder. It stops if the dataset holds more than the file.
     """
     check_level(level)
-    task, writer = Task.of(target, **options), Writer(lang, geojson)
+    task, files = Task.of(target, **options), [Path(out, "forecast.csv"), Path(out, "report.html")]
     chosen(forecaster, settings)
     workspace = workspace or Workspace.find() or init("local")
+    writer, name = Writer(lang, geojson, files, workspace), dataset or _name_of(source)
+
+    def require_whole(certified: str) -> None:
+        if workspace.ledger.view().latest(Version, certified):
+            [found] = verify(source, name, options=reading, workspace=workspace).datasets
+            if lacking := [label(one.zone, one.year) for one in found.left_out]:
+                raise InputError(
+                    "file-lacks-certified",
+                    dataset=certified,
+                    count=len(lacking),
+                    records=lacking[:5],
+                )
 
     def check(previews: list[Preview]) -> bool:  # A slip in the command must leave no trace.
         if len(previews) > 1:
-            raise InputError("`run` takes one crop and season.", "Choose with --crop or --only.")
+            raise InputError("run-takes-one-crop")
         find_column({name: name for name in previews[0].description.attributes}, target)
+        require_whole(previews[0].dataset)
         return approve(previews)
 
     [certified] = certify(
         source,
-        dataset or _name_of(source),
+        name,
         reason=reason,
         options=reading,
         approve=check,
         workspace=workspace,
     ).datasets
+    if certified.revised:  # A record that was changed shows what else it lacks only now.
+        require_whole(certified.dataset)
     name = certified.dataset
     panel = verified(name, task, workspace).panel
-    year = panel.open_year or _year_to_hold_out(panel.harvests)
+    year = year or _year_to_forecast(panel)
     training = train(
         name,
         target,
@@ -94,27 +109,24 @@ def run(
         workspace=workspace,
         **options,
     )
-    issued = issue(training.id, year, Path(out, "forecast.csv"), level, workspace)
-    written = writer.write(issued, Path(out, "report.html"), workspace)
+    issued = issue(training.id, year, files[0], level, workspace, forecaster, writer.outlines)
+    written = writer.report(issued, files[1])
     held_out = year in panel.harvests
     return Run(certified, held_out, training, issued.forecast, written, written.checkpoint)
 
 
-def demo(out: str | Path, *, lang: Lang = "en") -> Run:
-    """Run on a synthetic panel of Senegal's departments, in a workspace of its own in `out`."""
-    file = Path(out, "synthetic_senegal_millet.csv")
-    write_file(file, frame_csv(senegal()))
-    workspace = Workspace.open(out) if Path(out, HOME).is_dir() else init("demo", out)
-    reading = ReadOptions(crop="millet", synthetic=True)
-    return run(file, "yield_t_ha", out, lang=lang, reading=reading, workspace=workspace)
-
-
-def _year_to_hold_out(harvests: list[int]) -> int:
+def _year_to_forecast(panel: Panel) -> int:
+    """The coming season, unless there are predictors and it has none: then the last harvest."""
+    harvests = panel.harvests
+    if panel.open_year or not (spread(panel.values, 1) > 0).any():
+        return panel.open_year or harvests[-1] + 1
     if len(harvests) <= MIN_HARVESTS + 1:
         raise InputError(
-            f"No year after {harvests[-1]} has predictors, so that one is held out, which leaves "
-            f"{len(harvests) - 1} of the {MIN_HARVESTS + 1} years of yields that training needs.",
-            "Add earlier years, or next season's predictors.",
+            "holding-out-leaves-too-few",
+            year=harvests[-1],
+            left=len(harvests) - 1,
+            least=MIN_HARVESTS + 1,
+            following=harvests[-1] + 1,
         )
     return harvests[-1]
 

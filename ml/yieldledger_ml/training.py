@@ -17,6 +17,7 @@ from yieldledger_ml.evaluation.scores import score, score_without_exclusions
 from yieldledger_ml.evaluation.verdict import Verdict
 from yieldledger_ml.libraries import libraries
 from yieldledger_ml.model import Model, fit_model
+from yieldledger_ml.notebook import sheet
 from yieldledger_ml.parallel import Mapper, on_local_cores
 
 
@@ -40,6 +41,11 @@ class Training:
     verdict: Verdict
     provenance: Provenance
     checkpoint: str
+
+    def _repr_html_(self) -> str:
+        weights = pl.DataFrame({"member": [*self.weights], "weight": [*self.weights.values()]})
+        about = f"{self.model}, trained through {self.through}."
+        return sheet([about, *self.verdict.sentences], {"Scores": self.scores, "Weights": weights})
 
 
 def train(

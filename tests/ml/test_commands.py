@@ -89,14 +89,6 @@ def test_a_mistyped_target_certifies_nothing(workspace):
     assert workspace.ledger.view().checkpoint == before
 
 
-def test_the_demo_is_labelled_synthetic_and_keeps_out_of_the_users_workspace(workspace):
-    before = workspace.ledger.view().checkpoint
-    printed = printed_by("demo", "--out", "demo")
-    assert "The data is synthetic" in printed
-    assert "The model beats the best naive forecast." in printed
-    assert workspace.ledger.view().checkpoint == before
-
-
 def test_another_process_trains_the_same_model(trained, tmp_path):
     exclusion = ("--exclude", "{}:{}:{}".format(*SLIP))
     printed = run(tmp_path, "train", *DATA, "--model", "again", *exclusion).stdout

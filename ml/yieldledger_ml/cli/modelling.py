@@ -42,6 +42,10 @@ def run(
     out: Folder,
     options: ReadOptions,
     experiment: dict[str, Any],
+    year: Annotated[
+        int | None,
+        typer.Option(min=1, max=9999, help="The harvest to forecast, if not the coming one."),
+    ] = None,
     dataset: Annotated[
         str | None, typer.Option(help="The dataset's and model's name. The file's by default.")
     ] = None,
@@ -62,6 +66,7 @@ def run(
         file,
         target,
         out,
+        year=year,
         dataset=dataset,
         reason=reason,
         level=level,
@@ -72,15 +77,6 @@ def run(
         **experiment,
     )
     show(done, as_json, lines.run)
-
-
-@app.command()
-def demo(out: Folder, lang: ReportLanguage = "en", as_json: Json = False) -> None:
-    """Do the whole job on a synthetic panel of Senegal's departments, in a workspace of its own.
-
-    Example: yieldledger demo --out demo
-    """
-    show(yieldledger_ml.demo(out, lang=lang), as_json, lines.run)
 
 
 @app.command()
@@ -117,16 +113,17 @@ def train(
 def forecast(
     model: ModelName,
     year: Year,
-    out: Annotated[Path, typer.Option(metavar="FILE", help="The CSV file to write.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A .csv, .xlsx or .geojson file.")],
     level: Level = 0.8,
     forecaster: NamedAgain = None,
+    geojson: GeoJson = None,
     as_json: Json = False,
 ) -> None:
     """Verify a model and its datasets as they stand, forecast a year, and log the file's hash.
 
     Example: yieldledger forecast --model millet --year 2016 --out forecast.csv
     """
-    done = yieldledger_ml.forecast(model, year, out=out, level=level, forecaster=forecaster)
+    done = yieldledger_ml.forecast(model, year, out=out, level=level, forecaster=forecaster, geojson=geojson)
     show(done, as_json, lines.forecast)
 
 

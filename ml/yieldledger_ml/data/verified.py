@@ -15,6 +15,7 @@ from yieldledger import (
     Workspace,
     fetch_together,
 )
+from yieldledger.records.description import Description
 from yieldledger.records.zones import zone_key
 from yieldledger_chaincode.messages import Input, Scope
 from yieldledger_ml.data.assembly import Cache, Joining, assemble
@@ -43,6 +44,26 @@ class Verified:
     @property
     def synthetic(self) -> bool:
         return self.provenance.joining.synthetic
+
+    @property
+    def description(self) -> Description:
+        """Of the target's dataset."""
+        target = self.provenance.joining.target.dataset
+        return next(one.table.description for one in self.tables if one.input.dataset == target)
+
+    @property
+    def crop(self) -> str:
+        """Where the target's dataset names none, its own name stands in."""
+        return self.description.crop or self.provenance.joining.target.dataset.partition("/")[2]
+
+    def check_exclusions(self) -> None:
+        panel = self.panel
+        matched = {
+            (panel.zones[z], panel.years[y]) for z, y in zip(*panel.excluded.nonzero(), strict=True)
+        }
+        for zone, year, _ in self.task.exclusions:
+            if (zone_key(zone), year) not in matched:
+                raise InputError("nothing-to-exclude", zone=zone, year=year)
 
     @classmethod
     def of(
@@ -79,11 +100,5 @@ def verified(
         names.append(workspace.qualify(task.zone_table))
         task = replace(task, zone_table=names[-1])
     data = Verified.of(fetch_together(names, scope=scope, as_of=as_of, workspace=workspace), task)
-    panel = data.panel
-    matched = {
-        (panel.zones[z], panel.years[y]) for z, y in zip(*panel.excluded.nonzero(), strict=True)
-    }
-    for zone, year, _ in task.exclusions:
-        if (zone_key(zone), year) not in matched:
-            raise InputError("nothing-to-exclude", zone=zone, year=year)
+    data.check_exclusions()
     return data

@@ -15,6 +15,7 @@ from yieldledger_ml.data.verified import Provenance
 from yieldledger_ml.evaluation.backtest import Backtest, backtest
 from yieldledger_ml.evaluation.calibration import check_level, published
 from yieldledger_ml.evaluation.experiment import Experiment, ExperimentOptions
+from yieldledger_ml.notebook import ranges, sheet
 from yieldledger_ml.parallel import Mapper, on_local_cores
 
 
@@ -26,6 +27,16 @@ class Evaluation(Backtest):
     exclusions: tuple[Exclusion, ...]
     provenance: Provenance
     checkpoint: str
+
+    def _repr_html_(self) -> str:
+        title = f"All zones, each year forecast from those before it ({self.unit or 'no unit'})"
+        plot = ranges(self.national, "year", title, self.provenance.joining.synthetic)
+        tables = {
+            "Scores": self.overall,
+            "Bad years": self.bad_years,
+            "Shortfalls": self.shortfalls,
+        }
+        return sheet(self.verdict.sentences, tables, plot)
 
 
 def evaluate(

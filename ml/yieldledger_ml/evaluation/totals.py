@@ -8,6 +8,7 @@ import polars as pl
 from msgspec import Struct
 from scipy import special
 
+from yieldledger.records.zones import zone_key
 from yieldledger_ml.arrays import Array, count, filled, latest, mean
 from yieldledger_ml.data.panel import Panel
 from yieldledger_ml.forecasters.history import normal
@@ -64,7 +65,9 @@ class Totals:
         """A row for the nation, then each region, then each zone in the order of `rows`."""
         zones, own, panel = self._zones, self._own, self._panel
         parts = [self._whole.with_columns(level=pl.lit("nation"), zone=pl.lit(NATION))]
-        if names := sorted(set(own.filter(zones.counted)["region"].drop_nulls())):
+        if names := sorted(
+            set(own.filter(zones.counted)["region"].drop_nulls()), key=_alphabetical
+        ):
             places = {name: place for place, name in enumerate(names)}
             within = np.array([places.get(region, -1) for region in own["region"]])
             regions = _Groups(zones, np.where(zones.counted, within, -1), self._level).table(own)
@@ -401,6 +404,10 @@ class _Groups:
         sums = np.zeros((self._group.max() + 1, *values.shape[1:]))
         np.add.at(sums, self._group[inside], values[inside])
         return sums
+
+
+def _alphabetical(name: str) -> tuple[str, str]:
+    return zone_key(name), name
 
 
 def _ratio(above: Array, below: Array | float) -> Array:

@@ -11,7 +11,6 @@ from msgspec.structs import replace
 
 from yieldledger import InputError
 from yieldledger.storage.files import read_file, write_file
-from yieldledger_ml.reporting import Lang
 
 MAX_CROPS = 50
 
@@ -31,7 +30,8 @@ class Crop(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     leave_out: list[str] = []
     trust: list[str] = []
     exclude: list[tuple[str, int, str]] = []
-    forecaster: str | None = None
+    forecaster: Annotated[str, Meta(pattern=r"\A\w+\Z")] | None = None
+    """By name. A recipe may come from anyone, so it can't name code to import."""
 
 
 class Recipe(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -43,7 +43,6 @@ class Recipe(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
     """A zone table."""
     map: str | None = None
     """A file of outlines. In a recipe's file, it is relative to that file."""
-    lang: Lang = "en"
     level: float = 0.8
     issuer: _Text | None = None
     """The name under which the bulletin appears, beside the signer's."""

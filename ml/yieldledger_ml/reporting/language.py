@@ -1,17 +1,19 @@
-"""The report's words and numbers in one language."""
+"""The bulletin's words and numbers in one language."""
 
+import math
 import tomllib
 from collections.abc import Iterable
+from dataclasses import dataclass
 from datetime import datetime
 from importlib import resources
 from typing import Any, get_args
 
 from babel import Locale, dates, lists, numbers
 
-from yieldledger.errors import InputError
+from yieldledger import InputError
 from yieldledger_ml.reporting import Lang
 
-_NAMES_SHOWN = 30
+_NAMES_SHOWN = 12
 
 
 class Language:
@@ -19,10 +21,12 @@ class Language:
 
     def __init__(self, code: Lang) -> None:
         if code not in get_args(Lang):
-            raise InputError(f"There is no report in {code!r}.", "Choose en or fr.")
+            raise InputError("no-report-in-language", wanted=code, choices=get_args(Lang))
         file = resources.files(__package__) / "words" / f"{code}.toml"
         self.words: dict[str, Any] = tomllib.loads(file.read_text("utf-8"))
         self.code, self._locale = code, Locale.parse(self("common.locale"))
+        group, point = numbers.get_group_symbol, numbers.get_decimal_symbol
+        self._marks = str.maketrans({",": group(self._locale), ".": point(self._locale), "-": "−"})
 
     def __call__(self, key: str, /, **values: Any) -> str:
         """`count` chooses between singular and plural, where the key has both."""
@@ -38,30 +42,88 @@ class Language:
         return str(self.words[section].get(name.casefold(), name))
 
     def number(self, value: float, digits: int = 0, signed: bool = False) -> str:
-        rounded = round(float(value), digits)
-        text = numbers.format_decimal(abs(rounded), f"#,##0.{'0' * digits}", self._locale)
-        return ("−" if rounded < 0 else "+" if signed and rounded else "") + text
+        rounded = round(value, digits) or 0
+        sign = "+" if signed and rounded else ""
+        return format(rounded, f"{sign},.{max(digits, 0)}f").translate(self._marks)
 
     def exact(self, value: float) -> str:
-        text = numbers.format_decimal(value, locale=self._locale, decimal_quantization=False)
-        return text.replace("-", "−")
+        return format(value, ",.12g").translate(self._marks)
 
     def percent(self, share: float, signed: bool = False) -> str:
         return self("common.percent", number=self.number(100 * share, signed=signed))
+
+    def change(self, share: float) -> str:
+        return self.percent(share, signed=True)
+
+    def level(self, level: float) -> str:
+        return self("common.percent", number=self.exact(100 * level))
 
     def chance(self, chance: float) -> str:
         """Nothing about a harvest is certain, so no chance is rounded to 0% or 100%."""
         bound = "<" if chance < 0.01 else ">" if chance > 0.99 else ""
         return bound + self.percent(min(max(chance, 0.01), 0.99))
 
-    def month(self, month: int) -> str:
-        return str(dates.get_month_names(locale=self._locale)[month])
+    def short(self, value: float) -> str:
+        """For an axis: `1.2M`."""
+        if abs(value) < 10_000:
+            return self.exact(value)
+        return numbers.format_compact_decimal(value, locale=self._locale, fraction_digits=2)
+
+    def month(self, month: int, width: Any = "wide") -> str:
+        return str(dates.get_month_names(width, locale=self._locale)[month])
+
+    def day(self, month_and_day: str) -> str:
+        month, day = map(int, month_and_day.split("-"))
+        return self(
+            "common.day", day=self("common.first") if day == 1 else day, month=self.month(month)
+        )
 
     def date(self, time: str) -> str:
-        return dates.format_date(datetime.fromisoformat(time), "long", self._locale)
+        when = datetime.fromisoformat(time)
+        return f"{self.day(f'{when.month}-{when.day}')} {when.year}"
 
-    def listed(self, names: Iterable[str]) -> str:
+    def listed(self, names: Iterable[object]) -> str:
+        return lists.format_list([*map(str, names)], locale=self._locale)
+
+    def some(self, names: Iterable[str]) -> str:
+        """A list that is cut short where it is long."""
         names = list(names)
         if len(names) > _NAMES_SHOWN + 1:
             names[_NAMES_SHOWN:] = [self("common.more", count=len(names) - _NAMES_SHOWN)]
-        return lists.format_list(names, locale=self._locale)
+        return self.listed(names)
+
+    def unit(self, unit: str) -> str:
+        """For a heading, where a lone `t` would be lost."""
+        return self("common.tonnes") if unit == "t" else self.term("unit", unit)
+
+    def measure(self, number: str, unit: str | None) -> str:
+        return f"{number}\N{NO-BREAK SPACE}{self.term('unit', unit)}" if unit else number
+
+
+@dataclass(frozen=True)
+class Figures:
+    """Writes figures of one kind to the same place: about three digits of the `usual` one."""
+
+    say: Language
+    unit: str | None
+    usual: float
+
+    @property
+    def digits(self) -> int:
+        if self.usual >= 3000:
+            return 2 - math.floor(math.log10(self.usual / 3))
+        return 2 if self.usual < 20 else 1 if self.usual < 200 else 0
+
+    def bare(self, value: float, signed: bool = False) -> str:
+        return self.say.number(value, self.digits, signed)
+
+    def in_full(self, value: float) -> str:
+        """For a table, in which small zones stand beside large ones and rows must add up."""
+        return self.say.number(value, max(self.digits, 0))
+
+    def __call__(self, value: float, signed: bool = False) -> str:
+        return self.say.measure(self.bare(value, signed), self.unit)
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]

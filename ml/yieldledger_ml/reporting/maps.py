@@ -31,10 +31,10 @@ class Label(NamedTuple):
     """A zone's name and figure where they fit inside it, or else its number in the map's key."""
 
     zone: str
-    number: int
     x: int
     y: int
     lines: tuple[str, ...] = ()
+    number: int = 0
     anchor: tuple[int, int] | None = None
     """The point inside the zone that a line leads to, from a number that stands outside it."""
 
@@ -65,23 +65,23 @@ class Map:
         return {zone: _path(self.shapes[zone]) for zone in largest_first}
 
     def labels(self, zones: Sequence[str], font_size: int) -> list[Label]:
-        """Number `zones` in their order, and place them so that no label touches another."""
+        """Place `zones` so that no label touches another. Numbers follow their order."""
         drawn = [zone for zone in zones if zone in self.shapes]
         drawn = drawn if len(drawn) <= MAX_LABELS else drawn[:FEW_LABELS]
-        numbers = {zone: number for number, zone in enumerate(drawn, 1)}
         radius = 0.72 * font_size
         taken, labels = [], []
         # Names come first: they lie inside their own zones, and numbers can give way to them.
-        for zone, number in numbers.items():
+        for zone in drawn:
             if named := _name_inside(self.shapes[zone], zone, font_size):
                 box, lines = named
                 if not shapely.intersects(box, taken).any():
                     taken.append(box)
-                    labels.append(Label(zone, number, *_middle(box), lines))
-        unnamed = numbers.keys() - {label.zone for label in labels}
-        poles = {zone: _pole(self.shapes[zone]) for zone in unnamed}
-        everything = shapely.union_all([*self.shapes.values()]) if len(drawn) > 1 else None
-        for zone in sorted(unnamed, key=lambda zone: (-poles[zone][1], zone)):
+                    labels.append(Label(zone, *_middle(box), lines))
+        inside = {label.zone for label in labels}
+        poles = {zone: _pole(self.shapes[zone]) for zone in drawn if zone not in inside}
+        numbers = {zone: number for number, zone in enumerate(poles, 1)}
+        everything = shapely.union_all([*self.shapes.values()]) if poles else None
+        for zone in sorted(poles, key=lambda zone: (-poles[zone][1], zone)):
             pole, room = poles[zone]
             others = [shapely.Point(point) for one, (point, _) in poles.items() if one != zone]
             spot = self._spot(pole, room, radius, [*taken, *others], everything)
@@ -90,7 +90,7 @@ class Map:
             if spot != pole:
                 anchor = round(pole[0]), round(pole[1])
                 taken.append(shapely.LineString([spot, pole]))
-            labels.append(Label(zone, numbers[zone], round(spot[0]), round(spot[1]), (), anchor))
+            labels.append(Label(zone, round(spot[0]), round(spot[1]), (), numbers[zone], anchor))
         return sorted(labels, key=lambda label: label.number)
 
     def _spot(

@@ -1,48 +1,28 @@
-"""Yields and drivers in plain words."""
+"""Variables and drivers in plain words."""
 
 import math
 import re
-from dataclasses import dataclass
 
 from yieldledger.records.vocabulary import meaning, quantity
-from yieldledger_ml.forecasters.features import Feature
-from yieldledger_ml.reporting.language import Language
+from yieldledger_ml.data.panel import Predictor
+from yieldledger_ml.reporting.language import Language, capitalised
 
 
-@dataclass(frozen=True)
-class Yields:
-    """Writes every yield of a report to the same decimal place."""
-
-    say: Language
-    unit: str | None
-    usual: float
-
-    @property
-    def digits(self) -> int:
-        return 2 if self.usual < 20 else 1 if self.usual < 200 else 0
-
-    def bare(self, value: float, signed: bool = False) -> str:
-        return self.say.number(value, self.digits, signed)
-
-    def __call__(self, value: float, signed: bool = False) -> str:
-        return _measure(self.say, self.bare(value, signed), self.unit)
-
-
-def driver_phrase(say: Language, feature: Feature, own: float, everywhere: float) -> str:
+def driver_phrase(say: Language, driver: Predictor, own: float, everywhere: float) -> str:
     """Such as "August rain 40% below normal". A departure is NaN where it isn't known.
 
     The model reads the mean over all zones too, so that is told where it may have mattered more.
     """
-    text = variable_words(say, feature.variable)
-    if feature.month:
-        text = say("driver.monthly", variable=text, month=say.month(feature.month))
+    text = variable_words(say, driver.variable)
+    if driver.month:
+        text = say("driver.monthly", variable=text, month=say.month(driver.month))
     if not math.isnan(own):
-        text = say("driver.own", driver=text, departure=_departure(say, feature, own))
+        text = say("driver.own", driver=text, departure=_departure(say, driver, own))
         if abs(everywhere) > abs(own) * (2 if own * everywhere > 0 else 1):
-            text = say("driver.also", driver=text, size=_size(say, feature, everywhere, True))
+            text = say("driver.also", driver=text, size=_size(say, driver, everywhere, True))
     elif not math.isnan(everywhere):
-        text = say("driver.everywhere", driver=text, departure=_departure(say, feature, everywhere))
-    return text[0].upper() + text[1:]
+        text = say("driver.everywhere", driver=text, departure=_departure(say, driver, everywhere))
+    return capitalised(text)
 
 
 def variable_words(say: Language, name: str) -> str:
@@ -65,19 +45,16 @@ def variable_words(say: Language, name: str) -> str:
     return say("driver.indicator" if about else "driver.unknown", variable=about, name=name)
 
 
-def _departure(say: Language, feature: Feature, departure: float) -> str:
-    if round(departure, 2 if feature.relative else 6) == 0:
+def _departure(say: Language, driver: Predictor, departure: float) -> str:
+    if round(departure, 2 if driver.aggregate == "sum" else 6) == 0:
         return say("driver.normal")
-    side = ("above" if departure > 0 else "below") + ("_others" if feature.kind == "static" else "")
-    return say(f"driver.{side}", size=_size(say, feature, abs(departure)))
+    side = "above" if departure > 0 else "below"
+    return say(f"driver.{side}", size=_size(say, driver, abs(departure)))
 
 
-def _size(say: Language, feature: Feature, departure: float, signed: bool = False) -> str:
-    if feature.relative:
+def _size(say: Language, driver: Predictor, departure: float, signed: bool = False) -> str:
+    if driver.aggregate == "sum":
         return say.percent(departure, signed)
     digits = 0 if abs(departure) >= 10 else max(-math.floor(math.log10(abs(departure))), 1)
-    return _measure(say, say.number(departure, digits, signed), feature.unit)
-
-
-def _measure(say: Language, number: str, unit: str | None) -> str:
-    return f"{number}\N{NO-BREAK SPACE}{say.term('unit', unit)}" if unit else number
+    unit = say("driver.points") if driver.unit == "%" else driver.unit
+    return say.measure(say.number(departure, digits, signed), unit)

@@ -1,27 +1,24 @@
-"""`report`: forecast a year, write it up as one HTML file, and log the file's hash."""
+"""`report`: the bulletin's page for one crop, and the writer that an outlook shares with it."""
 
-import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from yieldledger.errors import InputError
-from yieldledger.ledger.signatures import Signature
-from yieldledger.runs.artifacts import log_report
-from yieldledger.storage.files import write_file
-from yieldledger.workspace import Workspace
-from yieldledger_chaincode import messages
-from yieldledger_ml.data.verified import Provenance
+from msgspec.structs import replace
+
+from yieldledger import InputError, Problem, Workspace
+from yieldledger.progress import track
+from yieldledger_ml.data.assembly import Cache
+from yieldledger_ml.data.panel import Panel
+from yieldledger_ml.data.verified import Provenance, Verified
 from yieldledger_ml.evaluation.verdict import Verdict
+from yieldledger_ml.exports import check_writable, hand_out, read_map, zones_on
 from yieldledger_ml.forecasting import Issued, issue
+from yieldledger_ml.notebook import framed
 from yieldledger_ml.reporting import Lang
-from yieldledger_ml.reporting.geography import Map
-from yieldledger_ml.reporting.language import Language
-from yieldledger_ml.reporting.outlines import Outlines
-from yieldledger_ml.reporting.page import render
-from yieldledger_ml.reporting.phrases import Yields
-from yieldledger_ml.reporting.sources import Source
-from yieldledger_ml.reporting.trust import Trust
-from yieldledger_ml.reporting.zones import ranked_zones
+from yieldledger_ml.reporting.crops import CropPage
+from yieldledger_ml.reporting.language import Language, capitalised
+from yieldledger_ml.reporting.page import Masthead, render
 
 
 @dataclass(frozen=True)
@@ -34,10 +31,15 @@ class Report:
     forecast: str
     """The id of the forecast's entry."""
     unmapped_zones: list[str]
-    """Zones that are forecast and that the GeoJSON file lacks."""
+    """Zones that are forecast and that the map lacks."""
+    out_of_date: list[Problem]
+    """What was corrected since the model learnt from it."""
     verdict: Verdict
     provenance: Provenance
     checkpoint: str
+
+    def _repr_html_(self) -> str:
+        return framed(self.file)
 
 
 def report(
@@ -48,57 +50,71 @@ def report(
     lang: Lang = "en",
     geojson: str | Path | None = None,
     level: float = 0.8,
+    forecaster: object = None,
     workspace: Workspace | None = None,
 ) -> Report:
     """Forecast `year` with a logged model, and write its report. Both go on the ledger first."""
-    if Path(out).is_dir():  # Otherwise the ledger would get a report that nobody holds.
-        raise InputError(f"{out} is a folder.", f"Name a file, such as {Path(out, 'report.html')}.")
     workspace = workspace or Workspace.open()
-    writer = Writer(lang, geojson)
-    return writer.write(issue(model, year, None, level, workspace), Path(out), workspace)
+    writer = Writer(lang, geojson, [Path(out)], workspace)
+    issued = issue(model, year, None, level, workspace, forecaster, writer.outlines)
+    return writer.report(issued, Path(out))
 
 
 class Writer:
-    """Made before any work, so that a wrong language or map stops a run at once."""
+    """Made before any work, so that a wrong language, map or place stops a run at once."""
 
-    def __init__(self, lang: Lang, geojson: str | Path | None) -> None:
-        self._say = Language(lang)
-        self._outlines = None if geojson is None else Outlines.read(Path(geojson))
+    def __init__(
+        self, lang: Lang, map: str | Path | None, files: Sequence[Path], workspace: Workspace
+    ) -> None:
+        check_writable(files)
+        self.say, self.outlines, self._workspace = Language(lang), read_map(map), workspace
+        self.cache: Cache = {}
 
-    def write(self, issued: Issued, out: Path, workspace: Workspace) -> Report:
-        view, say = workspace.ledger.view(), self._say
-        made, entry, model, outlook = issued.forecast, issued.entry, issued.model, issued.prediction
-        trust = Trust.of(outlook, made.level)
-        drawn = self._outlines and Map.of(self._outlines, outlook.zones["zone"])
-        zones = ranked_zones(issued.data.panel, outlook, say, trust.drivers_matter)
-        unmapped = sorted(zone.name for zone in zones if drawn and zone.key not in drawn.paths)
-        sources = [Source.of(table, made.year, workspace) for table in issued.data.tables]
-        # The last height that the report speaks of, so that making it again gives the same file.
-        height = max(view.height_of(entry), *(source.height for source in sources))
-        content = render(
-            say=say,
-            amount=Yields(say, made.unit, made.national.normal),
-            made=made,
-            model=model,
-            model_entry=view.get(messages.Model, entry.body.model),
-            signature=Signature.of(view, entry),
-            trust=trust,
-            zones=zones,
-            map=drawn,
-            unmapped=unmapped,
-            sources=sources,
-            checkpoint=view.at(height).checkpoint,
-            file=shlex.quote(out.name),
-        )
-        logged = log_report(workspace, entry, content)
-        write_file(out, content)
+    def report(self, issued: Issued, out: Path) -> Report:
+        made, name = issued.forecast, self.say.term("crop", issued.data.crop)
+        [crop] = self.pages([(name, issued)])
+        matched = zones_on(self.outlines, [issued.data.panel], crop.table)
+        title = capitalised(" · ".join(filter(None, [name, issued.data.description.season])))
+        page = render(Masthead(title), [crop], matched, self.say, self._workspace)
+        [logged] = hand_out({out: page}, [issued.entry], self._workspace)
         return Report(
             file=out,
             id=logged.entry.id,
             hash=logged.entry.body.hash,
             forecast=made.id,
-            unmapped_zones=unmapped,
+            unmapped_zones=matched.absent if matched else [],
+            out_of_date=crop.out_of_date,
             verdict=made.verdict,
             provenance=made.provenance,
             checkpoint=logged.checkpoint,
+        )
+
+    def pages(self, crops: Sequence[tuple[str, Issued]]) -> list[CropPage]:
+        """Of crops with their names. A zone is spelt as the first crop that has it spells it."""
+        first: dict[str, str] = {}
+        pages = []
+        for number, (name, issued) in enumerate(track(crops, Problem.of("writing-crops")), 1):
+            panel, whole = issued.data.panel, self._whole_season(issued.data)
+            spellings = {
+                own: first.setdefault(key, own)
+                for key, own in zip(panel.zones, panel.names, strict=True)
+            }
+            pages.append(
+                CropPage(issued, name, number, whole, spellings, self.say, self._workspace)
+            )
+        return pages
+
+    def _whole_season(self, data: Verified) -> Panel | None:
+        """None where months after the cut-off hold what no run may read."""
+        if not data.task.season.until:
+            return data.panel
+        task = replace(data.task, season=replace(data.task.season, until=None))
+        try:
+            whole = Verified.of(data.tables, task, self.cache).panel
+        except InputError:
+            return None
+        return (
+            whole
+            if (whole.zones, whole.first_year) == (data.panel.zones, data.panel.first_year)
+            else None
         )

@@ -4,13 +4,17 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from yieldledger.datasets.disputes import DisputeRecord
-from yieldledger.datasets.fetch import VerifiedTable
-from yieldledger.datasets.history import Revision, VersionRecord, history
+from yieldledger import (
+    DisputeRecord,
+    Finding,
+    Revision,
+    VerifiedTable,
+    VersionRecord,
+    Workspace,
+    history,
+)
 from yieldledger.problems.wording import spans
-from yieldledger.quality import Finding
 from yieldledger.records.description import Description
-from yieldledger.workspace import Workspace
 from yieldledger_chaincode.messages import Input
 
 
@@ -21,6 +25,7 @@ class Source:
     input: Input
     description: Description
     records: int
+    publishable: bool
     signers: list[list[VersionRecord]]
     """The versions that each key signed."""
     corrections: list[tuple[VersionRecord, list[Revision]]]
@@ -42,11 +47,19 @@ class Source:
             input=table.input,
             description=table.table.description,
             records=table.records,
+            publishable=table.publishable,
             signers=list(signers.values()),
             corrections=[(one, revised[one.version]) for one in versions if one.version in revised],
             disputes=[dispute for dispute in past.disputes if (dispute.year or year) <= year],
             findings=_grouped(table.findings, table.table.names),
         )
+
+    @property
+    def credits(self) -> list[str]:
+        """Who measured it, with the licence of a public source, or else who signed it."""
+        about = self.description
+        public = [f"{origin.producer} ({origin.licence})" for origin in about.origins]
+        return public or [about.producer or self.input.dataset.partition("/")[0]]
 
     @property
     def height(self) -> int:

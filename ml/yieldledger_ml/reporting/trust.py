@@ -1,22 +1,22 @@
-"""How far to trust a model: its walk-forward record, as a reader would ask about it."""
+"""How far to trust a forecast: its walk-forward record, as a reader would ask about it."""
 
 from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import polars as pl
 
 from yieldledger_ml.evaluation.calibration import calibrate
-from yieldledger_ml.evaluation.scores import COVERAGE, comparable, rmse, shortfalls
+from yieldledger_ml.evaluation.scores import COVERAGE, bad_years, comparable, shortfalls
+from yieldledger_ml.evaluation.totals import WARM_UP_YEARS
 from yieldledger_ml.evaluation.verdict import Comparison
 from yieldledger_ml.explaining.drivers import drivers_matter
 from yieldledger_ml.model import Prediction
 
-WARM_UP_YEARS = 3
-"""The record's first years only give the errors that later intervals are made from."""
+MEMBERS_SHOWN = 6
 
 
-@dataclass(frozen=True)
-class Warnings:
-    """How the intervals and chances of earlier years turned out."""
+class Alarms(NamedTuple):
+    """How the zones' ranges and chances of earlier years turned out."""
 
     years: int
     coverage: float
@@ -26,44 +26,88 @@ class Warnings:
     false_alarms: int
 
 
+class Tried(NamedTuple):
+    """A year's national total, as shares over or under its normal."""
+
+    year: int
+    observed: float
+    forecast: float
+    lower: float | None
+    upper: float | None
+
+
 @dataclass(frozen=True)
 class Trust:
     naive: Comparison
     drivers_matter: bool
-    errors: list[tuple[int, float, float]]
-    """Each year, the model's RMSE in it, and the best naive forecast's."""
     shortfall_rate: float
-    warnings: Warnings | None
+    alarms: Alarms | None
+    totals: list[Tried]
+    usual_miss: float | None
+    held: tuple[int, int]
+    """The years in which the total's range held, and those in which it had one."""
+    bad_years: list[int]
+    foreseen: float | None
+    """The share of their drop."""
+    weights: dict[str, float]
 
     @property
     def skilled(self) -> bool:
         return self.naive.outcome == "better"
 
+    @property
+    def outcome(self) -> str:
+        return self.naive.outcome.replace(" ", "_")
+
+    @property
+    def extremes(self) -> list[float | None]:
+        """All that a chart of `totals` must reach."""
+        return [0, *(share for year in self.totals for share in year[1:])]
+
     @classmethod
-    def of(cls, prediction: Prediction, level: float) -> "Trust":
-        verdict, record = prediction.verdict, comparable(prediction.fair_record)
-        errors = record.group_by("year").agg(rmse("stack"), rmse(verdict.naive.rival)).sort("year")
+    def of(cls, prediction: Prediction) -> Self:
+        record, observed = comparable(prediction.fair_record), pl.col("observed")
+        totals = prediction.totals.backtest.join(record, "year", "semi").filter(
+            pl.col("normal") > 0
+        )
+        held = totals.select(observed.is_between("lower", "upper")).to_series()
+        shares = totals.select("year", pl.col(Tried._fields[1:]) / pl.col("normal") - 1)
+        missed, harvested = totals.select(
+            missed=(observed - pl.col("forecast")).abs().sum(), harvested=observed.sum()
+        ).row(0)
+        bad = bad_years(record)
         return cls(
-            naive=verdict.naive,
-            drivers_matter=drivers_matter(verdict),
-            errors=errors.rows(),
-            shortfall_rate=record.select(
-                (pl.col("observed") < 0.9 * pl.col("last5")).mean()
-            ).item(),
-            warnings=_warnings(prediction, level),
+            naive=prediction.verdict.naive,
+            drivers_matter=drivers_matter(prediction.verdict),
+            shortfall_rate=record.select((observed < 0.9 * pl.col("last5")).mean()).item(),
+            alarms=_alarms(prediction),
+            totals=[Tried(*row) for row in shares.sort("year").rows()],
+            usual_miss=missed / harvested if harvested else None,
+            held=(int(held.sum()), held.count()),
+            bad_years=bad["year"].to_list(),
+            foreseen=bad.select(pl.sum("foreseen") / pl.sum("drop")).item() if len(bad) else None,
+            weights=_largest(prediction.weights),
         )
 
 
-def _warnings(prediction: Prediction, level: float) -> Warnings | None:
-    usable = comparable(prediction.record).filter(~pl.col("excluded"))["year"].unique().sort()
+def _alarms(prediction: Prediction) -> Alarms | None:
+    record = prediction.record
+    usable = comparable(record).filter(~pl.col("excluded"))["year"].unique().sort()
     if len(usable) <= WARM_UP_YEARS:
         return None
     tested = comparable(prediction.fair_record).filter(pl.col("year") >= usable[WARM_UP_YEARS])
     years = tested.partition_by("year")
-    rows = pl.concat(calibrate(year, prediction.record, level) for year in years)
+    rows = pl.concat(calibrate(year, record, prediction.level) for year in years)
     alarms = shortfalls(rows).filter(below_percent=90, alarm_at=0.5)
-    return Warnings(
+    return Alarms(
         len(years),
         rows.select(COVERAGE).item(),
         *alarms.select("shortfalls", "hits", "false_alarms").row(0),
     )
+
+
+def _largest(weights: dict[str, float]) -> dict[str, float]:
+    ranked = sorted(weights.items(), key=lambda one: -one[1])
+    shown = {name: weight for name, weight in ranked[:MEMBERS_SHOWN] if weight >= 0.005}
+    rest = sum(weights.values()) - sum(shown.values())
+    return shown | ({"others": rest} if rest >= 0.005 else {})

@@ -10,7 +10,7 @@ from yieldledger_ml.reporting.maps import FEW_LABELS, FONT_SIZES, Map
 
 
 def draw(others=(), **zones):
-    return Map.of(Matched(zones, np.array(others, object)))
+    return Map.of(Matched(zones, np.array(others, object), [], ""))
 
 
 def places(drawn):
@@ -45,7 +45,7 @@ def test_the_name_of_a_c_shaped_zone_stands_on_its_own_colour():
 def test_a_tiny_zone_is_a_dot_with_a_number_that_leads_to_it():
     drawn = draw(large=box(0, 0, 1, 1), tiny=box(1, 0.5, 1.0001, 0.5001))
     named, numbered = drawn.labels(["large", "tiny"], 20)
-    assert (named.lines, numbered.lines, numbered.number) == (("large",), (), 2)
+    assert (named.lines, numbered.lines, numbered.number) == (("large",), (), 1)
     assert drawn.shapes["tiny"].contains(shapely.Point(numbered.anchor))
     assert [*drawn.paths] == ["large", "tiny"]
 
@@ -60,6 +60,6 @@ def test_each_of_senegals_departments_is_labelled_and_no_numbers_touch(shared_da
     outlines = Outlines.read(shared_data / "maps/senegal_departments.geojson")
     names = outlines.layers[0].fields["name"]
     labels = Map.of(outlines.match(dict.fromkeys(names, ()))).labels(names, size)
-    assert [label.zone for label in labels] == names
+    assert sorted(label.zone for label in labels) == sorted(names)
     spots = [np.array([label.x, label.y]) for label in labels]
     assert min(np.hypot(*(one - other)) for one, other in combinations(spots, 2)) > 1.4 * size

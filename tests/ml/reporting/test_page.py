@@ -1,37 +1,48 @@
-"""The report as a reader meets it, in a real browser."""
+"""The bulletin as a reader meets it, in real browsers."""
 
 import base64
 import io
 import json
 import math
 import re
+import shutil
+import subprocess
+from functools import partial
 from itertools import combinations
 
 import pytest
 from matplotlib.image import imread
+from selenium.webdriver import Keys
 from selenium.webdriver.common.by import By
+from selenium.webdriver.common.print_page_options import PrintOptions
 
 import yieldledger_ml
-from tests.ml.reporting.conftest import SCRIPT
+from tests.ml.reporting.conftest import SCRIPT, programs
 from yieldledger_ml.reporting.language import Language
 
-EVERY_REPORT = pytest.mark.parametrize(
+PHONE, DESKTOP = 390, 1280
+EVERY_PAGE = pytest.mark.parametrize(
     ("case", "lang"), [(case, lang) for case in ("skilled", "unskilled") for lang in ("en", "fr")]
 )
 
 
-@pytest.fixture
-def visit(browser):
-    def visit(report, width=1280, height=800):
-        size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
-        browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
-        browser.get("about:blank")
-        for log in ("browser", "performance"):
-            browser.get_log(log)
-        browser.get(report.file.as_uri())
-        return browser
+def opened(browser, file, width=DESKTOP, height=800):
+    size = {"width": width, "height": height}
+    browser.browsing_context.set_viewport(context=browser.current_window_handle, viewport=size)
+    browser.get("about:blank")
+    browser.get(file.as_uri())
+    return browser
 
-    return visit
+
+@pytest.fixture(params=["chromium", "firefox"])
+def visit(request):
+    """For layout and behaviour, in which browsers differ."""
+    return partial(opened, request.getfixturevalue(request.param))
+
+
+@pytest.fixture
+def read(chromium):
+    return partial(opened, chromium)
 
 
 def texts(page, selector):
@@ -39,119 +50,216 @@ def texts(page, selector):
     return [" ".join(text.split()) for text in page.execute_script(script, selector)]
 
 
-def bottom(page, selector):
-    rect = page.find_element(By.CSS_SELECTOR, selector).rect
-    return rect["y"] + rect["height"] if rect["height"] else math.inf
+def boxes(page, selector):
+    """Left, top, right and bottom in the window, of those that show."""
+    script = """return [...document.querySelectorAll(arguments[0])]
+        .map((one) => one.getBoundingClientRect()).filter((box) => box.width)
+        .map((box) => [box.left, box.top, box.right, box.bottom])"""
+    return page.execute_script(script, selector)
 
 
-@EVERY_REPORT
-def test_it_loads_nothing_and_logs_no_error(request, visit, case, lang):
-    report = getattr(request.getfixturevalue(case), lang)
-    page = visit(report)
+def find(page, selector):
+    return page.find_element(By.CSS_SELECTOR, selector)
+
+
+def number(text):
+    return float(re.search(r"[−+]?\d[\d,.]*", text)[0].replace("−", "-").replace(",", ""))
+
+
+@EVERY_PAGE
+def test_it_loads_nothing_and_logs_no_error(request, chromium, case, lang):
+    file = getattr(request.getfixturevalue(case), lang)
+    for log in ("browser", "performance"):
+        chromium.get_log(log)
+    page = opened(chromium, file)
     events = [json.loads(entry["message"])["message"] for entry in page.get_log("performance")]
     sent = [e["params"]["request"] for e in events if e["method"] == "Network.requestWillBeSent"]
-    assert [one["url"] for one in sent] == [report.file.as_uri()]
+    assert [one["url"] for one in sent] == [file.as_uri()]
     assert page.get_log("browser") == []
-
-
-@EVERY_REPORT
-@pytest.mark.parametrize("width", [320, 390, 768])
-def test_nothing_overflows_on_a_small_screen(request, visit, case, lang, width):
-    page = visit(getattr(request.getfixturevalue(case), lang), width)
-    overflowing = page.execute_script(
-        """return [...document.querySelectorAll("body *:not(svg *)")].filter((one) =>
-            one.getBoundingClientRect().right > document.documentElement.clientWidth
-            || (one.matches(".scroll") && one.scrollWidth > one.clientWidth)
-        ).map((one) => one.outerHTML.slice(0, 80))"""
+    targets = page.execute_script(
+        """return [...document.querySelectorAll('[href^="#"]')]
+            .map((one) => one.getAttribute("href")).filter((target) => !document.querySelector(target))"""
     )
-    assert overflowing == []
+    assert targets == []
 
 
-def test_the_first_screen_has_the_outlook_the_ranking_and_the_record(visit, skilled):
-    page = visit(skilled.en)
-    zones = yieldledger_ml.forecast("mil", 2024, workspace=skilled.workspace).zones.drop_nulls()
-    likely = (zones["p_below_90"] >= 0.5).sum()
-    outlook, shortfalls = texts(page, "h1")[0].split(", ")
-    assert re.fullmatch(r"The 2024 yield is forecast \d+% below normal", outlook)
-    assert shortfalls == f"with a shortfall likely in {likely} of 15 zones."
-    chances = zones["p_below_90"].sort(descending=True).head(10)
-    shown = [int(text.strip("%")) / 100 for text in texts(page, "#ranking b")]
-    assert shown == pytest.approx(chances.to_list(), abs=0.0051)
-    assert f"In {skilled.en.verdict.naive.years_won} of them" in texts(page, "#trust")[0]
-    assert max(bottom(page, "#ranking"), bottom(page, "#trust")) < 800
-    assert bottom(visit(skilled.en, 390), ".brief") < 400
-    assert texts(page, ".caveats li")[:4] == [
-        "Based on the season up to 30 September",
-        "1 zone lacks some of this season’s data",
-        "1 new zone is not ranked",
-        "1 open dispute on the data",
-    ]
-
-
-def test_drivers_are_in_plain_words_and_lead_to_the_forecast(visit, skilled):
-    page = visit(skilled.en)
-    lines = texts(page, "#zone-1 .drivers li")
-    assert re.fullmatch(r"August rain \d\d% below normal: −0\.\d\d t/ha", lines[1])
-    assert {text.split()[0] for text in texts(page, ".up, .down")} == {"August", "September"}
-    for card in range(1, 17):
-        forecast, *steps = (
-            float(text.split()[0].replace("−", "-"))
-            for text in texts(page, f"#zone-{card} p b, #zone-{card} .drivers b")
+@EVERY_PAGE
+def test_nothing_overflows_at_any_width(request, visit, case, lang):
+    for width in (340, PHONE, 768, DESKTOP):
+        page = visit(getattr(request.getfixturevalue(case), lang), width)
+        overflowing = page.execute_script(
+            """return [...document.querySelectorAll("body *:not(svg *)")].filter((one) =>
+                one.getBoundingClientRect().right > document.documentElement.clientWidth
+                || (one.matches("td, th") && one.scrollWidth > one.clientWidth + 1)
+            ).map((one) => one.outerHTML.slice(0, 80))"""
         )
+        assert (width, overflowing) == (width, [])
+
+
+def test_the_first_page_has_the_figures_of_the_files(read, skilled):
+    page, table = read(skilled.en), skilled.outlook.table
+    millet = table.filter(crop="millet", level="nation").row(0, named=True)
+    assert texts(page, "h1") == ["The 2024 harvest is forecast below normal for millet."]
+    assert texts(page, ".lead .caution")[0].startswith("Maize: This forecast has")
+    assert number(texts(page, ".big")[0]) == round(millet["production_t"], -3)
+    against = [number(text) / 100 for text in texts(page, ".tile .facts b")[:2]]
+    expected = [millet["production_t"] / millet["production_normal"] - 1, millet["vs_last_year"]]
+    assert against == pytest.approx(expected, abs=0.0051)
+    chances = table.filter(level="zone").group_by("zone").max()["p_below_90"].sort(descending=True)
+    shown = [number(text) / 100 for text in texts(page, "#ranking b")]
+    assert shown == pytest.approx(chances[:8].to_list(), abs=0.0101)
+    assert f"likely in {(chances >= 0.5).sum()} of 15 zones" in texts(page, "h1 + p")[0]
+    assert re.fullmatch(
+        r'SAP "</style> \(research\)Issued on \d+ \w+ 20\d\dSeason up to 31 August',
+        texts(page, ".issue")[0],
+    )
+    assert {"1 zone lacks some of this season’s data", "Millet: 1 open dispute on the data"} <= {
+        *texts(page, ".caveats li")
+    }
+    assert "naive" not in find(page, "body").text.lower()
+
+
+def test_a_crop_has_its_season_its_endings_and_its_record(read, skilled):
+    page = read(skilled.en)
+    assert texts(page, "#crop-1 .course b") == ["Rain", "Daily highs"]
+    assert texts(page, "#crop-1 .course:first-child text:not(.tick)") == ["Jun", "Jul", "Aug"]
+    assert len(texts(page, "#crop-1 .similar li")) == 3
+    assert texts(page, "#crop-1 .endings li b")[1] == texts(page, ".big")[0]
+    assert sum(map(number, texts(page, "#crop-1 .weights li b"))) == pytest.approx(100, abs=3)
+    assert "bad" in texts(page, "#crop-1 .bad-years")[0]
+    *regions, total = map(number, texts(page, "#crop-1 .regions td:nth-child(2)"))
+    assert (len(regions), sum(regions)) == (2, pytest.approx(total, abs=1))
+
+
+def test_a_report_is_the_same_page_for_one_crop(read, skilled):
+    page = read(skilled.en)
+    same = ".big, .opening, #crop-1 td, #crop-1 .endings"
+    in_bulletin = texts(page, same)
+    page = read(skilled.report.file)
+    assert set(texts(page, same)) < set(in_bulletin)
+    assert re.fullmatch(
+        r"The 2024 harvest is forecast at \d{3},000 t, \d+% below normal.", texts(page, "h1")[0]
+    )
+
+
+def test_drivers_are_in_plain_words_and_lead_to_the_forecast(read, skilled):
+    page = read(skilled.en)
+    lines = texts(page, "#crop-1-zone-1 .drivers li")
+    assert re.fullmatch(r"August rain \d\d% below normal −0\.\d\d t/ha", lines[1])
+    for card in (f"#crop-1-zone-{place}" for place in range(1, 16)):
+        forecast, *steps = map(number, texts(page, f"{card} p b, {card} .drivers b"))
         assert sum(steps) == pytest.approx(forecast)
 
 
-def test_a_model_without_skill_says_so_first_and_gives_no_drivers(visit, unskilled):
-    page = visit(unskilled.en)
-    first, second, *_ = texts(page, ".lead > *")
-    assert first.startswith("This model has not shown that it beats a naive forecast")
+def test_a_model_without_skill_says_so_first_and_gives_no_drivers(read, unskilled):
+    page = read(unskilled.en)
+    first, second = texts(page, ".lead > *")
+    assert first.startswith("This forecast has not shown that it beats a rule of thumb")
     assert second.startswith("Nothing here is an all-clear")
-    assert "August" not in texts(page, "main")[0]
     assert texts(page, ".drivers") == []
     assert texts(page, ".caveats li")[0].startswith("A rehearsal")
+    assert texts(page, ".tile .note")[0].startswith("97.5% range")
 
 
-def test_skill_from_history_alone_is_no_all_clear_either(visit, blind):
-    page = visit(blind.en)
-    assert texts(page, ".verdict") == ["It has beaten a naive forecast."]
-    [caution] = texts(page, "h1 + .caution")
+def test_skill_from_history_alone_is_no_all_clear_either(read, blind):
+    page = read(blind.en)
+    assert texts(page, ".verdict") == ["It has beaten every rule of thumb."]
+    [caution] = texts(page, ".caution")
     assert "not shown that it can see a bad season coming. Nothing here is an all-clear" in caution
     assert texts(page, ".drivers") == []
 
 
-def test_a_skilled_model_without_the_seasons_data_gives_no_all_clear(visit, skilled, tmp_path):
-    early = yieldledger_ml.report("mil", 2025, tmp_path / "early.html", workspace=skilled.workspace)
-    [caution] = texts(visit(early), "h1 + .caution")
-    assert "Nothing here is an all-clear" in caution
-    assert texts(visit(skilled.en), ".caution") == []
+def test_a_skilled_model_without_the_seasons_data_gives_no_all_clear(read, skilled, tmp_path):
+    file = tmp_path / "early.html"
+    yieldledger_ml.report("outlook_millet", 2025, file, workspace=skilled.workspace)
+    assert "Nothing here is an all-clear" in texts(read(file), ".caution")[0]
+    assert texts(read(skilled.report.file), ".caution") == []
 
 
-def test_the_table_sorts_both_ways_with_unrated_zones_last(visit, skilled):
+def test_a_table_sorts_both_ways(visit, skilled):
     page = visit(skilled.fr)
 
     def sorted_by(column):
-        page.find_element(By.CSS_SELECTOR, f"thead th:nth-child({column}) button").click()
-        return texts(page, f"tbody tr > :nth-child({column})")
+        find(page, f"#crop-1-zones thead th:nth-child({column}) button").click()
+        return texts(page, f"#crop-1-zones tbody tr > :nth-child({column})")
 
-    *changes, unrated = sorted_by(5)
-    numbers = [int(text.split()[0].replace("−", "-")) for text in changes]
-    assert numbers == sorted(numbers)
-    assert (numbers[0] < -9, unrated) == (True, "–")
-    assert sorted_by(5) == [*reversed(changes), "–"]
-    assert sorted_by(1)[1:3] == ["Bambey", "Diourbel"]
-    assert sorted_by(1)[0] == "Vélingara"
+    changes = [*map(number, sorted_by(4))]
+    assert (changes == sorted(changes), changes[0] < -9) == (True, True)
+    assert [*map(number, sorted_by(4))] == changes[::-1]
+    assert sorted_by(1)[1:3] == ["Bambey Nord", "Diourbel Nord"]
 
 
-def test_users_text_stays_text(visit, skilled):
-    page = visit(skilled.en)
-    assert page.title.startswith("Yield outlook 2024")
+def test_a_long_table_is_searched_and_shows_its_top_when_sorted(visit, long_table):
+    page = visit(long_table.report.file)
+    assert len(boxes(page, "tbody tr")) == 50
+    find(page, "label").click()
+    assert len(boxes(page, "tbody tr")) == 120
+    page.execute_script("document.querySelector('thead button').click()")
+    assert boxes(page, "tbody tr")[0][1] == pytest.approx(boxes(page, "thead th")[0][3], abs=2)
+    assert texts(page, "tbody th")[:3] == ["Zone 0", "Zone 1", "Zone 2"]
+    find(page, "[type=search]").send_keys("zoné 11")
+    assert len(texts(page, "tbody th")) == 11
+
+
+def test_focus_never_hides_under_the_tables_head(visit, long_table):
+    page = visit(long_table.report.file, height=400)
+    page.execute_script("document.querySelectorAll('tbody a')[45].focus()")
+    for _ in range(20):
+        page.switch_to.active_element.send_keys(Keys.SHIFT, Keys.TAB)
+        assert boxes(page, "tbody a:focus")[0][1] >= boxes(page, "thead th")[0][3]
+
+
+def test_a_name_leads_to_its_card_and_back(visit, skilled):
+    page = visit(skilled.en, PHONE)
+    assert boxes(page, "#crop-1-zone-9") == []
+    find(page, "#crop-1-row-9 a").click()
+    assert 0 <= boxes(page, "#crop-1-zone-9")[0][1] < 200
+    find(page, "#crop-1-zone-9 h4 a").click()
+    assert 0 <= boxes(page, "#crop-1-row-9")[0][1] < 200
+
+
+def test_a_phone_keeps_the_severe_chance_and_whole_names(visit, skilled):
+    page = visit(skilled.fr, 360)
+    assert find(page, "#crop-1-zones thead th:last-child").text == "Risque de déficit grave"
+    broken = page.execute_script(
+        """return [...document.querySelectorAll("tbody a")]
+            .filter((one) => /^\\p{L}{1,20}$/u.test(one.text) && one.getClientRects().length > 1)"""
+    )
+    assert broken == []
+
+
+@pytest.mark.parametrize("width", [PHONE, DESKTOP])
+def test_on_senegals_map_each_zone_has_its_name_and_figure_and_none_overprints(
+    visit, real_map, width
+):
+    page = visit(real_map.file, width)
+    layer = ".narrow" if width == PHONE else ".wide"
+    labels = boxes(page, ".labels circle, .labels text:not(.number)")
+    told = " ".join(texts(page, f".labels{layer} tspan, .key{layer} span, .key{layer} b"))
+    zones = set(texts(page, "tbody th a")) - set(real_map.unmapped_zones)
+    assert (len(labels), told.count("%")) == (len(zones), len(zones))
+    assert [zone for zone in zones if zone not in told] == []
+    for one, other in combinations(labels, 2):
+        across, down = (min(one[n + 2], other[n + 2]) - max(one[n], other[n]) for n in (0, 1))
+        assert min(across, down) < 0.3 * (one[3] - one[1])
+
+
+def test_the_map_says_what_it_measures_and_what_it_lacks(read, skilled):
+    notes = texts(read(skilled.en), "#summary .map p.note")
+    assert notes == ["Chance of a yield under 90% of normal:", "Not on the map: Bambey."]
+    assert skilled.outlook.unmapped_zones == ["Bambey"]
+
+
+def test_users_text_stays_text(read, skilled):
+    page = read(skilled.en)
+    assert page.title == 'Crop outlook 2024 · Sénégal "</style><img src=x>'
     assert len(page.find_elements(By.CSS_SELECTOR, "script, img, q *")) == 1
-    for place in ("#ranking a", "tbody a", "#map title", "article h3", "#provenance dd"):
+    for place in ("#ranking a", "tbody a", ".map title", "article h4", "#provenance dd"):
         assert any(SCRIPT in text for text in texts(page, place))
 
 
-def test_provenance_tells_all_that_is_known_of_the_inputs(visit, skilled):
-    text = " ".join(visit(skilled.en).find_element(By.ID, "provenance").text.split())
+def test_provenance_tells_all_that_is_known_of_the_inputs(read, skilled):
+    text = " ".join(find(read(skilled.en), "#provenance").text.split())
     for fact in (
         "Dataset statistics/mil, version 2",
         "Certified by weather",
@@ -160,31 +268,32 @@ def test_provenance_tells_all_that_is_known_of_the_inputs(visit, skilled):
         "Fatick 2019, by research: douteux Rejected: vérifié",
         "ten times too large or too small (yield): Mbour (2012)",
         "Mbour 2012 saisie",
-        skilled.model.hash,
-        skilled.model.id,
-        skilled.en.forecast,
+        *(crop.forecast.id for crop in skilled.outlook.crops.values()),
     ):
         assert fact in text
 
 
-def test_the_map_names_what_it_lacks(visit, skilled):
-    page = visit(skilled.en)
-    assert len(texts(page, "#map a path")) == 15
-    assert texts(page, "#map .note") == ["Not on the map: Bambey."]
-    assert skilled.en.unmapped_zones == ["Bambey"]
+@pytest.mark.parametrize(
+    ("name", "shown"), [("août (2).html", '"août (2).html"'), ("$(reboot).html", "THIS_FILE")]
+)
+def test_the_commands_follow_a_renamed_file(visit, skilled, tmp_path, name, shown):
+    shutil.copy(skilled.en, tmp_path / name)
+    assert texts(visit(tmp_path / name), "pre")[0] == f"yieldledger trace {shown}"
 
 
 @pytest.mark.parametrize("case", ["skilled", "unskilled"])
-def test_french_has_french_numbers_and_no_english(request, visit, case):
-    page = visit(request.getfixturevalue(case).fr)
+def test_french_has_french_numbers_and_no_english(request, read, case):
+    page = read(request.getfixturevalue(case).fr)
     text = page.execute_script(
-        """document.querySelectorAll("script, style, pre, code, q").forEach((one) => one.remove());
-        const labels = [...document.querySelectorAll("[title], [aria-label]")];
-        const all = document.documentElement.textContent;
-        return [all, ...labels.map((one) => one.title || one.ariaLabel)]"""
+        """document.querySelectorAll("script, style, pre, code, q, title, header, [href^=http]")
+            .forEach((one) => one.remove());
+        const labels = [...document.querySelectorAll("[aria-label]")];
+        return [document.documentElement.textContent, ...labels.map((one) => one.ariaLabel)]"""
     )
     # A signing key is new in each run, and its hexadecimal digits can spell "be" or "bad".
-    text = re.sub(r"\b[0-9a-f]{12}\b", "", " ".join(text).replace(SCRIPT, ""))
+    text = re.sub(
+        r"\b[0-9a-f]{12}\b|weather|\S*outlook_\w+", "", " ".join(text).replace(SCRIPT, "")
+    )
 
     def words(text):
         return set(re.findall(r"[^\W\d_]{2,}", re.sub(r"{\w+}|'[\w-]+':", "", text).lower()))
@@ -192,27 +301,43 @@ def test_french_has_french_numbers_and_no_english(request, visit, case):
     english = words(str(Language("en").words)) - words(str(Language("fr").words))
     assert words(text) & {*english, "august", "september", "january", "millet"} == set()
     assert not re.search(r"\d\.\d|\d%", text)
-    assert re.search(r"0,\d\d\xa0t/ha" if case == "skilled" else r"1\u202f\d{3}\xa0kg/ha", text)
+    assert re.search(r"0,\d\d\xa0t/ha" if case == "skilled" else r"\d\u202f\d{3}\xa0kg/ha", text)
 
 
 @pytest.mark.parametrize("sight", ["protanopia", "deuteranopia", "tritanopia", "achromatopsia"])
-def test_colours_stay_apart_for_colour_blind_readers(visit, skilled, sight):
-    page = visit(skilled.en, height=2400)
+def test_colours_stay_apart_for_colour_blind_readers(read, skilled, sight):
+    page = read(skilled.en, height=1800)
     page.execute_cdp_cmd("Emulation.setEmulatedVisionDeficiency", {"type": sight})
     pixels = imread(io.BytesIO(page.get_screenshot_as_png()))
     page.execute_cdp_cmd("Emulation.setEmulatedVisionDeficiency", {"type": "none"})
-    for legend in ("#ranking .legend i", "#trust .legend i", "#map .legend i[class^=risk]"):
-        boxes = [swatch.rect for swatch in page.find_elements(By.CSS_SELECTOR, legend)]
-        colours = [pixels[int(box["y"]) + 5, int(box["x"]) + 5] for box in boxes]
+    for legend in ("#ranking .legend i", "#summary .map .legend i[class^=risk]"):
+        colours = [pixels[int(top) + 5, int(left) + 5] for left, top, *_ in boxes(page, legend)]
         assert min(math.dist(*pair) for pair in combinations(colours, 2)) > 0.15
 
 
-def test_print_has_the_whole_table_on_a_few_pages(visit, skilled):
-    page = visit(skilled.en, 700)
-    page.execute_cdp_cmd("Emulation.setEmulatedMedia", {"media": "print"})
-    hidden = [c for c in page.find_elements(By.CSS_SELECTOR, "thead th") if not c.is_displayed()]
-    limit = page.find_element(By.CLASS_NAME, "scroll").value_of_css_property("max-height")
-    page.execute_cdp_cmd("Emulation.setEmulatedMedia", {"media": ""})
-    assert (hidden, limit) == ([], "none")
-    pages = re.findall(rb"/Type /Page\b", base64.b64decode(page.print_page()))
-    assert 3 <= len(pages) <= 7
+def printed(page):
+    """The text of each sheet of A4."""
+    options = PrintOptions()
+    options.page_width, options.page_height = 21, 29.7
+    command = [*programs("pdftotext"), "-", "-"]
+    pdf = base64.b64decode(page.print_page(options))
+    text = subprocess.run(command, input=pdf, capture_output=True, check=True).stdout.decode()
+    return [" ".join(sheet.split()) for sheet in text.split("\f")]
+
+
+def test_in_print_the_first_sheet_stands_alone(visit, skilled, real_map):
+    for file, issuer in ((skilled.en, "(research)"), (real_map.file, "research")):
+        first, second, *_ = printed(visit(file))
+        for part in (issuer, "Issued on", "Where the risk lies", "How far to trust it", "Data: "):
+            assert part in first
+        assert "What changed" in first
+        assert ("All zones" in first, "is forecast at" in second or "forecast is" in second) == (
+            False,
+            True,
+        )
+
+
+def test_print_has_every_row_and_column(visit, long_table):
+    text = " ".join(printed(visit(long_table.report.file, PHONE)))
+    assert len(set(re.findall(r"Zone \d+", text))) == 120
+    assert len(re.findall(r"\d\.\d\d – \d\.\d\d", text)) == 120

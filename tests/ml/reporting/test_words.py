@@ -3,16 +3,16 @@ from math import nan
 
 import pytest
 
-from yieldledger_ml.forecasters.features import Feature
+from yieldledger_ml.data.panel import Predictor
 from yieldledger_ml.reporting.language import Language
 from yieldledger_ml.reporting.phrases import driver_phrase
 
-RAIN = Feature("month", "rain_mm", 8, unit="mm", relative=True)
-HEAT = Feature("month", "tmax_c", 9, unit="°C")
+RAIN = Predictor("rain_mm", 8, "sum", "mm")
+HEAT = Predictor("tmax_c", 9, unit="°C")
 
 
 @pytest.mark.parametrize(
-    ("feature", "own", "everywhere", "phrase"),
+    ("driver", "own", "everywhere", "phrase"),
     [
         (RAIN, -0.4, -0.3, "August rain 40% below normal"),
         (RAIN, 0.05, -0.3, "August rain 5% above normal (all zones: −30%)"),
@@ -20,21 +20,20 @@ HEAT = Feature("month", "tmax_c", 9, unit="°C")
         (RAIN, nan, -0.3, "August rain 30% below normal over all zones"),
         (RAIN, nan, nan, "August rain"),
         (HEAT, 1.234, -0.2, "September daily highs 1.2 °C above normal"),
-        (Feature("month", "ndvi", 5), -0.043, 0, "May greenness 0.04 below normal"),
+        (Predictor("ndvi", 5), -0.043, 0, "May greenness 0.04 below normal"),
         (
-            Feature("month", "rain_mm_dry_spell", 7, unit="days"),
+            Predictor("rain_mm_dry_spell", 7, unit="days"),
             12.2,
             3,
             "July longest dry spell 12 days above normal",
         ),
-        (Feature("static", "soil_awc"), 3, nan, "Soil water capacity 3.0 above the zones’ mean"),
-        (Feature("yearly", "avg_prec_p1"), 20, 0, "Rain (avg_prec_p1) 20 above normal"),
-        (Feature("yearly", "sm_whc"), -20, 0, "“sm_whc” 20 below normal"),
-        (Feature("yearly", "z_neg_prec"), 2, 0, "Rain indicator (z_neg_prec) 2.0 above normal"),
+        (Predictor("avg_prec_p1"), 20, 0, "Rain (avg_prec_p1) 20 above normal"),
+        (Predictor("sm_whc"), -20, 0, "“sm_whc” 20 below normal"),
+        (Predictor("z_neg_prec"), 2, 0, "Rain indicator (z_neg_prec) 2.0 above normal"),
     ],
 )
-def test_drivers_in_plain_words(feature, own, everywhere, phrase):
-    told = driver_phrase(Language("en"), feature, own, everywhere)
+def test_drivers_in_plain_words(driver, own, everywhere, phrase):
+    told = driver_phrase(Language("en"), driver, own, everywhere)
     assert told.replace("\xa0", " ") == phrase
 
 

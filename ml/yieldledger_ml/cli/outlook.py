@@ -1,0 +1,63 @@
+"""Commands that end in a bulletin of several crops."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import yieldledger_ml
+from yieldledger.cli.output import Json, show
+from yieldledger.problems import Problem, words
+from yieldledger_ml.cli import lines
+from yieldledger_ml.cli.options import Folder, ReportLanguage, Year
+
+if TYPE_CHECKING:
+    from yieldledger_ml.outlooks.issuing import Outlook
+
+app = typer.Typer()
+
+
+@app.command()
+def outlook(
+    recipe: Annotated[Path, typer.Argument(help="A TOML file that names the crops and datasets.")],
+    year: Year,
+    out: Folder,
+    until: Annotated[
+        str | None,
+        typer.Option(metavar="MM-DD", help="Use only what is known by this day of each season."),
+    ] = None,
+    lang: ReportLanguage = "en",
+    as_json: Json = False,
+) -> None:
+    """Forecast every crop of a recipe, in tonnes by region and nation, and write one bulletin.
+
+    Example: yieldledger outlook outlook.toml --year 2016 --until 08-31 --out august
+    """
+    show(yieldledger_ml.outlook(recipe, year, out, until=until, lang=lang), as_json, outlook_lines)
+
+
+@app.command()
+def demo(out: Folder, lang: ReportLanguage = "en", as_json: Json = False) -> None:
+    """Do the whole job for three synthetic crops, in a workspace of its own.
+
+    Example: yieldledger demo --out demo
+    """
+    show(yieldledger_ml.demo(out, lang=lang), as_json, outlook_lines)
+
+
+def outlook_lines(done: Outlook) -> Iterator[str | Problem]:
+    said: set[str] = set()
+    for key, crop in done.crops.items():
+        yield words("outlook-crop", crop=key)
+        for line in lines.provenance(crop.forecast.provenance):
+            yield from [] if str(line) in said else [f"  {line}"]
+            said.add(str(line))
+        yield from (f"  {line}" for line in (*crop.summary, *crop.forecast.verdict.sentences))
+    yield ""
+    if done.unmapped_zones:
+        yield words("zones-not-on-map", zones=done.unmapped_zones)
+    yield words("outlook-written", files=done.files, bulletin=done.bulletin)
+    yield f"Checkpoint: {done.checkpoint}"
