@@ -21,7 +21,7 @@ from yieldledger_ml.evaluation.walk import MIN_HARVESTS
 from yieldledger_ml.forecasters.settings import DEFAULTS, Settings
 from yieldledger_ml.forecasting import Forecast, issue
 from yieldledger_ml.reporting import Lang
-from yieldledger_ml.reporting.report import Report, Writer
+from yieldledger_ml.reporting.report import WrittenReport, Writer
 from yieldledger_ml.training import Training, train
 
 
@@ -32,7 +32,7 @@ class Run:
     """True where the year that was forecast has yields already, which the model was not shown."""
     training: Training
     forecast: Forecast
-    report: Report
+    report: WrittenReport
     checkpoint: str
 
     def _repr_html_(self) -> str:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from yieldledger_ml.forecasting import Forecast
     from yieldledger_ml.outside import OutsideForecast
     from yieldledger_ml.pipeline import Run
-    from yieldledger_ml.reporting.report import Report
+    from yieldledger_ml.reporting.report import WrittenReport
     from yieldledger_ml.training import Training
 
 _NAMES_SHOWN = 12
@@ -34,7 +34,7 @@ def run(done: Run) -> Iterator[str]:
     yield from report(done.report)
 
 
-def report(done: Report) -> Iterator[str]:
+def report(done: WrittenReport) -> Iterator[str]:
     if done.unmapped_zones:
         yield words("zones-not-on-map", zones=_some(done.unmapped_zones))
     yield words("wrote-report", file=done.file, id=done.id)

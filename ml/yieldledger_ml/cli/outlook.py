@@ -58,6 +58,6 @@ def outlook_lines(done: Outlook) -> Iterator[str | Problem]:
         yield from (f"  {line}" for line in (*crop.summary, *crop.forecast.verdict.sentences))
     yield ""
     if done.unmapped_zones:
-        yield words("zones-not-on-map", zones=done.unmapped_zones)
+        yield words("zones-not-on-map", zones=", ".join(done.unmapped_zones))
     yield words("outlook-written", files=done.files, bulletin=done.bulletin)
     yield f"Checkpoint: {done.checkpoint}"

@@ -14,7 +14,7 @@ from yieldledger_ml.cli import lines
 from yieldledger_ml.cli.options import GeoJson, Level, ModelName, NamedAgain, ReportLanguage, Year
 
 if TYPE_CHECKING:
-    from yieldledger_ml.reporting.report import Report
+    from yieldledger_ml.reporting.report import WrittenReport
 
 app = typer.Typer()
 
@@ -38,7 +38,7 @@ def report(
     show(done, as_json, _report)
 
 
-def _report(done: Report) -> Iterator[str]:
+def _report(done: WrittenReport) -> Iterator[str]:
     yield from lines.provenance(done.provenance)
     yield from map(str, done.out_of_date)
     yield from done.verdict.sentences

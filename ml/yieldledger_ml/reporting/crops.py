@@ -14,7 +14,7 @@ from yieldledger_ml.data.panel import Panel, Predictor
 from yieldledger_ml.exports import Shown
 from yieldledger_ml.forecasting import Issued
 from yieldledger_ml.reporting.changes import Movement
-from yieldledger_ml.reporting.language import Figures, Language, capitalised
+from yieldledger_ml.reporting.language import Scale, Language, capitalised
 from yieldledger_ml.reporting.season import SeasonSoFar, endings
 from yieldledger_ml.reporting.trust import Trust
 from yieldledger_ml.reporting.zones import MAX_CARDS, YEARS_SHOWN, Row, cards, reasons_for
@@ -91,10 +91,10 @@ class CropPage:
         self.zones_in_tonnes = any(zone["production_t"] is not None for zone in self.zones)
         self.whole = self.main(self.nation, self.in_tonnes)
         usual = np.median(prediction.zones["forecast"].to_numpy())
-        self.yields = Figures(
+        self.yields = Scale(
             say, self.made.unit, self.nation["forecast"] if self.adds_up else usual
         )
-        self.tonnes = Figures(say, "t", max(self.nation["production_t"] or 0, 200))
+        self.tonnes = Scale(say, "t", max(self.nation["production_t"] or 0, 200))
         self.figures = self.tonnes if self.in_tonnes else self.yields
 
         known = data.panel.known_in(prediction.year)
@@ -157,7 +157,7 @@ class CropPage:
         if last_year is not None:
             yield say("crop_page.last_year", year=self.made.year - 1, figure=figures(last_year))
         if self.in_tonnes and not self.adds_up and (area := nation["area_ha"]):
-            hectares, share = Figures(say, "ha", max(area, 200)), nation["area_certified"]
+            hectares, share = Scale(say, "ha", max(area, 200)), nation["area_certified"]
             yield say("crop_page.area", figure=self.yields(nation["forecast"]), area=hectares(area))
             source = "certified" if share > 0.995 else "forecast" if share < 0.005 else "partly"
             yield say(f"crop_page.area_{source}", share=say.percent(share))

@@ -101,7 +101,7 @@ class Language:
 
 
 @dataclass(frozen=True)
-class Figures:
+class Scale:
     """Writes figures of one kind to the same place: about three digits of the `usual` one."""
 
     say: Language

@@ -14,7 +14,7 @@ from markupsafe import Markup
 from yieldledger import Workspace, speaking
 from yieldledger_ml.reporting.charts import Axes
 from yieldledger_ml.reporting.crops import SHADES, CropPage, Risk
-from yieldledger_ml.reporting.language import Figures, Language, capitalised
+from yieldledger_ml.reporting.language import Scale, Language, capitalised
 from yieldledger_ml.reporting.maps import FONT_SIZES, Label, Map
 from yieldledger_ml.reporting.phrases import variable_words
 from yieldledger_ml.reporting.season import Course
@@ -103,10 +103,10 @@ def _labels(drawn: Map, risks: Iterable[Risk]) -> dict[str, list[Label]]:
     return {screen: drawn.labels(zones, size) for screen, size in FONT_SIZES.items()}
 
 
-def _readings(say: Language, course: Course) -> Figures:
+def _readings(say: Language, course: Course) -> Scale:
     """A total such as rain needs no decimals, and a mean temperature needs one."""
     size = abs(course.usual) * (10 if course.predictor.aggregate == "sum" else 2)
-    return Figures(say, course.predictor.unit, min(size, 9999))
+    return Scale(say, course.predictor.unit, min(size, 9999))
 
 
 def _css_text(text: str) -> str:

@@ -22,7 +22,7 @@ from yieldledger_ml.reporting.page import Masthead, render
 
 
 @dataclass(frozen=True)
-class Report:
+class WrittenReport:
     file: Path
     id: str
     """Of its entry on the ledger."""
@@ -52,7 +52,7 @@ def report(
     level: float = 0.8,
     forecaster: object = None,
     workspace: Workspace | None = None,
-) -> Report:
+) -> WrittenReport:
     """Forecast `year` with a logged model, and write its report. Both go on the ledger first."""
     workspace = workspace or Workspace.open()
     writer = Writer(lang, geojson, [Path(out)], workspace)
@@ -70,14 +70,14 @@ class Writer:
         self.say, self.outlines, self._workspace = Language(lang), read_map(map), workspace
         self.cache: Cache = {}
 
-    def report(self, issued: Issued, out: Path) -> Report:
+    def report(self, issued: Issued, out: Path) -> WrittenReport:
         made, name = issued.forecast, self.say.term("crop", issued.data.crop)
         [crop] = self.pages([(name, issued)])
         matched = zones_on(self.outlines, [issued.data.panel], crop.table)
         title = capitalised(" · ".join(filter(None, [name, issued.data.description.season])))
         page = render(Masthead(title), [crop], matched, self.say, self._workspace)
         [logged] = hand_out({out: page}, [issued.entry], self._workspace)
-        return Report(
+        return WrittenReport(
             file=out,
             id=logged.entry.id,
             hash=logged.entry.body.hash,
