@@ -21,7 +21,7 @@ from yieldledger_ml.evaluation.walk import MIN_HARVESTS
 from yieldledger_ml.forecasters.settings import DEFAULTS, Settings
 from yieldledger_ml.forecasting import Forecast, issue
 from yieldledger_ml.reporting import Lang
-from yieldledger_ml.reporting.report import WrittenReport, Writer
+from yieldledger_ml.reporting.report import Writer, WrittenReport
 from yieldledger_ml.training import Training, train
 
 

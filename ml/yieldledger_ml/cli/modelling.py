@@ -123,7 +123,9 @@ def forecast(
 
     Example: yieldledger forecast --model millet --year 2016 --out forecast.csv
     """
-    done = yieldledger_ml.forecast(model, year, out=out, level=level, forecaster=forecaster, geojson=geojson)
+    done = yieldledger_ml.forecast(
+        model, year, out=out, level=level, forecaster=forecaster, geojson=geojson
+    )
     show(done, as_json, lines.forecast)
 
 

@@ -34,7 +34,9 @@ def report(
 
     Example: yieldledger report --model millet --year 2016 --out report.html --lang fr
     """
-    done = yieldledger_ml.report(model, year, out, lang=lang, geojson=geojson, level=level, forecaster=forecaster)
+    done = yieldledger_ml.report(
+        model, year, out, lang=lang, geojson=geojson, level=level, forecaster=forecaster
+    )
     show(done, as_json, _report)
 
 

@@ -14,7 +14,7 @@ from yieldledger_ml.data.panel import Panel, Predictor
 from yieldledger_ml.exports import Shown
 from yieldledger_ml.forecasting import Issued
 from yieldledger_ml.reporting.changes import Movement
-from yieldledger_ml.reporting.language import Scale, Language, capitalised
+from yieldledger_ml.reporting.language import Language, Scale, capitalised
 from yieldledger_ml.reporting.season import SeasonSoFar, endings
 from yieldledger_ml.reporting.trust import Trust
 from yieldledger_ml.reporting.zones import MAX_CARDS, YEARS_SHOWN, Row, cards, reasons_for
@@ -91,9 +91,7 @@ class CropPage:
         self.zones_in_tonnes = any(zone["production_t"] is not None for zone in self.zones)
         self.whole = self.main(self.nation, self.in_tonnes)
         usual = np.median(prediction.zones["forecast"].to_numpy())
-        self.yields = Scale(
-            say, self.made.unit, self.nation["forecast"] if self.adds_up else usual
-        )
+        self.yields = Scale(say, self.made.unit, self.nation["forecast"] if self.adds_up else usual)
         self.tonnes = Scale(say, "t", max(self.nation["production_t"] or 0, 200))
         self.figures = self.tonnes if self.in_tonnes else self.yields
 

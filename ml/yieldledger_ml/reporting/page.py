@@ -14,7 +14,7 @@ from markupsafe import Markup
 from yieldledger import Workspace, speaking
 from yieldledger_ml.reporting.charts import Axes
 from yieldledger_ml.reporting.crops import SHADES, CropPage, Risk
-from yieldledger_ml.reporting.language import Scale, Language, capitalised
+from yieldledger_ml.reporting.language import Language, Scale, capitalised
 from yieldledger_ml.reporting.maps import FONT_SIZES, Label, Map
 from yieldledger_ml.reporting.phrases import variable_words
 from yieldledger_ml.reporting.season import Course
