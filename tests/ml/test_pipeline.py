@@ -51,7 +51,9 @@ def test_yields_alone_give_the_coming_season(workspace):
 
 
 def test_senegals_sorghum_adds_up_to_the_nation(workspace, shared_data):
-    done = run(shared_data / "raw/ansd_dapsa/sorgho.csv", target="production_en_tonne", forecaster="last")
+    done = run(
+        shared_data / "raw/ansd_dapsa/sorgho.csv", target="production_en_tonne", forecaster="last"
+    )
     assert 250_000 < done.forecast.national.forecast < 450_000
 
 

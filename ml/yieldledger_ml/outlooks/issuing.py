@@ -206,8 +206,15 @@ def _notes(recipe: Recipe, pages: list[CropPage], say: Language) -> pl.DataFrame
     rows = [
         (say("page.title", year=first.made.year), recipe.title),
         (recipe.issuer or first.signature.org, issued),
-        *((page.title, say("page.synthetic")) for page in pages if page.issued.data.synthetic),
+        *(
+            (table.input.dataset, say("page.synthetic"))
+            for page in pages
+            for table in page.issued.data.tables
+            if table.table.description.synthetic
+        ),
         *((page.title, text) for page in pages for text in (*page.warnings, *page.caveats)),
         *say.words["column"].items(),
     ]
-    return pl.DataFrame(rows, [say("workbook.item"), say("workbook.meaning")], orient="row")
+    return pl.DataFrame(
+        [*dict.fromkeys(rows)], [say("workbook.item"), say("workbook.meaning")], orient="row"
+    )

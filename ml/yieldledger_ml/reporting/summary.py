@@ -75,6 +75,17 @@ class Summary:
         return [risk for risk in self.by_zone if risk.chance is not None][:RISKS_SHOWN]
 
     @property
+    def synthetic(self) -> str | None:
+        made_up = [one.input.dataset for one in self._sources if one.description.synthetic]
+        if all(crop.issued.data.description.synthetic for crop in self._crops):
+            return self._say("page.synthetic")
+        return (
+            self._say("page.partly_synthetic", datasets=self._say.some(made_up))
+            if made_up
+            else None
+        )
+
+    @property
     def credits(self) -> list[str]:
         return list(dict.fromkeys(name for source in self._sources for name in source.credits))
 

@@ -121,7 +121,9 @@ def unskilled(tmp_path_factory):
 @pytest.fixture(scope="session")
 def blind(tmp_path_factory):
     """Its zones share a trend, so the model beats their own short histories by pooling them."""
-    return _run_on_noise(tmp_path_factory.mktemp("blind"), 40 * pl.col("year") - 79_000, "hierarchical")
+    return _run_on_noise(
+        tmp_path_factory.mktemp("blind"), 40 * pl.col("year") - 79_000, "hierarchical"
+    )
 
 
 def _run_on_noise(folder, usual, forecaster):
