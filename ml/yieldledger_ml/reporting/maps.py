@@ -174,7 +174,7 @@ def _name_inside(
         # Scaled so that the box is a square, its best place is the middle of the widest circle.
         (x, y), _ = _pole(shapely.transform(shape, size.__rtruediv__))
         box = shapely.box(*(np.array([x, y]) - 0.5) * size, *(np.array([x, y]) + 0.5) * size)
-        if shapely.intersection(shape, box).area >= 0.93 * box.area:
+        if shapely.intersection(shape, box).area >= 0.97 * box.area:
             return box, lines
     return None
 

@@ -2,9 +2,9 @@
 
 import base64
 import hashlib
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from importlib import resources
 from typing import TYPE_CHECKING
 
@@ -49,9 +49,7 @@ def render(
     # The last height that the page speaks of, so that making it again gives the same file.
     height = max(latest.height, *(source.height for source in sources))
     drawn = matched and Map.of(matched)
-    folder = resources.files(__package__) / "templates"
-    script = (folder / "bulletin.js").read_text("utf-8")
-    page = _templates(lambda name: (folder / name).read_text("utf-8")).get_template("bulletin.html")
+    page, script = _templates().get_template("bulletin.html"), _source("bulletin.js")
     with speaking(say.code):
         return page.render(
             say=say,
@@ -77,9 +75,14 @@ def render(
         ).encode()
 
 
-def _templates(load: Callable[[str], str]) -> jinja2.Environment:
+def _source(name: str) -> str:
+    return (resources.files(__package__) / "templates" / name).read_text("utf-8")
+
+
+@cache
+def _templates() -> jinja2.Environment:
     templates = jinja2.Environment(
-        loader=jinja2.FunctionLoader(load),
+        loader=jinja2.FunctionLoader(_source),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

@@ -7,6 +7,9 @@ from yieldledger.records.vocabulary import meaning, quantity
 from yieldledger_ml.data.panel import Predictor
 from yieldledger_ml.reporting.language import Language, capitalised
 
+_DERIVED = ("dry_spell", "water_balance", "extreme_degree_days", "degree_days")
+"""The endings of variables that are worked out from daily weather."""
+
 
 def driver_phrase(say: Language, driver: Predictor, own: float, everywhere: float) -> str:
     """Such as "August rain 40% below normal". A departure is NaN where it isn't known.
@@ -32,9 +35,8 @@ def variable_words(say: Language, name: str) -> str:
     if heat := re.search(r"_days_over_(\d+)$", attribute):
         plain = say("driver.heat_days", limit=heat[1])
     else:
-        plain = words.get(
-            "dry_spell" if attribute.endswith("_dry_spell") else meaning(attribute), ""
-        )
+        derived = next((one for one in _DERIVED if attribute.endswith(f"_{one}")), None)
+        plain = words.get(derived or meaning(attribute), "")
     if plain:
         return plain if attribute == name else f"{plain} ({name})"
     if (kind := quantity(attribute)) in words:

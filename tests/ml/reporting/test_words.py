@@ -27,6 +27,12 @@ HEAT = Predictor("tmax_c", 9, unit="°C")
             3,
             "July longest dry spell 12 days above normal",
         ),
+        (
+            Predictor("rain_mm_water_balance", 7),
+            -0.2,
+            0,
+            "July share of water needs met 0.2 below normal",
+        ),
         (Predictor("avg_prec_p1"), 20, 0, "Rain (avg_prec_p1) 20 above normal"),
         (Predictor("sm_whc"), -20, 0, "“sm_whc” 20 below normal"),
         (Predictor("z_neg_prec"), 2, 0, "Rain indicator (z_neg_prec) 2.0 above normal"),
