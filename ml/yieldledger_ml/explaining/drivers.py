@@ -46,8 +46,14 @@ class Drivers:
 
     @property
     def departures(self) -> Array:
-        """Of shape (zones, predictors): as a share of normal for a total, or else in its unit."""
-        return self._told(self.gaps, self.ensemble.readings - self.gaps)[self.zones]
+        """Of shape (zones, predictors): as a share of normal for a total, or else in its unit.
+
+        A zone with no past has none: the gaps that it is forecast with are the other zones'.
+        """
+        data = self.ensemble.data
+        normals = np.full_like(self.gaps, np.nan)
+        normals[data.present] = data.anomalies.normals
+        return self._told(self.ensemble.readings - normals, normals)[self.zones]
 
     @property
     def regional_departures(self) -> Array:

@@ -151,6 +151,13 @@ def test_a_departure_of_rain_is_a_share_of_its_normal(loaded):
     assert departures[august] == pytest.approx(rain[-1] / rain[:-1].mean() - 1)
 
 
+def test_a_zone_with_no_past_is_not_given_the_others_departures():
+    frame = senegal(years=8).filter((pl.col("zone") != "Kolda") | (pl.col("year") == YEAR))
+    [fold] = walk(panel_of(frame), [YEAR], named("hierarchical"))
+    new, old = Drivers.of(fold.ensemble, ["kolda", "mbour"]).departures
+    assert (np.isnan(new).all(), np.isnan(old).any()) == (True, False)
+
+
 def test_a_model_without_predictors_has_a_base_and_no_drivers(workspace):
     yieldledger.certify(senegal(years=6).drop(WEATHER).drop_nulls(), "bare")
     yieldledger_ml.train("bare", "yield_t_ha", "bare")

@@ -78,7 +78,7 @@ def test_it_loads_nothing_and_logs_no_error(request, chromium, case, lang):
     assert page.get_log("browser") == []
     targets = page.execute_script(
         """return [...document.querySelectorAll('[href^="#"]')]
-            .map((one) => one.getAttribute("href")).filter((target) => !document.querySelector(target))"""
+            .map((one) => one.getAttribute("href")).filter((to) => !document.querySelector(to))"""
     )
     assert targets == []
 
