@@ -182,4 +182,4 @@ def keeping_keys(here: Path) -> Iterator[tuple[str, str]]:
     )
     yield f"identity revoke {key}", f"yl.revoke_key('{key}')"
     yield "reaffirm --dataset panel --reason checked", "yl.reaffirm('panel', 'checked')"
-    yield "backup --out a.backup", "yl.backup('a.backup')"
+    yield "backup --out a.backup --no-encrypt", "yl.backup('a.backup', encrypt=False)"

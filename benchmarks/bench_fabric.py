@@ -49,6 +49,7 @@ def compare(scratch: Path, places: dict[str, Path]) -> Iterator[list[str]]:
     for number in range(ROUNDS):
         named = "--dataset", f"statistics/millet-{number}"
         certified.append(timed(statistics, YIELDLEDGER, "certify", table, *named))
+        timed(statistics, YIELDLEDGER, "share", *named, "--with", "research")
         # Neither reader has seen this batch, so each must copy and check its blocks.
         read.append(read_seals(Workspace.open(auditor), named[1]))
         fetched.append(timed(places["research"], YIELDLEDGER, "fetch", *named, "--out", "out.csv"))

@@ -5,7 +5,7 @@ from hypothesis import settings
 
 import yieldledger
 
-pytest_plugins = ["tests.fabric.fixtures"]
+pytest_plugins = ["tests.fabric.fixtures", "tests.s3"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")

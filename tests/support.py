@@ -89,3 +89,9 @@ def embedded_consortium(folder):
         member = AddMember(org, Identity.load(joined.authority_file).pem.decode(), org != "auditor")
         founder.ledger.change_membership(member, Identity.load(founder.authority_file))
     return workspaces
+
+
+def let_read(name, owner, *readers, **options):
+    """Let some members read a dataset, or a model with `of="model"`. By default, the usual two."""
+    for org in readers or ("research", "auditor"):
+        yieldledger.share(name, org, workspace=owner, **options)

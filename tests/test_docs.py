@@ -42,10 +42,11 @@ def test_a_guide_runs_as_written(guide, tmp_path):
         if language in ("sh", "python")
     ]
     assert steps
+    path = f"{PROGRAM.parent}{os.pathsep}{os.environ['PATH']}"
     done = subprocess.run(
         ["bash", "-euxo", "pipefail", "-c", "".join(steps)],
         cwd=folder,
-        env=os.environ | {"PATH": f"{PROGRAM.parent}{os.pathsep}{os.environ['PATH']}"},
+        env=os.environ | {"PATH": path, "YIELDLEDGER_PASSPHRASE": "as if typed at the prompt"},
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,

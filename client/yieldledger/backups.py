@@ -1,44 +1,59 @@
-"""A workspace as one private file: an uncompressed ZIP archive (docs/identities.md)."""
+"""A workspace as one file: a ZIP archive, encrypted with a passphrase (docs/formats.md)."""
 
 import re
 import shutil
+import tempfile
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import IO, Annotated, Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from yieldledger.audit.evidence import replay
 from yieldledger.audit.file import write_blocks
-from yieldledger.errors import InputError, VerificationError
+from yieldledger.datasets.dataset import Dataset
+from yieldledger.datasets.notes import load_note
+from yieldledger.errors import InputError, UpgradeError, VerificationError
 from yieldledger.ledger.checkpoint import Checkpoint
 from yieldledger.ledger.config import EmbeddedConfig
+from yieldledger.ledger.view import View
+from yieldledger.problems import Problem
 from yieldledger.progress import track
+from yieldledger.runs.artifacts import load_forecast, model_files
 from yieldledger.storage.files import PRIVATE, create, read_file, reading, sync, writing
+from yieldledger.storage.passphrase import decrypt, encrypting, is_encrypted
+from yieldledger.storage.stores import Store, is_url, open_store
 from yieldledger.workspace import HOME, Config, Workspace
+from yieldledger.workspace.config import LEDGER, STORE
 from yieldledger.workspace.founding import new_home
-from yieldledger_chaincode.messages import encode
+from yieldledger.workspace.objects import notes_by
+from yieldledger_chaincode.messages import Forecast, Model, Version, encode
 
 _FORMAT = 1
 _INDEX, _BLOCKS, _FILES = "backup.json", "ledger.audit", "files/"
-_STORE, _LEDGER, _MIRROR = "store", "ledger.db", "mirror.db"
-_REBUILT = (_LEDGER, _MIRROR, "journal.db")
+_MIRROR = "mirror.db"
+_REBUILT = (LEDGER, _MIRROR, "journal.db")
 _SYNCS_AT_ONCE = 16
 _STEP = r"(?!\.\.?(/|\Z))[^/\\:\x00-\x1f]+"
 _INSIDE = rf"\A{_STEP}(/{_STEP})*\Z"
 """A path that can't leave the folder it is unpacked in, on any system."""
 
+_Sources = dict[str, Callable[[], bytes | None]]
+"""How to read each file, by its path in a workspace."""
 
-class _Label(msgspec.Struct, frozen=True):
+
+class _BackupLabel(msgspec.Struct, frozen=True):
     type: Literal["yieldledger-backup"]
     format: int
 
 
-class _Index(_Label, frozen=True):
+class _Index(_BackupLabel, frozen=True):
     checkpoint: str
     files: list[Annotated[str, msgspec.Meta(pattern=_INSIDE)]]
 
@@ -49,141 +64,206 @@ class Backup:
     home: Path
     org: str
     files: int
-    notes: list[str]
+    encrypted: bool
+    damage: list[Problem]
+    """What the ledger names and the backup lacks. Only `incomplete` lets there be any."""
+    notes: list[Problem]
     """What lies outside the workspace, and how far the backup covers it."""
     checkpoint: str
 
 
-def backup(out: str | Path, *, workspace: Workspace | None = None) -> Backup:
-    """Write keys, settings, receipts, the ledger and the store to a new file. Others may write."""
+def backup(
+    out: str | Path,
+    *,
+    passphrase: str | None = None,
+    encrypt: bool = True,
+    incomplete: bool = False,
+    workspace: Workspace | None = None,
+) -> Backup:
+    """Write keys, settings, receipts, the ledger and the store to a new file. Others may write.
+
+    It needs a `passphrase`, unless `encrypt` is false. If any of the organisation's objects is
+    missing or altered it writes nothing, unless the backup may be `incomplete`.
+    """
     workspace, path = workspace or Workspace.open(), Path(out)
     if path.exists():
-        raise InputError(f"{path} exists, and may be your only backup.", "Choose another name.")
-    with writing(path, PRIVATE) as file, zipfile.ZipFile(file, "w") as archive:
+        raise InputError("backup-exists", file=path)
+    if encrypt != (passphrase is not None):
+        raise InputError("backup-needs-passphrase" if encrypt else "passphrase-unused")
+    with (
+        writing(path, PRIVATE) as file,
+        nullcontext(file) if passphrase is None else encrypting(file, passphrase) as stream,
+        zipfile.ZipFile(stream, "w") as archive,
+    ):
         # Writers go store, ledger, receipt. Copying in the opposite order leaves no loose end.
         names = _add(archive, _own_files(workspace))
-        head = _last_seen(workspace)
+        view = _last_seen(workspace)
+        damage = _checked(workspace, view, incomplete)
         with archive.open(_BLOCKS, "w", force_zip64=True) as blocks:
-            write_blocks(blocks, workspace, head.height)
-        names += _add(archive, _store_files(workspace))
-        index = _Index("yieldledger-backup", _FORMAT, str(head), names)
-        archive.writestr(_INDEX, encode(index))
-    return Backup(path, workspace.home, workspace.org, len(names), _notes(workspace), str(head))
+            write_blocks(blocks, workspace, view.checkpoint.height)
+        names += _add(archive, _objects(workspace))
+        head = str(view.checkpoint)
+        archive.writestr(_INDEX, encode(_Index("yieldledger-backup", _FORMAT, head, names)))
+    notes = _notes(workspace, has_objects=True)
+    return Backup(path, workspace.home, workspace.org, len(names), encrypt, damage, notes, head)
 
 
-def restore(file: str | Path, folder: str | Path = ".", *, checkpoint: str | None = None) -> Backup:
-    """Make a workspace from a backup, checking every block. It writes nowhere but in `folder`.
+def restore(
+    file: str | Path,
+    folder: str | Path = ".",
+    *,
+    passphrase: str | None = None,
+    checkpoint: str | None = None,
+    incomplete: bool = False,
+) -> Backup:
+    """Make a workspace from a backup, checking every block and object. It writes only in `folder`.
 
-    With `checkpoint`, it refuses a backup from before that point.
+    With `checkpoint`, it refuses a backup from before that point. It refuses one in which an object
+    is missing or altered, unless the workspace may be `incomplete`.
     """
-    known = Checkpoint.given(checkpoint)
-    with _opened(Path(file)) as (archive, index), new_home(Path(folder)) as home:
+    path, known, final = Path(file), Checkpoint.given(checkpoint), Path(folder).resolve() / HOME
+    encrypted = needs_passphrase(path)
+    with new_home(Path(folder)) as home, _opened(path, passphrase, home) as (archive, index):
         _unpack(archive, index.files, home)
-        is_embedded = isinstance(Workspace(home).config.ledger, EmbeddedConfig)
+        config = Config.read(home).restored(home)
+        config.save(final, home)
+        log = home / (LEDGER if isinstance(config.ledger, EmbeddedConfig) else _MIRROR)
         with archive.open(_BLOCKS) as blocks:
-            _, journal = replay(blocks, file, home / (_LEDGER if is_embedded else _MIRROR))
-        journal.require(Checkpoint.parse(index.checkpoint))
-        if known:
-            journal.require(known)
-        del journal  # Its databases must be closed before their folder moves.
-        Config.read(home).restored(home).save(Path(folder, HOME).resolve(), home)
-    restored = Workspace(Path(folder, HOME))
-    counted = len(index.files)
-    return Backup(
-        Path(file), restored.home, restored.org, counted, _notes(restored), index.checkpoint
-    )
+            _, journal = replay(blocks, file, log)
+        for each in filter(None, [Checkpoint.parse(index.checkpoint), known]):
+            journal.require(each)
+        # Before objects on S3 were saved, a backup had none to check.
+        has_objects = (home / STORE / config.org).exists() or not is_url(
+            config.store_of(config.org)
+        )
+        copy = Workspace(home, replace(config, store=str(home / STORE), stores={}))
+        damage = _checked(copy, View(journal), incomplete) if has_objects else []
+        journal.close()  # Its databases must be closed before their folder moves.
+    notes, count = _notes(Workspace(final), has_objects), len(index.files)
+    return Backup(path, final, config.org, count, encrypted, damage, notes, index.checkpoint)
+
+
+def needs_passphrase(file: str | Path) -> bool:
+    """Whether a backup is encrypted."""
+    with reading(Path(file)) as content:
+        return is_encrypted(content)
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[tuple[zipfile.ZipFile, _Index]]:
-    with reading(path) as file:
-        if file.read(2) != b"PK":
-            raise InputError(f"{path} isn't a backup.", "`yieldledger backup` writes one.")
+def _opened(
+    path: Path, passphrase: str | None, scratch: Path
+) -> Iterator[tuple[zipfile.ZipFile, _Index]]:
+    with ExitStack() as stack:
+        file: IO[bytes] = stack.enter_context(path.open("rb"))
+        if is_encrypted(file):
+            if passphrase is None:
+                raise InputError("restore-needs-passphrase", file=path)
+            ciphertext, file = file, stack.enter_context(tempfile.TemporaryFile(dir=scratch))
+            decrypt(ciphertext, passphrase, file, path)
+        elif file.read(2) != b"PK":
+            raise InputError("not-a-backup", file=path)
         try:
             with zipfile.ZipFile(file) as archive:
                 yield archive, _index(archive, path)
         except (zipfile.BadZipFile, KeyError, ValueError, EOFError, RuntimeError) as error:
-            raise VerificationError(
-                f"{path} is damaged, or isn't a backup: {error}.", "Nothing was restored."
-            ) from error
+            raise VerificationError("backup-damaged", file=path, reason=str(error)) from error
 
 
 def _index(archive: zipfile.ZipFile, path: Path) -> _Index:
     if sum(member.file_size for member in archive.infolist()) > path.stat().st_size:
-        raise ValueError("it unpacks to more than its own size")
+        raise VerificationError("backup-damaged", file=path, reason=Problem.of("backup-inflates"))
     content = archive.read(_INDEX)
-    if (found := msgspec.json.decode(content, type=_Label).format) != _FORMAT:
-        raise InputError(f"{path} has format {found}.", "Upgrade yieldledger to restore it.")
+    if (found := msgspec.json.decode(content, type=_BackupLabel).format) != _FORMAT:
+        raise UpgradeError("newer-format", file=path, format=found)
     index = msgspec.json.decode(content, type=_Index)
     if any(name.lower().startswith(_REBUILT) for name in index.files):
-        raise ValueError("it holds a database, where it should hold blocks")
+        raise VerificationError("backup-damaged", file=path, reason=Problem.of("backup-database"))
     return index
 
 
 def _unpack(archive: zipfile.ZipFile, names: list[str], home: Path) -> None:
-    for name in track(names, "Restoring", least=100):
+    for name in track(names, Problem.of("restoring"), least=100):
         with archive.open(_FILES + name) as source, create(home / name, PRIVATE) as copy:
             shutil.copyfileobj(source, copy)
-    (home / _STORE).mkdir(exist_ok=True)
+    (home / STORE).mkdir(exist_ok=True)
     with ThreadPoolExecutor(_SYNCS_AT_ONCE) as pool:  # The disk then flushes many files in one go.
         list(pool.map(sync, [home, *home.rglob("*")]))
 
 
-def _last_seen(workspace: Workspace) -> Checkpoint:
+def _last_seen(workspace: Workspace) -> View:
     """Check the local blocks without asking a peer: a backup is most wanted when they are down."""
-    head = workspace.ledger.local_view().checkpoint
-    for number in range(head.height):  # Or the damage would show only at the restore.
+    view = workspace.ledger.local_view()
+    for number in range(view.checkpoint.height):  # Or the damage would show only at the restore.
         workspace.ledger.backend.journal.check_block(number)
-    return head
+    return view
 
 
-def _add(archive: zipfile.ZipFile, files: dict[str, Path]) -> list[str]:
-    for name, path in track(files.items(), "Backing up", least=100):
+def _checked(workspace: Workspace, view: View, incomplete: bool) -> list[Problem]:
+    damage = list({each.text: each for each in _damage(workspace, view)}.values())
+    if damage and not incomplete:
+        raise VerificationError("backup-incomplete", count=len(damage), damage=damage[:20])
+    return damage
+
+
+def _damage(workspace: Workspace, view: View) -> Iterator[Problem]:
+    """Read all that the organisation has sealed on the ledger, and yield what isn't as sealed."""
+    org = workspace.org
+    for head in track(view.heads(Version, f"{org}/"), Problem.of("checking-objects"), least=10):
+        yield from Dataset(workspace, view, head.subject).damage().values()
+    reads: list[Callable[[], object]] = [
+        *(partial(model_files, workspace, e) for e in view.all(Model) if e.org == org),
+        *(partial(load_forecast, workspace, e) for e in view.all(Forecast) if e.org == org),
+        *(partial(load_note, workspace, entry) for entry in notes_by(view, org)),
+    ]
+    for read in track(reads, Problem.of("checking-objects"), least=100):
+        try:
+            read()
+        except VerificationError as error:
+            yield error.problem
+
+
+def _add(archive: zipfile.ZipFile, sources: _Sources) -> list[str]:
+    for name, read in track(sources.items(), Problem.of("backing-up"), least=100):
         if not re.match(_INSIDE, name):
-            raise InputError(f"The name of {path} can't be restored safely.", "Rename or move it.")
-        archive.writestr(_FILES + name, read_file(path))
-    return list(files)
+            raise InputError("backup-unsafe-name", name=name)
+        if (content := read()) is None:
+            raise VerificationError("backup-overtaken", name=name)
+        archive.writestr(_FILES + name, content)
+    return list(sources)
 
 
-def _own_files(workspace: Workspace) -> dict[str, Path]:
-    found = _under(workspace.home, "")
-    return {name: p for name, p in found.items() if not name.startswith((f"{_STORE}/", *_REBUILT))}
+def _own_files(workspace: Workspace) -> _Sources:
+    home = workspace.home
+    tops = (top for top in home.iterdir() if top.name != STORE)
+    paths = (path for top in tops for path in (top, *top.rglob("*")) if path.is_file())
+    named = {path.relative_to(home).as_posix(): path for path in sorted(paths)}
+    return {
+        name: partial(read_file, path)
+        for name, path in named.items()
+        if path.suffix != ".part" and not name.startswith(_REBUILT)
+    }
 
 
-def _store_files(workspace: Workspace) -> dict[str, Path]:
-    """Return the workspace's own store, and this organisation's part of one in another folder."""
-    found = _under(workspace.home / _STORE, f"{_STORE}/")
-    place = _own_store(workspace)
-    if "://" not in place:
-        workspace.store(workspace.org).names(workspace.org)  # It fails if the store isn't mounted.
-        found |= _under(Path(place, workspace.org), f"{_STORE}/{workspace.org}/")
-    return found
+def _objects(workspace: Workspace) -> _Sources:
+    """Return the workspace's own store, and this organisation's part of one that lies elsewhere."""
+
+    def under(store: Store, org: str) -> _Sources:
+        store.tidy(org)
+        return {f"{STORE}/{org}/{n}": partial(store.get, f"{org}/{n}") for n in store.names(org)}
+
+    inside, found = workspace.home / STORE, _Sources()
+    for folder in sorted(inside.glob("*/")):
+        found |= under(open_store(str(inside)), folder.name)
+    return found | under(workspace.store(workspace.org), workspace.org)
 
 
-def _under(folder: Path, prefix: str) -> dict[str, Path]:
-    files = (
-        path for path in sorted(folder.rglob("*")) if path.suffix != ".part" and path.is_file()
-    )
-    return {prefix + path.relative_to(folder).as_posix(): path for path in files}
-
-
-def _own_store(workspace: Workspace) -> str:
-    config = workspace.config
-    return config.store_of(config.org)
-
-
-def _notes(workspace: Workspace) -> list[str]:
-    place, ledger, notes = _own_store(workspace), workspace.config.ledger, []
-    if "://" in place:
-        notes.append(f"The store {place}, with your datasets' keys, is NOT in the backup.")
-    elif Path(place) != workspace.home / _STORE:
-        notes.append(
-            f"The store is {place}. The backup has {workspace.org}'s part of it, which a restore"
-            f" leaves in {HOME}/{_STORE} for you to copy back if that folder is lost."
-        )
-    if isinstance(ledger, EmbeddedConfig) and Path(ledger.path) != workspace.home / _LEDGER:
-        notes.append(
-            f"The ledger is {ledger.path}. A restore leaves a copy in {HOME}/{_LEDGER}, and goes"
-            " on using the original."
-        )
+def _notes(workspace: Workspace, has_objects: bool) -> list[Problem]:
+    org, ledger, notes = workspace.org, workspace.config.ledger, []
+    store = workspace.config.store_of(org)
+    if not has_objects:
+        notes.append(Problem.of("backup-lacks-store", store=store))
+    elif Path(store) != workspace.home / STORE:
+        notes.append(Problem.of("backup-copies-store", store=store, org=org))
+    if isinstance(ledger, EmbeddedConfig) and Path(ledger.path) != workspace.home / LEDGER:
+        notes.append(Problem.of("backup-copies-ledger", file=ledger.path))
     return notes

@@ -11,7 +11,7 @@ from tests.conformance.conftest import (  # noqa: F401
     research,
     statistics,
 )
-from tests.support import embedded_consortium, yields
+from tests.support import embedded_consortium, let_read, yields
 from yieldledger import Workspace, certify
 
 
@@ -22,6 +22,7 @@ def templates(tmp_path_factory):
     workspaces = embedded_consortium(after)
     shutil.copytree(after, before, dirs_exist_ok=True)
     certify(yields(), "millet", workspace=workspaces["statistics"])
+    let_read("millet", workspaces["statistics"])
     run = log_run(workspaces["research"], "statistics/millet", after)
     return before, after, list(workspaces), run
 
@@ -38,7 +39,7 @@ def consortium(request, templates, tmp_path, monkeypatch):
 
 @pytest.fixture
 def logged(consortium, templates, tmp_path):
-    """A run by `research` on the millet of `statistics`."""
+    """A run by `research` on the millet that `statistics` shares with it and the auditor."""
     run = templates[-1]
     files = {key: tmp_path / getattr(run, key).name for key in ("forecast_file", "report_file")}
     return replace(run, **files)

@@ -17,6 +17,7 @@ from yieldledger.ledger.identity import Identity
 from yieldledger.records.description import Attribute, Description
 from yieldledger.records.table import ROW_SCHEMA
 from yieldledger.runs import artifacts as runs
+from yieldledger.workspace.announcements import announce
 from yieldledger.workspace.founding import new_workspace
 from yieldledger_chaincode.messages import Batch, Entry, Target, encode
 
@@ -58,11 +59,12 @@ def restate(workspace, name, **changes):
     """As the owner, sign a batch with no record, and a manifest of one's choice."""
     dataset = Dataset.existing(workspace, workspace.ledger.view(), name)
     manifest = replace(dataset.manifest(), **changes)
+    objects = dataset.objects(dataset.version.body.number)
     heading = replace(
         dataset.version.body.heading,
         parent=dataset.version.id,
-        reason=dataset.objects.put(encode(Text("Tidying up"))),
-        manifest=dataset.objects.put(encode(replace(manifest, cells=[]))),
+        reason=objects.put(encode(Text("Tidying up"))),
+        manifest=objects.put(encode(replace(manifest, cells=[]))),
     )
     workspace.ledger.submit(Batch(heading, [], []))
 
@@ -77,11 +79,11 @@ def cheat(workspace, kind, stored, signed, period="", hidden=()):
     )
     revision = dataset.revisions().filter(zone="kolda", year=2001).height + 1
     wanted = claimed.select("zone", "year", kind=pl.lit(kind), revision=revision)
-    records = sealed(dataset.name, dataset.objects.key, claimed, wanted).rename(
-        {"computed": "seal"}
-    )
+    objects = dataset.next_objects(dataset.view)
+    records = sealed(dataset.name, objects.key, claimed, wanted).rename({"computed": "seal"})
     manifest = dataset.manifest()
-    submit(dataset, Contents(records, kept, manifest.description, manifest.names, [], "Tidy", {}))
+    contents = Contents(records, kept, manifest.description, manifest.names, [], "Tidy", {})
+    submit(dataset, objects, contents)
 
 
 def stored(workspace, dataset, version, what):
@@ -89,7 +91,7 @@ def stored(workspace, dataset, version, what):
     found = Dataset.existing(workspace, workspace.ledger.view(), dataset).at(version)
     heading = found.version.body.heading
     seal = found.manifest().cells[0] if what == "cells" else getattr(heading, what)
-    [file] = workspace.home.glob(f"store/{found.prefix}/*/{seal}")
+    [file] = workspace.home.glob(f"store/{found.objects(version).path(seal)}*")
     return file
 
 
@@ -124,4 +126,6 @@ def branch_office(workspace, folder):
     config, authority = workspace.config, Identity.load(workspace.authority_file)
     with new_workspace(folder, config, authority.issue(config.org, "signer"), authority) as draft:
         draft.ledger.adopt(None)
-    return Workspace.open(folder)
+    office = Workspace.open(folder)
+    announce(office, office.ledger.local_view(), to_ledger=False)
+    return office

@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.client.support import branch_office
-from tests.support import run, yields
+from tests.client.support import branch_office, log_run
+from tests.support import invoke, run, yields
 from yieldledger import (
     InputError,
     UnreachableError,
@@ -18,17 +18,20 @@ from yieldledger import (
     YieldLedgerError,
     backup,
     certify,
+    dispute,
     fetch,
     restore,
     status,
     verify,
 )
 
+PASSPHRASE = "four synthetic millet words"
+
 
 @pytest.fixture
 def saved(workspace):
     certify(yields(), "millet")
-    return backup("statistics.backup").file
+    return backup("statistics.backup", encrypt=False).file
 
 
 def files(home):
@@ -49,10 +52,13 @@ def rewritten(file, change):
 
 def test_a_lost_workspace_comes_back_whole_and_private(workspace, tmp_path):
     certify(yields(), "millet")
-    run(tmp_path, "backup", "--out", "statistics.backup")
+    (tmp_path / "secret.txt").write_text(PASSPHRASE)
+    run(tmp_path, "backup", "--out", "statistics.backup", "--passphrase-file", "secret.txt")
+    for secret in (b"PRIVATE KEY", b"millet", b"identity.pem"):
+        assert secret not in (tmp_path / "statistics.backup").read_bytes()
     before = files(workspace.home), status()
     shutil.rmtree(workspace.home)
-    run(tmp_path, "restore", "statistics.backup")
+    run(tmp_path, "restore", "statistics.backup", "--passphrase-file", "secret.txt")
     for private in ("statistics.backup", ".yieldledger", ".yieldledger/identity.pem"):
         assert (tmp_path / private).stat().st_mode & 0o077 == 0
     assert (files(workspace.home), status()) == before
@@ -62,8 +68,8 @@ def test_a_lost_workspace_comes_back_whole_and_private(workspace, tmp_path):
 def test_a_member_of_a_shared_ledger_carries_on_after_a_restore(statistics, name, tmp_path):
     office = branch_office(statistics, tmp_path / "office")
     certify(yields(), name, workspace=office)
-    done = backup(tmp_path / "office.backup", workspace=office)
-    assert "has statistics's part" in done.notes[0]
+    done = backup(tmp_path / "office.backup", encrypt=False, incomplete=True, workspace=office)
+    assert "has statistics's part" in done.notes[0].text
     certify(yields({("Kolda", 2004): 0.7}), name, workspace=statistics)
 
     restored = Workspace(restore(done.file, tmp_path / "new").home)
@@ -82,7 +88,7 @@ def test_a_backup_made_while_others_write_has_no_loose_end(workspace, tmp_path):
     with ThreadPoolExecutor() as pool:
         writers = [pool.submit(write, dataset) for dataset in ("millet", "maize")]
         while not all(writer.done() for writer in writers):
-            made.append(backup(f"{len(made)}.backup"))
+            made.append(backup(f"{len(made)}.backup", encrypt=False))
     assert [writer.result() for writer in writers] == [None, None]
     for each in {each.checkpoint: each for each in made}.values():
         restored = Workspace(restore(each.file, tmp_path / each.file.stem).home)
@@ -96,7 +102,7 @@ def test_nothing_is_overwritten(saved):
     content = saved.read_bytes()
     certify(yields(), "maize")
     with pytest.raises(InputError, match="exists"):
-        backup(saved)
+        backup(saved, encrypt=False)
     with pytest.raises(InputError, match="already a workspace"):
         restore(saved)
     assert saved.read_bytes() == content
@@ -116,19 +122,19 @@ def test_a_damaged_ledger_gives_no_backup_that_could_not_be_restored(workspace):
     edit = "UPDATE blocks SET content = replace(content, 'kolda', 'matam') WHERE number = 1"
     workspace.ledger.backend.log.execute(edit)
     with pytest.raises(VerificationError, match="block 1 has changed"):
-        backup("statistics.backup")
+        backup("statistics.backup", encrypt=False)
 
 
 def test_a_name_that_a_restore_would_refuse_stops_the_backup(workspace):
     (workspace.home / "notes 10:30.txt").touch()
     with pytest.raises(InputError, match="notes 10:30"):
-        backup("statistics.backup")
+        backup("statistics.backup", encrypt=False)
 
 
 def test_a_store_that_is_not_mounted_gives_no_backup(workspace, tmp_path):
     (workspace.home / "store").rename(tmp_path / "unmounted")
     with pytest.raises(UnreachableError, match="store"):
-        backup("statistics.backup")
+        backup("statistics.backup", encrypt=False)
     assert sorted(path.name for path in tmp_path.iterdir()) == [".yieldledger", "unmounted"]
 
 
@@ -180,3 +186,36 @@ def test_a_damaged_backup_never_restores_to_something_else(workspace, saved, tmp
         else:
             assert files(home) == files(workspace.home)
     assert caught > 40
+
+
+def test_without_a_passphrase_nothing_is_written_or_restored(workspace, tmp_path, monkeypatch):
+    with pytest.raises(InputError, match="needs a passphrase"):
+        backup("a.backup")
+    assert "--passphrase-file" in invoke(".", "backup", "--out", "a.backup", code=2).stderr
+    assert not (tmp_path / "a.backup").exists()
+    monkeypatch.setenv("YIELDLEDGER_PASSPHRASE", PASSPHRASE)
+    invoke(".", "backup", "--out", "a.backup")
+    for given, message in [(None, "needs its passphrase"), ("another one", "isn't the passphrase")]:
+        with pytest.raises(InputError, match=message):
+            restore("a.backup", "new", passphrase=given)
+    assert not list(tmp_path.glob("new/*"))
+    assert restore("a.backup", "new", passphrase=PASSPHRASE).encrypted
+
+
+def test_the_loss_of_any_key_or_object_stops_a_backup_and_its_restore(workspace, tmp_path):
+    certify(yields(), "millet")
+    certify(yields({("Kolda", 2001): 0.9}), "millet", reason="A slip")
+    dispute("millet", "Kolda", 2002, "Too low")
+    log_run(workspace, "statistics/millet", tmp_path)
+    stored = [path for path in workspace.home.glob("store/**/*") if path.is_file()]
+    sealed = [path for path in stored if path.parent.name in ("keys", "objects")]
+    assert len(sealed) == 13
+    for number, path in enumerate(sealed):
+        aside, out = path.rename(tmp_path / "aside"), tmp_path / f"{number}.backup"
+        with pytest.raises(VerificationError, match=path.name[:64]):
+            backup(out, encrypt=False)
+        assert backup(out, encrypt=False, incomplete=True).damage
+        with pytest.raises(VerificationError, match=path.name[:64]):
+            restore(out, str(number))
+        assert restore(out, str(number), incomplete=True).damage
+        aside.rename(path)

@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
@@ -68,7 +69,7 @@ def test_a_disk_that_fills_at_any_step_loses_nothing(small_disk, tmp_path):
     assert len(failures) >= 3, failures  # The store, the ledger and the journal each ran out.
 
 
-@pytest.mark.parametrize("write", [audit_export, backup])
+@pytest.mark.parametrize("write", [audit_export, partial(backup, encrypt=False)])
 def test_a_full_disk_gets_no_partial_export_or_backup(workspace, small_disk, write):
     bench_crashes.certify(workspace.home, 0)
     (small_disk / "filler").write_bytes(bytes(shutil.disk_usage(small_disk).free - 100_000))
@@ -103,5 +104,5 @@ def test_eight_writers_at_once(members, statistics, name, tmp_path):
             == receipt["checkpoint"]
         )
         expected = 8 if receipt["dataset"] == name else 2
-        assert fetch(receipt["dataset"], workspace=auditor).records == expected
+        assert fetch(receipt["dataset"], workspace=statistics).records == expected
     assert passes_audit(auditor, tmp_path)

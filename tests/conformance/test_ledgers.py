@@ -8,7 +8,7 @@ import pytest
 from msgspec.structs import replace
 from polars.testing import assert_frame_equal
 
-from tests.support import with_new_signer, yields
+from tests.support import let_read, with_new_signer, yields
 from yieldledger import (
     ConflictError,
     InputError,
@@ -60,9 +60,10 @@ def log_model(workspace, dataset, cited):
     )
 
 
-def test_what_one_member_certifies_every_member_reads(members, statistics, name):
+def test_what_one_member_certifies_and_shares_every_member_reads(members, statistics, name):
     receipt = certify(yields(), name, workspace=statistics).datasets[0].receipt
     assert (receipt.version, receipt.records) == (1, {"extend": 9})
+    let_read(name, statistics, "weather", "research", "auditor")
     for workspace in members.values():
         assert verify(yields(), name, workspace=workspace)
         frame = fetch(name, workspace=workspace).frame
@@ -84,6 +85,7 @@ def test_a_correction_needs_a_reason_and_both_revisions_stay(statistics, researc
     assert str(statistics.ledger.view().checkpoint) == first.checkpoint
 
     certify(CORRECTED, name, reason="Survey re-weighted", workspace=statistics)
+    let_read(name, statistics, "research")
     past = history(name, zone="KOLDA", year=2002, workspace=research)
     assert [(r.revision, r.kind) for r in past.revisions] == [(1, "extend"), (2, "correct")]
     assert [(c.before, c.after) for c in past.revisions[1].changes] == [(0.66725, 0.9)]
@@ -176,6 +178,7 @@ def test_the_ledger_itself_refuses_a_malformed_batch(statistics, argument):
 
 def test_a_model_is_logged_once_and_only_on_certified_inputs(members, statistics, research, name):
     certify(yields(), name, workspace=statistics)
+    let_read(name, statistics, "research")
     cited = fetch(name, workspace=research).input
     with pytest.raises(RefusedError, match="version 2"):
         log_model(research, name, replace(cited, version=2))
@@ -183,10 +186,12 @@ def test_a_model_is_logged_once_and_only_on_certified_inputs(members, statistics
     model = log_model(research, name, cited)
     assert log_model(research, name, cited) == model
     forecast = runs.log_forecast(research, model.entry, 2004, b"synthetic", [cited], {})
+    let_read(name, statistics, "auditor")
+    let_read(model.entry.subject, research, "auditor", of="model")
     assert runs.load_model(members["auditor"], model.entry.subject).files == {
         "weights": b"synthetic"
     }
-    assert runs.load_forecast(members["auditor"], forecast.entry) == b"synthetic"
+    assert runs.load_forecast(research, forecast.entry) == b"synthetic"
 
 
 def test_a_dispute_shows_until_it_is_settled(statistics, research, name):
@@ -194,6 +199,7 @@ def test_a_dispute_shows_until_it_is_settled(statistics, research, name):
         return [found.text for found in fetch(name, workspace=research).disputes]
 
     certify(yields(), name, workspace=statistics)
+    let_read(name, statistics, "research")
     low = dispute(name, "Kolda", 2002, "Too low", workspace=research).dispute
     high = dispute(name, "Louga", 2001, "Too high", workspace=research).dispute
     assert showing() == ["Too low", "Too high"]
@@ -209,9 +215,12 @@ def test_a_dispute_shows_until_it_is_settled(statistics, research, name):
 def test_a_stolen_key_stops_runs_until_the_owner_acts(statistics, research, name):
     statistics = with_new_signer(statistics)
     first = certify(yields(), name, workspace=statistics).datasets[0].receipt
+    let_read(name, statistics, "research")
     second = certify(CORRECTED, name, reason="Forged", workspace=statistics).datasets[0].receipt
     model = log_model(research, name, fetch(name, workspace=research).input)
-    note = write_note(statistics, "statistics/keys", "Laptop stolen")
+    note = write_note(
+        statistics, statistics.ledger.view(), "statistics/keys", "statistics", "Laptop stolen"
+    )
     statistics.ledger.submit(Theft(second.signature.signing_key, second.signature.height, note))
 
     for as_of in (None, second.signature.height):

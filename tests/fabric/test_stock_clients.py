@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from tests.support import invoke
+from tests.support import invoke, let_read
 from yieldledger_chaincode.messages import Forecast, Model, Version, encode
 
 GATEWAY = Path(__file__).with_name("node") / "query.js"
@@ -22,6 +22,8 @@ def auditor(fabric_workspaces, shared_data):
     days = pl.read_csv(data / "weather_daily.csv").filter(pl.col("date") >= "2006")
     days.select("zone", "date", "rain_mm").write_csv(place["weather"] / "rain.csv")
     invoke(place["weather"], "certify", "rain.csv", "--dataset", WEATHER)
+    let_read(MILLET, fabric_workspaces["statistics"])
+    let_read(WEATHER, fabric_workspaces["weather"])
     inputs = "--dataset", MILLET, "--dataset", WEATHER, "--target", "yield_t_ha"
     inputs += "--forecaster", "hierarchical"
     invoke(place["research"], "train", *inputs, "--model", "senegal", "--through", 2014)

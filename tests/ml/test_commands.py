@@ -136,7 +136,7 @@ def test_a_forecast_reads_the_data_as_it_stands_and_evaluate_can_look_back(train
 @pytest.mark.parametrize("damage", ["alter", "delete"])
 def test_damage_to_any_stored_file_that_a_run_reads_stops_it(trained, tmp_path, damage):
     store = tmp_path / ".yieldledger" / "store"
-    files = [file for file in store.rglob("*") if file.is_file()]
+    files = [file for file in store.glob("*/*/*/*/*") if file.is_file()]
     assert len(files) > 10
     for file in files:
         content = file.read_bytes()

@@ -8,7 +8,7 @@ import yieldledger
 import yieldledger_ml
 from tests.ml.in_process import printed_by
 from tests.ml.panels import YIELD, at, panel_of
-from tests.support import embedded_consortium, run
+from tests.support import embedded_consortium, let_read, run
 from yieldledger.errors import VerificationError
 from yieldledger.runs.artifacts import load_model, log_model
 from yieldledger_ml.data.synthetic import senegal
@@ -22,6 +22,7 @@ def members(tmp_path_factory):
     """Research trains with every kind of option, and then statistics corrects a yield."""
     members = embedded_consortium(tmp_path_factory.mktemp("consortium"))
     yieldledger.certify(FRAME, "millet", workspace=members["statistics"])
+    let_read("millet", members["statistics"])
     yieldledger_ml.train(
         "statistics/millet",
         "yield_t_ha",
@@ -33,6 +34,7 @@ def members(tmp_path_factory):
         settings=yieldledger_ml.Settings(d_model=8, lstm_hidden=4, stacked=False, seed=7),
         workspace=members["research"],
     )
+    let_read("honest", members["research"], "auditor", of="model")
     corrected = FRAME.filter(at("Kolda", 2021)).with_columns(YIELD * 1.1)
     yieldledger.certify(corrected, "millet", reason="Final survey", workspace=members["statistics"])
     return members
@@ -44,6 +46,7 @@ def forged(members, name, change=lambda files: files, **claims):
     entry = msgspec.structs.asdict(stored.entry.body)
     entry = {key: entry[key] for key in entry.keys() - {"name", "previous", "hash", "rules"}}
     log_model(members["research"], name, change(stored.files), **entry | claims)
+    let_read(name, members["research"], "auditor", of="model")
     return yieldledger_ml.reproduce(f"research/{name}", workspace=members["auditor"])
 
 

@@ -51,6 +51,7 @@ def test_up_twice_down_and_up_keep_the_ledger_and_wipe_needs_consent(here):
     statistics, auditor = here / "network" / "statistics", here / "network" / "auditor"
     yields().write_csv(statistics / "millet.csv")
     invoke(statistics, "certify", "millet.csv", "--dataset", "millet")
+    invoke(statistics, "share", "--dataset", "millet", "--with", "auditor")
     check = "verify", statistics / "millet.csv", "--dataset", "statistics/millet"
 
     first = pids(here)

@@ -13,6 +13,8 @@ import yieldledger as yl
 import yieldledger_ml as ml
 from yieldledger_ml.data.synthetic import senegal
 
+PASSPHRASE = "it guards nothing"
+
 
 def use_every_format():
     synthetic = yl.ReadOptions(synthetic=True)
@@ -40,7 +42,7 @@ def use_every_format():
         yl.fetch(name, out=f"{name}.csv")
     yl.disclose("millet", "Kolda", 2019, "proof.json")
     yl.audit_export("ledger.audit")
-    yl.backup("workspace.backup")
+    yl.backup("workspace.backup", passphrase=PASSPHRASE)
     Path("expected.json").write_text(json.dumps({"checkpoint": yl.status().checkpoint}))
 
 

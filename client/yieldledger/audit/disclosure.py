@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from yieldledger.audit.evidence import Pinning, evidence
 from yieldledger.datasets.dataset import Dataset
 from yieldledger.datasets.rebuild import rebuild
-from yieldledger.errors import InputError, VerificationError
+from yieldledger.errors import InputError, NoGrantError, VerificationError
 from yieldledger.ledger.lookup import find_dataset
 from yieldledger.ledger.view import View
 from yieldledger.problems import Problem
@@ -25,6 +25,7 @@ from yieldledger.trust.entries import SignedEntry
 from yieldledger.trust.policy import data_problems, version_problems
 from yieldledger.trust.revisions import REPLACING, revisions_of
 from yieldledger.workspace import Workspace
+from yieldledger.workspace.grants import may_publish
 from yieldledger_chaincode.messages import Dataset as DatasetName
 from yieldledger_chaincode.messages import Hash, Input, Part, Scope, Year
 
@@ -92,7 +93,10 @@ def disclose(
     as_of: int | None = None,
     workspace: Workspace | None = None,
 ) -> Disclosure:
-    """Write the proof of one record, as it stands or stood at height `as_of`."""
+    """Write the proof of one record, as it stands or stood at height `as_of`.
+
+    A proof is for handing on, so it takes the right to publish the dataset's values.
+    """
     workspace = workspace or Workspace.open()
     now, key = workspace.ledger.view(), zone_key(zone)
     found = Dataset.existing(workspace, now if as_of is None else now.at(as_of), dataset)
@@ -100,8 +104,11 @@ def disclose(
     if history.is_empty() or history["seal"][-1] is None:
         raise InputError("no-current-record", dataset=found.name, record=record_name(zone, year))
     rows = dict(canonical_rows(rebuild(found, history)))
+    if not may_publish(now, workspace.org, found.name):
+        owner, org = found.version.org, workspace.org
+        raise NoGrantError("not-publishable", dataset=found.name, owner=owner, org=org)
     text = canonical_form(found.name, key, year, rows).decode()
-    secret = found.objects.key.record_key(key, year, len(history))
+    secret = found.key(history["version"][-1]).record_key(key, year, len(history))
     proof = _Proof(
         "yieldledger-disclosure", 1, text, len(history), secret.hex() if secret else None
     )

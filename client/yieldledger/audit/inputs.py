@@ -21,6 +21,7 @@ from yieldledger.trust.entries import SignedEntry
 from yieldledger.trust.policy import data_problems
 from yieldledger.trust.revisions import REPLACING, current, in_scope, revisions
 from yieldledger.trust.thefts import suspect_records
+from yieldledger.workspace.grants import GrantRecord, grant_history
 from yieldledger_chaincode.messages import Entry, Input, Scope, Version, kind_of
 
 Cause = Literal["scope", "old-version", "withdrawn"]
@@ -91,6 +92,8 @@ class DatasetTrace:
     reads: list[DatasetRead]
     disputes: list[DisputeRecord]
     """On the records that were read, settled or not."""
+    grants: list[GrantRecord]
+    """Who was let read it, and when that ended, in the ledger's order."""
     values_checked: bool
     """Whether every revision of those records was rebuilt from the store and matched its seal."""
     origins: list[Origin]
@@ -122,6 +125,7 @@ def trace_dataset(
         batches=[past.batch(entry) for entry in versions],
         reads=[past.read(citation) for citation in citations],
         disputes=[d for d in disputes_of(found.workspace, view, name) if (d.zone, d.year) in keys],
+        grants=grant_history(view, "dataset", name),
         values_checked=now is not None,
         origins=stores.read(name, lambda dataset: _origins(dataset, citations)) or [],
     )
@@ -133,7 +137,7 @@ def _cited(history: pl.DataFrame, cited: Input) -> pl.DataFrame:
 
 def _origins(dataset: Dataset, citations: Sequence[Citation]) -> list[Origin]:
     described = (dataset.manifest(each.input.version).description for each in citations)
-    return list(dict.fromkeys(origin for each in described for origin in each.origins))
+    return list({repr(origin): origin for each in described for origin in each.origins}.values())
 
 
 def _redescribed(dataset: Dataset, cited: Input) -> list[str]:

@@ -18,6 +18,7 @@ from yieldledger.runs.publishing import forecast_id, logged_together
 from yieldledger.trust.entries import SignedEntry
 from yieldledger.trust.policy import distinct, entry_problems
 from yieldledger.workspace import Workspace
+from yieldledger.workspace.grants import GrantRecord, grant_history
 from yieldledger_chaincode.messages import AnyBody, Entry, Forecast, Model
 
 
@@ -27,6 +28,8 @@ class ModelTrace:
     says: Model
     replaced_by: str | None
     """The entry that holds its name now, if that is another."""
+    grants: list[GrantRecord]
+    """Who was let read the models of its name, and when that ended."""
 
 
 @dataclass(frozen=True)
@@ -159,4 +162,5 @@ def _check_files(stores: StoreChecks, chain: Chain, content: bytes) -> None:
 def _model(found: AuditEvidence, model: Entry[Model]) -> ModelTrace:
     latest = found.view.latest(Model, model.subject)
     replaced_by = latest.id if latest and latest != model else None
-    return ModelTrace(SignedEntry.of(found.view, model), model.body, replaced_by)
+    grants = grant_history(found.view, "model", model.subject)
+    return ModelTrace(SignedEntry.of(found.view, model), model.body, replaced_by, grants)

@@ -72,6 +72,7 @@ def fetch(
         "batch": cited.batch,
         "records": fetched.records,
         "synthetic": synthetic,
+        "publishable": fetched.publishable,
         "out": out,
         "findings": fetched.findings,
         "disputes": fetched.disputes,
@@ -85,6 +86,7 @@ def fetch(
             version=cited.version,
             file=out,
         ),
+        *([] if fetched.publishable else [words("fetched-not-publishable")]),
         *finding_lines(fetched.findings),
         *map(str, fetched.disputes),
         f"Checkpoint: {fetched.checkpoint}",
@@ -164,6 +166,7 @@ def _history_lines(history: "DatasetHistory") -> Iterator[str]:
         yield from columns(header, map(_revision_row, history.revisions))
     for dispute in history.disputes:
         yield from dispute_lines(dispute)
+    yield from map(str, history.grants)
     if history.seals_only:
         yield words("history-seals-only")
     yield f"Checkpoint: {history.checkpoint}"

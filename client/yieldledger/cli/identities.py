@@ -10,16 +10,16 @@ import yieldledger
 from yieldledger.cli.lines import entry_line, member_lines, section
 from yieldledger.cli.options import ADMINISTRATORS, Reason
 from yieldledger.cli.output import Json, show
-from yieldledger.problems.wording import counted
+from yieldledger.problems import words
 
 if TYPE_CHECKING:
-    from yieldledger.membership.keys import Revocation, Rotation
+    from yieldledger.membership.keys import PublishedKey, Revocation, Rotation
     from yieldledger.membership.members import Membership
     from yieldledger.membership.thefts import TheftReport
 
 app = typer.Typer(rich_help_panel=ADMINISTRATORS)
 member = typer.Typer(no_args_is_help=True, help="List the ledger's members, or add one.")
-identity = typer.Typer(no_args_is_help=True, help="Rotate, revoke or disown a signing key.")
+identity = typer.Typer(no_args_is_help=True, help="Publish, rotate, revoke or disown a key.")
 app.add_typer(member, name="member")
 app.add_typer(identity, name="identity")
 
@@ -51,6 +51,18 @@ def add(
     """
     done = yieldledger.add_member(certificate, read_only=read_only, authority=authority)
     show(done, as_json, _membership_lines)
+
+
+@identity.command()
+def publish(
+    out: Annotated[Path | None, typer.Option(help="Also write it to a file, to send.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Tell the members your public encryption key and your store, so that they can share with you.
+
+    Example: yieldledger identity publish
+    """
+    show(yieldledger.publish_key(out), as_json, _published_lines)
 
 
 @identity.command()
@@ -104,32 +116,44 @@ def _membership_lines(membership: "Membership") -> list[str]:
     return [*member_lines(membership.members), f"Checkpoint: {membership.checkpoint}"]
 
 
+def _published_lines(done: "PublishedKey") -> Iterator[str]:
+    yield words("key-published", key=done.encryption_key)
+    if done.store and done.on_ledger:
+        yield words("key-store-announced", store=done.store)
+    if done.file:
+        yield words("key-file-written", file=done.file)
+    elif not done.on_ledger:
+        yield words("key-not-on-ledger")
+    yield f"Checkpoint: {done.checkpoint}"
+
+
 def _rotation_lines(done: "Rotation") -> Iterator[str]:
-    yield f"This workspace now signs with key {done.signing_key}, valid until {done.expires}."
-    if done.old_key and done.old_key != done.signing_key:
-        yield f"To bar copies of the old key: yieldledger identity revoke {done.old_key}"
+    yield words("rotated", key=done.signing_key, expires=done.expires)
+    if done.old_key != done.signing_key:
+        yield words("rotated-back-up")
+        if done.old_key:
+            yield words("rotated-revoke", key=done.old_key)
     yield f"Checkpoint: {done.checkpoint}"
 
 
 def _revocation_lines(done: "Revocation") -> Iterator[str]:
-    yield f"Key {done.signing_key} can't write any more."
-    if done.entries:
-        yield f"It has {counted(done.entries, 'signature')} that only report-stolen disowns."
-    else:
-        yield "It has signed nothing on this ledger. If it should have, check its digits."
+    yield words("revoked", key=done.signing_key)
+    yield (
+        words("revoked-signatures", count=done.entries) if done.entries else words("revoked-unused")
+    )
     yield f"Checkpoint: {done.checkpoint}"
 
 
 def _theft_lines(done: "TheftReport") -> Iterator[str]:
-    yield f"Key {done.signing_key} is reported stolen from height {done.from_height}."
+    yield words("theft-reported", key=done.signing_key, height=done.from_height)
     if not done.suspect:
-        yield "It has signed nothing since. If it should have, check its digits."
-    yield from section("Now suspect:", list(map(entry_line, done.suspect)))
+        yield words("theft-unused")
+    yield from section(words("theft-suspect"), list(map(entry_line, done.suspect)))
     datasets = dict.fromkeys(entry.subject for entry in done.suspect if entry.kind == "version")
     steps = [
         *(["yieldledger identity rotate"] if done.in_use else []),
         f"yieldledger identity revoke {done.signing_key}",
-        *(f"Correct {name}, then: yieldledger reaffirm --dataset {name}" for name in datasets),
+        *(words("theft-reaffirm", name=name) for name in datasets),
     ]
-    yield from section("Next:", steps)
+    yield from section(words("theft-next"), steps)
     yield f"Checkpoint: {done.checkpoint}"

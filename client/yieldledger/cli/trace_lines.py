@@ -109,6 +109,7 @@ def _model(model: "ModelTrace", outside: bool) -> Iterator[str]:
         scores = ", ".join(f"{name} {score}" for name, score in says.scores.items())
         yield words("trace-claims", scores=scores)
     yield from first([words("trace-excludes", zone=r.zone, year=r.year) for r in says.exclusions])
+    yield from first([str(grant) for grant in model.grants])
     if model.replaced_by:
         yield words("trace-renamed", id=model.replaced_by[:12])
 
@@ -128,6 +129,7 @@ def _dataset(dataset: "DatasetTrace") -> Iterator[str]:
     ]:
         yield from first([line for b in batches for line in _batch(b, code)], _BATCH_LINES_SHOWN)
     yield from first([line for dispute in dataset.disputes for line in dispute_lines(dispute)])
+    yield from first([str(grant) for grant in dataset.grants])
 
 
 def _read(read: "DatasetRead") -> Iterator[str]:

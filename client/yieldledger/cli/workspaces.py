@@ -1,5 +1,6 @@
 """Commands that make and show a workspace."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,7 +10,7 @@ import typer
 import yieldledger
 from yieldledger.cli.options import OFFICERS
 from yieldledger.cli.output import Json, columns, show
-from yieldledger.problems import words
+from yieldledger.problems import Problem, words
 
 if TYPE_CHECKING:
     from yieldledger.workspace.overview import Status
@@ -80,7 +81,7 @@ def status(as_json: Json = False) -> None:
     show(yieldledger.status(), as_json, _status_lines)
 
 
-def _status_lines(status: "Status") -> Iterator[str]:
+def _status_lines(status: "Status") -> Iterator[str | Problem]:
     from yieldledger.workspace import AUTHORITY_CERTIFICATE
 
     members = [m.org if m.writer else words("status-reader", org=m.org) for m in status.members]
@@ -89,8 +90,20 @@ def _status_lines(status: "Status") -> Iterator[str]:
     yield words("status-ledger", ledger=ledger, members=members)
     if status.org not in {member.org for member in status.members}:
         yield words("status-not-admitted", org=status.org, file=status.home / AUTHORITY_CERTIFICATE)
-    if status.datasets:
-        yield from ["", *columns(words("status-datasets").split(";"), status.datasets.items()), ""]
-    if status.models:
-        yield from [*columns(words("status-models").split(";"), status.models.items()), ""]
+    for of, heads in (("dataset", status.datasets), ("model", status.models)):
+        if heads:
+            shared = defaultdict[str, list[str]](list)
+            for grant in (grant for grant in status.grants if grant.of == of):
+                shared[grant.name].append(words(f"shared-to-{grant.access}", org=grant.reader))
+            rows = ([name, head, ", ".join(shared[name])] for name, head in heads.items())
+            yield from [
+                "",
+                *columns([*words(f"status-{of}s").split(";"), words("status-shared-with")], rows),
+            ]
+    if status.datasets or status.models:
+        yield ""
+    if status.in_the_clear:
+        yield Problem.of("status-in-the-clear", parts=status.in_the_clear)
+    if status.store_problem:
+        yield Problem.of("status-store-unknown", problem=status.store_problem)
     yield f"Checkpoint: {status.checkpoint}"

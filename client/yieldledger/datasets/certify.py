@@ -14,7 +14,7 @@ from yieldledger.problems import Problem
 from yieldledger.progress import watching
 from yieldledger.reading import ReadOptions, Source
 from yieldledger.records.cells import record_name
-from yieldledger.storage.sealed import ObjectError, SealedStore
+from yieldledger.storage.sealed import ObjectError
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.messages import Version
 
@@ -106,7 +106,7 @@ def commit(pending: PendingCertification, *, reason: str | None = None) -> Certi
     workspace, reason = pending.workspace, stated(reason) or pending.reason
     _require_reason(pending.datasets, reason)
     view = workspace.ledger.view()
-    batches = [_pack(each, reason) for each in pending.plans]
+    batches = [_pack(view, each, reason) for each in pending.plans]
     work = list(zip(pending.plans, batches, strict=True))
     for planned, batch in work:
         _require_unmoved(view, planned.dataset, batch)
@@ -137,14 +137,11 @@ def _require_reason(previews: list[Preview], reason: str | None) -> None:
     )
 
 
-def _pack(planned: BatchPlan, reason: str | None) -> PackedBatch | None:
+def _pack(view: View, planned: BatchPlan, reason: str | None) -> PackedBatch | None:
     dataset = planned.dataset
     if not planned.preview.changes_ledger:
         return None
-    if dataset.head:
-        return planned.pack(reason, dataset.objects)
-    opening = SealedStore if planned.preview.public else SealedStore.keyed
-    return planned.pack(reason, opening(dataset.store, dataset.prefix))
+    return planned.pack(reason, dataset.next_objects(view, planned.preview.public))
 
 
 def _require_unmoved(view: View, shown: Dataset, batch: PackedBatch | None) -> None:

@@ -1,7 +1,5 @@
 """A dataset as a ledger has it: versions, manifests and every record's revisions."""
 
-from functools import cached_property
-
 import polars as pl
 
 from yieldledger.datasets.manifest import Manifest, Text, unpack
@@ -9,11 +7,13 @@ from yieldledger.errors import DatasetKeyError, VerificationError
 from yieldledger.ledger.lookup import find_dataset
 from yieldledger.ledger.view import View
 from yieldledger.problems import Problem
+from yieldledger.records.seals import SealKey
 from yieldledger.records.zones import zone_key
 from yieldledger.storage.sealed import ObjectError, SealedStore
 from yieldledger.trust.policy import quarantine_problems, require
 from yieldledger.trust.revisions import EVERYTHING, last_year, revisions
 from yieldledger.workspace import Workspace
+from yieldledger.workspace.objects import dataset_writer, shared_keys
 from yieldledger_chaincode.messages import Entry, Input, Scope, Version
 
 
@@ -22,9 +22,10 @@ class Dataset:
 
     def __init__(self, workspace: Workspace, view: View, name: str) -> None:
         self.workspace, self.view, self.name = workspace, view, name
-        self.store = workspace.store(name.partition("/")[0])
-        self.prefix = name.replace("/", "/datasets/")
         self.head = view.latest(Version, name)
+        self._keys = shared_keys(workspace, "dataset", name)
+        self._bodies: dict[int, Version] = {}
+        self._version_keys: dict[int, SealKey] = {}
         self._manifests: dict[int, Manifest] = {}
 
     @classmethod
@@ -45,9 +46,21 @@ class Dataset:
         """The head of a dataset that must exist."""
         return self.head or find_dataset(self.view, self.name)
 
-    @cached_property
-    def objects(self) -> SealedStore:
-        return SealedStore.open(self.store, self.prefix, self.version.body.heading.key)
+    def key(self, number: int) -> SealKey:
+        """Return the key of one version. It changes when those who may read do."""
+        if number not in self._version_keys:
+            self._version_keys[number] = self._keys.get(self._body(number).heading.key)
+        return self._version_keys[number]
+
+    def objects(self, number: int) -> SealedStore:
+        return SealedStore(self._keys, self.key(number))
+
+    def next_objects(self, now: View, public: bool = False) -> SealedStore:
+        """Open the store for the next version, which is for those who may read `now`."""
+        is_public = self.head.body.heading.key is None if self.head else public
+        return (
+            SealedStore(self._keys) if is_public else dataset_writer(self.workspace, now, self.name)
+        )
 
     def cited(self, scope: Scope = EVERYTHING) -> Input:
         return Input(self.name, self.version.body.number, self.version.id, scope)
@@ -58,9 +71,9 @@ class Dataset:
     def manifest(self, number: int | None = None) -> Manifest:
         number = number or self.version.body.number
         if number not in self._manifests:
-            version = self.view.version(self.name, number).body
+            version = self._body(number)
             what = self._what("manifest", number)
-            manifest = self.objects.load(version.heading.manifest, what, Manifest)
+            manifest = self.objects(number).load(version.heading.manifest, what, Manifest)
             if len(manifest.cells) != len(version.pages):
                 raise VerificationError("pages-differ", what=what)
             if number == self.version.body.number:
@@ -82,9 +95,9 @@ class Dataset:
 
     def page_cells(self, number: int, page: int) -> pl.DataFrame:
         what = self._what("cells", number)
-        content = self.objects.get(self.manifest(number).cells[page], what)
+        content = self.objects(number).get(self.manifest(number).cells[page], what)
         frame = unpack(content, self.manifest().description, what)
-        version = self.view.version(self.name, number).body
+        version = self._body(number)
         for name in version.heading.awaited or ():
             if name in frame.columns and frame.filter(year=last_year(version))[name].count():
                 raise VerificationError("awaited-is-there", what=what, attribute=name)
@@ -92,7 +105,7 @@ class Dataset:
 
     def reason(self, version: Version) -> str | None:
         seal, what = version.heading.reason, self._what("reason", version.number)
-        return self.objects.load(seal, what, Text).text if seal else None
+        return self.objects(version.number).load(seal, what, Text).text if seal else None
 
     def damage(self) -> dict[int, Problem]:
         """Read every object, and return the first that is missing or altered in each version."""
@@ -106,11 +119,16 @@ class Dataset:
             try:
                 if number not in set_aside:
                     for seal in self.manifest(number).cells:
-                        self.objects.get(seal, self._what("cells", number))
+                        self.objects(number).get(seal, self._what("cells", number))
                     self.reason(entry.body)
             except VerificationError as error:
                 found[number] = error.problem
         return found
+
+    def _body(self, number: int) -> Version:
+        if number not in self._bodies:
+            self._bodies[number] = self.view.version(self.name, number).body
+        return self._bodies[number]
 
     def _what(self, kind: str, number: int) -> Problem:
         return Problem.of(f"{kind}-of-version", dataset=self.name, version=number)

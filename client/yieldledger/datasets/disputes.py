@@ -41,7 +41,7 @@ class DisputeRecord:
     year: int | None
     version: int
     text: str | None
-    """None where its author's store doesn't give it."""
+    """None for all but its two sides, and where its author's store doesn't give it."""
     signature: Signature
     answers: list[AnswerRecord]
 
@@ -73,7 +73,7 @@ def dispute(
     versions = revisions_of(found.view, found.name, key, year)["version"]
     if versions.is_empty():
         raise InputError("no-such-record", dataset=found.name, record=record_name(zone, year))
-    note = write_note(workspace, found.name, reason)
+    note = write_note(workspace, found.view, found.name, found.version.org, reason)
     body = Dispute(RecordName(found.name, key, year), versions[-1], note)
     entry, view = workspace.ledger.add(body, found.view)
     return _disputed(workspace, view, entry.id)
@@ -88,7 +88,7 @@ def answer(
     entry = view.resolve(dispute)
     if entry is None or not isinstance(entry.body, Dispute):
         raise InputError("no-such-dispute", id=dispute)
-    note = write_note(workspace, workspace.own(entry.subject), reason)
+    note = write_note(workspace, view, workspace.own(entry.subject), entry.org, reason)
     body = Answer(entry.id, "accepted" if accept else "rejected", note)
     _, view = workspace.ledger.add(body, view)
     return _disputed(workspace, view, entry.id)

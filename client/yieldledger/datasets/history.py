@@ -20,6 +20,7 @@ from yieldledger.trust.entries import suspect_versions
 from yieldledger.trust.policy import data_problems, is_withheld
 from yieldledger.trust.revisions import revisions as revisions_in
 from yieldledger.workspace import Workspace
+from yieldledger.workspace.grants import GrantRecord, grant_history
 from yieldledger_chaincode.messages import Version
 
 
@@ -54,6 +55,8 @@ class DatasetHistory:
     versions: list[VersionRecord]
     revisions: list[Revision]
     disputes: list[DisputeRecord]
+    grants: list[GrantRecord]
+    """Who was let read it, and when that ended, in the ledger's order."""
     seals_only: bool
     """True for a member without the dataset's key, who sees no reason and no value."""
     problems: list[Problem]
@@ -110,8 +113,9 @@ def history(
         for entry in versions
     ]
     listed = _listed(revisions, names, {} if seals_only else _corrections(found, revisions))
+    grants = grant_history(view, "dataset", found.name)
     return DatasetHistory(
-        found.name, described, listed, disputes, seals_only, problems, str(view.checkpoint)
+        found.name, described, listed, disputes, grants, seals_only, problems, str(view.checkpoint)
     )
 
 

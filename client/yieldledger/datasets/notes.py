@@ -3,26 +3,30 @@
 from yieldledger.datasets.manifest import Text
 from yieldledger.datasets.submission import require_reason
 from yieldledger.errors import YieldLedgerError
+from yieldledger.ledger.view import View
 from yieldledger.problems import Problem
 from yieldledger.storage.sealed import SealedStore
 from yieldledger.workspace import Workspace
-from yieldledger_chaincode.messages import Answer, Dispute, Entry, Note, Theft, encode
+from yieldledger.workspace.objects import NoteEntry, note_keys, note_writer
+from yieldledger_chaincode.messages import Note, encode
 
 
-def write_note(workspace: Workspace, dataset: str, text: str) -> Note:
-    reason = require_reason(text)
-    objects = SealedStore.keyed(workspace.store(workspace.org), f"{workspace.org}/notes/{dataset}")
+def write_note(workspace: Workspace, view: View, subject: str, other: str, text: str) -> Note:
+    """Keep a text that this organisation and one `other` may read."""
+    content = encode(Text(require_reason(text)))
+    objects = note_writer(workspace, view, subject, other)
     assert objects.key.fingerprint is not None
-    return Note(objects.key.fingerprint, objects.put(encode(Text(reason))))
+    return Note(objects.key.fingerprint, objects.put(content))
 
 
-def read_note(workspace: Workspace | None, entry: Entry[Dispute | Answer | Theft]) -> str | None:
+def load_note(workspace: Workspace, entry: NoteEntry) -> str:
+    note, keys = entry.body.note, note_keys(workspace, entry.org, entry.subject)
+    return SealedStore(keys, keys.get(note.key)).load(note.seal, Problem.of("a-note"), Text).text
+
+
+def read_note(workspace: Workspace | None, entry: NoteEntry) -> str | None:
     """Return a note, or None if it can't be had: its author's store must not stop others' runs."""
-    if workspace is None:
-        return None
-    note, prefix = entry.body.note, f"{entry.org}/notes/{entry.subject}"
     try:
-        objects = SealedStore.open(workspace.store(entry.org), prefix, note.key)
-        return objects.load(note.seal, Problem.of("a-note"), Text).text
+        return load_note(workspace, entry) if workspace else None
     except YieldLedgerError:
         return None

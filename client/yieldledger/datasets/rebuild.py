@@ -52,7 +52,7 @@ def replay(dataset: Dataset, revisions: pl.DataFrame) -> Replay:
     _refuse(dataset, _overreach(done, steps), "extension-changed-cells")
     meddled = steps.filter(pl.col("rows").is_not_null(), kind="reaffirm")
     _refuse(dataset, meddled, "reaffirmation-changed-cells")
-    seals = with_seals(dataset.objects.key, steps)
+    seals = with_seals(dataset.key, steps)
     _refuse(dataset, seals.filter(pl.col("seal").ne_missing(pl.col("computed"))), "seals-differ")
     return done
 

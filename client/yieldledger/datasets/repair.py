@@ -83,19 +83,20 @@ def _remade(
 ) -> Repair | None:
     heading = dataset.view.version(dataset.name, number).body.heading
     planned = plan(earlier, reading, heading.key is None, reason or "It was accepted then.")
-    remade = planned.pack(reason, dataset.objects).stored
+    objects = dataset.objects(number)
+    remade = planned.pack(reason, objects).stored
     if heading.manifest in remade:
         manifest = msgspec.json.decode(remade[heading.manifest], type=Manifest)
     else:
         manifest = dataset.manifest(number)
     named = [*manifest.cells, heading.manifest, *filter(None, [heading.reason])]
-    lost = [remade[seal] for seal in named if seal in remade and _is_lost(dataset.objects, seal)]
+    lost = [remade[seal] for seal in named if seal in remade and _is_lost(objects, seal)]
     if not lost:
         return None
     shown = planned.preview
     records = shown.new + shown.extended + shown.revised + shown.unchanged
     shown = replace(shown, new=0, extended=0, revised=0, unchanged=records, repaired=[number])
-    return Repair(replace(shown, changes=[], redescribed=[], findings=[]), dataset.objects, lost)
+    return Repair(replace(shown, changes=[], redescribed=[], findings=[]), objects, lost)
 
 
 def _is_lost(objects: SealedStore, seal: str) -> bool:
@@ -133,12 +134,13 @@ def set_aside(
     frame = rebuild_without(kept, history, numbers) if kept else cells.empty()
     following = current(history).select(*RECORD, revision=pl.col("revision") + 1)
     kind = pl.when(pl.col("computed").is_null()).then(pl.lit("withdraw"))
-    records = sealed(found.name, found.objects.key, frame, following).select(
+    objects = found.next_objects(found.view)
+    records = sealed(found.name, objects.key, frame, following).select(
         *RECORD, kind=kind.otherwise(pl.lit("correct")), seal="computed"
     )
     aside = earlier | dict.fromkeys(numbers, head + 1)
     contents = Contents(records, frame, manifest.description, manifest.names, [], reason, aside)
-    return submit(found, contents)
+    return submit(found, objects, contents)
 
 
 def _first_manifest(dataset: Dataset) -> Manifest:
@@ -157,8 +159,6 @@ def _is_sound(dataset: Dataset) -> bool:
     try:
         dataset.reason(version)
         replay(dataset, cells.semi_join(history, history.filter(version=version.number)))
-    except DatasetKeyError:
-        raise
     except VerificationError:
         return False
     return True

@@ -13,6 +13,7 @@ from yieldledger.problems import Problem
 from yieldledger.records import cells
 from yieldledger.records.table import RECORD
 from yieldledger.records.zones import zone_key
+from yieldledger.storage.sealed import SealedStore
 from yieldledger.trust.policy import data_problems
 from yieldledger.trust.revisions import current
 from yieldledger.trust.thefts import suspect_records
@@ -35,7 +36,7 @@ def withdraw(
     found = Dataset.existing(workspace, workspace.ledger.view(), workspace.own(dataset))
     chosen = _choose(found, current(found.revisions()).drop_nulls("seal"), zones, years)
     records = chosen.select(*RECORD, kind=pl.lit("withdraw"), seal=pl.lit(None, pl.String))
-    return _submit(found, records, reason)
+    return _submit(found, found.next_objects(found.view), records, reason)
 
 
 def reaffirm(
@@ -58,9 +59,10 @@ def reaffirm(
             raise InputError("nothing-stolen", dataset=found.name)
     frame = rebuild(found, cells.semi_join(revisions, chosen))
     following = chosen.select(*RECORD, revision=pl.col("revision") + 1)
-    seals = sealed(found.name, found.objects.key, frame, following)
+    objects = found.next_objects(found.view)
+    seals = sealed(found.name, objects.key, frame, following)
     records = seals.select(*RECORD, kind=pl.lit("reaffirm"), seal="computed")
-    return _submit(found, records, reason)
+    return _submit(found, objects, records, reason)
 
 
 def _choose(
@@ -80,9 +82,9 @@ def _choose(
     return records
 
 
-def _submit(dataset: Dataset, records: pl.DataFrame, reason: str) -> Receipt:
+def _submit(dataset: Dataset, objects: SealedStore, records: pl.DataFrame, reason: str) -> Receipt:
     manifest, reason = dataset.manifest(), require_reason(reason)
     contents = Contents(
         records, cells.empty(), manifest.description, manifest.names, [], reason, dataset.set_aside
     )
-    return submit(dataset, contents)
+    return submit(dataset, objects, contents)

@@ -1,7 +1,7 @@
 """Computing records' seals from their cells."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby, islice
 
@@ -12,19 +12,25 @@ from yieldledger.records.canonical import canonical_form, canonical_rows
 from yieldledger.records.seals import SealKey, seal
 from yieldledger.records.table import RECORD
 
+Keying = SealKey | Callable[[int], SealKey]
+"""One key for all records, or the key of each `version`."""
 
-def sealed(dataset: str, key: SealKey, frame: pl.DataFrame, wanted: pl.DataFrame) -> pl.DataFrame:
+
+def sealed(dataset: str, key: Keying, frame: pl.DataFrame, wanted: pl.DataFrame) -> pl.DataFrame:
     """Give each `wanted` record the seal, as `computed`, of its cells at its `revision`."""
     records = cells.semi_join(cells.positions(frame), wanted).with_row_index("life")
     found = records.select(*RECORD, digest=digests(dataset, frame, records))
     return with_seals(key, cells.left_join(wanted, found))
 
 
-def with_seals(key: SealKey, revisions: pl.DataFrame) -> pl.DataFrame:
+def with_seals(key: Keying, revisions: pl.DataFrame) -> pl.DataFrame:
     """Replace the `digest` of each `revision` by its seal, as `computed`."""
-    digested = revisions.select(*RECORD, "revision", "digest").iter_rows()
+    versions = pl.lit(0) if isinstance(key, SealKey) else pl.col("version")
+    key_of = (lambda _: key) if isinstance(key, SealKey) else key
+    digested = revisions.select(*RECORD, "revision", "digest", version=versions).iter_rows()
     seals = [
-        d and seal(d, key.record_key(zone, year, number)) for zone, year, number, d in digested
+        digest and seal(digest, key_of(version).record_key(zone, year, number))
+        for zone, year, number, digest, version in digested
     ]
     return revisions.drop("digest").with_columns(computed=pl.Series(seals, dtype=pl.String))
 

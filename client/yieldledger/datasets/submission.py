@@ -127,9 +127,11 @@ class PackedBatch:
         """Make the stored batch count. Every step may be repeated, so a crash loses nothing."""
         workspace, name = self.dataset.workspace, self.dataset.name
         *staged, last = self.pages or [[]]
+        head = self.dataset.head
+        rules = 2 if head and head.body.heading.key != self.heading.key else 1
         with watching(None):
             workspace.ledger.submit(*(Page(name, records) for records in staged))
-            workspace.ledger.submit(Batch(self.heading, self._hashes[:-1], last))
+            workspace.ledger.submit(Batch(self.heading, self._hashes[:-1], last, rules=rules))
             view = workspace.ledger.view()
         if entry := self.find(view):  # That it was committed is only a peer's word.
             return keep_receipt(workspace, view, entry)
@@ -153,10 +155,10 @@ class PackedBatch:
         return [hash_of(records) for records in self.pages]
 
 
-def submit(dataset: Dataset, contents: Contents) -> Receipt:
-    """Make the next version of a dataset that exists."""
+def submit(dataset: Dataset, objects: SealedStore, contents: Contents) -> Receipt:
+    """Make the next version of a dataset that exists, from records sealed for `objects`."""
     require(quarantine_problems(dataset.view, "dataset", dataset.name))
-    batch = PackedBatch.of(dataset, dataset.objects, contents)
+    batch = PackedBatch.of(dataset, objects, contents)
     batch.store()
     return batch.sign()
 

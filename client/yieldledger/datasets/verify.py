@@ -122,7 +122,7 @@ def _uncertified(now: View, dataset: Dataset, reading: Reading) -> DatasetVerifi
 
 def _check(now: View, dataset: Dataset, reading: Reading) -> DatasetVerification:
     table = reading.table
-    key, names = dataset.objects.key, {**table.names, **dataset.names()}
+    key, names = dataset.key, {**table.names, **dataset.names()}
     revisions, sent = dataset.revisions(), cells.records(table.frame)
     last = current(revisions)
     live = last.drop_nulls("seal")

@@ -27,6 +27,7 @@ class Signature:
         return cls(entry.org, entry.signer, entry.signing_key, claimed, view.height_of(entry))
 
     def __str__(self) -> str:
+        """A signer chooses its own name, so that is quoted."""
         return words(
             "signature",
             org=self.org,

@@ -1,5 +1,6 @@
-"""An organisation's signing keys over the years: rotating and revoking them."""
+"""An organisation's keys over the years: publishing, rotating and revoking them."""
 
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +10,9 @@ from yieldledger.ledger.identity import Identity, fingerprint
 from yieldledger.ledger.lookup import entries_signed, find_key
 from yieldledger.ledger.members import Revoke
 from yieldledger.ledger.view import View
-from yieldledger.workspace import Workspace
+from yieldledger.storage.files import write_file
+from yieldledger.workspace import Workspace, announcements
+from yieldledger_chaincode.messages import encode
 
 
 @dataclass(frozen=True)
@@ -29,13 +32,40 @@ class Revocation:
     checkpoint: str
 
 
+@dataclass(frozen=True)
+class PublishedKey:
+    encryption_key: str
+    store: str | None
+    """The store that was announced with it. One inside a workspace isn't."""
+    on_ledger: bool
+    """A member that only reads has it in its store, and in `file`."""
+    file: Path | None
+    checkpoint: str
+
+
+def publish_key(
+    out: str | Path | None = None, *, workspace: Workspace | None = None
+) -> PublishedKey:
+    """Announce this workspace's public encryption key and its store, so that others can share."""
+    workspace = workspace or Workspace.open()
+    own = announcements.announce(workspace, workspace.ledger.view(), to_ledger=True)
+    if file := None if out is None else Path(out):
+        write_file(file, encode(own) + b"\n")
+    view = workspace.ledger.view()
+    on_ledger = own in announcements.on_ledger(view, own.org)
+    return PublishedKey(own.encryption_key, own.store, on_ledger, file, str(view.checkpoint))
+
+
 def rotate_key(
     *,
     msp: str | Path | None = None,
     authority: str | Path | None = None,
     workspace: Workspace | None = None,
 ) -> Rotation:
-    """Sign with a new key from now on: from the organisation's authority, or from an MSP folder."""
+    """Sign with a new key from now on: from the organisation's authority, or from an MSP folder.
+
+    The encryption key changes with it. The old one is kept, so all that could be read still can.
+    """
     workspace = workspace or Workspace.open()
     if msp is None:
         new = load_authority(workspace, authority).issue(workspace.org, "signer")
@@ -46,9 +76,13 @@ def rotate_key(
 
         new = msp_identity(Path(msp))
     # The old key may be revoked, expired or lost, and it must stay if the new one is no good.
-    workspace.connect(lambda: new).refresh()
-    old = _own_key(workspace)
+    with closing(workspace.connect(lambda: new)) as trial:
+        trial.refresh()
+    if old := _own_key(workspace):  # Its copy in a backup then reads on, until it is revoked.
+        announcements.announce(workspace, workspace.ledger.local_view(), to_ledger=False)
     new.save(workspace.identity_file)
+    view = workspace.ledger.view()
+    announcements.announce(workspace, view, bool(announcements.on_ledger(view, workspace.org)))
     expires = f"{new.certificate.not_valid_after_utc:%F}"
     checkpoint = str(workspace.ledger.view().checkpoint)
     return Rotation(fingerprint(new.certificate), expires, old, checkpoint)

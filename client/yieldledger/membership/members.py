@@ -10,7 +10,7 @@ from yieldledger.errors import InputError
 from yieldledger.ledger.identity import fingerprint, has_issued, read_certificate
 from yieldledger.ledger.members import AddMember, Member
 from yieldledger.membership.keys import load_authority
-from yieldledger.workspace import Workspace
+from yieldledger.workspace import Workspace, announcements
 from yieldledger.workspace.founding import require_org_name
 
 
@@ -44,4 +44,8 @@ def add_member(
     if Member(org, [fingerprint(root)], writer) not in list_members(workspace=workspace).members:
         change = AddMember(org, root.public_bytes(Encoding.PEM).decode(), writer)
         workspace.ledger.change_membership(change, load_authority(workspace, authority))
+    view = workspace.ledger.view()
+    found = announcements.standing(workspace, view, announcements.in_store(workspace, view, org))
+    used = workspace.config.store_of(org)  # A newcomer with another store couldn't yet say so.
+    announcements.relay(workspace, view, [each for each in found if each.store not in (None, used)])
     return list_members(workspace=workspace)

@@ -50,7 +50,7 @@ def report_stolen(
         height = _height(Dataset.existing(workspace, view, workspace.own(dataset)), from_version)
     else:
         raise InputError("theft-needs-start")
-    note = write_note(workspace, keys_subject(workspace.org), reason)
+    note = write_note(workspace, view, keys_subject(workspace.org), workspace.org, reason)
     report, view = workspace.ledger.add(Theft(name, height, note), view)
     signed = (SignedEntry.of(view, entry) for entry in entries_signed(view, name))
     suspect = [each for each in signed if each.stolen_key and each.kind != "theft"]

@@ -2,6 +2,7 @@
 
 These are handed on, and a stranger must be able to match one to the ledger with no key. So the
 ledger holds their bare hashes, which are safe because such files are too large to guess.
+In the store they are encrypted, until a forecast is published.
 """
 
 import hashlib
@@ -17,6 +18,7 @@ from yieldledger.problems import Problem
 from yieldledger.storage.sealed import SealedStore
 from yieldledger.trust.policy import quarantine_problems, require, run_problems
 from yieldledger.workspace import Workspace
+from yieldledger.workspace.objects import forecast_keys, model_writer, private_writer, shared_keys
 from yieldledger_chaincode.entries import B
 from yieldledger_chaincode.messages import (
     B_co,
@@ -81,10 +83,10 @@ def log_model(
     Settings and scores go on the ledger as text. Free text, such as reasons, belongs in `files`.
     """
     subject = workspace.own(name)
-    objects = _model_objects(workspace, subject)
+    view = workspace.ledger.view()
+    objects = model_writer(workspace, view, subject, model_hash(files), inputs)
     for content in (*files.values(), encode(_Listing.of(files))):
         objects.put(content)
-    view = workspace.ledger.view()
     latest = view.latest(Model, subject)
     model = Model(
         name=subject.partition("/")[2],
@@ -118,7 +120,7 @@ def load_model(workspace: Workspace, name: str) -> StoredModel:
 
 
 def model_files(workspace: Workspace, entry: Entry[Model]) -> dict[str, bytes]:
-    objects = _model_objects(workspace, entry.subject)
+    objects = SealedStore(shared_keys(workspace, "model", entry.subject))
     listing = objects.load(
         entry.body.hash, Problem.of("files-of-model", model=entry.subject), _Listing
     )
@@ -137,14 +139,20 @@ def log_forecast(
     settings: Mapping[str, object],
 ) -> Logged[Forecast]:
     """Keep a forecast file and log its hash. Log it before handing it to anyone."""
-    hash = _forecast_objects(workspace, workspace.org).put(content)
+    view = workspace.ledger.view()
+    hash = private_writer(workspace, view, forecast_keys(workspace, workspace.org)).put(content)
     forecast = Forecast(model.id, year, hash, list(inputs), facts(settings))
-    return _log(workspace, forecast, workspace.ledger.view())
+    return _log(workspace, forecast, view)
 
 
 def load_forecast(workspace: Workspace, forecast: Entry[Forecast]) -> bytes:
-    objects = _forecast_objects(workspace, forecast.org)
+    objects = SealedStore(forecast_keys(workspace, forecast.org))
     return objects.get(forecast.body.hash, Problem.of("file-of-forecast", id=forecast.id))
+
+
+def open_forecast(workspace: Workspace, content: bytes) -> None:
+    """Let every member read one of this organisation's forecast files."""
+    SealedStore(forecast_keys(workspace, workspace.org)).put(content)
 
 
 def log_report(workspace: Workspace, forecast: Entry[Forecast], content: bytes) -> Logged[Report]:
@@ -173,11 +181,3 @@ def facts(values: Mapping[str, object]) -> dict[str, str]:
 def _log(workspace: Workspace, body: B, view: View) -> Logged[B]:
     entry, view = workspace.ledger.add(body, view)
     return Logged(entry, str(view.checkpoint))
-
-
-def _model_objects(workspace: Workspace, subject: str) -> SealedStore:
-    return SealedStore(workspace.store(subject.partition("/")[0]), subject.replace("/", "/models/"))
-
-
-def _forecast_objects(workspace: Workspace, org: str) -> SealedStore:
-    return SealedStore(workspace.store(org), f"{org}/forecasts")

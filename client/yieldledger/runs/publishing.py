@@ -8,6 +8,7 @@ from yieldledger.errors import InputError
 from yieldledger.ledger.lookup import look_up
 from yieldledger.ledger.signatures import Signature
 from yieldledger.ledger.view import View
+from yieldledger.runs.artifacts import load_forecast, open_forecast
 from yieldledger.trust.policy import require, run_problems
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.entries import official_slot
@@ -43,6 +44,7 @@ def publish(forecast: str | Path, *, workspace: Workspace | None = None) -> Publ
     """Make a forecast official for its target, year and cut-off, in place of any earlier one.
 
     `forecast` is its file, its report, or the id of either. A report of several publishes them all.
+    Every member can then read its file in the store.
     """
     workspace = workspace or Workspace.open()
     view = workspace.ledger.view()
@@ -75,10 +77,11 @@ def official_forecasts(
 
 
 def _publish(workspace: Workspace, view: View, entry: Entry[Forecast]) -> tuple[Published, View]:
-    publication = official(view, entry)
+    content, publication = load_forecast(workspace, entry), official(view, entry)
     if publication is None or publication.body.forecast != entry.id or view.is_stolen(publication):
         body = Publication(entry.id, publication.id if publication else None)
         publication, view = workspace.ledger.add(body, view)
+    open_forecast(workspace, content)
     earlier = publication.body.supersedes
     published = Published(
         id=publication.id,

@@ -1,6 +1,6 @@
 """Where objects live off the ledger: a folder, or S3.
 
-A store is trusted to keep objects available, never to keep them unchanged.
+A store is trusted to keep objects available, never to keep them private or unchanged.
 """
 
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Protocol
 
 from yieldledger.errors import InputError, UnreachableError
-from yieldledger.storage.files import PRIVATE, remove_abandoned, replacing, sync
+from yieldledger.storage.files import remove_abandoned, replacing, sync
 
 _S3 = "s3://"
 _S3_FAULTS = {
@@ -78,7 +78,7 @@ class _Folder:
             return file.read_bytes() if file.is_file() else None
 
     def put(self, path: str, content: bytes) -> None:
-        with self._at(path) as file, replacing(file, PRIVATE) as draft:
+        with self._at(path) as file, replacing(file) as draft:
             draft.write(content)
 
     def names(self, path: str) -> list[str]:

@@ -15,6 +15,7 @@ from yieldledger.storage.sealed import MissingObjectError
 from yieldledger.storage.stores import DeniedError
 from yieldledger.trust.entries import suspect_versions, the_kind
 from yieldledger.workspace import Workspace
+from yieldledger.workspace.objects import has_objects
 from yieldledger_chaincode.messages import AnyBody, Entry, Forecast, Input, Model, Version, kind_of
 
 
@@ -116,7 +117,7 @@ def is_withheld(
     if owner == workspace.org or read_before or not is_absence:
         return False
     try:
-        return not workspace.store(owner).names(owner)  # The owner keeps its objects elsewhere.
+        return not has_objects(workspace, owner)  # The owner keeps its objects elsewhere.
     except DeniedError:
         return True
 

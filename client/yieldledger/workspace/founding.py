@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from yieldledger.errors import InputError
+from yieldledger.errors import InputError, RefusedError, UnreachableError
 from yieldledger.ledger.checkpoint import Checkpoint
 from yieldledger.ledger.config import EmbeddedConfig, FabricConfig
 from yieldledger.ledger.identity import Identity
@@ -13,6 +13,7 @@ from yieldledger.ledger.log import BlockLog
 from yieldledger.ledger.members import AddMember
 from yieldledger.storage.files import making_folder, write_file
 from yieldledger.storage.stores import locate
+from yieldledger.workspace import announcements
 from yieldledger.workspace.config import HOME, LEDGER, STORE, Config
 from yieldledger.workspace.home import AUTHORITY_CERTIFICATE, Workspace
 from yieldledger_chaincode.messages import ORG
@@ -45,7 +46,9 @@ def init(
         identity = msp_identity(Path(msp))
         roots = [Path(root) for root in tls_roots]
         fabric = channel_config(channel, peers, roots, tls_cert, tls_key)
-        return init_fabric(org, folder, identity, fabric, store=store, checkpoint=checkpoint)
+        return init_fabric(
+            org, folder, identity, fabric, store=store, checkpoint=checkpoint, announce=True
+        )
     if msp or peers or tls_roots or tls_cert or tls_key:
         raise InputError("fabric-options")
 
@@ -61,7 +64,7 @@ def init(
             founder = AddMember(org, authority.pem.decode(), writer=True)
             draft.ledger.change_membership(founder, authority)
         draft.ledger.adopt(Checkpoint.given(checkpoint))
-    return Workspace.open(folder)
+    return _introduced(Workspace.open(folder), to_ledger=False)
 
 
 def init_fabric(
@@ -73,16 +76,18 @@ def init_fabric(
     authority: Identity | None = None,
     store: str | None = None,
     checkpoint: str | None = None,
+    announce: bool = False,
 ) -> Workspace:
     """Make a workspace on a Fabric channel that `identity` can read. `org` is its MSP's id.
 
     A workspace that holds its organisation's `authority` can issue and revoke signers itself.
+    Unless all members use one store, it should `announce` its key and store on the ledger.
     """
     require_org_name(org)
     config = Config(org, channel, _located(store))
     with new_workspace(Path(folder), config, identity, authority) as draft:
         draft.ledger.adopt(Checkpoint.given(checkpoint))
-    return Workspace.open(folder)
+    return _introduced(Workspace.open(folder), to_ledger=announce)
 
 
 @contextmanager
@@ -117,6 +122,13 @@ def new_home(folder: Path) -> Iterator[Path]:
 def require_org_name(org: str) -> None:
     if not re.fullmatch(ORG, org):
         raise InputError("not-an-org-name", name=org)
+
+
+def _introduced(workspace: Workspace, to_ledger: bool) -> Workspace:
+    """Let others share with a new workspace. Where this fails, `publish_key` does it later."""
+    with workspace, suppress(RefusedError, UnreachableError):
+        announcements.announce(workspace, workspace.ledger.local_view(), to_ledger)
+    return workspace
 
 
 def _joining(org: str, host: Workspace, store: str | None) -> Config:

@@ -79,9 +79,9 @@ class Workspace:
                 self._ledger = Ledger(backend, self.org, self.home / "checkpoint")
             return self._ledger
 
-    def store(self, org: str) -> Store:
-        """Return the store that holds an organisation's objects."""
-        location = self.config.store_of(org)
+    def store(self, org: str | None) -> Store:
+        """Return the store that holds an organisation's objects, or else the default one."""
+        location = self.config.store_of(org) if org else self.config.store
         with self._opening:
             if location not in self._stores:
                 self._stores[location] = open_store(location)

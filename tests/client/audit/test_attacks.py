@@ -4,6 +4,7 @@ Those that only Fabric's blocks allow are in tests/fabric/verification, and a fe
 through the audit file.
 """
 
+import hashlib
 import random
 import re
 import shutil
@@ -16,9 +17,18 @@ from unittest.mock import patch
 import pytest
 from fabric_protos.common.common_pb2 import TRANSACTIONS_FILTER, Block
 
-from tests.client.support import IN_KILOGRAMS, Run, blocks_of, exported, log_run, packed, restate
+from tests.client.support import (
+    IN_KILOGRAMS,
+    Run,
+    blocks_of,
+    exported,
+    log_run,
+    packed,
+    restate,
+    stored,
+)
 from tests.fabric.verification import test_attacks as recorded
-from tests.support import embedded_consortium, yields
+from tests.support import embedded_consortium, let_read, yields
 from yieldledger import (
     VerificationError,
     Workspace,
@@ -102,17 +112,17 @@ def reordered_transactions(scene):
     scene.audit(scene.chain[:6] + scene.chain[:5:-1])
 
 
-@attack("Block 8 .* removed, moved or replayed")
+@attack("Block 12 .* removed, moved or replayed")
 def replayed_transaction(scene):
     scene.audit([*scene.chain, scene.chain[4]])
 
 
-@attack("tail is cut off, at 7 of 8 blocks")
+@attack("tail is cut off, at 11 of 12 blocks")
 def cut_off_tail(scene):
     scene.audit(scene.chain[:-1])
 
 
-@attack("history has forked at or before height 9")
+@attack("history has forked at or before height 13")
 def forked_history(scene):
     fork = Workspace(shutil.copytree(scene["statistics"].home, scene.folder / "fork"))
     scene.checkpoint = certify(yields(), "maize", workspace=scene["statistics"]).checkpoint
@@ -124,6 +134,7 @@ def forked_history(scene):
 def ledger_rebuilt_under_the_same_names(scene):
     twins = embedded_consortium(scene.folder / "twins")
     certify(CORRECTED, MILLET, workspace=twins["statistics"])
+    let_read(MILLET, twins["statistics"])
     log_run(twins["research"], MILLET, scene.folder)
     scene.audit(blocks_of(exported(twins["auditor"], scene.folder)["audit"]))
 
@@ -165,13 +176,9 @@ def old_revision_disclosed_as_current(scene):
 
 @attack("cells of statistics/millet version 2 was altered in the store")
 def old_revision_served_by_the_store(scene):
-    def cells():
-        found = (scene["statistics"].home / "store/statistics/datasets").rglob("objects/*")
-        return {path for path in found if path.read_bytes().startswith(b"PAR1")}
-
-    [old] = cells()
-    certify(CORRECTED, MILLET, reason="A slip", workspace=scene["statistics"])
-    shutil.copy(old, *(cells() - {old}))
+    owner = scene["statistics"]
+    certify(CORRECTED, MILLET, reason="A slip", workspace=owner)
+    shutil.copy(stored(owner, MILLET, 1, "cells"), stored(owner, MILLET, 2, "cells"))
     fetch(MILLET, workspace=scene["research"])
 
 
@@ -230,9 +237,11 @@ def disclosed_value_changed(scene):
 
 @attack("file weights of model research/millet was altered")
 def swapped_model_file(scene):
-    for path in (scene["statistics"].home / "store/research/models").rglob("objects/*"):
-        if path.read_bytes().startswith(b"synthetic"):
-            path.write_bytes(b"another model")
+    [weights] = runs.load_model(scene["research"], "millet").files.values()
+    folder = scene["statistics"].home / "store/research/models/millet/objects"
+    (folder / f"{hashlib.sha256(weights).hexdigest()}.enc").unlink()
+    (folder / hashlib.sha256(weights).hexdigest()).write_bytes(b"another model")
+    let_read("millet", scene["research"], "auditor", of="model")
     return trace(scene.run.report_file, workspace=scene["auditor"]).problems
 
 
@@ -298,7 +307,7 @@ def test_an_attack_is_caught_and_named(scene, played):
 
 def test_the_same_tools_raise_no_alarm_when_used_honestly(scene):
     assert scene.audit(scene.chain)
-    assert scene.forge("weather", scene["weather"].identity(), "weather/rain").height == 9
+    assert scene.forge("weather", scene["weather"].identity(), "weather/rain").height == 13
     assert scene.trace(scene.run.report_file) == []
     assert scene.disclosed("kolda", "kolda") == []
 

@@ -1,13 +1,12 @@
 """`trace`, `impact` and `publish`."""
 
 import json
-import shutil
 
 import polars as pl
 import pytest
 
 from tests.client.support import IN_KILOGRAMS, cheat, exported, log_run, restate
-from tests.support import invoke, run, yields
+from tests.support import invoke, let_read, run, yields
 from yieldledger import (
     InputError,
     ReadOptions,
@@ -48,6 +47,7 @@ def ids(listed):
 def test_a_report_leads_to_its_signers_with_or_without_a_workspace(members, name, tmp_path):
     statistics, research = members["statistics"], members["research"]
     receipt = certify(yields(), name, workspace=statistics).datasets[0].receipt
+    let_read(name, statistics)
     logged = log_run(research, name, tmp_path)
     publish(logged.forecast_file, workspace=research)
     doubt = dispute(name, "Kolda", 2002, "Too low", workspace=research).dispute
@@ -125,6 +125,7 @@ def in_season(consortium, tmp_path):
     for year in (2002, 2003, 2004, 2005):
         sent = cell(year, yield_t_ha=0.5, price=100.0, **rain)
         certify(sent, MILLET, workspace=consortium["statistics"])
+    let_read(MILLET, consortium["statistics"])
     return log_run(
         consortium["research"],
         MILLET,
@@ -186,8 +187,7 @@ def test_a_change_passed_off_as_an_extension_fails_the_trace(consortium, logged)
 
 
 def test_a_member_who_sees_only_seals_is_told_so_and_nothing_fails(consortium, logged):
-    shutil.rmtree(consortium["statistics"].home / "store" / "statistics")
-    traced = trace(logged.forecast_file, workspace=consortium["auditor"])
+    traced = trace(logged.forecast_file, workspace=consortium["weather"])
     assert (traced.ok, traced.datasets[0].values_checked) == (True, False)
     assert any(f"store holds {MILLET}" in gap.text for gap in traced.not_established)
 
@@ -200,6 +200,7 @@ def test_this_year_s_rain_is_not_taken_for_its_harvest(consortium, tmp_path):
         return [trace(logged.forecast_file, **way).forecast.harvest.order for way in ways]
 
     certify(yields(), MILLET, workspace=statistics)
+    let_read(MILLET, statistics)
     early = log_run(research, MILLET, tmp_path)
     assert orders(early) == ["pending", "pending"]
     certify(cell(2004, rain_mm_m07=80.0), MILLET, workspace=statistics)
@@ -219,6 +220,7 @@ def test_this_year_s_rain_is_not_taken_for_its_harvest(consortium, tmp_path):
 def test_publishing_names_what_it_supersedes(members, name, tmp_path):
     research = members["research"]
     certify(yields(), name, workspace=members["statistics"])
+    let_read(name, members["statistics"], "research")
     first, second, june = (
         log_run(research, name, tmp_path, until=u) for u in (None, None, "06-30")
     )
@@ -244,6 +246,7 @@ def test_publishing_names_what_it_supersedes(members, name, tmp_path):
 def test_impact_finds_the_runs_that_read_a_record_or_a_batch(members, name, tmp_path):
     statistics, research = members["statistics"], members["research"]
     first = certify(yields(), name, workspace=statistics).datasets[0].receipt
+    let_read(name, statistics, "research")
     whole = log_run(research, name, tmp_path)
     second = certify(cell(2000, yield_t_ha=0.2), name, workspace=statistics).datasets[0].receipt
     recent = log_run(research, name, tmp_path, scope=scope_of(first_year=2002))
@@ -265,7 +268,7 @@ def test_impact_follows_a_key_by_its_hash_or_certificate(consortium, logged):
     auditor = consortium["auditor"]
     by_owner = impact(consortium["statistics"].identity_file, workspace=auditor)
     by_analyst = impact(logged.model.signing_key[:12], workspace=auditor)
-    assert [entry.kind for entry in by_owner.signed] == ["version"]
+    assert {entry.kind for entry in by_owner.signed} == {"version", "announcement", "grant"}
     assert [entry.kind for entry in by_analyst.signed] == ["model", "forecast", "report"]
     assert ids(by_owner.forecasts) == ids(by_analyst.forecasts) == [logged.forecast.id]
     for arguments, message in [
@@ -281,6 +284,7 @@ def test_impact_follows_a_key_by_its_hash_or_certificate(consortium, logged):
 def test_one_file_may_report_several_forecasts(consortium, logged, tmp_path):
     statistics, research = consortium["statistics"], consortium["research"]
     certify(yields(), "maize", workspace=statistics)
+    let_read("maize", statistics)
     maize = log_run(research, "statistics/maize", tmp_path)
     forecasts, bulletin = [logged.forecast, maize.forecast], tmp_path / "bulletin.html"
     bulletin.write_bytes(logged.report_file.read_bytes() + maize.report_file.read_bytes())
@@ -314,6 +318,7 @@ def test_impact_finds_the_runs_that_read_a_description(consortium, logged, tmp_p
 def test_a_forecast_made_outside_is_not_traced_to_the_yields_that_score_it(consortium, tmp_path):
     statistics, research = consortium["statistics"], consortium["research"]
     certify(yields(), MILLET, workspace=statistics)
+    let_read(MILLET, statistics)
     file = log_run(research, MILLET, tmp_path, settings={"forecaster": "outside"}).forecast_file
     certify(cell(2002, yield_t_ha=0.9), MILLET, reason="A slip", workspace=statistics)
     traced = trace(file, workspace=research)

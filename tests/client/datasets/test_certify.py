@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from tests.support import yields
 from yieldledger import (
+    Dataset,
     InputError,
     ReadOptions,
     VerificationError,
@@ -31,7 +32,7 @@ def test_the_ledger_holds_no_value_no_key_and_no_free_text(workspace):
     certify(yields(), "millet")
     certify(yields({("Kolda", 2001): 7.654321}), "millet", reason="Locust survey")
     ledger = b"".join((workspace.home / name).read_bytes() for name in ("ledger.db", "journal.db"))
-    [key] = (path.read_bytes() for path in workspace.home.glob("store/*/datasets/*/keys/*"))
+    key = Dataset.existing(workspace, workspace.ledger.view(), "millet").key(1).secret
     values = [*yields()["yield_t_ha"], 7.654321]
     secrets = [key, key.hex().encode(), b"PRIVATE KEY", b"Locust"]
     secrets += [repr(v).encode() for v in values] + [struct.pack("<d", v) for v in values]
@@ -41,7 +42,11 @@ def test_the_ledger_holds_no_value_no_key_and_no_free_text(workspace):
 
 def test_keys_are_readable_by_their_owner_only(workspace):
     certify(yields(), "millet")
-    keys = [workspace.identity_file, workspace.authority_file, *workspace.home.rglob("keys/*")]
+    keys = [
+        workspace.identity_file,
+        workspace.authority_file,
+        *workspace.home.glob("encryption-keys/*"),
+    ]
     assert [stat.S_IMODE(key.stat().st_mode) for key in keys] == [0o600] * 3
     assert stat.S_IMODE(workspace.home.stat().st_mode) == 0o700
 

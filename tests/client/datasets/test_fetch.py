@@ -26,14 +26,14 @@ def certified(workspace):
 
 @pytest.mark.parametrize("harm", ["alter", "delete"])
 def test_every_object_in_the_store_is_checked(certified, harm):
-    objects = [path for path in (certified.home / "store").rglob("*") if path.is_file()]
+    objects = [path for path in certified.home.glob("store/*/datasets/**/*") if path.is_file()]
     assert len(objects) == 5  # A key, and a manifest and cells for each version.
     for path in objects:
         content = path.read_bytes()
         path.write_bytes(
             content[:-1] + bytes([content[-1] ^ 1])
         ) if harm == "alter" else path.unlink()
-        with pytest.raises(VerificationError, match=path.name):
+        with pytest.raises(VerificationError, match=path.name[:64]):
             fetch("millet")
         path.write_bytes(content)
     assert fetch("millet").records == 10

@@ -70,7 +70,9 @@ def test_without_the_originals_records_are_still_named(certified):
     assert failures(yields({("Kolda", 2003): 9.0})) == {("Kolda", 2003): ("changed", [])}
 
 
-@pytest.mark.parametrize(("content", "cause"), [(None, "missing"), (b"x" * 32, "not the key")])
+@pytest.mark.parametrize(
+    ("content", "cause"), [(None, "missing"), (b"x" * 32, "forged or damaged")]
+)
 def test_a_key_fault_is_not_called_tampering(certified, content, cause):
     [key] = (certified.home / "store/statistics/datasets/millet/keys").iterdir()
     key.write_bytes(content) if content else key.unlink()

@@ -18,7 +18,7 @@ from tests.client.support import (
     passes_audit,
     restate,
 )
-from tests.support import run, with_new_signer, yields
+from tests.support import let_read, run, with_new_signer, yields
 from yieldledger import (
     InputError,
     RefusedError,
@@ -75,6 +75,7 @@ def test_a_theft_stops_training_until_the_owner_has_mended_it(members, office, n
 
     honest = synthetic.senegal(years=8).select("zone", "year", "yield_t_ha").drop_nulls()
     certify(honest, name, workspace=office)
+    let_read(name, office)
     key, thief = status(office).signing_key, stolen_from(office, tmp_path)
     certify(honest[:1].with_columns(pl.col("yield_t_ha") * 2), name, reason="x", workspace=thief)
     tainted = log_run(members["research"], name, tmp_path, year=2024)
@@ -123,6 +124,7 @@ def test_records_outlive_their_key(members, office, name, tmp_path, monkeypatch)
     assert revoke_key(short_lived[:12], workspace=office).entries == 1
     certify(yields({("Kolda", 2004): 0.7}), name, workspace=office)
     newcomer = branch_office(members["research"], tmp_path / "newcomer")
+    let_read(name, office, "research")
     assert verify(yields({("Kolda", 2004): 0.7}), name, workspace=newcomer)
     assert passes_audit(members["auditor"], tmp_path)
 
@@ -145,6 +147,7 @@ def test_a_report_covers_whatever_the_thief_signs_afterwards(consortium, logged,
 def test_a_thief_who_changed_only_a_unit_stops_runs_too(consortium, logged, tmp_path):
     owner = consortium["statistics"]
     thief = branch_office(owner, tmp_path / "thief")
+    let_read(MILLET, owner, "statistics")
     restate(thief, MILLET, description=IN_KILOGRAMS)
     report_stolen(thief.identity_file, "Lost", from_height=1, workspace=owner)
     with pytest.raises(VerificationError, match="description of statistics/millet was signed"):
@@ -191,7 +194,7 @@ def test_slips_with_keys_are_refused(consortium, logged):
         (lambda: report_stolen(key, "Lost", from_height=1, workspace=weather), "signs for"),
         (lambda: report_stolen(key, "Lost", workspace=owner), "from when"),
         (lambda: report_stolen(key, " ", from_height=1, workspace=owner), "Give a reason"),
-        (lambda: report_stolen(key, "Lost", from_height=99, workspace=owner), "from 1 to 9"),
+        (lambda: report_stolen(key, "Lost", from_height=99, workspace=owner), "from 1 to 13"),
         (
             lambda: report_stolen(key, "x", dataset=MILLET, from_version=2, workspace=owner),
             "1 to 1",

@@ -1,88 +1,16 @@
 """The store on S3, against a real server."""
 
-import json
-import shutil
-import socket
-import subprocess
 import threading
-import time
-from contextlib import ExitStack
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from s3fs import S3FileSystem
 
 import yieldledger
+from tests.s3 import STORE, owner
 from tests.support import yields
 from yieldledger import DatasetKeyError, UnreachableError, VerificationError
 from yieldledger.storage.stores import open_store
-
-STORE = "s3://crops/ledger"
-USERS = {
-    "statistics": ["Admin", "Read", "List", "Write"],
-    "research": ["Read:crops/ledger/statistics/datasets/shared/*"],
-}
-
-
-def free_ports(count):
-    with ExitStack() as stack:
-        sockets = [
-            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
-        ]
-        return [held.getsockname()[1] for held in sockets]
-
-
-@pytest.fixture(scope="module")
-def endpoint(tmp_path_factory):
-    if not shutil.which("weed"):
-        pytest.skip("SeaweedFS's `weed` is not on PATH, so the store on S3 is NOT tested")
-    folder = tmp_path_factory.mktemp("seaweedfs")
-    identities = [
-        {"name": user, "credentials": [{"accessKey": user, "secretKey": user}], "actions": actions}
-        for user, actions in USERS.items()
-    ]
-    (folder / "s3.json").write_text(json.dumps({"identities": identities}))
-    services = [f"{s}.port{g}" for s in ("master", "volume", "filer", "s3") for g in ("", ".grpc")]
-    ports = dict(zip(services, free_ports(len(services)), strict=True))
-    command = ["weed", "server", "-s3", "-s3.config=s3.json", "-dir=.", "-ip=127.0.0.1"]
-    command += ["-ip.bind=127.0.0.1", "-master.volumeSizeLimitMB=16", "-master.telemetry=false"]
-    command += ["-s3.port.iceberg=0", "-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock"]
-    command += [f"-{service}={port}" for service, port in ports.items()]
-    with (folder / "log").open("w") as log:
-        server = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
-    try:
-        url = f"http://127.0.0.1:{ports['s3.port']}"
-        wait_for(ports["s3.port"])
-        owner(url).mkdir("crops")
-        yield url
-    finally:
-        server.kill()
-        server.wait()
-
-
-def wait_for(port):
-    for _ in range(600):
-        with socket.socket() as probe:
-            if probe.connect_ex(("127.0.0.1", port)) == 0:
-                return
-        time.sleep(0.1)
-    pytest.fail("SeaweedFS didn't start")
-
-
-def owner(url):
-    return S3FileSystem(key="statistics", secret="statistics", endpoint_url=url)
-
-
-@pytest.fixture
-def sign_in(endpoint, monkeypatch):
-    monkeypatch.setenv("AWS_ENDPOINT_URL", endpoint)
-    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-
-    def sign_in(user):
-        monkeypatch.setenv("AWS_ACCESS_KEY_ID", user)
-        monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", user)
-
-    return sign_in
 
 
 @pytest.fixture
@@ -91,13 +19,15 @@ def statistics(sign_in, tmp_path):
     return yieldledger.init("statistics", tmp_path / "statistics", store=STORE)
 
 
-def test_an_owner_keeps_values_from_a_member_who_sees_only_seals(statistics, sign_in, tmp_path):
+def test_a_reader_needs_only_to_get_the_objects_of_its_dataset(statistics, sign_in, tmp_path):
+    research = yieldledger.init("research", tmp_path / "research", join=tmp_path / "statistics")
+    yieldledger.add_member(research.home / "authority-certificate.pem", workspace=statistics)
     for name in ("shared", "kept"):
         yieldledger.certify(yields(), name, workspace=statistics)
+    yieldledger.share("shared", "research", workspace=statistics)
     sign_in("research")
-    research = yieldledger.init("research", tmp_path / "research", join=tmp_path / "statistics")
     assert yieldledger.fetch("statistics/shared", workspace=research).records == 9
-    with pytest.raises(DatasetKeyError, match="keeps the key"):
+    with pytest.raises(DatasetKeyError, match="doesn't share it"):
         yieldledger.fetch("statistics/kept", workspace=research)
     history = yieldledger.history("statistics/kept", zone="Kolda", workspace=research)
     assert history.seals_only
@@ -114,6 +44,7 @@ def test_an_object_altered_on_the_server_is_caught(statistics, endpoint):
 
 def test_a_store_that_refuses_a_write_leaves_the_ledger_as_it_was(statistics, sign_in):
     sign_in("research")
+    statistics.close()
     with pytest.raises(UnreachableError, match="denies access"):
         yieldledger.certify(yields(), "refused", workspace=statistics)
     assert statistics.ledger.view().checkpoint.height == 1
@@ -175,3 +106,15 @@ def test_a_console_s_folder_marker_is_not_a_key(statistics, endpoint):
     owner(endpoint).call_s3("put_object", Bucket="crops", Key=marker)
     yieldledger.certify(yields(), "marked", workspace=statistics)
     assert yieldledger.fetch("marked", workspace=statistics).records == 9
+
+
+def test_a_backup_holds_the_organisation_s_objects(sign_in, endpoint, tmp_path):
+    sign_in("statistics")
+    lost = yieldledger.init("statistics", tmp_path / "lost", store=f"{STORE}/lost")
+    yieldledger.certify(yields(), "millet", workspace=lost)
+    yieldledger.backup(tmp_path / "a.backup", encrypt=False, workspace=lost)
+    owner(endpoint).rm(f"{STORE}/lost", recursive=True)
+
+    found = yieldledger.Workspace(yieldledger.restore(tmp_path / "a.backup", tmp_path / "new").home)
+    yieldledger.add_store("statistics", str(found.home / "store"), workspace=found)
+    assert yieldledger.verify(yields(), "millet", workspace=found)

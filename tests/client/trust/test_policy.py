@@ -43,6 +43,8 @@ CHECKS = {
     "audit disclosure proof.json": {SIGNERS, LATER_BATCH},
     f"audit disclosure proof.json {_OFFLINE}": {SIGNERS, LATER_BATCH},
     "publish forecast.csv": {SIGNERS, MODEL_SIGNER},
+    # This asks only that all is there as it was sealed.
+    "backup --out a.backup --no-encrypt": {KEY, OBJECTS, MODEL_FILES},
 }
 FITS = {
     "describe --dataset millet": DATA,

@@ -17,7 +17,7 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 import yieldledger
 import yieldledger_ml
 from tests.ml.panels import YIELD, backtest_of
-from tests.support import embedded_consortium, invoke
+from tests.support import embedded_consortium, invoke, let_read
 from yieldledger import InputError, load_model
 from yieldledger_ml.data.synthetic import senegal
 
@@ -116,6 +116,8 @@ def test_another_organisations_trees_are_loaded_only_when_named(tmp_path):
     members, forest = embedded_consortium(tmp_path), RandomForestRegressor(2)
     yieldledger.certify(FRAME, "millet", workspace=members["research"])
     yieldledger_ml.train(*DATA, "own", forecaster=forest, workspace=members["research"])
+    let_read("millet", members["research"], "auditor")
+    let_read("own", members["research"], "auditor", of="model")
     with pytest.raises(InputError, match=r"_tree\.Tree"):
         yieldledger_ml.reproduce("research/own", workspace=members["auditor"])
     assert yieldledger_ml.reproduce("research/own", forecaster=forest, workspace=members["auditor"])

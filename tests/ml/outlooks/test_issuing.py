@@ -190,6 +190,7 @@ def test_values_that_may_not_be_published_are_in_no_file(tmp_path):
     yieldledger.certify(frame, "millet", workspace=owner)
     mended = frame.filter(at("Podor", 2016)).select("zone", "year", yield_t_ha=0.7654)
     yieldledger.certify(mended, "millet", reason="A secret reason", workspace=owner)
+    yieldledger.share("millet", "research", workspace=owner)
     (tmp_path / "map").write_bytes(sketch_map())
     crops = {"millet": replace(CROPS["millet"], dataset="statistics/millet")}
     recipe = Recipe("Senegal", crops, map=str(tmp_path / "map"))
