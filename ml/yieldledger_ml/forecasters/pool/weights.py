@@ -1,6 +1,6 @@
 """Weighing forecasters by their out-of-fold errors in earlier years."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import msgspec
@@ -26,22 +26,28 @@ class Pool(Forecaster):
 
     def fit(self, data: TrainingData, record: Forecasts) -> Fitted:
         names = [member.name for member in self.members]
-        weights = _weights(errors_by_year(data, [record[name] for name in names]), len(names))
+        weights = _weights(errors_of(data, self.members, record))
         return _FittedPool(dict(zip(names, weights.tolist(), strict=True)))
 
     def from_files(self, files: Files, data: TrainingData) -> Fitted:
         return _FittedPool(msgspec.json.decode(files["pool.json"], type=dict[str, float]))
 
 
-def errors_by_year(data: TrainingData, forecasts: list[Array]) -> list[Array]:
-    """For each year that all of them forecast, (zones, forecasts), with NaN for a zone untested."""
-    yields = np.where(data.history.evidence, data.known.yields[:, :-1], np.nan)
-    had_history = np.cumsum(~np.isnan(data.known.yields[:, :-1]), 1) > 1
-    errors = np.dstack(forecasts)[:, :-1] - np.where(had_history, yields, np.nan)[..., None]
-    return [year for year in errors.swapaxes(0, 1) if not np.isnan(year.sum(1)).all()]
+def errors_of(data: TrainingData, members: Sequence[Forecaster], record: Forecasts) -> Array:
+    """(zones, the years that test them, members), with NaN where a zone had no harvest or no past.
+
+    Where the target adds up, large zones would drown the rest, so errors are in swings there.
+    """
+    yields = data.known.yields[:, :-1]
+    tested = data.history.evidence & (np.cumsum(~np.isnan(yields), 1) > 1)
+    forecasts = np.dstack([record[member.name][:, :-1] for member in members])
+    errors = forecasts - np.where(tested, yields, np.nan)[..., None]
+    if data.known.adds_up:
+        errors /= data.swings[:, None, None]
+    return np.asarray(errors[:, ~np.isnan(errors.sum(2)).all(0)])
 
 
-def _weights(errors: list[Array], size: int) -> Array:
+def _weights(errors: Array) -> Array:
     """Non-negative weights that add up to one, and minimise the logarithms of the years' errors.
 
     So a calm year counts as much as a wild one. Each round is a least-squares fit, in which a year
@@ -49,8 +55,9 @@ def _weights(errors: list[Array], size: int) -> Array:
     """
     from scipy.optimize import nnls
 
+    size = errors.shape[2]
     weights = first = np.eye(size)[0]
-    years = [year[~np.isnan(year.sum(1))] for year in errors]
+    years = [year[~np.isnan(year.sum(1))] for year in errors.swapaxes(0, 1)]
     for _ in range(_ROUNDS if years else 0):
         floor = 0.1 * np.sqrt(np.mean((np.vstack(years) @ weights) ** 2)) + 1e-9
         rows = [
