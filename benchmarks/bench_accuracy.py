@@ -8,22 +8,38 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.harness import print_table
-from benchmarks.panels import TEST_YEARS, certified, evaluate
+from benchmarks.panels import DEVELOPMENT, SET_ASIDE, TEST_YEARS, certified, evaluate
+
+NAIVE = ["mean", "last5", "trend", "recent", "last"]
+GROUPS = {"development": DEVELOPMENT, "set aside": SET_ASIDE, "all": TEST_YEARS}
 
 
 def main(scratch: Path) -> None:
-    if files := certified(scratch):
-        header = ["panel", "ratio", "R²", "coverage", "interval ratio", "Brier ratio", "verdict"]
-        print_table("Accuracy", header, rows(scratch, files))
-
-
-def rows(scratch: Path, files: dict[str, Path]) -> Iterator[list[object]]:
-    every = []
+    files = certified(scratch, TEST_YEARS)
+    if not files:
+        return
+    scores, members, verdicts = {}, {}, {}
     for name, file in files.items():
-        verdict = json.loads(evaluate(scratch, name, TEST_YEARS[name]).output)["verdict"]
-        every.append(figures(read(file), read(scratch / "predictions.csv")))
-        yield [name, *(f"{figure:.3f}" for figure in every[-1]), verdict["naive"]["outcome"]]
-    yield ["mean", *(f"{figure:.3f}" for figure in np.mean(every, 0)), ""]
+        result = json.loads(evaluate(scratch, name, TEST_YEARS[name]).output)
+        scores[name] = figures(read(file), read(scratch / "predictions.csv"))
+        members[name] = {row["model"]: 1 - row["skill"] for row in result["overall"]}
+        verdicts[name] = result["verdict"]["naive"]["outcome"]
+    table, parts = pd.DataFrame(scores).T, pd.DataFrame(members)
+    header = ["panel", "ratio", "coverage", "interval ratio", "Brier ratio", "foreseen", "verdict"]
+    rows = [[name, *summary(table.loc[[name]]), verdicts[name]] for name in files]
+    rows += [[group, *summary(table.filter(names, axis=0)), ""] for group, names in GROUPS.items()]
+    print_table("Accuracy", header, rows)
+    means = pd.DataFrame(
+        {group: parts.filter(names).mean(axis=1) for group, names in GROUPS.items()}
+    )
+    rows = [[member, *(f"{ratio:.3f}" for ratio in row)] for member, row in means.iterrows()]
+    print_table("Each member's ratio", ["member", *GROUPS], rows)
+
+
+def summary(scores: pd.DataFrame) -> list[str]:
+    """The means over panels, and the share of their bad years' drops that was foreseen."""
+    means, (drop, foreseen) = scores.iloc[:, :4].mean(), scores.iloc[:, 4:].sum()
+    return [*(f"{figure:.3f}" for figure in means), f"{foreseen / drop:.0%}" if drop else ""]
 
 
 def read(file: Path) -> pd.DataFrame:
@@ -44,6 +60,7 @@ def naive_forecasts(panel: pd.DataFrame) -> Iterator[dict[str, object]]:
                 "last5": past.tail(5).mean(),
                 "trend": np.polyfit(ago, past, 1)[1] if len(past) >= 5 else past.mean(),
                 "recent": np.average(past, weights=0.8**ago),
+                "last": past.iloc[-1],
             }
 
 
@@ -66,10 +83,12 @@ def figures(panel: pd.DataFrame, predictions: pd.DataFrame) -> list[float]:
         test["recent"] + miss for miss in (before["truth"] - before["recent"]).quantile([0.1, 0.9])
     ]
     usual_chance = (before["truth"] >= before["last5"]).mean()
+    yearly = test.groupby("year")[["truth", "forecast", "last5"]].mean()
+    drops = 1 - yearly[["truth", "forecast"]].div(yearly["last5"], axis=0)
     return [
-        np.sqrt(mse("forecast") / min(map(mse, ["mean", "last5", "trend", "recent"]))),
-        1 - mse("forecast") / truth.var(ddof=0),
+        np.sqrt(mse("forecast") / min(map(mse, NAIVE))),
         truth.between(test["lower"], test["upper"]).mean(),
         interval_score(test["lower"], test["upper"]) / interval_score(*usual),
         ((test["p_good"] - good) ** 2).mean() / ((usual_chance - good) ** 2).mean(),
+        *drops[drops["truth"] > 0.1].sum(),
     ]

@@ -10,7 +10,7 @@ from yieldledger_ml.arrays import Array
 CALIBRATION_YEARS = 12
 MEMORY = 0.6
 """A year's weight against the next one's. Surveys and climates change, and errors with them."""
-USUAL_ERROR, PRIOR_YEARS = 0.65, 0.7
+USUAL_ERROR, PRIOR_YEARS = 0.7, 0.7
 """The mean error, in swings, that is assumed before any record, and the years that it counts as."""
 DEGREES = 5
 """Errors follow Student's t. A dozen years alone have no tails."""
@@ -28,9 +28,7 @@ def check_level(level: float) -> None:
 
 def calibrate(rows: pl.DataFrame, record: pl.DataFrame, level: float = 0.8) -> pl.DataFrame:
     """Add intervals and chances to one year's `walk.zone_rows`, from the record before it."""
-    # Old errors are sized by today's scales, which have grown with any wild years among them.
-    scales = rows.select("zone", "scale")
-    past = _past(record.drop("scale").join(scales, "zone", maintain_order="left"), rows["year"][0])
+    past = _past(record, rows["year"][0])
     error = _mean_error(past) / _MEAN_OF_STUDENT
 
     forecast, harvests = rows["stack"].to_numpy(), rows["harvests"].to_numpy()

@@ -68,7 +68,7 @@ class Response:
         self._anomalies = anomalies
         predictors, years = data.selection.varying, seen.shape[1]
         self._humps, self._alike, kinds = _seasons(predictors)
-        self._slopes = np.array([EXPECTED_SLOPES.get(kind, 0) for kind in kinds])
+        self._slopes = np.array([EXPECTED_SLOPES.get(kind, 0.0) for kind in kinds])
         self._slopes /= np.sqrt(max(np.count_nonzero(self._slopes), 1))
 
         self._wet = np.array([one.kind == "rain" for one in predictors])

@@ -48,7 +48,7 @@ class Stacking(Forecaster):
 
         read = torch.from_numpy(sequences(errors_of(data, self.members, record)))
         with torch.no_grad():
-            weights = torch.cat([weigh(_pretrained(), some) for some in read.split(_ZONES_A_PASS)])
+            weights = torch.cat([weigh(pretrained(), some) for some in read.split(_ZONES_A_PASS)])
         return self._fitted(data, weights.double().numpy().round(6))
 
     def from_files(self, files: Files, data: TrainingData) -> Fitted:
@@ -121,7 +121,7 @@ def sequences(errors: Array) -> Array:
 
 
 @cache
-def _pretrained() -> "Network":
+def pretrained() -> "Network":
     import safetensors.torch
 
     network = untrained()
