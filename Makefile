@@ -15,7 +15,7 @@ demo: $(READY)
 	$(BIN)/yieldledger demo --out demo
 
 test: $(READY)
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --dist loadgroup
 
 lint: $(READY)
 	$(BIN)/ruff check

@@ -15,7 +15,7 @@ _language = ContextVar("language", default="en")
 language = _language.get
 
 
-class Entry(TypedDict):
+class Wording(TypedDict):
     text: str
     """What is wrong. It names no flag, since the browser shows it too."""
     advice: NotRequired[str]
@@ -33,7 +33,7 @@ def speaking(wanted: str) -> Iterator[None]:
 
 
 @cache
-def entries(language: str) -> dict[str, Entry]:
+def entries(language: str) -> dict[str, Wording]:
     """Every entry of a language, by its code."""
     files = sorted((_FOLDER / language).glob("*.toml"))
     return {

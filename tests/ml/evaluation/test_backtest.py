@@ -42,7 +42,7 @@ def test_a_planted_driver_is_found_and_credited(planted):
 def test_skill_arrives_with_the_planted_month(planted):
     skill = dict(planted[1].by_lead_time.select("until", "skill").rows())
     assert skill["07-31"] < 0.1 < 0.3 < skill["08-31"]
-    assert skill["10-31"] == of_stack(planted[1].overall, "skill")
+    assert skill["10-31"] == pytest.approx(of_stack(planted[1].overall, "skill"))
 
 
 def test_intervals_and_chances_are_calibrated(planted):

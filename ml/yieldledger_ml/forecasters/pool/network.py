@@ -48,7 +48,9 @@ class Stacking(Forecaster):
 
         read = torch.from_numpy(sequences(errors_of(data, self.members, record)))
         with torch.no_grad():
-            weights = torch.cat([weigh(pretrained(), some) for some in read.split(_ZONES_A_PASS)])
+            weights = torch.cat(
+                [weigh(pretrained(), some) for some in torch.split(read, _ZONES_A_PASS)]
+            )
         return self._fitted(data, weights.double().numpy().round(6))
 
     def from_files(self, files: Files, data: TrainingData) -> Fitted:
