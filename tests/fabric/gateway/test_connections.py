@@ -4,7 +4,7 @@ import pytest
 
 from tests.fabric.support import batch, connect, fresh
 from yieldledger import Workspace
-from yieldledger.ledger.fabric.failures import PeerError
+from yieldledger.ledger.fabric.failures import PeerDownError, PeerError
 from yieldledger.ledger.fabric.gateway.connection import Connection
 
 
@@ -12,7 +12,7 @@ def test_a_call_that_starts_after_its_connection_closed_fails_cleanly(fabric_wor
     """One transaction's failure closes the connections, while others' threads go on."""
     with connect(fabric_workspaces["auditor"]) as connection:
         assert connection.await_block(0, 10).number == 0
-    with pytest.raises(PeerError, match="closed"):
+    with pytest.raises(PeerDownError, match="closed"):
         connection.status("a" * 64, 10)
 
 

@@ -41,7 +41,8 @@ class Committer:
         """`suffice` asks the endorsement policy about organisations. `load` is bytes in flight."""
         self._peers = peers
         current = [peer for peer in peers if peer.standing == "current"]
-        self._routes = list(dict.fromkeys(_routes(current, suffice) + _routes(peers, suffice)))
+        named = _routes(current, suffice) + _routes(peers, suffice)
+        self._routes = list(dict.fromkeys([*named, *(_Route(peer, ()) for peer in peers)]))
         self._stall = calls.STALL_SECONDS + load / _USUAL_UPLINK
         self._seconds = calls.PATIENCE_SECONDS + load / _SLOWEST_UPLINK
 

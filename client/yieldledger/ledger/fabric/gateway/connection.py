@@ -214,8 +214,9 @@ class Connection:
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except ValueError as error:  # A closed channel, or a status that Fabric doesn't have.
-            raise PeerError(self.peer, str(error)) from error
+        except ValueError as error:  # It was closed, or the peer sent a status that Fabric lacks.
+            problem = Problem.of("peer-unconnected", reason=str(error))
+            raise PeerDownError(self.peer, problem) from error
         except grpc.RpcError as error:
             if error.code() in (grpc.StatusCode.DEADLINE_EXCEEDED, grpc.StatusCode.CANCELLED):
                 raise PeerSilentError(self.peer, Problem.of("peer-silent")) from error

@@ -51,6 +51,7 @@ class Mirror:
             except VerificationError as fault:
                 if not self._log.cut(self._journal.kept()) or not retries:
                     raise
+                self._configurations = None
                 if sender := self._senders.get(fault.problem.place.get("block", -1)):
                     self._faults[sender] = fault.problem
         for copies in self._differing.values():
@@ -84,9 +85,10 @@ class Mirror:
             if pair[0].peer.org != pair[1].peer.org and frozenset(pair) not in self._differing:
                 return list(pair), last
         # Peers that joined from a snapshot can't confirm earlier flags. The hash chain still holds.
-        later = [peer.first_block for peer in self._peers if peer.first_block > number]
-        if senders and later and not self._differing:
-            return senders[:1], min(last, min(later) - 1)
+        for sender in [] if self._differing else senders:
+            others = (peer for peer in self._peers if peer.peer.org != sender.peer.org)
+            if later := [peer.first_block for peer in others if peer.first_block > number]:
+                return [sender], min(last, min(later) - 1)
         return None
 
     def _append(self, sources: list[Connection], last: int, stall: float) -> None:
@@ -198,15 +200,16 @@ class Mirror:
             self._faults.setdefault(peer, Problem.of("block-unlike", block=sent.header.number))
 
     def _failure(self, number: int, errors: list[PeerError]) -> YieldLedgerError:
-        for peer, fault in self._faults.items():
-            named = {"org": peer.peer.org, "address": peer.peer.address}
-            return VerificationError("no-true-blocks", fault=fault, **named)
+        if self._faults:
+            first, fault = next(iter(self._faults.items()))
+            org, address = first.peer.org, first.peer.address
+            return VerificationError("no-true-blocks", fault=fault, org=org, address=address)
         if self._differing:
             orgs = sorted({each.peer.org for pair in self._differing for each in pair})
             return VerificationError("peers-differ", block=number, orgs=orgs)
         if all(peer.first_block > number for peer in self._peers):
-            first = min(peer.first_block for peer in self._peers)
-            return InputError("only-snapshots", block=number, first=first)
+            earliest = min(peer.first_block for peer in self._peers)
+            return InputError("only-snapshots", block=number, first=earliest)
         return explain(Problem.of("no-blocks-sent", block=number), errors)
 
     def _block(self, number: int) -> Block:
