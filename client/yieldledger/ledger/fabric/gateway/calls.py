@@ -52,22 +52,40 @@ class Calls(Generic[K, T]):
             self._outcomes.put((target, error))
 
 
-def in_turn(
-    ask: Callable[[K], T], targets: Sequence[K], stall: float, seconds: float
-) -> Iterator[tuple[K, T | PeerError]]:
-    """Yield outcomes for up to `seconds`, going round the targets while patience lasts.
+class Pace:
+    """How long to wait, for calls that share a network and so queue behind each other."""
 
-    The next is asked once the last has failed or stalled. A stalled call runs on, since the link
-    may only be slow.
-    """
-    calls, start, pause = Calls(ask), time.monotonic(), 0.05
-    while time.monotonic() < start + PATIENCE_SECONDS:
-        for target in targets:
-            calls.start(target)
-            until = min(time.monotonic() + stall, start + seconds)
-            while target in calls.pending and (ended := calls.next(until)):
+    def __init__(self, stall: float, seconds: float) -> None:
+        self.stall, self.seconds = stall, seconds
+        """The wait before another peer is asked, and that for any answer at all."""
+        self._last_success = 0.0
+
+    def in_turn(
+        self, ask: Callable[[K], T], targets: Sequence[K]
+    ) -> Iterator[tuple[K, T | PeerError]]:
+        """Yield outcomes, going round the targets while patience lasts.
+
+        The next is asked once the last has failed or stalled. A stalled call runs on, since the
+        link may only be slow. While other calls succeed none is stalled: copies would add to the
+        queue that it waits in.
+        """
+        calls, start, pause = Calls(ask), time.monotonic(), 0.05
+        while time.monotonic() < max(start, self._last_success) + PATIENCE_SECONDS:
+            for target in targets:
+                calls.start(target)
+                yield from self._outcomes(calls, time.monotonic(), self.stall, target)
+            time.sleep(pause)
+            pause = min(2 * pause, 1.0)
+        while calls.pending and time.monotonic() < max(start, self._last_success) + self.seconds:
+            yield from self._outcomes(calls, start, self.seconds, calls.pending[-1])
+
+    def _outcomes(
+        self, calls: Calls[K, T], since: float, seconds: float, awaited: K
+    ) -> Iterator[tuple[K, T | PeerError]]:
+        while awaited in calls.pending:
+            if time.monotonic() >= (until := max(since, self._last_success) + seconds):
+                return
+            if ended := calls.next(until):
+                if not isinstance(ended[1], PeerError):
+                    self._last_success = time.monotonic()
                 yield ended
-        time.sleep(pause)
-        pause = min(2 * pause, 1.0)
-    while ended := calls.next(start + seconds):
-        yield ended

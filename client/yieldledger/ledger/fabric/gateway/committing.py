@@ -43,8 +43,10 @@ class Committer:
         current = [peer for peer in peers if peer.standing == "current"]
         named = _routes(current, suffice) + _routes(peers, suffice)
         self._routes = list(dict.fromkeys([*named, *(_Route(peer, ()) for peer in peers)]))
-        self._stall = calls.STALL_SECONDS + load / _USUAL_UPLINK
-        self._seconds = calls.PATIENCE_SECONDS + load / _SLOWEST_UPLINK
+        self._pace = calls.Pace(
+            stall=calls.STALL_SECONDS + load / _USUAL_UPLINK,
+            seconds=calls.PATIENCE_SECONDS + load / _SLOWEST_UPLINK,
+        )
 
     def commit(self, call: Call) -> int:
         """Return the number of the block in which a call counts."""
@@ -67,11 +69,11 @@ class Committer:
         """A refusal may be a stale peer's, so it takes two organisations to make it final."""
 
         def ask(route: _Route) -> tuple[str, Envelope]:
-            return route.gateway.endorse(call, route.endorsers, self._seconds)
+            return route.gateway.endorse(call, route.endorsers, self._pace.seconds)
 
         errors: dict[Connection, PeerError] = {}
         refusals: dict[str, Refusal] = {}
-        for route, outcome in calls.in_turn(ask, self._routes, self._stall, self._seconds):
+        for route, outcome in self._pace.in_turn(ask, self._routes):
             if not isinstance(outcome, PeerError):
                 self._routes = [route, *(other for other in self._routes if other != route)]
                 return route.gateway, *outcome
@@ -96,9 +98,9 @@ class Committer:
                 with suppress(PeerError):
                     return peer.status(id, _LOOKUP_SECONDS)
             sent = True
-            peer.order(id, envelope, self._seconds)
+            peer.order(id, envelope, self._pace.seconds)
             acknowledged = True
-            return peer.status(id, self._seconds)
+            return peer.status(id, self._pace.seconds)
 
         def failure(errors: Collection[PeerError]) -> YieldLedgerError:
             if acknowledged:
@@ -107,7 +109,7 @@ class Committer:
             return failures.explain(Problem.of("not-ordered"), errors, failures.OrderingError)
 
         peers = sorted(self._peers, key=lambda peer: peer is not first)
-        return _through_orderers(ask, peers, failure, self._stall, self._seconds)
+        return _through_orderers(ask, peers, failure, self._pace)
 
 
 def send_update(peers: Sequence[Connection], update: bytes) -> None:
@@ -121,18 +123,19 @@ def send_update(peers: Sequence[Connection], update: bytes) -> None:
         return failures.explain(Problem.of("update-not-ordered"), errors, failures.OrderingError)
 
     # A second copy is refused once the first is in force, so the first is given longer.
-    _through_orderers(ask, peers, failure, calls.CONFIRM_SECONDS, calls.PATIENCE_SECONDS)
+    _through_orderers(
+        ask, peers, failure, calls.Pace(calls.CONFIRM_SECONDS, calls.PATIENCE_SECONDS)
+    )
 
 
 def _through_orderers(
     ask: Callable[[Connection], T],
     peers: Sequence[Connection],
     failure: Callable[[Collection[PeerError]], YieldLedgerError],
-    stall: float,
-    seconds: float,
+    pace: calls.Pace,
 ) -> T:
     errors: dict[Connection, PeerError] = {}
-    for peer, outcome in calls.in_turn(ask, peers, stall, seconds):
+    for peer, outcome in pace.in_turn(ask, peers):
         if not isinstance(outcome, PeerError):
             return outcome
         if refusal := failures.orderer_refusal(outcome):
