@@ -129,6 +129,11 @@ from .runs.artifacts import model_hash as model_hash
 from .runs.publishing import Published as Published
 from .runs.publishing import official_forecasts as official_forecasts
 from .runs.publishing import publish as publish
+from .sources.country import CountryData as CountryData
+from .sources.country import pull_country as pull_country
+from .sources.pulling import Pulled as Pulled
+from .sources.pulling import pull as pull
+from .sources.pulling import refresh as refresh
 from .storage.passphrase import decrypt as decrypt
 from .storage.passphrase import encrypting as encrypting
 from .trust.entries import SignedEntry as SignedEntry

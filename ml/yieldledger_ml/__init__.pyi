@@ -9,6 +9,7 @@ from .outlooks.demo import demo as demo
 from .outlooks.issuing import outlook as outlook
 from .outlooks.recipe import Crop as Crop
 from .outlooks.recipe import Recipe as Recipe
+from .outlooks.starting import start as start
 from .outside import log_outside as log_outside
 from .parallel import on_local_cores as on_local_cores
 from .pipeline import run as run

@@ -20,6 +20,7 @@ from yieldledger.cli import (
     certifying,
     checking,
     identities,
+    pulling,
     sharing,
     tracing,
     workspaces,
@@ -45,7 +46,17 @@ def build() -> typer.Typer:
     app = typer.Typer(
         cls=_Program, no_args_is_help=True, pretty_exceptions_enable=False, callback=_program
     )
-    modules = (workspaces, certifying, checking, sharing, tracing, auditing, identities, backups)
+    modules = (
+        workspaces,
+        certifying,
+        pulling,
+        checking,
+        sharing,
+        tracing,
+        auditing,
+        identities,
+        backups,
+    )
     plugins = metadata.entry_points(group="yieldledger.commands")
     for commands in [*(module.app for module in modules), *(plugin.load() for plugin in plugins)]:
         _hand_down_group(commands, None)

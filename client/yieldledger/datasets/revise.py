@@ -11,7 +11,7 @@ from yieldledger.datasets.submission import Contents, Receipt, require_reason, s
 from yieldledger.errors import InputError
 from yieldledger.problems import Problem
 from yieldledger.records import cells
-from yieldledger.records.table import RECORD
+from yieldledger.records.table import RECORD, ROW_SCHEMA
 from yieldledger.records.zones import zone_key
 from yieldledger.storage.sealed import SealedStore
 from yieldledger.trust.policy import data_problems
@@ -26,17 +26,26 @@ def withdraw(
     *,
     zones: Iterable[str] = (),
     years: Iterable[int] = (),
+    records: Iterable[tuple[str, int | None]] = (),
     workspace: Workspace | None = None,
 ) -> Receipt:
-    """Take the records of some zones, some years, or both, out of use. Their history stays."""
+    """Take the records of some zones, some years, or both, out of use. Their history stays.
+
+    `records` narrows the choice to some pairs of a zone and a year.
+    """
     workspace = workspace or Workspace.open()
     zones, years = list(zones), list(years)
-    if not zones and not years:
+    pairs = [(zone_key(zone), year, "") for zone, year in records]
+    if not (zones or years or pairs):
         raise InputError("which-records")
     found = Dataset.existing(workspace, workspace.ledger.view(), workspace.own(dataset))
     chosen = _choose(found, current(found.revisions()).drop_nulls("seal"), zones, years)
-    records = chosen.select(*RECORD, kind=pl.lit("withdraw"), seal=pl.lit(None, pl.String))
-    return _submit(found, found.next_objects(found.view), records, reason)
+    if pairs:
+        chosen = cells.semi_join(chosen, pl.DataFrame(pairs, ROW_SCHEMA, orient="row"))
+        if chosen.is_empty():
+            raise InputError("which-records")
+    ended = chosen.select(*RECORD, kind=pl.lit("withdraw"), seal=pl.lit(None, pl.String))
+    return _submit(found, found.next_objects(found.view), ended, reason)
 
 
 def reaffirm(

@@ -75,7 +75,8 @@ def pull_country(
             name = f"{prefix}-{key}"
             request = replace(base, source="harveststat", crop=crop, season=season)
             if yields:
-                name, table, pending = _own_yields(yields[place], name, reading, reason, workspace)
+                options = replace(reading or ReadOptions(), crop=crop)
+                name, table, pending = _own_yields(yields[place], name, options, reason, workspace)
                 own += pending
                 calendar = months or table.description.months or _calendar(puller, request)
             else:
@@ -113,7 +114,7 @@ def pull_country(
 
 
 def _own_yields(
-    source: str | Path, name: str, options: ReadOptions | None, reason: str | None, where: Workspace
+    source: str | Path, name: str, options: ReadOptions, reason: str | None, where: Workspace
 ) -> tuple[str, Table, list[PendingCertification]]:
     """The dataset's name, its table, and what is left to certify."""
     if not Path(source).suffix and not Path(source).exists():

@@ -3,9 +3,18 @@
 import typer
 
 from yieldledger.cli.options import ANALYSTS
-from yieldledger_ml.cli import accountability, explaining, modelling, outlook, reporting, studies
+from yieldledger_ml.cli import (
+    accountability,
+    explaining,
+    modelling,
+    outlook,
+    reporting,
+    starting,
+    studies,
+)
 
 app = typer.Typer(rich_help_panel=ANALYSTS)
+app.add_typer(starting.app)
 app.add_typer(outlook.app)
 app.add_typer(modelling.app)
 app.add_typer(explaining.app)

@@ -8,8 +8,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import yieldledger
 import yieldledger_ml
-from yieldledger.cli.output import Json, show
+from yieldledger.cli.output import Json, builtins, say, show
+from yieldledger.cli.preview import approval
+from yieldledger.cli.pulling import Mirror, pulled_lines
 from yieldledger.problems import Problem, words
 from yieldledger_ml.cli import lines
 from yieldledger_ml.cli.options import Folder, ReportLanguage, Year
@@ -29,6 +32,10 @@ def outlook(
         str | None,
         typer.Option(metavar="MM-DD", help="Use only what is known by this day of each season."),
     ] = None,
+    pull: Annotated[
+        bool, typer.Option("--pull", help="First bring the recipe's public data up to date.")
+    ] = False,
+    mirror: Mirror = None,
     lang: ReportLanguage = "en",
     as_json: Json = False,
 ) -> None:
@@ -36,7 +43,16 @@ def outlook(
 
     Example: yieldledger outlook outlook.toml --year 2016 --until 08-31 --out august
     """
-    show(yieldledger_ml.outlook(recipe, year, out, until=until, lang=lang), as_json, outlook_lines)
+    if mirror and not pull:
+        raise yieldledger.InputError("mirror-needs-pull")
+    pulled = None
+    if pull:
+        datasets = yieldledger_ml.Recipe.read(recipe).datasets
+        pulled = yieldledger.refresh(datasets, mirror=mirror, approve=approval(True, as_json))
+        say(pulled_lines(pulled), err=as_json)
+    done = yieldledger_ml.outlook(recipe, year, out, until=until, lang=lang)
+    shown = builtins(done) | {"pulled": pulled} if pulled and as_json else done
+    show(shown, as_json, outlook_lines)
 
 
 @app.command()
