@@ -93,7 +93,7 @@ def demo(out: str | Path, *, lang: Lang = "en") -> Outlook:
     return august
 
 
-def synthetic_crops(seed: int = 0) -> dict[str, pl.DataFrame]:
+def synthetic_crops(seed: int = 1) -> dict[str, pl.DataFrame]:
     """Weather explains under half of the yields' swings, as on good real panels.
 
     The last year stops in August, which is dry in the north, and has no yields yet.
@@ -108,9 +108,9 @@ def synthetic_crops(seed: int = 0) -> dict[str, pl.DataFrame]:
 
     north = (_POINTS[:, 1:] - 14.4) / 2
     wet = {month: field() for month in _SHARE_OF_RAIN}
-    for month, mean, slope in ((6, 0.7, 0), (7, -0.1, -0.4), (8, -0.8, -1.5)):
+    for month, mean, slope in ((6, 0.7, 0), (7, -0.1, -0.4), (8, -1.25, -1.3)):
         wet[month][:, -1:] = mean + slope * north + wet[month][:, -1:] / 3
-    weather = {}
+    weather: dict[str, Array] = {}
     for month, share in _SHARE_OF_RAIN.items():
         rain = 600 * np.exp(-0.65 * north) * share * (1 + 0.27 * wet[month]).clip(0.1)
         high = _USUAL_HIGH[month] + north + 0.6 * (field() - wet[month])

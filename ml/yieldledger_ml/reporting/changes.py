@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from yieldledger import (
+    DatasetKeyError,
     InputError,
     Signature,
     Workspace,
@@ -59,7 +60,7 @@ class Movement:
         forecast, model = official
         published = _published(load_forecast(workspace, forecast), issued.data.panel)
         steps = [("", published, issued.data.panel)]
-        with suppress(InputError):
+        with suppress(InputError, DatasetKeyError):
             steps = _steps(issued, official, workspace)
         explained = len(steps) > 1
         steps.append(("weather", issued.prediction.zones, issued.data.panel))
@@ -173,7 +174,7 @@ def _corrected(then: Panel, now: Panel) -> Panel:
 def _on_grid_of(panel: Panel, source: Panel, values: Array, year: int | None = None) -> Array:
     """`values`, which are by the zones and years of `source`, for one year of `panel` or all."""
     places = {zone: place for place, zone in enumerate(source.zones)}
-    rows = [places.get(zone, -1) for zone in panel.zones]
+    rows = np.array([places.get(zone, -1) for zone in panel.zones])
     years = panel.years if year is None else np.array([year])
     columns = np.where(np.isin(years, source.years), years - source.first_year, -1)
     margins = [(0, 1), (0, 1), (0, 0)][: values.ndim]

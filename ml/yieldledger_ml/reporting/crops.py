@@ -1,6 +1,6 @@
 """All that a bulletin says of one crop."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sized
 from functools import cached_property
 from itertools import repeat
 from typing import NamedTuple
@@ -97,9 +97,9 @@ class CropPage:
 
         known = data.panel.known_in(prediction.year)
         self.season = SeasonSoFar.of(known, prediction.totals.weights, self._may_tell)
-        self.endings = whole_season and endings(
-            prediction, issued.model, data, whole_season, self.in_tonnes
-        )
+        self.endings = None
+        if whole_season:
+            self.endings = endings(prediction, issued.model, data, whole_season, self.in_tonnes)
         self.change = Movement.of(issued, self.in_tonnes, workspace)
         carded = self.zones[:MAX_CARDS]
         reasons = reasons_for(carded, prediction, say, self._may_tell)
@@ -119,13 +119,11 @@ class CropPage:
             return None
         return "near" if abs(change) < NEAR_NORMAL else "above" if change > 0 else "below"
 
-    @property
-    def history(self) -> dict[int, float]:
-        totals = self.issued.prediction.totals
-        if not self.shown.yields or self.in_tonnes != totals.in_tonnes:
-            return {}
-        lately = totals.history.filter(pl.col("year") >= self.made.year - YEARS_SHOWN)
-        return dict(lately.rows()) if self.shown.areas else {}
+    @cached_property
+    def history(self) -> pl.DataFrame:
+        lately = self.issued.prediction.totals.history
+        shown = self.shown.yields and self.shown.areas
+        return lately.filter(shown, pl.col("year") >= self.made.year - YEARS_SHOWN)
 
     @cached_property
     def risks(self) -> list[Risk]:
@@ -193,7 +191,7 @@ class CropPage:
             yield say("caveat.no_tonnes")
         if self.shown.withheld:
             yield say("caveat.withheld", datasets=say.listed(self.shown.withheld))
-        counts = {
+        counts: dict[str, Sized] = {
             "stale": [zone for zone in self.zones if zone["stale"]],
             "uncounted": self._uncounted,
             "disputes": made.provenance.disputes,

@@ -69,7 +69,8 @@ class Map:
         drawn = [zone for zone in zones if zone in self.shapes]
         drawn = drawn if len(drawn) <= MAX_LABELS else drawn[:FEW_LABELS]
         radius = 0.72 * font_size
-        taken, labels = [], []
+        taken: list[shapely.Geometry] = []
+        labels = []
         # Names come first: they lie inside their own zones, and numbers can give way to them.
         for zone in drawn:
             if named := _name_inside(self.shapes[zone], zone, font_size):

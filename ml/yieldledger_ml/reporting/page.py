@@ -48,7 +48,7 @@ def render(
     latest = max(crops, key=lambda crop: crop.signature.height).signature
     # The last height that the page speaks of, so that making it again gives the same file.
     height = max(latest.height, *(source.height for source in sources))
-    drawn = matched and Map.of(matched)
+    drawn = Map.of(matched) if matched else None
     page, script = _templates().get_template("bulletin.html"), _source("bulletin.js")
     with speaking(say.code):
         return page.render(
@@ -67,7 +67,7 @@ def render(
             map=drawn,
             map_hash=matched and matched.sha256,
             unmapped=matched and matched.absent,
-            labels_of=partial(_labels, drawn),
+            labels_of=drawn and partial(_labels, drawn),
             readings=partial(_readings, say),
             checkpoint=view.at(height).checkpoint,
             script=Markup(script),

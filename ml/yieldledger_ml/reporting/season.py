@@ -9,8 +9,9 @@ import numpy as np
 from yieldledger_ml.arrays import Array, count, filled, mean
 from yieldledger_ml.data.panel import Panel, Predictor
 from yieldledger_ml.data.verified import Verified
-from yieldledger_ml.evaluation.totals import national_figure, normal
+from yieldledger_ml.evaluation.totals import national_figure
 from yieldledger_ml.evaluation.walk import walk
+from yieldledger_ml.forecasters.history import normal
 from yieldledger_ml.model import Model, Prediction
 
 VARIABLES_SHOWN = 3

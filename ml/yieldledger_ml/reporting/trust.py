@@ -7,7 +7,7 @@ import polars as pl
 
 from yieldledger_ml.evaluation.calibration import calibrate
 from yieldledger_ml.evaluation.scores import COVERAGE, bad_years, comparable, shortfalls
-from yieldledger_ml.evaluation.totals import WARM_UP_YEARS
+from yieldledger_ml.evaluation.totals.groups import WARM_UP_YEARS
 from yieldledger_ml.evaluation.verdict import Comparison
 from yieldledger_ml.explaining.drivers import drivers_matter
 from yieldledger_ml.model import Prediction

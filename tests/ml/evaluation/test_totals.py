@@ -8,7 +8,8 @@ import pytest
 
 from yieldledger_ml.data.panel import Panel
 from yieldledger_ml.data.season import Season
-from yieldledger_ml.evaluation.totals import Totals, area_forecasts, national_figure
+from yieldledger_ml.evaluation.totals import Totals, national_figure
+from yieldledger_ml.evaluation.totals.zones import area_forecasts
 
 ZONES, YEARS = 12, 15
 YEAR = 2000 + YEARS - 1
