@@ -184,10 +184,11 @@ def _grid(
         if quantity(column.name) in ("area", "production")
     ]
     yields = _yearly(grid, readings, target)
+    reports = count(yields, 1) > 0
     is_total = find_totals(grid.zones, places, yields, amounts[:_MOST_AMOUNTS])
-    is_part = find_parts(grid.zones, places, (count(yields, 1) > 0) & ~is_total)
+    is_part = find_parts(grid.zones, places, reports & ~is_total)
     kept = {zone: names[zone] for zone in compress(grid.zones, ~is_total & ~is_part)}
-    return Grid(kept, grid.years), list(compress(grid.names, is_total))
+    return Grid(kept, grid.years), list(compress(grid.names, is_total & reports))
 
 
 def _harvest(

@@ -34,7 +34,7 @@ def find_totals(
     reports = count(target, 1) > 0
     if not reports.any():
         return reports
-    totals = _named(zones) | _regions(zones, places, reports)
+    totals = _named(zones) | _regions(zones, places, reports, amounts)
     if (totals | ~reports).all():
         return np.zeros(len(zones), bool)
     for members in _groups(zones, places):
@@ -64,14 +64,28 @@ def _named(zones: Sequence[str]) -> Array:
     return np.asarray(whole | marked | (wide & (2 < wide.sum() <= (~whole).sum() / 2)))
 
 
-def _regions(zones: Sequence[str], places: Places, reports: Array) -> Array:
-    """The zones that others lie within. A department may be named after its own region."""
+def _regions(
+    zones: Sequence[str], places: Places, reports: Array, amounts: Sequence[Array]
+) -> Array:
+    """The zones that others lie within.
+
+    A department may be named after its region. Then it lies within that region itself, or else
+    it shows what it is by being smaller than its neighbours together.
+    """
     within = {zone: zone_key(name) for zone, name in places.regions.items()}
-    holders = {within.get(zone) for zone, has in zip(zones, reports, strict=True) if has}
-    of_plain_zones = {region for zone, region in within.items() if zone not in holders}
-    return np.array(
-        [z in holders and within.get(z) != z and within.get(z) not in of_plain_zones for z in zones]
-    )
+    parts = defaultdict(list)
+    for row in np.flatnonzero(reports):
+        parts[within.get(zones[row])].append(row)
+    of_plain_zones = {region for zone, region in within.items() if zone not in parts}
+    found = np.zeros(len(zones), bool)
+    for row, zone in enumerate(zones):
+        if zone in parts and within.get(zone) != zone and within.get(zone) not in of_plain_zones:
+            short = (one[row] < 0.9 * np.nansum(one[parts[zone]], 0) for one in amounts)
+            found[row] = all(
+                2 * years.sum() <= count(one[row])
+                for years, one in zip(short, amounts, strict=True)
+            )
+    return found
 
 
 def _groups(zones: Sequence[str], places: Places) -> Iterator[list[int]]:

@@ -112,3 +112,8 @@ def test_this_seasons_area_is_on_the_panel_and_hidden_from_forecasters():
     assert np.isnan(panel.area[panel.zones.index("louga"), -1])
     assert [one.place["zone"] for one in joining.caveats] == ["Louga"]
     assert np.isnan(panel.known_in(2024).area[:, -1]).all()
+
+
+def test_a_department_that_a_zone_table_forgot_is_not_taken_for_its_region():
+    zones = pl.DataFrame({"zone": ["Bambey", "Fatick", "Mbour"], "within": "Diourbel"})
+    assert joined(FRAME, zones)[1].totals == []
