@@ -157,6 +157,7 @@ def start_store(folder: Path, address: str) -> dict[str, str]:
         "AWS_ACCESS_KEY_ID": "dummy",
         "AWS_SECRET_ACCESS_KEY": "dummy",
         "AWS_EC2_METADATA_DISABLED": "true",
+        "YIELDLEDGER_FABRIC_LOGGING": "warning:grpc=error:orderer.consensus=info",
         "YIELDLEDGER_PASSPHRASE": "only for this benchmark",
     }
 

@@ -11,10 +11,11 @@ from typing import Literal
 from cryptography import x509
 from msgspec import Struct
 
-from yieldledger import Channel, Client, FabricBackend, Peer, Workspace
+from yieldledger import Channel, FabricBackend, Workspace
 from yieldledger.errors import VerificationError, YieldLedgerError
 from yieldledger.problems import Problem
-from yieldledger_network import configtx, credentials, health, processes, services
+from yieldledger_network import credentials, health, processes, services
+from yieldledger_network.consortium import configtx
 from yieldledger_network.node import Node
 
 State = Literal["ok", "warning", "failed", "altered"]
@@ -47,9 +48,8 @@ def doctor(folder: str | Path = ".", warn_days: int = 30) -> Checkup:
         certificates = [*_certificates(workspace, node)]
         backend = workspace.ledger.backend
         if isinstance(backend, FabricBackend) and backend.journal.height:
-            channel = Channel.of(backend.journal)
-            checks += _consortium(workspace, channel, node)
-            certificates += _authorities(channel)
+            checks += _consortium(backend, node)
+            certificates += _authorities(Channel.of(backend.journal))
         checks += [*_stores(workspace), _disk(workspace.home)]
     checks += [_expiry(name, pem, warn_days) for name, pem in certificates]
     states: list[State] = ["altered", "failed", "warning", "ok"]
@@ -77,14 +77,12 @@ def _services(node: Node) -> Iterator[Check]:
             yield Check("service", service.name, "ok", service.pid)
 
 
-def _consortium(workspace: Workspace, channel: Channel, node: Node | None) -> Iterator[Check]:
+def _consortium(backend: FabricBackend, node: Node | None) -> Iterator[Check]:
     if node and node.settings.local and not any(map(processes.running, node.home.glob("nodes/*"))):
         return  # Whatever answers at its ports is another copy of the network.
-    client = Client(channel.name, workspace.org, workspace.identity())
+    client, peers = backend.client(), backend.peers()
     # Another consortium's orderers are not ours to watch, and may be closed to clients.
-    members = configtx.members_of(channel.config, set()) if node else []
-    anchors = [Peer(each.org, each.peer, each.tls_root) for each in members if each.peer]
-    peers = anchors or getattr(workspace.config.ledger, "peers", [])
+    members = configtx.members_of(Channel.of(backend.journal).config, set()) if node else []
     pulses = health.survey(client, peers, members)
     for pulse in pulses:
         subject = f"{pulse.org}-{pulse.role}"
@@ -100,7 +98,7 @@ def _consortium(workspace: Workspace, channel: Channel, node: Node | None) -> It
                 abs(lead) > _CLOCK_SECONDS, Check("clock", peer.org, "ok", lead), late
             )
     if node and any(peer.org == node.org for peer in timed):
-        problem = health.endorsement_problem(node)
+        problem = health.endorsement_problem(node, timed)
         yield Check("endorsement", node.org, _failed_if(problem), problem=problem)
 
 

@@ -20,11 +20,11 @@ from yieldledger.problems import Problem
 from yieldledger_chaincode.contract import Call
 from yieldledger_chaincode.queries import Paged
 from yieldledger_network import processes
-from yieldledger_network.node import Node
+from yieldledger_network.node import Node, fabric_backend
 from yieldledger_network.organisations import Organisation
 
 ANSWER_SECONDS = 5.0
-_READY_SECONDS = 60
+_GOSSIP_SECONDS, _READY_SECONDS = 15, 45
 _PROBE = Call.of(Paged(after="~"))
 """A query past the last dataset, to which peers at any height give the same answer."""
 
@@ -74,28 +74,41 @@ def own_peer(node: Node) -> Peer:
     return Peer(node.org, node.address("peer"), node.tls_root.read_text())
 
 
-def endorsement_problem(node: Node) -> Problem | None:
-    """Try a node's peer, its chaincode service and its way to the others, all at once."""
-    try:
-        with closing(Connection(own_peer(node), node.client())) as connection:
-            connection.endorse(_PROBE, seconds=3 * ANSWER_SECONDS)
-    except PeerError as error:
-        return Problem.of("cannot-endorse", org=node.org, reason=error.problem)
-    return None
+def endorsement_problem(node: Node, others: Sequence[Peer] = ()) -> Problem | None:
+    """Try a node's peer, its chaincode service and its way to the other members, all at once.
+
+    A peer that starts while another is down may not hear of the rest until the next block, for
+    Fabric's gossip drops a list of peers at the first that it doesn't know. It still endorses, so
+    it is enough that one of the `others` gathers a majority.
+    """
+    client, own = node.client(), own_peer(node)
+    refusal = _refusal(client, own)
+    if refusal is None or (
+        others
+        and not _refusal(client, own, [node.org])
+        and any(not _refusal(client, peer) for peer in others if peer.org != node.org)
+    ):
+        return None
+    return Problem.of("cannot-endorse", org=node.org, reason=refusal.problem)
 
 
 def await_ready(node: Node) -> None:
     """A service listens long before it has found the others, and can do nothing until it has."""
+    client, problems = node.client(), list[Problem | None]()
 
-    def is_ready() -> bool:
-        problems[:] = filter(None, (pulse.problem for pulse in survey(client, [], [node.public()])))
-        if not problems and "peer" in node.services:
-            problems[:] = filter(None, [endorsement_problem(node)])
-        return not problems
+    def is_ready(others: Sequence[Peer] = ()) -> bool:
+        problems[:] = (pulse.problem for pulse in survey(client, [], [node.public()]))
+        if not any(problems) and "peer" in node.services:
+            problems[:] = [endorsement_problem(node, others)]
+        return not any(problems)
 
-    problems: list[Problem] = []
-    client = node.client()
-    if not processes.wait(is_ready, _READY_SECONDS):
+    if processes.wait(is_ready, _GOSSIP_SECONDS):
+        return
+    peers = []
+    if node.has_workspace:
+        with node.workspace() as workspace:
+            peers = fabric_backend(workspace).peers()
+    if not processes.wait(lambda: is_ready(peers), _READY_SECONDS):
         raise UnreachableError("node-not-ready", reason=problems[0], logs=node.home / "nodes")
 
 
@@ -104,12 +117,9 @@ def clock_lead(client: Client, peer: Peer) -> float | None:
 
     Fabric has no call for the time, but a peer names it when it refuses a proposal as too old.
     """
-    with closing(Connection(peer, _Late(client.channel, client.org, client.identity))) as asked:
-        try:
-            asked.endorse(_PROBE, seconds=ANSWER_SECONDS)
-        except PeerError as error:
-            if named := re.search(r"peer time (\S+),", error.said):
-                return datetime.fromisoformat(named[1]).timestamp() - int(time.time())
+    refusal = _refusal(_Late(client.channel, client.org, client.identity, client.tls), peer)
+    if named := re.search(r"peer time (\S+),", refusal.said if refusal else ""):
+        return datetime.fromisoformat(named[1]).timestamp() - int(time.time())
     return None
 
 
@@ -121,6 +131,15 @@ class _Late(Client):
         heading.timestamp.seconds = 1
         header.channel_header = heading.SerializeToString()
         return id, header
+
+
+def _refusal(client: Client, peer: Peer, orgs: Sequence[str] = ()) -> PeerError | None:
+    try:
+        with closing(Connection(peer, client)) as connection:
+            connection.endorse(_PROBE, orgs, 3 * ANSWER_SECONDS)
+    except PeerError as error:
+        return error
+    return None
 
 
 def _judged(pulse: Pulse, top: int) -> Pulse:

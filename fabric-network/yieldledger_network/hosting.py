@@ -9,20 +9,13 @@ from msgspec import Struct
 from yieldledger import HOME, Workspace, msp_identity, rotate_key
 from yieldledger.errors import InputError
 from yieldledger.storage.files import read_file
-from yieldledger_network import (
-    configtx,
-    credentials,
-    health,
-    joining,
-    proposals,
-    services,
-    starting,
-)
+from yieldledger_network import credentials, health, services, starting
+from yieldledger_network.consortium import configtx, joining, proposals
+from yieldledger_network.consortium.proposals import Proposal
+from yieldledger_network.consortium.voting import Confirm
 from yieldledger_network.node import Node, NodeSettings, exclusive, fabric_backend, ports_from
 from yieldledger_network.organisations import require_host, require_name, write_json
 from yieldledger_network.package import write_package
-from yieldledger_network.proposals import Proposal
-from yieldledger_network.voting import Confirm
 
 JOIN_SECONDS = 120
 
@@ -41,7 +34,7 @@ class Changed(Struct, frozen=True):
 
     @classmethod
     def of(cls, workspace: Workspace) -> "Changed":
-        return cls(workspace.home.parent, str(workspace.ledger.local_view().checkpoint))
+        return cls(workspace.home.parent, str(workspace.ledger.view().checkpoint))
 
 
 def init(

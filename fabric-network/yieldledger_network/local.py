@@ -17,16 +17,9 @@ from yieldledger import HOME
 from yieldledger.errors import InputError, UnreachableError
 from yieldledger.problems import Problem
 from yieldledger.storage.files import read_file
-from yieldledger_network import (
-    configtx,
-    health,
-    hosting,
-    joining,
-    processes,
-    proposals,
-    starting,
-    voting,
-)
+from yieldledger_network import health, hosting, processes, starting
+from yieldledger_network.consortium import configtx, joining, proposals, voting
+from yieldledger_network.consortium.proposals import Proposal
 from yieldledger_network.hosting import Changed
 from yieldledger_network.node import (
     LISTENERS,
@@ -38,7 +31,6 @@ from yieldledger_network.node import (
     ports_from,
 )
 from yieldledger_network.organisations import read_json, require_name, write_json
-from yieldledger_network.proposals import Proposal
 from yieldledger_network.services import PEER_SETTINGS, write_peer_settings
 
 INSTITUTIONS = ("statistics", "weather", "research")

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import shlex
 import sys
 from collections.abc import Iterator
@@ -18,10 +19,8 @@ PEER_SETTINGS = "peer.env"
 
 _ANY_PORT = f"{LOOPBACK}:0"
 """For listeners that Fabric insists on opening and that nothing here calls."""
-_LOGGING = {
-    "FABRIC_LOGGING_SPEC": "warning:kvledger,nodeCmd,orderer.common.server,orderer.consensus=info",
-    "FABRIC_LOGGING_FORMAT": "%{time:2006-01-02 15:04:05.000} %{level} [%{module}] %{message}",
-}
+_LOG_LEVELS = "warning:grpc=error:kvledger,nodeCmd,orderer.common.server=info"
+_LOG_FORMAT = "%{time:2006-01-02 15:04:05.000} %{level} [%{module}] %{message}"
 _LEAST_PING_INTERVAL = "5s"
 """A peer's gateway pings every ten seconds, for which other nodes would by default hang up."""
 _PINGS = {"interval": "10s", "timeout": "5s"}
@@ -40,7 +39,11 @@ _BUILDER = {
 def prepare(service: Service) -> Launch:
     """Write a service's configuration, and say how to start it."""
     node, folder = service.node, service.folder
-    settings = {"FABRIC_CFG_PATH": str(folder)} | _LOGGING
+    settings = {
+        "FABRIC_CFG_PATH": str(folder),
+        "FABRIC_LOGGING_SPEC": os.environ.get("YIELDLEDGER_FABRIC_LOGGING", _LOG_LEVELS),
+        "FABRIC_LOGGING_FORMAT": _LOG_FORMAT,
+    }
     if service.role == "orderer":
         command = [node.programs.paths["orderer"]]
         _write(folder / "orderer.yaml", _orderer(service))
@@ -57,8 +60,8 @@ def prepare(service: Service) -> Launch:
             "CHAINCODE_TLS_CERT": str(folder / "tls.crt"),
             "CHAINCODE_CLIENT_CA_CERT": str(node.tls_root),
         }
-    read = b"".join(map(read_file, _read_at_start(service)))
-    return Launch(command, settings, hashlib.sha256(repr(settings).encode() + read).hexdigest())
+    read = b"".join([bytes(folder), *map(read_file, _read_at_start(service))])
+    return Launch(command, settings, hashlib.sha256(read).hexdigest())
 
 
 def package_of(node: Node) -> Path:

@@ -8,7 +8,8 @@ from operator import attrgetter
 import pytest
 
 from yieldledger import InputError
-from yieldledger_network import hosting, voting
+from yieldledger_network import hosting
+from yieldledger_network.consortium import voting
 from yieldledger_network.node import Node
 
 FOUNDERS = ("statistics", "weather", "research")

@@ -16,10 +16,11 @@ from yieldledger import (
     certify,
     list_members,
 )
-from yieldledger_network import hosting, proposals, voting
+from yieldledger_network import hosting
+from yieldledger_network.consortium import proposals, voting
+from yieldledger_network.consortium.proposals import Proposal
 from yieldledger_network.node import Node
 from yieldledger_network.organisations import Organisation, write_json
-from yieldledger_network.proposals import Proposal
 
 
 @pytest.fixture

@@ -31,7 +31,7 @@ def found(
 
     Example: yieldledger consortium found weather.json research.json --out founding.json
     """
-    from yieldledger_network import voting
+    from yieldledger_network.consortium import voting
     from yieldledger_network.organisations import Organisation
 
     founders = [Organisation.read(file) for file in members]
@@ -49,7 +49,7 @@ def admit(
 
     Example: yieldledger consortium admit markets.json --out admission.json
     """
-    from yieldledger_network import voting
+    from yieldledger_network.consortium import voting
     from yieldledger_network.organisations import Organisation
 
     show(voting.admit(open_node(folder), Organisation.read(member), out), as_json, proposal_lines)
@@ -66,7 +66,7 @@ def remove(
 
     Example: yieldledger consortium remove markets --out removal.json
     """
-    from yieldledger_network import voting
+    from yieldledger_network.consortium import voting
 
     show(voting.remove(open_node(folder), org, out), as_json, proposal_lines)
 
@@ -77,7 +77,7 @@ def move(out: Out, folder: Folder = HERE, as_json: Json = False) -> None:
 
     Example: yieldledger consortium move --out move.json
     """
-    from yieldledger_network import voting
+    from yieldledger_network.consortium import voting
 
     show(voting.move(open_node(folder), out), as_json, proposal_lines)
 
@@ -93,6 +93,6 @@ def sign(
 
     Example: yieldledger consortium sign admission.json
     """
-    from yieldledger_network import voting
+    from yieldledger_network.consortium import voting
 
     show(voting.sign(open_node(folder), proposal, confirming(fingerprint)), as_json, vote_lines)

@@ -6,9 +6,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from yieldledger.cli.options import PassphraseFile, passphrase
 from yieldledger.cli.output import Json, show
-from yieldledger.problems import words
-from yieldledger_network.cli.options import HERE, Fingerprint, Folder, confirming, open_node
+from yieldledger.problems import Problem, words
+from yieldledger_network.cli.options import (
+    HERE,
+    Fingerprint,
+    Folder,
+    confirming,
+    open_node,
+    problem_lines,
+)
 
 if TYPE_CHECKING:
     from yieldledger_network.hosting import Changed, Enrolment
@@ -112,6 +120,49 @@ def renew(
 
     result = hosting.renew(open_node(folder), authorities=authorities)
     show(result, as_json, lambda _: [words("certificates-renewed")])
+
+
+@app.command()
+def backup(
+    out: Annotated[Path, typer.Option(help="The file to write.")],
+    passphrase_file: PassphraseFile = None,
+    folder: Folder = HERE,
+    as_json: Json = False,
+) -> None:
+    """Save your keys, ledger and workspace in one encrypted file. Your services pause meanwhile.
+
+    Example: yieldledger node backup --out weather.backup
+    """
+    from yieldledger_network import backups
+
+    result = backups.backup(open_node(folder), out, passphrase(passphrase_file, new=True))
+    show(result, as_json, lambda _: [words("node-backed-up", file=out)])
+
+
+@app.command()
+def restore(
+    file: Annotated[Path, typer.Argument(help="What `node backup` wrote.")],
+    host: Annotated[str | None, _HOST] = None,
+    port: Annotated[int | None, _PORT] = None,
+    majority_lost: Annotated[
+        bool, typer.Option("--majority-lost", help="Too few members are left to vote you back in.")
+    ] = False,
+    passphrase_file: PassphraseFile = None,
+    folder: Folder = HERE,
+    as_json: Json = False,
+) -> None:
+    """Bring a node back on a new host, under its old address unless you give another.
+
+    Example: yieldledger node restore weather.backup --host spare.example
+    """
+    from yieldledger_network import backups
+
+    secret = passphrase(passphrase_file, new=False)
+    node = backups.restore(file, folder, secret, host, port, keep_seat=majority_lost)
+    unseated = node.settings.stage == "restored"
+    told = Problem.of("node-restored" if unseated else "node-restored-whole", folder=node.folder)
+    result = {"folder": node.folder, "needs_move": unseated}
+    show(result, as_json, lambda _: problem_lines([told]))
 
 
 def _enrolment_lines(result: "Enrolment") -> Iterator[str]:

@@ -12,9 +12,9 @@ from yieldledger.errors import InputError
 from yieldledger.problems import Problem, words
 
 if TYPE_CHECKING:
+    from yieldledger_network.consortium.proposals import Proposal
+    from yieldledger_network.consortium.voting import Confirm, Subject, Vote
     from yieldledger_network.node import Node
-    from yieldledger_network.proposals import Proposal
-    from yieldledger_network.voting import Confirm, Subject, Vote
 
 Folder = Annotated[Path, typer.Option("--dir", help="The node's folder.")]
 Out = Annotated[Path, typer.Option(help="The proposal to write.")]
@@ -34,7 +34,7 @@ def confirming(fingerprint: str | None) -> "Confirm":
     """The proposal's own fingerprint is never shown first, so it has to be heard from someone."""
 
     def confirm(proposal: "Proposal") -> str:
-        from yieldledger_network.voting import summary
+        from yieldledger_network.consortium.voting import summary
 
         say(_subject_lines(proposal.action, summary(proposal)), err=True)
         try:

@@ -107,6 +107,13 @@ class FabricBackend:
         self.refresh()
         return Channel.of(self.journal)
 
+    def peers(self) -> list[Peer]:
+        """Return where the peers were when the ledger was last read."""
+        return self._endpoints(None)
+
+    def client(self) -> Client:
+        return self._client(self._signer())
+
     def reconfigure(
         self, channel: Channel, changed: ConfigGroup, admins: dict[str, Identity]
     ) -> None:

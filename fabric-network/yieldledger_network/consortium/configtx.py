@@ -245,7 +245,9 @@ def _ordering(members: Sequence[Organisation]) -> dict[str, object]:
         "Policies": _inherited() | {"BlockValidation": _inherited()["Writers"]},
         "BatchTimeout": "50ms",
         "BatchSize": {
-            "MaxMessageCount": 500,
+            # A transaction that can't be parsed hangs every peer of Fabric 3.1.5 for good, if a
+            # valid one follows it in its block. Each of ours is a batch in itself.
+            "MaxMessageCount": 1,
             "PreferredMaxBytes": 2 * 2**20,
             "AbsoluteMaxBytes": 10 * 2**20,
         },

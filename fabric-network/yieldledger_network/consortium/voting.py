@@ -7,10 +7,10 @@ from typing import Literal
 from msgspec import Struct
 
 from yieldledger.errors import InputError, VerificationError
-from yieldledger_network import proposals
+from yieldledger_network.consortium import proposals
+from yieldledger_network.consortium.proposals import Action, Proposal, Tally
 from yieldledger_network.node import Node
 from yieldledger_network.organisations import Organisation, write_json
-from yieldledger_network.proposals import Action, Proposal, Tally
 
 Confirm = Callable[[Proposal], str]
 """Shows a proposal to the administrator, and returns the fingerprint that its proposer gave."""

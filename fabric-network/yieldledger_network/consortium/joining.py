@@ -4,6 +4,7 @@ Founders join hours apart, so every step can be tried again, and none is done tw
 """
 
 import json
+import re
 import shutil
 import tempfile
 import time
@@ -16,19 +17,22 @@ from yieldledger import FabricConfig, Peer, init_fabric
 from yieldledger.errors import InputError, RefusedError, UnreachableError
 from yieldledger.storage.files import write_file
 from yieldledger_chaincode.service import CHAINCODE
-from yieldledger_network import configtx, credentials, processes, proposals, services
+from yieldledger_network import credentials, processes, services
+from yieldledger_network.consortium import configtx, proposals
+from yieldledger_network.consortium.proposals import Proposal
+from yieldledger_network.consortium.voting import Confirm, require_fingerprint
 from yieldledger_network.node import CHANNEL, Node, fabric_backend
 from yieldledger_network.organisations import write_json
 from yieldledger_network.package import package_id
 from yieldledger_network.programs import ProgramError
-from yieldledger_network.proposals import Proposal
-from yieldledger_network.voting import Confirm, require_fingerprint
 
 LOCAL_SERVICES = "../../fabric/nodes"
 """The way from a local workspace to its services. A copy of the folder has the original's ports."""
 
 _PROPOSAL, _FIRST_BLOCK, _CONFIG_BLOCK = "proposal.json", "genesis.block", "config.block"
 _DEFINITION = "--channelID", CHANNEL, "--name", CHAINCODE, "--version", 1, "--sequence", 1
+_APPROVED = "attempted to redefine|private data matching public hash version is not available"
+"""The second: an earlier node of this organisation approved, and peers need only its hash."""
 _TURN_SECONDS = 3
 """How long each founder leaves the commit to those before it, so that one is sent and not three."""
 
@@ -57,9 +61,13 @@ def accept(node: Node, proposal: Proposal, confirm: Confirm) -> None:
     node.save(stage="joining")
 
 
+def accepted(node: Node) -> Proposal:
+    return Proposal.read(node.keys / _PROPOSAL)
+
+
 def complete(node: Node, seconds: float) -> None:
     """Take a node whose services run the rest of the way, waiting so long for the others."""
-    proposal = Proposal.read(node.keys / _PROPOSAL)
+    proposal = accepted(node)
     if node.services:
         _join_orderer(node)
         _peer(node, "channel", "join", "-b", node.keys / _FIRST_BLOCK, done="already exists")
@@ -126,7 +134,7 @@ def _deploy(node: Node, proposal: Proposal, scratch: Path, seconds: float) -> No
 
     def approve() -> bool:
         package = "--package-id", package_id(services.package_of(node))
-        _peer(node, *lifecycle, "approveformyorg", *sent, *package, done="attempted to redefine")
+        _peer(node, *lifecycle, "approveformyorg", *sent, *package, done=_APPROVED)
         return True
 
     def commit() -> bool:
@@ -157,7 +165,7 @@ def _peer(node: Node, *arguments: object, done: str | None = None) -> str | None
         settings = services.peer_command_settings(node, "admin")
         return node.programs.run("peer", *arguments, settings=settings)
     except ProgramError as error:
-        if done and done in error.said:
+        if done and re.search(done, error.said):
             return None
         raise
 

@@ -16,7 +16,7 @@ from msgspec import Meta, Struct, structs
 
 from yieldledger import Channel, Signed, Workspace, block_hash, list_members
 from yieldledger.errors import InputError, VerificationError
-from yieldledger_network import configtx
+from yieldledger_network.consortium import configtx
 from yieldledger_network.node import CHANNEL, Node, fabric_backend
 from yieldledger_network.organisations import (
     Organisation,

@@ -1,0 +1,1 @@
+"""What members do together: the channel's configuration, proposals, votes and joining."""
