@@ -26,7 +26,7 @@ from yieldledger_ml.evaluation.calibration import check_level, published
 from yieldledger_ml.evaluation.totals import National
 from yieldledger_ml.evaluation.verdict import Verdict
 from yieldledger_ml.exports import forecast_file, hand_out, is_csv, read_map, zones_on
-from yieldledger_ml.model import Model, Prediction
+from yieldledger_ml.model import Prediction, TrainedModel
 from yieldledger_ml.notebook import ranges, sheet
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Forecast:
+class LoggedForecast:
     model: str
     year: int
     id: str
@@ -66,9 +66,9 @@ class Forecast:
 class Issued:
     """A logged forecast, with the checked model and data that it came from."""
 
-    forecast: Forecast
+    forecast: LoggedForecast
     entry: messages.Entry[messages.Forecast]
-    model: Model
+    model: TrainedModel
     data: Verified
     prediction: Prediction
 
@@ -82,7 +82,7 @@ def forecast(
     forecaster: object = None,
     geojson: str | Path | None = None,
     workspace: Workspace | None = None,
-) -> Forecast:
+) -> LoggedForecast:
     """Forecast `year` with a logged model. The file is on the ledger before it is written.
 
     `out` is CSV, or else `.xlsx` or `.geojson` with totals too. `geojson` has the zones' outlines.
@@ -118,7 +118,7 @@ def issue(
 
 def log_prediction(
     prediction: Prediction,
-    model: Model,
+    model: TrainedModel,
     entry: messages.Entry[messages.Model],
     data: Verified,
     workspace: Workspace,
@@ -131,7 +131,7 @@ def log_prediction(
     logged = log_forecast(workspace, entry, year, content, inputs, {"level": level})
     if out is not None:
         write_file(Path(out), content)
-    made = Forecast(
+    made = LoggedForecast(
         model=entry.subject,
         year=year,
         id=logged.entry.id,
@@ -153,7 +153,7 @@ def log_prediction(
 
 def open_model(
     name: str, year: int, workspace: Workspace, forecaster: object = None
-) -> tuple[StoredModel, Model, Verified]:
+) -> tuple[StoredModel, TrainedModel, Verified]:
     """A logged model, with its datasets as they stand now, up to `year`. All of it is checked."""
     stored = load_model(workspace, name)
     model = parsed(stored, workspace, forecaster)
@@ -163,9 +163,11 @@ def open_model(
     return stored, model, Verified.of(tables, model.task)
 
 
-def parsed(stored: StoredModel, workspace: Workspace, forecaster: object = None) -> Model:
+def parsed(stored: StoredModel, workspace: Workspace, forecaster: object = None) -> TrainedModel:
     with distrusting(stored):
-        return Model.from_files(stored.files, forecaster, own=stored.entry.org == workspace.org)
+        return TrainedModel.from_files(
+            stored.files, forecaster, own=stored.entry.org == workspace.org
+        )
 
 
 @contextmanager

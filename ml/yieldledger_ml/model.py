@@ -59,7 +59,7 @@ class Prediction:
     lapsed_zones: list[str]
     ensemble: Ensemble
     record: pl.DataFrame
-    """`Model.record`, as it would be if each zone had always lacked what it lacks now."""
+    """`TrainedModel.record`, as it would be if each zone had always lacked what it lacks now."""
     fair_record: pl.DataFrame
     verdict: Verdict
 
@@ -91,7 +91,7 @@ class _Manifest(_ModelHeader, kw_only=True):
 
 
 @dataclass(frozen=True)
-class Model:
+class TrainedModel:
     task: Task
     forecaster: Forecaster
     settings: Settings
@@ -225,7 +225,7 @@ def fit_model(
     settings: Settings = DEFAULTS,
     through: int | None = None,
     mapper: Mapper = on_local_cores,
-) -> Model:
+) -> TrainedModel:
     """Fit on the yields up to `through`, by default all of them, and back-test the fit."""
     harvests = [year for year in panel.harvests if through is None or year <= through]
     if len(harvests) <= MIN_HARVESTS:
@@ -246,7 +246,7 @@ def fit_model(
         raise InputError("no-zone-to-test")
     members = tuple(member.name for member in with_members(forecaster)[:-1])
     _, files, weights = folds[-1]
-    return Model(
+    return TrainedModel(
         task,
         forecaster,
         settings,

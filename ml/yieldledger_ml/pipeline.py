@@ -19,7 +19,7 @@ from yieldledger_ml.evaluation.calibration import check_level
 from yieldledger_ml.evaluation.experiment import chosen
 from yieldledger_ml.evaluation.walk import MIN_HARVESTS
 from yieldledger_ml.forecasters.settings import DEFAULTS, Settings
-from yieldledger_ml.forecasting import Forecast, issue
+from yieldledger_ml.forecasting import LoggedForecast, issue
 from yieldledger_ml.reporting import Lang
 from yieldledger_ml.reporting.report import Writer, WrittenReport
 from yieldledger_ml.training import Training, train
@@ -31,7 +31,7 @@ class Run:
     held_out: bool
     """True where the year that was forecast has yields already, which the model was not shown."""
     training: Training
-    forecast: Forecast
+    forecast: LoggedForecast
     report: WrittenReport
     checkpoint: str
 

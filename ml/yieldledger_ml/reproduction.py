@@ -19,7 +19,7 @@ from yieldledger import (
 from yieldledger_ml.data.verified import Provenance, Verified
 from yieldledger_ml.forecasting import distrusting, parsed
 from yieldledger_ml.libraries import libraries
-from yieldledger_ml.model import FORMAT, Model, fit_model
+from yieldledger_ml.model import FORMAT, TrainedModel, fit_model
 from yieldledger_ml.parallel import Mapper, on_local_cores
 from yieldledger_ml.training import claims
 
@@ -125,7 +125,7 @@ def _mismatches(logged: Mapping[str, object], found: Mapping[str, object]) -> It
             yield Mismatch(name, logged.get(name), value)
 
 
-def _other_yields(logged: Model, retrained: Model) -> list[Mismatch]:
+def _other_yields(logged: TrainedModel, retrained: TrainedModel) -> list[Mismatch]:
     """No library computes these, so no change of version can explain them."""
     theirs, ours = (one.record.select("name", "year", "observed") for one in (logged, retrained))
     both = theirs.join(ours, ["name", "year"], "full", coalesce=True)
@@ -136,7 +136,7 @@ def _other_yields(logged: Model, retrained: Model) -> list[Mismatch]:
     ]
 
 
-def _forecast_gap(logged: Model, retrained: Model, data: Verified) -> float:
+def _forecast_gap(logged: TrainedModel, retrained: TrainedModel, data: Verified) -> float:
     theirs, ours = (
         one.ensemble(data.panel, retrained.through).forecast() for one in (logged, retrained)
     )

@@ -16,7 +16,7 @@ from yieldledger_ml.evaluation.experiment import Experiment, ExperimentOptions
 from yieldledger_ml.evaluation.scores import score, score_without_exclusions
 from yieldledger_ml.evaluation.verdict import Verdict
 from yieldledger_ml.libraries import libraries
-from yieldledger_ml.model import Model, fit_model
+from yieldledger_ml.model import TrainedModel, fit_model
 from yieldledger_ml.notebook import sheet
 from yieldledger_ml.parallel import Mapper, on_local_cores
 
@@ -72,7 +72,7 @@ def train(
     return log_training(fitted, name, data, workspace)
 
 
-def log_training(model: Model, name: str, data: Verified, workspace: Workspace) -> Training:
+def log_training(model: TrainedModel, name: str, data: Verified, workspace: Workspace) -> Training:
     """Store a model that was fitted on `data`, and put it on the ledger."""
     logged = log_model(
         workspace,
@@ -101,7 +101,7 @@ def log_training(model: Model, name: str, data: Verified, workspace: Workspace) 
     )
 
 
-def claims(model: Model, data: Verified) -> dict[str, Any]:
+def claims(model: TrainedModel, data: Verified) -> dict[str, Any]:
     """What a model's entry says of it, as keywords of `log_model`."""
     joining, selection = data.provenance.joining, model.selection
     used = {joining.area, *(one.column for one in (*selection.varying, *selection.static))}
@@ -124,7 +124,7 @@ def claims(model: Model, data: Verified) -> dict[str, Any]:
     }
 
 
-def _headline(model: Model) -> dict[str, object]:
+def _headline(model: TrainedModel) -> dict[str, object]:
     """Only ratios go on the ledger: an error in t/ha would hint at private yields."""
     [stack] = score(model.fair_record).to_dicts()
     ratios = {

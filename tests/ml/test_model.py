@@ -10,7 +10,7 @@ from yieldledger_ml.data.task import Task
 from yieldledger_ml.evaluation.walk import last_years
 from yieldledger_ml.forecasters.registry import named
 from yieldledger_ml.forecasters.settings import Settings
-from yieldledger_ml.model import Model, fit_model
+from yieldledger_ml.model import TrainedModel, fit_model
 
 FRAME = senegal(years=14)
 TASK = Task("yield_t_ha")
@@ -32,7 +32,7 @@ def row_of(outlook, name):
 
 
 def test_a_reloaded_model_gives_the_same_forecasts_and_verdict(model, panel):
-    reloaded = Model.from_files(model.to_files())
+    reloaded = TrainedModel.from_files(model.to_files())
     assert_frame_equal(*(m.predict(panel, 2024).zones for m in (model, reloaded)), check_exact=True)
     assert reloaded.verdict == model.verdict
 
@@ -46,7 +46,7 @@ def test_files_are_plain_data_and_depend_on_the_seed_alone(panel):
 
 def test_a_later_format_is_refused(model):
     with pytest.raises(InputError, match="format 3"):
-        Model.from_files(model.to_files() | {"model.json": b'{"format": 3}'})
+        TrainedModel.from_files(model.to_files() | {"model.json": b'{"format": 3}'})
 
 
 def test_a_dry_august_raises_the_chance_of_a_shortfall(model, panel):

@@ -12,7 +12,7 @@ from tests.support import embedded_consortium, let_read, run
 from yieldledger.errors import VerificationError
 from yieldledger.runs.artifacts import load_model, log_model
 from yieldledger_ml.data.synthetic import senegal
-from yieldledger_ml.model import Model, fit_model
+from yieldledger_ml.model import TrainedModel, fit_model
 
 FRAME = senegal(years=7)
 
@@ -52,7 +52,7 @@ def forged(members, name, change=lambda files: files, **claims):
 
 def trained_on(frame):
     def change(files):
-        model = Model.from_files(files)
+        model = TrainedModel.from_files(files)
         options = {"months": "06-10", "until": "09-30", "exclude": model.task.exclusions}
         panel = panel_of(frame.filter(pl.col("year") <= 2022), **options)
         return fit_model(panel, model.task, model.forecaster, model.settings).to_files()

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from yieldledger_ml.data.verified import Provenance
     from yieldledger_ml.evaluation.evaluate import Evaluation
     from yieldledger_ml.evaluation.verdict import PairedTest
-    from yieldledger_ml.forecasting import Forecast
+    from yieldledger_ml.forecasting import LoggedForecast
     from yieldledger_ml.outside import OutsideForecast
     from yieldledger_ml.pipeline import Run
     from yieldledger_ml.reporting.report import WrittenReport
@@ -48,7 +48,7 @@ def training(done: Training) -> Iterator[str]:
     yield f"Checkpoint: {done.checkpoint}"
 
 
-def forecast(done: Forecast) -> Iterator[str]:
+def forecast(done: LoggedForecast) -> Iterator[str]:
     yield from provenance(done.provenance)
     yield from _prediction(done)
     yield f"Checkpoint: {done.checkpoint}"
@@ -134,7 +134,7 @@ def _fit(done: Training) -> Iterator[str]:
     yield words("model-hash", hash=done.hash)
 
 
-def _prediction(done: Forecast) -> Iterator[str]:
+def _prediction(done: LoggedForecast) -> Iterator[str]:
     if done.stale:
         yield words("stale-zones", count=len(done.stale))
         by_gaps = _grouped({zone: _some(missing) for zone, missing in done.stale.items()})

@@ -10,7 +10,7 @@ from yieldledger_ml.evaluation.walk import Fold, Walk, testable_years
 from yieldledger_ml.explaining.drivers import Drivers
 from yieldledger_ml.explaining.methods import shapley
 from yieldledger_ml.forecasters.ensemble import Ensemble
-from yieldledger_ml.model import FORMAT, Model
+from yieldledger_ml.model import FORMAT, TrainedModel
 
 YEARS = 4
 SEEDS = 3
@@ -22,7 +22,7 @@ COALITIONS_PER_DRIVER = 6
 _TRIAL = {"change": str, "value": int}
 
 
-def trials(model: Model, panel: Panel, year: int, zones: Sequence[str]) -> pl.DataFrame:
+def trials(model: TrainedModel, panel: Panel, year: int, zones: Sequence[str]) -> pl.DataFrame:
     """Each driver's mean SHAP size: as published (`change` is "none"), then in each refit."""
     sample, rows = zones[:: -(-len(zones) // ZONES)], []
     for change, value, ensemble in _refits(model, panel, year):
@@ -49,7 +49,7 @@ def stability(trials: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _refits(model: Model, panel: Panel, year: int) -> Iterator[tuple[str, int, Ensemble]]:
+def _refits(model: TrainedModel, panel: Panel, year: int) -> Iterator[tuple[str, int, Ensemble]]:
     """What is changed and to what, and the fit that results."""
     yield "none", year, model.ensemble(panel, year)
     # Not the years of the model's record, some of which may have been withdrawn since.

@@ -18,8 +18,8 @@ from yieldledger_ml.data.verified import Verified
 from yieldledger_ml.evaluation.calibration import check_level
 from yieldledger_ml.evaluation.experiment import Experiment
 from yieldledger_ml.exports import file_rows, geojson, hand_out, workbook, zones_on
-from yieldledger_ml.forecasting import Forecast, Issued, log_prediction
-from yieldledger_ml.model import Model, Prediction, fit_model
+from yieldledger_ml.forecasting import Issued, LoggedForecast, log_prediction
+from yieldledger_ml.model import Prediction, TrainedModel, fit_model
 from yieldledger_ml.notebook import framed
 from yieldledger_ml.outlooks.recipe import Crop, Recipe
 from yieldledger_ml.reporting import Lang
@@ -33,7 +33,7 @@ from yieldledger_ml.training import log_training
 
 @dataclass(frozen=True)
 class CropOutlook:
-    forecast: Forecast
+    forecast: LoggedForecast
     summary: list[str]
     """Its figures and caveats, in the bulletin's words."""
     change: Movement | None
@@ -138,7 +138,7 @@ def _issue(
     _check_targets(data)
     zones_on(writer.outlines, [one.panel for one in data.values()])
 
-    fitted: dict[str, tuple[Model, Prediction]] = {}
+    fitted: dict[str, tuple[TrainedModel, Prediction]] = {}
     for key in track([*data], Problem.of("forecasting-crops")):
         with _naming(key):
             panel, forecaster = data[key].panel, experiments[key].forecaster

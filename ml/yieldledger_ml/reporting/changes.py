@@ -30,7 +30,7 @@ from yieldledger_ml.data.panel import Panel
 from yieldledger_ml.data.verified import Verified
 from yieldledger_ml.evaluation.totals import national_figure
 from yieldledger_ml.forecasting import Issued
-from yieldledger_ml.model import Model
+from yieldledger_ml.model import TrainedModel
 from yieldledger_ml.reporting.season import Remainder
 
 _Official = tuple[messages.Entry[messages.Forecast], messages.Entry[messages.Model]]
@@ -113,7 +113,7 @@ def _steps(
 ) -> list[tuple[str, pl.DataFrame, Panel]]:
     """Forecasts that lead from the published one to this one, each with the one cause it adds."""
     (forecast, entry), year, data = official, issued.prediction.year, issued.data
-    model = Model.from_files(load_model(workspace, entry.id).files)
+    model = TrainedModel.from_files(load_model(workspace, entry.id).files)
     cited = {one.dataset: one.batch for one in forecast.body.inputs}
     tables = [table for table in data.tables if table.input.dataset in cited]
     if len(tables) < len(cited):

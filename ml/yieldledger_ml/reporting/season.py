@@ -12,7 +12,7 @@ from yieldledger_ml.data.verified import Verified
 from yieldledger_ml.evaluation.totals import national_figure
 from yieldledger_ml.evaluation.walk import walk
 from yieldledger_ml.forecasters.history import normal
-from yieldledger_ml.model import Model, Prediction
+from yieldledger_ml.model import Prediction, TrainedModel
 
 VARIABLES_SHOWN = 3
 SIMILAR_SEASONS = 3
@@ -115,7 +115,7 @@ class Remainder:
 
 
 def endings(
-    prediction: Prediction, model: Model, data: Verified, whole: Panel, in_tonnes: bool
+    prediction: Prediction, model: TrainedModel, data: Verified, whole: Panel, in_tonnes: bool
 ) -> list[float] | None:
     """The total if the rest of the season is dry, normal or wet. `whole` has no cut-off.
 
