@@ -2,8 +2,10 @@
 
 import gzip
 import shutil
+import sqlite3
 import tarfile
 import tempfile
+from contextlib import closing
 from fnmatch import fnmatch
 from pathlib import Path, PurePosixPath
 
@@ -19,7 +21,7 @@ from yieldledger_network.organisations import require_host
 _LEFT_OUT = (
     "fabric/lock",
     *(f"fabric/nodes/*/{name}" for name in ("pid", "hold", "started", "node.log")),
-    # Another command may be writing these, and both are made again from the peers' blocks.
+    # Another command may be writing these. The mirror is copied apart, and rebuilds the journal.
     f"{HOME}/mirror.db*",
     f"{HOME}/journal.db*",
 )
@@ -50,6 +52,7 @@ def backup(node: Node, out: Path, passphrase: str) -> NodeBackup:
     ):
         for part in parts:
             archive.add(part.resolve(), part.name, filter=_kept)
+        _add_mirror(archive, node.folder / HOME / "mirror.db")
     return NodeBackup(out, out.stat().st_size)
 
 
@@ -93,6 +96,16 @@ def restore(
 
 def _kept(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
     return None if any(fnmatch(member.name, pattern) for pattern in _LEFT_OUT) else member
+
+
+def _add_mirror(archive: tarfile.TarFile, mirror: Path) -> None:
+    """With it, a restored workspace finds the members that have moved since it was made."""
+    if mirror.exists():
+        with tempfile.TemporaryDirectory(dir=mirror.parent) as scratch:
+            copy = Path(scratch, mirror.name)
+            with closing(sqlite3.connect(mirror)) as source:
+                source.execute("VACUUM INTO ?", [str(copy)])
+            archive.add(copy, f"{HOME}/{mirror.name}")
 
 
 def _unpack(file: Path, passphrase: str, to: Path) -> Node:

@@ -85,11 +85,12 @@ def create(folder: Path, settings: NodeSettings) -> Node:
 
 def join(node: Node, file: Path, confirm: Confirm, seconds: float = JOIN_SECONDS) -> Changed:
     """Follow a proposal that has let this node in, and start it."""
-    if node.settings.stage == "joined":
-        raise InputError("node-has-joined", org=node.org)
-    if node.settings.stage != "joining":
+    proposal = Proposal.read(file)
+    if node.settings.stage in ("new", "restored"):
         with exclusive(node.folder):
-            joining.accept(node, Proposal.read(file), confirm)
+            joining.accept(node, proposal, confirm)
+    elif proposal.fingerprint != joining.accepted(node).fingerprint:
+        raise InputError("node-has-joined", org=node.org)
     return up(node, seconds)
 
 

@@ -2,7 +2,7 @@
 
 import shutil
 
-from tests.network.support import found, heard, new_node, refuses
+from tests.network.support import found, heard, new_address, new_node, refuses
 from tests.support import yields
 from yieldledger import VerificationError, certify, encrypting, verify
 from yieldledger_network import backups, health, hosting, processes
@@ -39,6 +39,19 @@ def test_a_lost_host_comes_back_at_its_old_address(root):
     certify(yields(), "after", workspace=restored.workspace())
     for name in ("before", "since", "after"):
         assert verify(yields(), name, workspace=restored.workspace())
+
+
+def test_an_old_backup_finds_a_member_that_has_moved_since(root):
+    statistics, weather, research = found(root).values()
+    for node in (weather, research):
+        backups.backup(node, root / f"{node.org}.backup", PASSPHRASE)
+    for node in (weather, research):
+        lose(node)
+        moved = backups.restore(root / f"{node.org}.backup", node.folder, PASSPHRASE, new_address())
+        voting.move(moved, root / "move.json")
+        voting.sign(statistics, root / "move.json", heard)
+        hosting.join(moved, root / "move.json", heard)
+    assert doctor(moved.folder).state == "ok"
 
 
 def test_a_lost_majority_comes_back_around_the_survivor(root):

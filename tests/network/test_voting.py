@@ -115,6 +115,7 @@ def test_an_update_that_does_more_than_it_says_gets_no_signature(consortium, roo
     for changes in (
         {"steps": [update.SerializeToString()]},
         {"subjects": [replace(markets, writer=False)]},
+        {"voters": [replace(voter, tls_root=markets.tls_root) for voter in honest.voters]},
     ):
         write_json(file, replace(honest, **changes))
         with refuses("proposal-outdated"):

@@ -9,7 +9,7 @@ import typer
 from yieldledger.cli.output import Json, columns, conclude, show
 from yieldledger.errors import UnreachableError
 from yieldledger.problems import Problem, words
-from yieldledger_network.cli.options import problem_lines
+from yieldledger_network.cli.options import problem_lines, require_posix
 
 if TYPE_CHECKING:
     from yieldledger_network.doctor import Checkup
@@ -24,6 +24,7 @@ def doctor(
 
     Example: yieldledger doctor --warn-days 60
     """
+    require_posix()
     from yieldledger_network.doctor import doctor
 
     result = doctor(folder, warn_days)

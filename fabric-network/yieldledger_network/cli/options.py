@@ -1,5 +1,6 @@
 """What several commands share."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
@@ -22,6 +23,11 @@ Fingerprint = Annotated[
     str | None, typer.Option(help="The proposal's, as its proposer gave it. Asked for if left out.")
 ]
 HERE = Path()
+
+
+def require_posix() -> None:
+    if sys.platform == "win32":
+        raise InputError("needs-posix")
 
 
 def open_node(folder: Path) -> "Node":

@@ -162,9 +162,12 @@ def _review_updates(node: Node, proposal: Proposal) -> tuple[Channel, int]:
     (subject,) = proposal.subjects
     with node.workspace() as workspace:
         channel, members = consortium(workspace)
+        ledger = workspace.ledger.local_view().checkpoint.ledger
     wanted = _updates(node, proposal.action, subject, channel, members)
     done = max(0, len(proposal.steps) - len(wanted))
-    if _parsed(proposal.steps[done:]) != _parsed(wanted):
+    # A newcomer finds the channel by these, so they must be as true as the steps.
+    leads_here = proposal.voters == _voters(members) and proposal.checkpoint.startswith(ledger)
+    if _parsed(proposal.steps[done:]) != _parsed(wanted) or not leads_here:
         raise InputError("proposal-outdated")
     if proposal.action == "move" and subject.org not in tally(proposal, channel).signed:
         raise InputError("move-unsigned", org=subject.org)
