@@ -1,38 +1,58 @@
 """A rectangle of text under a header: what every format is read into."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from itertools import compress
-from textwrap import shorten
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import polars as pl
 
 from yieldledger.errors import InputError
-from yieldledger.reading import limits
-from yieldledger.reading.layouts import PLAIN, Layout, recognise
-from yieldledger.reading.options import Context
-from yieldledger.records.csv import unguard
-from yieldledger.records.vocabulary import is_unit, role_of, slug
+from yieldledger.problems import Problem
+from yieldledger.reading.exports import PLAIN, Export
+from yieldledger.records.vocabulary import role_of, slug
 
 HEAD = 100
 """The header is among this many first rows."""
 
 FIGURE = r"^-?\d[\d.,\s]*$"
 CONTROL = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]"
+FOOTNOTE = r"(?i)^\s*([#*`]|(sources?|notes?|nb|fuente|fonte|notas?)\b.*:)"
 UNCALCULATED = "#UNCALCULATED"
 """Stands in a grid for a formula that has no result."""
-FILL_IN = "Fill it in on every row."
 
 Rows = Sequence[Sequence[str | None]]
+Place = dict[str, Any]
+"""A problem's `file`, `sheet`, `line` and `column`, and `where`, which words them."""
 
 
-@dataclass(frozen=True)
+def in_file(file: str) -> Place:
+    return {"file": file, "where": file}
+
+
+def at_line(file: str, line: int) -> Place:
+    return {"file": file, "line": line, "where": Problem.of("at-line", within=file, line=line)}
+
+
+@contextmanager
+def located(place: Place) -> Iterator[None]:
+    """Give a place to the errors of code that sees only a cell's text."""
+    try:
+        yield
+    except InputError as error:
+        raise placed(error, place) from error
+
+
+def placed(error: InputError, place: Place) -> InputError:
+    return InputError(error.problem.code, **(error.problem.values | place))
+
+
+@dataclass(frozen=True, eq=False)
 class Grid:
     """One table of a file. The columns of `cells` are String, in the order of `header`."""
 
-    source: str
-    """The file, and the sheet, as messages name them."""
+    file: str
     header: list[str]
     cells: pl.DataFrame
     lines: pl.Series
@@ -41,26 +61,56 @@ class Grid:
     """None where the format has numbers of its own, which are spelt here with a point."""
     above: Rows = ()
     sheet: str | None = None
+    days_from_1904: bool = False
+    """The workbook counts its dates from 1904, not 1900."""
     stem: str = ""
-    layout: Layout = PLAIN
+    named: Mapping[str, str] = field(default_factory=dict)
+    """The `zone` and the `attribute` that the file's name gives."""
+    export: Export = PLAIN
 
     @property
     def preamble(self) -> str:
         return "\n".join(" ".join(filter(None, row)) for row in self.above)
 
-    def place(self, line: int, header: str | None = None) -> str:
-        row = "column" if self.layout.transposed else "line" if self.separator else "row"
-        across = "row" if self.layout.transposed else "column"
-        return f"{self.source}, {row} {line}" + (f", {across} {header!r}" if header else "")
+    def place(self, line: int | None = None, header: str | None = None) -> Place:
+        place = in_file(self.file)
+        if self.sheet:
+            where = Problem.of("at-sheet", file=self.file, sheet=self.sheet)
+            place |= {"sheet": self.sheet, "where": where}
+        turned = self.export.transposed
+        if line is not None:
+            code = "at-turned-line" if turned else "at-line" if self.separator else "at-row"
+            place |= {"line": line, "where": Problem.of(code, within=place["where"], line=line)}
+        if header:
+            code = "at-turned-column" if turned else "at-column"
+            where = Problem.of(code, within=place["where"], column=header)
+            place |= {"column": header, "where": where}
+        return place
 
     def find(self, header: str) -> int | None:
         slugs = list(map(slug, self.header))
         return slugs.index(slug(header)) if slug(header) in slugs else None
 
+    def column(self, at: int) -> pl.Series:
+        return self.cells.to_series(at)
+
+    def examples(self, at: int) -> list[str]:
+        """Give the first distinct cells of a column, which are enough to tell its kind."""
+        return self.column(at).drop_nulls().unique(maintain_order=True).head(HEAD).to_list()
+
     def rows_where(self, wanted: pl.Series) -> "Grid":
         if wanted.all(ignore_nulls=False):
             return self
         return replace(self, cells=self.cells.filter(wanted), lines=self.lines.filter(wanted))
+
+
+def distinct_rows(cells: pl.DataFrame) -> tuple[list[tuple[Any, ...]], pl.Series]:
+    """Give the distinct rows, which are far fewer, and each row's position among them."""
+    rows = cells.lazy()
+    distinct = rows.unique(maintain_order=True).collect(engine="streaming")
+    lookup = distinct.lazy().with_row_index("position")
+    matched = rows.join(lookup, cells.columns, "left", nulls_equal=True, maintain_order="left")
+    return distinct.rows(), matched.select("position").collect(engine="streaming").to_series()
 
 
 def filled(row: Sequence[str | None]) -> list[str]:
@@ -69,7 +119,8 @@ def filled(row: Sequence[str | None]) -> list[str]:
 
 def find_header(head: Rows) -> int:
     """Find the header among the first rows: the fullest that names a zone, a year or the like."""
-    rows = list(map(filled, head))
+    start = _after_coordinates(head)
+    rows = list(map(filled, head[start:]))
     sizes = sorted(map(len, rows))
     # One row that is wider than all the others is the header of a sparse table, or a fault.
     widest = sizes[-2] if len(sizes) > 2 and sizes[-2] > 1 else sizes[-1]
@@ -79,122 +130,23 @@ def find_header(head: Rows) -> int:
             named.append(index)
         if len(row) >= widest and any(re.fullmatch(FIGURE, cell) for cell in row):
             break  # The figures have begun.
-    best = max(named, key=lambda index: len(rows[index]), default=None)
-    if best is not None and len(rows[best]) * 2 > widest:
-        return best
+    if named:
+        best = max(named, key=lambda index: len(rows[index]))
+        # A header that spans columns has few cells, and the rest in the rows below it.
+        below = [row for row in head[start + best + 1 :][:2] if not filled(row[:1])]
+        if max(len(rows[best]), *map(len, map(filled, below)), 0) * 2 > widest:
+            return start + best
     # The corner above the zones may be empty.
-    return next(i for i, row in enumerate(rows) if len(row) >= min(widest, max(widest - 1, 2)))
+    enough = min(widest, max(widest - 1, 2))
+    return start + next(index for index, row in enumerate(rows) if len(row) >= enough)
 
 
-def tidy(grid: Grid, context: Context) -> Grid:
-    """Recognise the export, and leave one clean header over the rows that hold something."""
-    _check_cell_lengths(grid)
-    cells = _stripped(grid.cells)
-    header = [" ".join(unguard(name).split()) for name in grid.header]
-    grid = replace(grid, header=header, cells=cells)
-    grid = grid.rows_where(cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series())
-    if grid.cells.is_empty():
-        raise InputError(f"{grid.source} has a header but no rows.")
-    layout = recognise([header[0], *filled(grid.cells[:HEAD, 0].to_list())], transposed=True)
-    grid = _transposed(grid) if layout.transposed else grid
-    layout = layout if layout.transposed else recognise(header, grid.preamble)
-    grid = replace(grid, layout=layout)
-    if layout is not PLAIN:
-        context.note(f"Read as {layout.name}.")
-    elif grid.preamble.strip():
-        context.note(f"Left out above the header: {shorten(grid.preamble, 80)!r}.")
-    return _with_groups(_without_subheader(grid, context))
-
-
-def _check_cell_lengths(grid: Grid) -> None:
-    limits.CELL_LENGTH.check(max(map(len, grid.header)), f"The header of {grid.source}")
-    longest = grid.cells.select(pl.all().str.len_bytes().max()).row(0)
-    for header, column, size in zip(grid.header, grid.cells, longest, strict=True):
-        if (size or 0) > limits.CELL_LENGTH.most:
-            row = column.str.len_chars().arg_max() or 0
-            limits.CELL_LENGTH.check(len(column[row]), grid.place(grid.lines[row], header))
-
-
-def _stripped(cells: pl.DataFrame) -> pl.DataFrame:
-    """Strip cells and make empty ones null. Only the columns that need it are copied."""
-    size, stripped = pl.all().str.len_bytes(), pl.all().str.strip_chars().str.len_bytes()
-    loose = cells.select(((stripped < size) | (size == 0)).any()).row(0)
-    names = list(compress(cells.columns, loose))
-    return cells.with_columns(pl.selectors.by_name(names).str.strip_chars().replace("", None))
-
-
-def _transposed(grid: Grid) -> Grid:
-    limits.COLUMNS.check(grid.cells.height, grid.source)
-    first, *rows = zip(grid.header, *grid.cells.rows(), strict=True)
-    schema = {str(index): pl.String for index in range(len(first))}
-    return replace(
-        grid,
-        header=[name or "" for name in first],
-        cells=pl.DataFrame(rows, schema, orient="row"),
-        lines=pl.int_range(2, len(rows) + 2, eager=True),
-    )
-
-
-def _without_subheader(grid: Grid, context: Context) -> Grid:
-    """Drop a row of HXL tags under the header, or join a row of units or years to the header."""
-    row = grid.cells.row(0)
-    texts = filled(row)
-    keys = [cell for name, cell in zip(grid.header, row, strict=True) if role_of(name)]
-    units = [(cell or "").strip("()[]") for cell in row]
-    if len(texts) > 1 and all(re.match("#[a-z]", text) for text in texts):
-        context.note("Left out the row of HXL tags.")
-    elif not keys or any(keys):
-        return grid
-    elif _is_spanned(grid.header, row):
-        context.note(f"Read {grid.place(grid.lines[0])} as the header's second row.")
-        groups = pl.Series(grid.header).replace("", None).forward_fill().fill_null("")
-        header = [
-            f"{group} {cell}".strip() if cell else name
-            for name, group, cell in zip(grid.header, groups, row, strict=True)
-        ]
-        grid = replace(grid, header=header)
-    elif not any(re.fullmatch(FIGURE, text) for text in texts):
-        context.note(f"Read {grid.place(grid.lines[0])} as a row of units.")
-        header = [
-            f"{name} ({unit})" if is_unit(unit) else name
-            for name, unit in zip(grid.header, units, strict=True)
-        ]
-        grid = replace(grid, header=header)
-    else:
-        return grid
-    return replace(grid, cells=grid.cells[1:], lines=grid.lines[1:])
-
-
-def _is_spanned(header: list[str], row: Sequence[str | None]) -> bool:
-    """Say whether headers span columns that the row tells apart: `Yield` over 2019 and 2020."""
-    figures = [text for text in filled(row) if re.fullmatch(FIGURE, text)]
-    gaps = any(cell and not name for name, cell in zip(header, row, strict=True))
-    return gaps and all(re.fullmatch(r"(19|20)\d\d", figure) for figure in figures)
-
-
-def _with_groups(grid: Grid) -> Grid:
-    """Tell repeated headers apart by the row above, which names each group once."""
-    repeated = _repeated(grid.header)
-    if repeated and grid.above and len(filled(grid.above[-1])) > 1:
-        group, header = "", []
-        for name, above in zip(
-            grid.header, [*grid.above[-1], *[""] * len(grid.header)], strict=False
-        ):
-            group = above or group
-            header.append(name if role_of(name) else f"{group} {name}".strip())
-        grid = replace(grid, header=header)
-        repeated = _repeated(header)
-    if repeated:
-        raise InputError(
-            f"{grid.source} has two columns with the header {repeated!r}.",
-            "Rename or remove one of them.",
-        )
-    return grid
-
-
-def _repeated(header: list[str]) -> str | None:
-    first: dict[str, int] = {}
-    for index, name in enumerate(header):
-        if slug(name) and first.setdefault(slug(name), index) != index:
-            return name
-    return None
+def _after_coordinates(head: Rows) -> int:
+    """Pass over a block that only places the table below it, as weather services write."""
+    first = set(map(slug, filled(head[0])))
+    if first.isdisjoint(("lat", "latitude")) or any(role_of(n) not in (None, "zone") for n in first):
+        return 0
+    for index in range(2, len(head)):
+        if not filled(head[index - 1]) and any(map(role_of, filled(head[index]))):
+            return index
+    return 0

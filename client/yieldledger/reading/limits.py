@@ -1,30 +1,35 @@
 """The sizes past which a file is refused. Each is well above what institutions bring."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 from yieldledger.errors import InputError
+from yieldledger.problems import Problem
 
 
 class Limit(NamedTuple):
     most: int
-    what: str
+    counts: str
+    """The catalogue's code for what is counted."""
 
-    def check(self, count: int, where: str) -> None:
+    def check(self, count: int, place: Mapping[str, Any]) -> None:
         if count > self.most:
-            raise InputError(f"{where} is over the limit of {self.most:,} {self.what}.")
+            what = Problem(self.counts)
+            raise InputError("over-reading-limit", **place, most=self.most, what=what)
 
 
-FILE_BYTES = Limit(1_000_000_000, "bytes in a file")
-UNPACKED_BYTES = Limit(500_000_000, "bytes in an unpacked workbook")
-ROWS = Limit(10_000_000, "rows")
-COLUMNS = Limit(5_000, "columns")
-CELLS = Limit(100_000_000, "cells")
-CELL_LENGTH = Limit(10_000, "characters in a cell")
-NAME_LENGTH = Limit(200, "characters in the name of a zone or an attribute")
-PARTS = Limit(500, "datasets from one file")
+FILE_BYTES = Limit(1_000_000_000, "limit-file-bytes")
+UNPACKED_BYTES = Limit(500_000_000, "limit-unpacked-bytes")
+ROWS = Limit(10_000_000, "limit-rows")
+COLUMNS = Limit(5_000, "limit-columns")
+CELLS = Limit(100_000_000, "limit-cells")
+CELL_LENGTH = Limit(10_000, "limit-cell-length")
+NAME_LENGTH = Limit(200, "limit-name-length")
+LABELS = Limit(5_000, "limit-labels")
+PARTS = Limit(500, "limit-parts")
 
 
-def check_shape(rows: int, columns: int, where: str) -> None:
-    ROWS.check(rows, where)
-    COLUMNS.check(columns, where)
-    CELLS.check(rows * columns, where)
+def check_shape(rows: int, columns: int, place: Mapping[str, Any]) -> None:
+    ROWS.check(rows, place)
+    COLUMNS.check(columns, place)
+    CELLS.check(rows * columns, place)

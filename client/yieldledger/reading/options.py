@@ -1,30 +1,33 @@
-"""What a file's contents can't say about it, and what a dataset remembers of that."""
+"""What a file's contents can't say about it, and the choices that a stop offers."""
 
 import re
-from dataclasses import dataclass, field
-from functools import cached_property
+import shlex
 from typing import Any, Literal
 
-import msgspec
+from msgspec import Struct, structs
 
-from yieldledger.errors import InputError
-from yieldledger.records.description import Aggregate, Attribute, Description, Origin
-from yieldledger.records.vocabulary import ROLES, role_of, slug
+from yieldledger.problems import Problem, words
+from yieldledger.records.description import Aggregate, Origin
 
 EVERY = "*"
 """Stands for every attribute in `missing`, `units` and `aggregates`."""
 
-Remembered = Literal["ignore", "only", "columns", "missing", "sheet", "split_by", "zones_across"]
+Mark = Literal["point", "comma"]
+Remembered = Literal[
+    "ignore", "only", "columns", "missing", "sheet", "split_by", "zones_across", "file_names"
+]
 """The remembered options that giving another value can't undo."""
 
 
-class ReadOptions(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
+class ReadOptions(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """How to read a file. An ordinary one needs none of these; docs/files.md explains each."""
 
     zone: str | None = None
     year: int | None = None
     attribute: str | None = None
     zones_across: bool = False
+    file_names: str | None = None
+    """What the names of files say, such as `{zone}_{attribute}`."""
     columns: dict[str, str] = {}
     """The header of the column that plays each role, such as `{"zone": "fnid"}`."""
     ignore: tuple[str, ...] = ()
@@ -34,9 +37,16 @@ class ReadOptions(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True)
     sheet: str | None = None
     keep: Literal["first", "last"] | None = None
     encoding: str | None = None
-    decimal: Literal["point", "comma"] | None = None
+    decimal: Mark | None = None
+    decimals: dict[str, Mark] = {}
+    """The decimal mark of single attributes."""
     date_order: Literal["dmy", "mdy"] | None = None
     harvest_year: Literal["first", "second"] | None = None
+    year_is: Literal["harvest", "sowing", "calendar"] | None = None
+    """Which year a row gives, where its months run over New Year."""
+    dekad_day: Literal["first", "last"] | None = None
+    pentads: Literal["72", "73"] | None = None
+    weeks: Literal["january", "iso"] | None = None
     missing: dict[str, tuple[str, ...]] = {}
     text: tuple[str, ...] = ()
     units: dict[str, str] = {}
@@ -50,108 +60,59 @@ class ReadOptions(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True)
     forget: tuple[Remembered, ...] = ()
 
 
-# These are true of one file only, or have their own place in the description.
-_NOT_LAYOUT = {
-    "zone",
-    "year",
-    "attribute",
-    "keep",
-    "encoding",
-    "text",
-    "units",
-    "aggregates",
-    "producer",
-    "synthetic",
-    "origins",
-    "forget",
-}
+class Choice(Struct, frozen=True):
+    """One way to settle a stop. The stop's problem lists them as its value `choices`."""
 
+    option: str
+    """A field of `ReadOptions`."""
+    value: str | bool | None = None
+    """None where the user has to type it."""
+    key: str | None = None
+    """The role, header or attribute, for an option that takes pairs."""
+    gives: Problem | None = None
+    """What the quoted cell would become."""
+    then: tuple[tuple["Choice", ...], ...] = ()
+    """The choices of each further stop that the file would meet."""
 
-@dataclass
-class Context:
-    """One reading's options, and the notes that its steps leave for the user."""
-
-    given: ReadOptions
-    dataset: Description | None
-    notes: list[str] = field(default_factory=list)
-    learnt: dict[str, dict[str, str]] = field(default_factory=dict)
-    """Options that hold only for files of one place, or with one separator, by that."""
-
-    def __post_init__(self) -> None:
-        self.given = _checked(_fields(self.given), "A reading option")
-        if unknown := self.given.columns.keys() - set(ROLES):
-            raise InputError(
-                f"A column can't play the role {min(unknown)!r}.",
-                f"The roles are {', '.join(ROLES)}.",
-            )
-
-    @cached_property
-    def options(self) -> ReadOptions:
-        """The options given, over those that the dataset remembers."""
-        what = "The dataset's layout"
-        remembered = _checked(self._remembered(self.dataset), what)
-        options = _checked(_overlay(_fields(remembered), _fields(self.given)), what)
-        # Leaving out one more column must not let the others in.
-        ignore = {slug(header): header for header in (*remembered.ignore, *self.given.ignore)}
-        return msgspec.structs.replace(options, ignore=tuple(ignore.values()))
+    def applied(self, options: ReadOptions, typed: str | None = None) -> ReadOptions:
+        """Add this choice to some options. `typed` is the user's text, where it needs one."""
+        value: Any = typed if self.value is None else self.value
+        held = getattr(options, self.option)
+        if self.option == "missing":
+            value = (*held.get(self.key, ()), value)
+        elif self.option == "year" and value.isdecimal():
+            value = int(value)
+        if isinstance(held, dict):
+            value = held | {self.key: value}
+        elif isinstance(held, tuple):
+            value = (*held, value)
+        return structs.replace(options, **{self.option: value})
 
     @property
-    def attributes(self) -> dict[str, Attribute]:
-        """Those that the dataset has certified."""
-        return self.dataset.attributes if self.dataset else {}
+    def label(self) -> str:
+        """The choice in words, for a form."""
+        return words(f"option-{self.option}", argument=self._argument)
 
-    def stated(self, option: Literal["zone", "attribute"], place: str) -> str | None:
-        """Give `--zone` or `--attribute`. Each is remembered only for a file of the same place."""
-        value: str | None = getattr(self.given, option) or self.recall(place, option)
-        if value:
-            self.learn(place, option, value)
-        return value
+    @property
+    def flag(self) -> str:
+        """The choice as it is typed in a shell."""
+        text = self._argument
+        if not re.fullmatch(r"[\w=+/.,:-]*", text):
+            text = shlex.quote(text) if re.search(r'[$`"\\!]', text) else f'"{text}"'
+        return Problem.of(f"option-{self.option}", argument=text).advice or ""
 
-    def learn(self, kind_of_file: str | None, option: str, value: str) -> None:
-        if kind_of_file:
-            self.learnt.setdefault(kind_of_file, {})[option] = value
+    @property
+    def _argument(self) -> str:
+        value = words(f"typed-{self.option}") if self.value is None else self.value
+        return f"{self.key}={value}" if self.key else "" if value is True else str(value)
 
-    def recall(self, kind_of_file: str | None, option: str) -> str | None:
-        files = self._remembered(self.dataset).get("files", {})
-        value: str | None = files.get(kind_of_file, {}).get(option)
-        return value
-
-    def layout(self, known: Description | None, part: str) -> dict[str, Any]:
-        """Give what a dataset is to remember after this file."""
-        new = {name: v for name, v in _fields(self.options).items() if name not in _NOT_LAYOUT}
-        # A choice of zones or years must not hide the others in next season's file.
-        new["only"] = {
-            header: value
-            for header, value in self.options.only.items()
-            if role_of(header) not in ("zone", "year", "date", "month")
-        }
-        if re.search(r"(19|20)\d\d", self.options.sheet or ""):
-            del new["sheet"]
-        new |= {"files": self.learnt, "part": part}
-        return _overlay(self._remembered(known), {k: v for k, v in new.items() if v})
-
-    def note(self, line: str) -> None:
-        if line not in self.notes:
-            self.notes.append(line)
-
-    def _remembered(self, dataset: Description | None) -> dict[str, Any]:
-        layout = dataset.layout if dataset else {}
-        return {name: value for name, value in layout.items() if name not in self.given.forget}
+    def __str__(self) -> str:
+        line = words("choice-gives", flag=self.flag, gives=self.gives) if self.gives else self.flag
+        for choices in self.then:
+            line = words("choice-then", before=line, flags=" | ".join(c.flag for c in choices))
+        return line
 
 
-def _checked(fields: dict[str, Any], what: str) -> ReadOptions:
-    try:
-        return msgspec.convert(fields, ReadOptions)
-    except msgspec.ValidationError as error:
-        raise InputError(f"{what} can't be used: {error}.") from error
-
-
-def _fields(options: ReadOptions) -> dict[str, Any]:
-    return msgspec.json.decode(msgspec.json.encode(options), type=dict)
-
-
-def _overlay(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
-    return under | {
-        name: _overlay(under.get(name, {}), value) if isinstance(value, dict) else value
-        for name, value in over.items()
-    }
+def shown(result: object) -> Problem:
+    """Give a figure or a date as what a choice would make of a cell."""
+    return Problem.of("gives-as-is", result=result)

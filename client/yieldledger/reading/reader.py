@@ -1,6 +1,13 @@
-"""The steps from a file to its Tables."""
+"""The steps from a file to its Tables.
 
-from collections.abc import Callable, Iterable, Iterator
+1. `formats` opens the source as grids of text.
+2. `layouts` finds each cell's zone, time and attribute, and cuts the grids into slices.
+3. `values` reads the cells as numbers or text, and sets them side by side for each dataset.
+
+A step that can't be sure stops with the choices that would settle it, which `advice` then tries.
+"""
+
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -8,15 +15,19 @@ from msgspec import structs
 
 from yieldledger.errors import InputError
 from yieldledger.problems import Problem
-from yieldledger.reading import assembly, attributes, keys, parts, roles
-from yieldledger.reading.grid import tidy
-from yieldledger.reading.options import Context, ReadOptions
-from yieldledger.reading.pieces import Piece, cut_pieces
-from yieldledger.reading.rows import chosen_rows
-from yieldledger.reading.sources import Source, open_source
-from yieldledger.reading.values import read_values
+from yieldledger.reading.advice import with_tried_choices
+from yieldledger.reading.context import Context
+from yieldledger.reading.formats.sources import Source, open_source
+from yieldledger.reading.layouts import roles
+from yieldledger.reading.layouts.headers import tidy
+from yieldledger.reading.layouts.rows import chosen_rows
+from yieldledger.reading.layouts.slices import Slice, cut_slices
+from yieldledger.reading.layouts.zones import with_file_names
+from yieldledger.reading.options import ReadOptions
+from yieldledger.reading.values import assembly, attributes, parts
+from yieldledger.reading.values.cells import read_values
 from yieldledger.records.description import Attribute, Description
-from yieldledger.records.table import Table
+from yieldledger.records.table import ROW_SCHEMA, Table
 
 Known = Callable[[str], Description | None]
 
@@ -29,7 +40,7 @@ class Reading:
     """The crop, season or sheet that names its dataset, or "" where the file isn't split."""
     table: Table
     """This file's cells, under the dataset's whole description as this file leaves it."""
-    notes: tuple[str, ...]
+    notes: tuple[Problem, ...]
     """How the file was read, and what was left out."""
     mentioned_crop: str | None
     """A guess from the file's name, title or headers, where no column or option states the crop."""
@@ -55,42 +66,52 @@ def read(
     `known` gives a part's certified description, if it has one. `certified_parts` are the parts
     that an earlier file may have been split into: they remember the layout for this one.
     """
-    readings = _readings(source, options or ReadOptions(), known, certified_parts)
-    # The file's text has been let go by now, which makes room for this.
-    return [replace(reading, table=keys.spelt_out(reading.table)) for reading in readings]
+    options = options or ReadOptions()
+    siblings = {} if known("") else _siblings(known, certified_parts)
+
+    def attempt(options: ReadOptions) -> list[Reading]:
+        return _readings(source, options, known, siblings)
+
+    try:
+        # The file's text has been let go by now, which makes room for the keys as text.
+        return [replace(one, table=_spelt_out(one.table)) for one in attempt(options)]
+    except InputError as error:
+        stop = error.problem
+    raise InputError(with_tried_choices(stop, options, attempt))
 
 
 def _readings(
-    source: Source, options: ReadOptions, known: Known, certified_parts: Iterable[str]
+    source: Source, options: ReadOptions, known: Known, siblings: dict[str, Description]
 ) -> list[Reading]:
-    siblings = {} if known("") else _siblings(known, certified_parts)
-    dataset = _unsplit(known("")) or next(iter(siblings.values()), None)
-    context = Context(options, dataset)
-    pieces = _pieces(source, context)
-    attributes.check_named_attributes(pieces, context)
-    columns = [piece.cells for piece in pieces]
+    context = Context(options, _unsplit(known("")) or next(iter(siblings.values()), None))
+    slices = _slices(source, context)
+    attributes.check_named_attributes(slices, context)
+    columns = [one.cells for one in slices]
     readings = []
-    for part, own in parts.split(pieces, siblings, context).items():
+    for part, own in parts.split(slices, siblings, context).items():
         certified = known(part)
-        own_context = replace(context, dataset=certified or context.dataset, notes=[*context.notes])
-        if table := _table(part, own, columns, certified, own_context):
-            crop = parts.mentioned_crop(own, own_context)
-            readings.append(Reading(part, table, tuple(own_context.notes), crop))
+        notes, guesses = [*context.notes], [*context.guesses]
+        of_part = replace(context, dataset=certified or context.dataset, notes=notes, guesses=guesses)
+        if table := _table(part, own, columns, certified, of_part):
+            crop = parts.mentioned_crop(own, of_part)
+            readings.append(Reading(part, table, tuple(notes), crop, tuple(guesses)))
+    file = slices[0].grid.file
     if not readings:
-        raise InputError(f"{pieces[0].grid.source} holds no values.")
+        raise InputError("file-without-values", file=file)
+    if idle := next(context.idle_options(), None):
+        raise InputError("idle-option", file=file, label=idle.label, option=idle)
     return readings
 
 
-def _pieces(source: Source, context: Context) -> list[Piece]:
-    """Open the source as grids of text, then find what each cell is a value of."""
-    grids = [tidy(grid, context) for grid in open_source(source, context)]
+def _slices(source: Source, context: Context) -> list[Slice]:
+    grids = with_file_names([tidy(grid, context) for grid in open_source(source, context)], context)
     roles.check_named_columns(grids, context)
     chosen = (chosen_rows(roles.with_sheet_column(grid, context), context) for grid in grids)
-    pieces = [piece for grid in chosen for piece in cut_pieces(grid, context)]
-    if not pieces:
-        only = " and ".join(f"{name} is {value}" for name, value in context.options.only.items())
-        raise InputError(f"{grids[0].source} holds no values{only and ' where '}{only}.")
-    return pieces
+    if slices := [one for grid in chosen for one in cut_slices(grid, context)]:
+        return slices
+    if only := [f"{header}={label}" for header, label in context.options.only.items()]:
+        raise InputError("no-such-rows", file=grids[0].file, only=only)
+    raise InputError("file-without-values", file=grids[0].file)
 
 
 def _unsplit(own: Description | None) -> Description | None:
@@ -107,57 +128,94 @@ def _siblings(known: Known, certified_parts: Iterable[str]) -> dict[str, Descrip
 
 def _table(
     part: str,
-    pieces: list[Piece],
+    slices: list[Slice],
     columns: list[pl.Series],
     known: Description | None,
     context: Context,
 ) -> Table | None:
     """Type one part's cells and set them side by side. A part with no values gives None."""
-    crop, season = (parts.the_one(kind, pieces, known, context) for kind in parts.KINDS)
+    crop, season = (parts.the_one(kind, slices, known, context) for kind in parts.KINDS)
+    parts.check_one_system(slices)
     before = known or Description({})
-    blocks = assembly.blocks(attributes.gather(pieces, before.attributes, crop, context))
-    described: dict[str, Attribute] = {}
-    frames: list[pl.DataFrame] = []
-    for block in blocks:
-        values = {}
-        for name, attribute, column in _typed(block, columns, before.attributes, context):
-            described[name], values[name] = attribute, column
-        frames += filter(len, assembly.unique_cells(block, values, context) if values else ())
-    if not frames:
-        return None
-    grid = pieces[0].grid
+    blocks = assembly.blocks(attributes.gather(slices, before.attributes, crop, context))
+    values, described = _typed(blocks, columns, before.attributes, context)
+    frames = [
+        frame
+        for block in blocks
+        if (own := {one.name: values[one.name] for one in block.attributes if one.name in values})
+        for frame in block.unique_cells(own, described, context)
+        if len(frame)
+    ]
+    grid = slices[0].grid
     asides = {cells.name for block in blocks for cells in block.attributes if cells.is_aside}
-    frame = assembly.side_by_side(frames, asides, grid.source)
-    if frame.is_empty():
+    if not frames or (frame := assembly.side_by_side(frames, asides, grid.place())).is_empty():
         return None
+    names = assembly.zone_names(frame, blocks)
+    layouts = {id(one.layout): one.layout for one in slices}.values()
+    within = {zone: wider for one in layouts for zone, wider in one.within.items() if zone in names}
     described = {name: attribute for name, attribute in described.items() if name in frame}
     description = Description(
         dict(sorted((before.attributes | described).items())),
         crop,
         season,
-        context.given.producer or before.producer or (None if known else grid.layout.producer),
+        context.given.producer or before.producer or (None if known else grid.export.producer),
         context.given.synthetic or before.synthetic,
         context.layout(known, part),
-        before.months,
-        before.within,
+        _widest(before.months, *(one.months for one in layouts)),
+        before.within | within,
         context.given.origins or before.origins,
     )
-    return Table(frame, assembly.zone_names(frame, blocks), description)
+    return Table(frame, names, description)
 
 
 def _typed(
-    block: assembly.Block, columns: list[pl.Series], known: attributes.Certified, context: Context
-) -> Iterator[tuple[str, Attribute, pl.Series]]:
-    """Give the name, the description and the values of each attribute that has any."""
-    daily = keys.has_days(block.rows)
-    for cells in block.attributes:
-        expected = attributes.expected_type(cells, known, context)
-        marks = attributes.missing_marks(cells, context)
-        values = read_values(cells, expected, marks, columns, context)
-        if values.null_count() == len(values):
-            continue
-        static = assembly.is_static(cells, block.rows, values)
-        assembly.check_leap_days(cells, block.rows, values)
-        is_number = values.dtype == pl.Float64
-        attribute = attributes.describe(cells, is_number, static, daily, known, context)
-        yield cells.name, attribute, values
+    blocks: list[assembly.Block],
+    columns: list[pl.Series],
+    known: attributes.Certified,
+    context: Context,
+) -> tuple[dict[str, pl.Series], dict[str, Attribute]]:
+    """Give the values and the description of each attribute that has any."""
+    values, described, doubts = {}, {}, []
+    for block in blocks:
+        for cells in block.attributes:
+            unit = attributes.unit_of(cells, context)
+            expected = attributes.expected_type(cells, unit, known, context)
+            try:
+                own = read_values(cells, expected, unit, columns, context)
+            except InputError as error:
+                if error.problem.code != "ambiguous-number":
+                    raise
+                doubts.append(error.problem)
+                continue
+            if own.count() and (own := assembly.dated_values(cells, block.rows, own, context)).count():
+                values[cells.name] = own
+                described[cells.name] = attributes.describe(cells, block.rows, own, known, context)
+    if doubts:
+        raise InputError(_all_doubts(doubts))
+    return values, described
+
+
+def _all_doubts(doubts: list[Problem]) -> Problem:
+    """Name every column of ambiguous numbers at once. Each may have its own decimal mark."""
+    first, *others = doubts
+    if not others:
+        return first
+    name, choices = first.values["name"], first.values["choices"]
+    own = [structs.replace(choice, option="decimals", key=name) for choice in choices]
+    headers = [other.place["column"] for other in others[:12]]
+    values = first.values | {"others": headers, "choices": [*choices, *own]}
+    return Problem("ambiguous-numbers", first.place, values)
+
+
+def _widest(*seasons: str | None) -> str | None:
+    """Give a season that runs over New Year and covers all of these, if they leave a gap."""
+    spans = [season.split("-") for season in seasons if season]
+    if not spans:
+        return None
+    first, last = min(span[0] for span in spans), max(span[1] for span in spans)
+    return f"{first}-{last}" if first > last else "-".join(spans[-1])
+
+
+def _spelt_out(table: Table) -> Table:
+    """Give the keys the types that a Table promises."""
+    return replace(table, frame=table.frame.cast(ROW_SCHEMA))

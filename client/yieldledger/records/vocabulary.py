@@ -1,4 +1,4 @@
-"""The French and English words that the reader knows, each in the form that `slug` gives."""
+"""The words and units that the reader knows, each in the form that `slug` gives."""
 
 import re
 from functools import lru_cache
@@ -57,7 +57,24 @@ _ROLE_WORDS = _index(
         "unit": "unit units unite unites",
     }
 )
-ROLES = ("zone", *dict.fromkeys(_ROLE_WORDS.values()), "composite")
+SPARE_ROLE_WORDS = _index(
+    {
+        "year": "ano anio anos yyyy",
+        "date": "fecha",
+        "month": "mes mon mm",
+        "day": "dia dd",
+        "dekad": "dek dekad_no decada",
+        "pentad": "pentad pentade",
+        "week": "week wk week_no week_number iso_week semaine semana",
+        "hour": "hour hr heure hora",
+    }
+)
+"""Headers that date a row only where nothing else does as much. Elsewhere they are attributes."""
+ROLES = (
+    "zone",
+    *dict.fromkeys([*_ROLE_WORDS.values(), *SPARE_ROLE_WORDS.values()]),
+    *("yyddd", "composite"),
+)
 LEVEL_HEADERS = {"level", "niveau", "admin_level", "zone_level", "type", "echelon"}
 
 TOTAL = r"^(grand |sous[- ]|sub-?)?(totals?|totaux|ensemble|sum|moyenne|mean|average)\b"
@@ -124,18 +141,18 @@ MONTHS = {
     word: number
     for number, words in enumerate(
         (
-            "january janvier jan janv",
-            "february fevrier feb fev fevr",
-            "march mars mar",
-            "april avril apr avr",
-            "may mai",
-            "june juin jun",
-            "july juillet jul juil",
-            "august aout aug aou",
-            "september septembre sep sept",
-            "october octobre oct",
-            "november novembre nov",
-            "december decembre dec",
+            "january janvier jan janv enero ene janeiro",
+            "february fevrier feb fev fevr febrero fevereiro",
+            "march mars mar marzo marco",
+            "april avril apr avr abril abr",
+            "may mai mayo maio",
+            "june juin jun junio junho",
+            "july juillet jul juil julio julho juill",
+            "august aout aug aou agosto ago",
+            "september septembre sep sept septiembre setiembre setembro set",
+            "october octobre oct octubre outubro out",
+            "november novembre nov noviembre novembro",
+            "december decembre dec diciembre dic dezembro dez",
         ),
         start=1,
     )
@@ -145,10 +162,10 @@ MONTHS = {
 CROPS = _index(
     {
         "millet": "millet millets mil mils pearl_millet",
-        "maize": "maize mais corn maize_corn",
-        "sorghum": "sorghum sorgho",
-        "rice": "rice riz",
-        "wheat": "wheat ble",
+        "maize": "maize mais corn maize_corn corn_grain maiz milho",
+        "sorghum": "sorghum sorgho sorgo",
+        "rice": "rice riz arroz",
+        "wheat": "wheat ble trigo",
         "barley": "barley orge",
         "groundnut": "groundnut groundnuts peanut peanuts arachide arachides",
         "cowpea": "cowpea cowpeas niebe",
@@ -189,32 +206,44 @@ def without_crop(name: str) -> str:
     return re.sub(rf"(^|_)((de|du|of)_)?({'|'.join(CROPS)})(?![^_])", "", name).strip("_")
 
 
+Measure = Literal["yield", "mass", "area", "depth", "temperature", "radiation", "share"]
+
+
 class Unit(NamedTuple):
     symbol: str
-    measures: Literal["yield", "mass", "area", "depth", "temperature", "radiation", "share"]
+    measures: Measure
+    size: float | None = None
+    """How many t/ha, t, ha or mm it is. A bushel's depends on the crop."""
+
+    @property
+    def is_rate(self) -> bool:
+        return self.measures == "depth" and "/" in self.symbol
 
 
+# An attribute's name has these units in their symbol's spelling, and any other as it is written.
+# So a new spelling belongs below, in `_BASES`: here, it would rename attributes and change seals.
 UNITS = {
     spelling: unit
     for unit, spellings in {
-        Unit("t/ha", "yield"): "t_ha tha tonnes_ha tonne_ha tons_ha mt_ha t_per_ha t_ha_1 "
+        Unit("t/ha", "yield", 1): "t_ha tha tonnes_ha tonne_ha tons_ha mt_ha t_per_ha t_ha_1 "
         "tonnes_per_hectare tonnes_per_ha tonnes_par_hectare",
-        Unit("kg/ha", "yield"): "kg_ha kgha kg_per_ha kg_ha_1 kg_per_hectare kg_par_hectare",
-        Unit("hg/ha", "yield"): "hg_ha 100_g_ha",
-        Unit("q/ha", "yield"): "q_ha qx_ha dt_ha",
+        Unit("kg/ha", "yield", 1e-3): "kg_ha kgha kg_per_ha kg_ha_1 kg_per_hectare kg_par_hectare",
+        Unit("hg/ha", "yield", 1e-4): "hg_ha 100_g_ha",
+        Unit("q/ha", "yield", 0.1): "q_ha qx_ha dt_ha",
         Unit("bu/acre", "yield"): "bu_acre bu_ac",
-        Unit("t", "mass"): "t tonne tonnes tons mt",
-        Unit("1000 t", "mass"): "1000_t 1000_tons 1000_tonnes 1000_mt kt 000_t 000_tons 000_tonnes "
-        "000_mt thousand_tonnes milliers_de_tonnes",
-        Unit("kg", "mass"): "kg",
-        Unit("ha", "area"): "ha hectare hectares",
-        Unit("1000 ha", "area"): "1000_ha kha 000_ha 000_hectares thousand_ha thousand_hectares",
-        Unit("acre", "area"): "acre acres",
-        Unit("km2", "area"): "km2",
-        Unit("mm", "depth"): "mm millimeters millimetres",
-        Unit("mm/day", "depth"): "mm_day mm_jour mm_j",
-        Unit("cm", "depth"): "cm",
-        Unit("inch", "depth"): "inch inches in",
+        Unit("t", "mass", 1): "t tonne tonnes tons mt",
+        Unit("1000 t", "mass", 1e3): "1000_t 1000_tons 1000_tonnes 1000_mt kt 000_t 000_tons "
+        "000_tonnes 000_mt thousand_tonnes milliers_de_tonnes",
+        Unit("kg", "mass", 1e-3): "kg",
+        Unit("ha", "area", 1): "ha hectare hectares",
+        Unit("1000 ha", "area", 1e3): "1000_ha kha 000_ha 000_hectares thousand_ha "
+        "thousand_hectares",
+        Unit("acre", "area", 0.40468564224): "acre acres",
+        Unit("km2", "area", 100): "km2",
+        Unit("mm", "depth", 1): "mm millimeters millimetres",
+        Unit("mm/day", "depth", 1): "mm_day mm_jour mm_j",
+        Unit("cm", "depth", 10): "cm",
+        Unit("inch", "depth", 25.4): "inch inches in",
         Unit("°C", "temperature"): "c degc deg_c celsius centigrade centigrate",
         Unit("°F", "temperature"): "f degf deg_f fahrenheit",
         Unit("K", "temperature"): "k kelvin",
@@ -224,26 +253,101 @@ UNITS = {
     }.items()
     for spelling in spellings.split()
 }
+_BASES = UNITS | {
+    spelling: unit
+    for unit, spellings in {
+        UNITS["t"]: "ton tn metric_ton metric_tons metric_tonnes tonelada toneladas",
+        UNITS["kg"]: "kgs kilograms kilogrammes quilogramas",
+        UNITS["ha"]: "has hectarea hectareas",
+        UNITS["acre"]: "ac",
+        Unit("q", "mass", 0.1): "q qx dt quintal quintals quintaux",
+        Unit("lb", "mass", 0.00045359237): "lb lbs pounds",
+        Unit("bu", "mass"): "bu bushel bushels",
+    }.items()
+    for spelling in spellings.split()
+}
+_MULTIPLIERS = {
+    spelling: factor
+    for factor, spellings in {
+        0.01: "0_01 1_100 hundredths centiemes",
+        0.1: "0_1 1_10 1_10e 1_10eme tenth tenths dixieme dixiemes",
+        10: "10",
+        100: "100 00 hundred hundreds",
+        1e3: "1000 1_000 000 000s thousand thousands ths mille millier milliers mil miles",
+        1e4: "10000 10_000",
+        1e5: "100000 lakh lakhs",
+        1e6: "1000000 million millions mn mln mio millones milhoes",
+    }.items()
+    for spelling in spellings.split()
+}
+_PER_TIME = _index(
+    {"day": "day d j jour dia", "h": "h hr hour heure", "s": "s", "month": "month mois"}
+)
+_UNIT = re.compile(
+    rf"(?:(?:in|en)_)?(?:x?_?(?P<times>{'|'.join(_MULTIPLIERS)})(?:_(?:de|d|of))?_?)?"
+    rf"(?P<base>{'|'.join(_BASES)})(?:_(?:(?:per|par|por)_)?(?P<per>[a-z]+)(?:_1)?)?"
+)
+
+
+@_cached
+def parse_unit(text: str) -> Unit | None:
+    """Read a unit with its multiplier and its rate, as `million tonnes` or `0.1 mm/day`."""
+    if _is_unsure(text):
+        return None
+    if slug(text) in UNITS or not (found := _UNIT.fullmatch(slug(text))):
+        return UNITS.get(slug(text))
+    symbol, measures, size = _BASES[found["base"]]
+    if per := found["per"]:
+        area = _BASES.get(per)
+        if measures == "depth" and per in _PER_TIME:
+            symbol = f"{symbol}/{_PER_TIME[per]}"
+        # Tons to the acre may be short, long or metric.
+        elif measures == "mass" and area and area.measures == "area" and area.size:
+            if (symbol, area.symbol) == ("t", "acre"):
+                return None
+            symbol, measures, size = f"{symbol}/{area.symbol}", "yield", size and size / area.size
+        else:
+            return None
+    if factor := _MULTIPLIERS.get(found["times"]):
+        symbol, size = f"{'million' if factor == 1e6 else f'{factor:g}'} {symbol}", size and size * factor
+    return Unit(symbol, measures, size)
+
+
+def _is_unsure(text: str) -> bool:
+    """`Mt` is a million tonnes to some, and a metric tonne to others."""
+    return text.strip() == "Mt"
+
+
+def multiplier(text: str) -> float | None:
+    """Read a multiplier that stands alone, as `thousands` or `'000`."""
+    return _MULTIPLIERS.get(re.sub("^(in_|en_|x_?)", "", slug(text)))
 
 
 def is_unit(text: str) -> bool:
-    return slug(text) in UNITS or bool(re.search(r"/ ?[^\W\d]", text))
+    return bool(parse_unit(text) or _is_unsure(text) or re.search(r"/ ?[^\W\d]", text))
 
 
 def unit_symbol(text: str) -> str:
-    """Spell a unit in one way, if it is one that the reader knows."""
-    return UNITS[slug(text)].symbol if slug(text) in UNITS else text.strip()
+    """Spell a unit as it is to stand in an attribute's name."""
+    return UNITS[slug(text)].symbol if slug(text) in UNITS and not _is_unsure(text) else text.strip()
+
+
+def full_symbol(text: str) -> str:
+    """Spell a unit in one way if it is understood, and else as it is written."""
+    return unit.symbol if (unit := parse_unit(text)) else text.strip()
 
 
 _QUANTITIES = _index(
     {
-        "yield": "yield yields rendement rendements rdt",
-        "production": "production",
+        "yield": "yield yields rendement rendements rdt rendimiento rendimento",
+        "production": "production produccion producao",
         "area": "area superficie superficies surface_recoltee surface_cultivee",
         "rain": "rain rainfall pluie pluies pluviometrie precipitation precipitations precip prec "
-        "prcp prectot prectotcorr rfh",
-        "tmax": "tmax t2m_max temp_max max_temp temperature_max maximum_temperature",
-        "tmin": "tmin t2m_min temp_min min_temp temperature_min minimum_temperature",
+        "prcp prectot prectotcorr rfh lluvia precipitacion precipitacao chuva",
+        "tmax": "tmax t2m_max temp_max max_temp temperature_max maximum_temperature "
+        "temperature_2m_max",
+        "tmin": "tmin t2m_min temp_min min_temp temperature_min minimum_temperature "
+        "temperature_2m_min",
         "temperature": "temperature temp tavg tmean tmoy t2m",
         "ndvi": "ndvi",
     }
@@ -253,8 +357,17 @@ _DERIVED = re.compile(
     r"(^|_)(z|anomaly|anomalie|anom|index|indice|pct|ratio|diff|change|trend|std|sd|rolling"
     r"|cumulative|cum|days|jours)(_|$)"
 )
-_MULTIPLE = re.compile(r"(^|_)(1?(000)+|thousands?|lakhs?|milli(on|er)s?)(_(de|d|of))?$")
+_SOURCES = _index({"rain": "chirps rfe rfe2 tamsat imerg rr ppt pcp tp", "ndvi": "vim"})
+"""Products and short forms, which say what is measured where no other word does."""
+_SCALED = re.compile(
+    r"(^|_)(x?1?(000)+s?|thousands?|lakhs?|milli(on|er)s?|tenths?|dixiemes?)(_|$)"
+    r"|(^|_)(x?10+|0_\d+|10_\d|per|par|(?<!\d_)[mk])$"
+)
+QUANTITY_WORDS = (*_QUANTITIES, *_SOURCES)
 HARVEST = ("yield", "production", "area")
+MEASURES = {"yield": "yield", "production": "mass", "area": "area", "rain": "depth"}
+MEASURES |= dict.fromkeys(("tmax", "tmin", "temperature"), "temperature")
+"""What each quantity's unit measures."""
 
 
 @_cached
@@ -263,8 +376,11 @@ def quantity(name: str) -> str | None:
 
     An anomaly, an index or a rolling total of one of them is none of them.
     """
-    found = _QUANTITY.search(name)
-    return _QUANTITIES[found[1]] if found and not _DERIVED.search(name) else None
+    if _DERIVED.search(name):
+        return None
+    if found := _QUANTITY.search(name):
+        return _QUANTITIES[found[1]]
+    return next((_SOURCES[word] for word in name.split("_") if word in _SOURCES), None)
 
 
 @_cached
@@ -273,13 +389,14 @@ def split_unit(name: str) -> tuple[str, str | None]:
     words = name.split("_")
     for cut in range(1, len(words)):
         stem, ending = "_".join(words[:cut]), "_".join(words[cut:])
-        if ending in UNITS and quantity(stem) == "yield" and UNITS[ending].measures != "yield":
-            continue  # `yield_lb_ha` is not in hectares.
-        if _MULTIPLE.search(stem):
-            continue  # `production_million_tonnes` is not in tonnes.
+        unit, measured = parse_unit(ending), quantity(stem)
+        if not unit or _SCALED.search(stem) or ending.startswith(("mil_", "in_", "en_")):
+            continue  # `mil` is millet here.
+        fits = unit.measures == MEASURES.get(measured or "")
         # A short ending is a unit only after a word that could have one: `soil_k` is potassium.
-        if ending in UNITS and (quantity(stem) or ending not in ("c", "f", "k", "t", "in", "mt")):
-            return stem, UNITS[ending].symbol
+        usual = ending in UNITS and (measured or ending not in ("c", "f", "k", "t", "in", "mt"))
+        if fits or (usual and measured != "yield"):  # `yield_bags_ha` is not in hectares.
+            return stem, unit.symbol
     return name, None
 
 

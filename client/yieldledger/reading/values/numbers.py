@@ -2,8 +2,6 @@
 
 import polars as pl
 
-from yieldledger.reading.options import Context
-
 MARKS = {"point": ".", "comma": ","}
 
 _SPACE = r"[\s'’]"
@@ -23,10 +21,10 @@ def ambiguous(mark: str) -> str:
 
 def _grouped(mark: str) -> str:
     """Match a number whose mark sets thousands apart, or lakhs as India does."""
-    return rf"^[+-]?[1-9]\d{{0,2}}([{mark}]\d{{2,3}})*[{mark}]\d{{3}}([{_other(mark)}]\d*)?$"
+    return rf"^[+-]?[1-9]\d{{0,2}}([{mark}]\d{{2,3}})*[{mark}]\d{{3}}([{other(mark)}]\d*)?$"
 
 
-def _other(mark: str) -> str:
+def other(mark: str) -> str:
     return "," if mark == "." else "."
 
 
@@ -45,38 +43,14 @@ def any_floats(cells: pl.Series) -> pl.Series:
     return floats
 
 
-def is_decimal(
-    mark: str, own: pl.Series, others: list[pl.Series], separator: str | None, context: Context
-) -> bool | None:
-    """Say whether `mark` is decimal in numbers like `1,234`, or None if nothing shows it.
-
-    `own` is the attribute's cells and `others` is the rest of the file's.
-    """
-    if context.given.decimal:
-        return MARKS[context.given.decimal] == mark
-    for cells in ([own], others):
-        if len(uses := _uses(mark, cells)) == 1:
-            return uses.pop()
-    other = _other(mark)
-    # A separator tells the file's language: `;` goes with decimal commas, and `,` with points.
-    likely_decimal = separator == "," if mark == "." else separator in (None, ";")
-    unmixed = not own.str.contains(other, literal=True).any()
-    if not likely_decimal and unmixed and _uses(other, others) == {True}:
-        return False
-    if mark == "." and likely_decimal:
-        return True
-    if earlier := context.recall(separator, "decimal") or context.options.decimal:
-        return MARKS[earlier] == mark
-    return True if mark == "." and separator not in (None, ";") else None
-
-
-def _uses(mark: str, columns: list[pl.Series]) -> set[bool]:
+def uses(mark: str, columns: list[pl.Series]) -> set[bool]:
     """Find how cells that leave no doubt use `mark`: True as decimal, False between thousands."""
-    uses = set()
+    found = set()
     for cells in columns:
-        sure = cells.filter(~cells.str.contains(ambiguous(mark)))
-        if sure.str.contains(rf"^[+-]?[\d{_other(mark)}]*[{mark}]\d+([eE][+-]?\d+)?$").any():
-            uses.add(True)
+        marked = cells.filter(cells.str.contains(mark, literal=True))
+        sure = marked.filter(~marked.str.contains(ambiguous(mark)))
+        if sure.str.contains(rf"^[+-]?[\d{other(mark)}\s]*[{mark}]\d+([eE][+-]?\d+)?$").any():
+            found.add(True)
         if sure.str.contains(_grouped(mark)).any():
-            uses.add(False)
-    return uses
+            found.add(False)
+    return found

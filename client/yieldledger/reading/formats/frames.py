@@ -7,20 +7,20 @@ import polars as pl
 
 from yieldledger.errors import InputError
 from yieldledger.reading import limits
-from yieldledger.reading.grid import Grid
+from yieldledger.reading.grid import Grid, in_file
 
-FRAME = "the frame"
+FRAME = "DataFrame"
 
 
 def read_parquet(content: bytes, source: str) -> Grid:
     try:
         scan = pl.scan_parquet(io.BytesIO(content))
         limits.check_shape(
-            scan.select(pl.len()).collect().item(), len(scan.collect_schema()), source
+            scan.select(pl.len()).collect().item(), len(scan.collect_schema()), in_file(source)
         )
         frame = scan.collect()
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise InputError(f"{source} is a damaged or incomplete Parquet file.") from error
+        raise InputError("damaged-parquet", file=source) from error
     return read_polars(frame.drop("__index_level_0__", strict=False), source)
 
 
@@ -30,7 +30,7 @@ def read_polars(frame: pl.DataFrame, source: str = FRAME) -> Grid:
 
 def read_pandas(frame: Any) -> Grid:
     """Take each column through Python's own values, since pyarrow may not be installed."""
-    limits.check_shape(len(frame), len(frame.columns), FRAME)
+    limits.check_shape(len(frame), len(frame.columns), in_file(FRAME))
     if any(name is not None for name in frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
     header = [" ".join(map(str, name if isinstance(name, tuple) else [name])) for name in frame]
@@ -47,8 +47,8 @@ def _from_pandas(column: Any) -> pl.Series:
 
 def _grid(header: list[str], columns: list[pl.Series], source: str) -> Grid:
     if not columns:
-        raise InputError(f"{source} is empty.")
-    limits.check_shape(len(columns[0]), len(columns), source)
+        raise InputError("empty-file", file=source)
+    limits.check_shape(len(columns[0]), len(columns), in_file(source))
     cells = pl.DataFrame({str(at): _spell(column, source) for at, column in enumerate(columns)})
     return Grid(source, header, cells, pl.int_range(1, cells.height + 1, eager=True))
 
@@ -57,9 +57,7 @@ def _spell(column: pl.Series, source: str) -> pl.Series:
     if column.dtype.is_float():
         return spell_floats(column)
     if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object, pl.Duration):
-        raise InputError(
-            f"{source}, column {column.name!r} holds {column.dtype}, not numbers, text or dates."
-        )
+        raise InputError("column-of-objects", file=source, column=column.name, kind=str(column.dtype))
     return column.cast(pl.String)
 
 

@@ -1,0 +1,1 @@
+"""Bytes into grids of text: CSV and other text, workbooks, Parquet and data frames."""

@@ -1,0 +1,229 @@
+"""Text: CSV, TSV, and columns that are aligned with spaces."""
+
+import codecs
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice, pairwise
+from typing import BinaryIO
+
+import polars as pl
+from charset_normalizer import from_bytes
+
+from yieldledger.errors import InputError
+from yieldledger.problems import Problem
+from yieldledger.reading import limits
+from yieldledger.reading.context import Context
+from yieldledger.reading.grid import FOOTNOTE, HEAD, Grid, at_line, filled, find_header, in_file
+from yieldledger.reading.options import Choice, shown
+
+_SEPARATORS = "\t;|,"
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_OTHER_ENCODINGS = ("cp1252", "cp850", "mac-roman", "cp1250", "cp1251", "cp1256")
+_GARBLED = re.compile(r"[ÂÃ][\x80-\xbf€‚ƒ„†‡ˆ‰Š‹Œ]|[À-ÿ]{4}|[A-Za-z][ŽŠ‚ƒ‡ˆ][a-z]")
+"""What text in another encoding looks like when it is read as cp1252."""
+_LONGEST_FIELD = 2**27
+"""A column that is left out, such as a map's outlines, may hold far more than a cell's limit."""
+_BLOCK = 2**18
+"""A file is parsed in blocks of this many bytes for each column."""
+
+Record = tuple[int, list[str]]
+"""A row's last line and its cells."""
+
+
+def read_text(content: bytes, source: str, context: Context) -> Grid:
+    content = _as_utf8(content, source, context)
+    line_count = content.count(b"\n")
+    limits.ROWS.check(line_count, in_file(source))
+    if not content.strip():
+        raise InputError("empty-file", file=source)
+    if not content.endswith(b"\n"):
+        context.note(Problem.of("no-final-line-end", file=source))
+    if (separator := _separator(content, source)) is None:
+        return _aligned(content.decode(), source)
+    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_FIELD))
+    head = list(islice(_records(io.BytesIO(content), 0, separator, source), HEAD))
+    if not any(filled(row) for _, row in head):
+        raise InputError("empty-file", file=source)
+    at = find_header([row for _, row in head])
+    line, header = head[at]
+    width = _width(header, [row for _, row in head[at + 1 :]])
+    limits.check_shape(line_count, width, in_file(source))
+    cells = pl.concat(_blocks(content, line, separator, width, source))
+    header = (header + [""] * width)[:width]
+    above = [row for _, row in head[:at]]
+    return Grid(source, header, cells.drop("line"), cells["line"], separator, above)
+
+
+def _as_utf8(content: bytes, source: str, context: Context) -> bytes:
+    """Give the text in UTF-8, with `\\n` for each line end."""
+    context.use("encoding")
+    encoding = context.given.encoding
+    if encoding is None:
+        # With no threshold, an encoding is ruled out only by bytes that it can't hold.
+        best = from_bytes(content, threshold=100, cp_isolation=_ENCODINGS).best()
+        encoding = best.encoding if best else "utf-8"
+    try:
+        text = content.decode(encoding)
+    except LookupError as error:
+        raise InputError("unknown-encoding", encoding=encoding) from error
+    except UnicodeError as error:
+        raise _other_encoding(content, getattr(error, "start", 0), source) from error
+    if encoding == "cp1252" and not context.given.encoding and not text.isascii():
+        if garbled := _GARBLED.search(text):
+            raise _other_encoding(content, garbled.start() + 1, source)
+        accent = next(re.finditer(rb"[\x80-\xff]", content)).start()
+        context.guess(Problem.of("guess-cp1252", cell=_word_at(content, accent).decode(encoding)))
+    if (at := text.find("\0")) >= 0:
+        choices = [Choice("encoding", name) for name in ("utf-16-le", "utf-16-be")]
+        raise InputError("not-text", **at_line(source, text.count("\n", 0, at) + 1), choices=choices)
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.encode().removeprefix(codecs.BOM_UTF8)
+
+
+def _word_at(content: bytes, at: int) -> bytes:
+    ends = rb'[\x00-\x1f,;|"]'
+    before, after = content[max(at - 20, 0) : at], content[at : at + 20]
+    return re.split(ends, before)[-1] + re.split(ends, after)[0]
+
+
+def _other_encoding(content: bytes, at: int, source: str) -> InputError:
+    word = _word_at(content, at)
+    spelt = {word.decode(name, "replace"): name for name in reversed(_OTHER_ENCODINGS)}
+    choices = [Choice("encoding", name, gives=shown(text)) for text, name in spelt.items()]
+    place = at_line(source, content.count(b"\n", 0, at) + 1)
+    return InputError("other-encoding", **place, choices=choices[::-1])
+
+
+def _separator(content: bytes, source: str) -> str | None:
+    """Choose the separator that gives the most of the first lines one width. None for spaces."""
+    lines = [re.sub(rb'"[^"]*"', b"", line) for line in islice(io.BytesIO(content), HEAD)]
+    if any(re.match(rb"@ *DATE +\w", line) for line in lines):
+        return None
+
+    def agreement(separator: str) -> int:
+        counts = Counter(line.count(separator.encode()) for line in lines)
+        return max((alike for count, alike in counts.items() if count), default=0)
+
+    separator = max(_SEPARATORS, key=agreement)
+    most = max(line.count(separator.encode()) for line in lines)
+    limits.COLUMNS.check(most, in_file(source))
+    return separator if most or not any(map(bytes.strip, lines)) else None
+
+
+def _width(header: list[str], rows: list[list[str]]) -> int:
+    """Count the columns. The header and the rows may differ by empty cells at their ends."""
+    named = max(index for index, name in enumerate(header, start=1) if name.strip())
+    widths = {len(row) for row in rows if len(filled(row)) > 1}
+    return max(named, widths.pop()) if len(widths) == 1 else len(header)
+
+
+def _records(stream: BinaryIO, before: int, separator: str, source: str) -> Iterator[Record]:
+    """Parse on from where the stream stands, which is after the line `before`."""
+    lines = map(bytes.decode, stream)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    line = before
+    try:
+        for row in reader:
+            line = before + reader.line_num
+            yield line, row
+    except csv.Error as error:
+        raise InputError("unclosed-quote", **at_line(source, line + 1)) from error
+
+
+def _blocks(
+    content: bytes, line: int, separator: str, width: int, source: str
+) -> Iterator[pl.DataFrame]:
+    """Give the rows below a line, each after its own `line`. An odd row slows only its block."""
+    schema = pl.Schema({str(index): pl.String for index in range(width)})
+    numbered = pl.Schema({"line": pl.UInt32(), **schema})
+    yield pl.DataFrame(schema=numbered)
+    stream = io.BytesIO(content)
+    for _ in range(line):
+        stream.readline()
+    while block := stream.read(_BLOCK * width) + stream.readline():
+        if (cells := _regular(block, separator, schema)) is not None:
+            # Columns whose chunks don't line up would later be copied, all at once.
+            cells = cells.rechunk().with_row_index("line", line + 1)
+        else:
+            stream.seek(-len(block), io.SEEK_CUR)
+            records = _records(stream, line, separator, source)
+            rows = _whole_rows(records, line + block.count(b"\n"), separator, width, source)
+            cells = pl.DataFrame(list(rows), numbered, orient="row")
+        yield cells
+        line = cells["line"][-1] if len(cells) else line
+
+
+def _regular(block: bytes, separator: str, schema: pl.Schema) -> pl.DataFrame | None:
+    """Read at speed, if each line is one whole row.
+
+    Polars pads a short row and says little of a stray quote, so every separator, line end and
+    quote has to be accounted for.
+    """
+    try:
+        cells = pl.read_csv(block, has_header=False, separator=separator, schema=schema)
+    except pl.exceptions.PolarsError:
+        return None
+    between = block.count(separator.encode())
+    if b'"' in block:
+        inside = cells.select(pl.all().str.count_matches(separator, literal=True).sum())
+        between -= sum(inside.row(0))
+        if any(cells.select(pl.all().str.contains('["\n]').any()).row(0)):
+            return None
+    whole = len(cells) and between == cells.height * (cells.width - 1)
+    # After an empty last row, the next block could start with a footnote.
+    return cells if whole and filled(cells.row(-1)) else None
+
+
+def _whole_rows(
+    records: Iterator[Record], last: int, separator: str, width: int, source: str
+) -> Iterator[tuple[int | str, ...]]:
+    """Pass over empty lines and footnotes, and stop at the first row after the line `last`."""
+    after_gap = False
+    for line, row in records:
+        joined = "".join(row)
+        # A cell may hold a line end, but not a whole row that an open quote has swallowed.
+        if (breaks := joined.count("\n")) and joined.count(separator) >= width - 1:
+            raise InputError("unclosed-quote", **at_line(source, line - breaks))
+        if not joined.strip():
+            after_gap = True
+        elif len(row) == width:
+            after_gap = False
+            yield line, *row
+            if line > last:
+                return
+        elif len(row) > 1 or not (after_gap or re.match(FOOTNOTE, joined)):
+            raise _ragged(source, line, len(row), width)
+
+
+def _ragged(source: str, line: int, count: int, width: int) -> InputError:
+    code = "row-too-long" if count > width else "row-too-short"
+    return InputError(code, **at_line(source, line), count=count, width=width)
+
+
+def _aligned(text: str, source: str) -> Grid:
+    """Read columns that spaces set apart. DSSAT starts its headers with `@`, comments with `!`."""
+    lines = text.split("\n")
+    head = [line.split() for line in lines[:HEAD]]
+    marked = [at for at, line in enumerate(lines[:HEAD]) if line.startswith("@")]
+    at = marked[-1] if marked else find_header(head)
+    names = list(re.finditer(r"[^\s@]+", lines[at]))
+    limits.check_shape(len(lines), len(names), in_file(source))
+    ends = [0, *(name.end() for name in names)]
+    rows = []
+    for number, line in enumerate(lines[at + 1 :], start=at + 2):
+        row = line.partition("!")[0].strip("\x1a").split()
+        if marked and row and len(row) != len(names):  # Its fields are flush right, and may be blank.
+            fields = [line[start:end].strip() for start, end in pairwise(ends)]
+            row = fields if "".join(fields) == "".join(row) and " " not in "".join(fields) else row
+        if len(row) == len(names):
+            rows.append((number, *row))
+        elif row and not re.match(FOOTNOTE, line):
+            raise _ragged(source, number, len(row), len(names))
+    schema = pl.Schema({"line": pl.UInt32(), **{str(n): pl.String() for n in range(len(names))}})
+    cells = pl.DataFrame(rows, schema, orient="row")
+    above = [[line] for line in lines[:at]]
+    return Grid(source, [name[0] for name in names], cells.drop("line"), cells["line"], " ", above)

@@ -1,0 +1,189 @@
+"""Tidying a grid, so that one row of headers stands over the rows that hold something."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import compress
+from textwrap import shorten
+
+import polars as pl
+
+from yieldledger.errors import InputError
+from yieldledger.problems import Problem
+from yieldledger.reading import limits
+from yieldledger.reading.context import Context
+from yieldledger.reading.exports import PLAIN, recognise
+from yieldledger.reading.grid import FIGURE, FOOTNOTE, HEAD, Grid, filled
+from yieldledger.reading.layouts.headings import is_time
+from yieldledger.records.csv import unguard
+from yieldledger.records.vocabulary import is_unit, multiplier, role_of, slug
+
+_MOST_HEADER_ROWS = 4
+
+Row = Sequence[str | None]
+
+
+def tidy(grid: Grid, context: Context) -> Grid:
+    limits.CELL_LENGTH.check(max(map(len, grid.header)), grid.place())
+    header = [_one_line(unguard(name)) for name in grid.header]
+    grid = replace(grid, header=header, cells=_stripped(grid.cells))
+    has_cells = grid.cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+    grid = _without_footnotes(grid.rows_where(has_cells), context)
+    if grid.cells.is_empty():
+        raise InputError("header-without-rows", **grid.place())
+    grid = _as_export(grid, context)
+    for _ in range(_MOST_HEADER_ROWS - 1):
+        grid = _with_row_below(grid, context)
+    grid = _with_rows_above(grid)
+    if grid.export is PLAIN and grid.preamble.strip():
+        context.note(Problem.of("left-out-title", title=shorten(grid.preamble, 80)))
+    if repeated := _repeated(grid.header):
+        raise InputError("repeated-header", **grid.place(), header=repeated)
+    return grid
+
+
+def _one_line(text: str | None) -> str:
+    return " ".join((text or "").split())
+
+
+def _stripped(cells: pl.DataFrame) -> pl.DataFrame:
+    """Strip cells and make empty ones null. Only the columns that need it are copied."""
+    size, stripped = pl.all().str.len_bytes(), pl.all().str.strip_chars().str.len_bytes()
+    loose = cells.select(((stripped < size) | (size == 0)).any()).row(0)
+    names = list(compress(cells.columns, loose))
+    return cells.with_columns(pl.selectors.by_name(names).str.strip_chars().replace("", None))
+
+
+def _without_footnotes(grid: Grid, context: Context) -> Grid:
+    """Leave out the lone sentences that end a table."""
+    end = grid.cells.height
+    while grid.cells.width > 1 and end and len(texts := filled(grid.cells.row(end - 1))) == 1:
+        if not (re.match(FOOTNOTE, texts[0]) or len(re.findall(r"[^\W\d]+ ", texts[0])) > 1):
+            break
+        end -= 1
+    if end < grid.cells.height:
+        first = filled(grid.cells.row(end))[0]
+        context.note(Problem.of("left-out-footnote", footnote=shorten(first, 60)))
+    return replace(grid, cells=grid.cells[:end], lines=grid.lines[:end])
+
+
+def _as_export(grid: Grid, context: Context) -> Grid:
+    """Recognise the export, and give it the columns and rows of a plain table."""
+    down = [grid.header[0], *filled(grid.cells[:HEAD, 0].to_list())]
+    if (export := recognise(down, transposed=True)).transposed:
+        grid = _transposed(grid)
+    elif (export := recognise(grid.header, grid.preamble)) is PLAIN:
+        return grid
+    context.note(Problem.of("read-as-export", export=export.name))
+    header, columns = list(grid.header), grid.cells.get_columns()
+    if export.packed:
+        names = header[0].partition("\\")[0].split(",")
+        header[:1] = names
+        columns[:1] = columns[0].str.splitn(",", len(names)).struct.unnest().get_columns()
+    for name, pattern in export.split.items():
+        if (at := grid.find(name)) is not None:
+            parts = grid.column(at).str.extract_groups(pattern).struct.unnest()
+            new = [part for part in parts if part.count() and grid.find(part.name) is None]
+            header, columns = header + [part.name for part in new], columns + new
+    cells = pl.DataFrame({str(at): column for at, column in enumerate(columns)})
+    grid = replace(grid, header=header, cells=cells, export=export)
+    for name, pattern in export.skip.items():
+        if (at := grid.find(name)) is not None:
+            skipped = grid.column(at).str.contains(f"^(?:{pattern})$").fill_null(False)
+            if count := skipped.sum():
+                labels = grid.column(at).filter(skipped).unique().sort().to_list()[:5]
+                context.note(Problem.of("left-out-rows", count=count, column=header[at], labels=labels))
+                grid = grid.rows_where(~skipped)
+    return grid
+
+
+def _transposed(grid: Grid) -> Grid:
+    limits.COLUMNS.check(grid.cells.height, grid.place())
+    first, *rows = zip(grid.header, *grid.cells.rows(), strict=True)
+    schema = {str(index): pl.String for index in range(len(first))}
+    return replace(
+        grid,
+        header=[name or "" for name in first],
+        cells=pl.DataFrame(rows, schema, orient="row"),
+        lines=pl.int_range(2, len(rows) + 2, eager=True),
+    )
+
+
+def _with_row_below(grid: Grid, context: Context) -> Grid:
+    """Join the first row to the header, if it names no zone and no time of its own."""
+    if grid.cells.is_empty():
+        return grid
+    header, row = list(grid.header), list(map(_one_line, grid.cells.row(0)))
+    rest = replace(grid, cells=grid.cells[1:], lines=grid.lines[1:])
+    if len(filled(row)) > 1 and all(re.match("#[a-z]", text) for text in filled(row)):
+        context.note(Problem.of("left-out-hxl"))
+        return rest
+    stated = {slug(name) for names in context.options.columns.values() for name in names.split("+")}
+    keys = []
+    for at, name in enumerate(grid.header):
+        if role_of(name) not in (None, "zone") and header[at + 1 : at + 2] == [""] and row[at + 1]:
+            header[at] = ""  # `Year` only says what the row below holds.
+        elif role_of(name) or slug(name) in stated:
+            keys.append(at)
+    spans = bool(_repeated(header)) or any(c and not n for n, c in zip(header, row, strict=True))
+    keys = keys or ([0] if spans and len(header) > 2 else [])
+    if not keys or any(row[at] and slug(row[at]) != slug(header[at]) for at in keys):
+        return grid
+    row = ["" if slug(c) in ("", "na", slug(n)) and c != "%" else c for n, c in zip(header, row, strict=True)]
+    figures = [text for text in row if re.fullmatch(FIGURE, text) and not multiplier(text)]
+    if spans and all(re.fullmatch(r"\d{1,3}|(18|19|20)\d\d", figure) for figure in figures):
+        header = _spread(header, row, keys)
+    elif figures:
+        return grid
+    else:
+        header = _with_units(header, row, context)
+    context.note(Problem.of("joined-header-row", **grid.place(grid.lines[0])))
+    return replace(rest, header=header)
+
+
+def _spread(upper: Row, lower: Row, keys: Sequence[int]) -> list[str]:
+    """Join two rows, of which the upper names each group of columns once."""
+    group, header = "", []
+    for at, (above, below) in enumerate(zip(upper, lower, strict=True)):
+        group = "" if at in keys else above or group
+        header.append(f"{group} {below}".strip() if below else above or "")
+    return header
+
+
+def _with_units(header: list[str], row: list[str], context: Context) -> list[str]:
+    """Join a row of units. Beside true units, a word such as `days` or `index` is left out."""
+    texts = [text.strip("()[]") for text in row]
+    is_kept = [is_unit(text) or bool(multiplier(text)) for text in texts]
+    if not any(is_kept):
+        return [f"{name} {text}".strip() for name, text in zip(header, row, strict=True)]
+    is_kept = [kept or bool(re.search(r"\d", text)) for kept, text in zip(is_kept, texts, strict=True)]
+    if words := [text for text, kept in zip(texts, is_kept, strict=True) if text and not kept]:
+        context.note(Problem.of("left-out-unit-words", words=words))
+    return [
+        f"{name} ({text})" if kept else name
+        for name, text, kept in zip(header, texts, is_kept, strict=True)
+    ]
+
+
+def _with_rows_above(grid: Grid) -> Grid:
+    """Take in the rows above that tell the columns apart, or that date or name them in groups."""
+    keys = [at for at, name in enumerate(grid.header) if role_of(name)]
+    while grid.above:
+        row = [*map(_one_line, grid.above[-1]), *[""] * len(grid.header)][: len(grid.header)]
+        over_keys = any(row[at] for at in (0, *keys))
+        labels = filled(row)
+        values = [name for at, name in enumerate(grid.header) if name and at not in (0, *keys)]
+        dates = bool(labels) and not over_keys and all(map(is_time, labels))
+        names = len(labels) > 1 and not over_keys and all(map(is_time, values))
+        if not (dates or names or (len(labels) > 1 and _repeated(grid.header))):
+            break
+        grid = replace(grid, header=_spread(row, grid.header, keys), above=grid.above[:-1])
+    return grid
+
+
+def _repeated(header: list[str]) -> str | None:
+    first: dict[str, int] = {}
+    for index, name in enumerate(header):
+        if slug(name) and first.setdefault(slug(name), index) != index:
+            return name
+    return None

@@ -1,0 +1,278 @@
+"""Which columns say where, when and what, and which hold the values."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from yieldledger.errors import InputError
+from yieldledger.problems import Problem
+from yieldledger.reading import limits, times
+from yieldledger.reading.context import Context
+from yieldledger.reading.grid import Grid
+from yieldledger.reading.options import Choice
+from yieldledger.records.vocabulary import (
+    CROPS,
+    LEVEL_HEADERS,
+    LEVELS,
+    MONTHS,
+    SPARE_ROLE_WORDS,
+    level_of,
+    quantity,
+    rank,
+    role_of,
+    slug,
+)
+
+SHEET = "sheet"
+TIME = (
+    *("date", "yyddd", "composite", "year", "period", "month"),
+    *("day", "doy", "dekad", "pentad", "week", "hour"),
+)
+_DAYS = {"date", "yyddd", "composite", "day", "doy"}
+_OUTDONE_BY = {
+    "year": {"date", "yyddd"},
+    "date": {"year", *_DAYS},
+    "month": {"period", "doy", "date", "yyddd"},
+    "hour": set(),
+} | dict.fromkeys(("day", "dekad", "pentad", "week"), _DAYS | {"dekad", "pentad"})
+"""The roles beside which a column with a spare header is an attribute."""
+_HINTS = {
+    "month": "mon|mois|mes|mm",
+    "dekad": "dek|deca",
+    "pentad": "pent",
+    "week": "week|wk|sem",
+    "day": "day|jour|dia|dd",
+    "doy": "doy|jul|day|jour",
+    "hour": "hour|heure|hr|hh|time",
+}
+"""What the header of a column of small numbers holds, if they may tell the time."""
+
+_YEAR = r"^(18|19|20)\d\d( ?[-/–] ?\d\d(\d\d)?)?$"
+_NO_HEADER = r"|unnamed_\d+(_\d+)?"  # As pandas and R write it.
+_ROW_NUMBER = rf"{_NO_HEADER}|(s[lr]?_?)?no?"
+_YEAR_WORD = r"^(?!.*(plant|sow|semis))(.*_)?(year|yr|annee|campagne)(_|$)"
+_OUTLINE = r'^(\{\s*"(type|geodesic)"|(MULTI)?(POLYGON|POINT|LINESTRING) ?\()'
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Columns by their position in a grid."""
+
+    zone: list[int]
+    """The zone's name, then any columns that tell it from others of that name."""
+    wider: list[int]
+    """Columns of wider places, the finest first."""
+    keys: dict[str, int]
+    """The column for each other role, and for each header that the file is split by."""
+    values: list[int]
+
+
+def split_keys(context: Context) -> list[str]:
+    """Give what the file is split by: `crop`, `season` or other columns' slugs."""
+    headers = filter(None, map(slug, (context.options.split_by or "").split(",")))
+    return [role if (role := role_of(name)) in ("crop", "season") else name for name in headers]
+
+
+def check_named_columns(grids: list[Grid], context: Context) -> None:
+    """Refuse a header in an option that no table has: it is probably misspelt."""
+    given = context.given
+    roles = (header for headers in given.columns.values() for header in headers.split("+"))
+    for header in (*roles, *given.ignore, *given.only):
+        if all(grid.find(header) is None for grid in grids) and not (
+            slug(header) == SHEET and grids[0].sheet
+        ):
+            headers = grids[0].header[:30]
+            raise InputError("no-such-header", **grids[0].place(), header=header, headers=headers)
+
+
+def with_sheet_column(grid: Grid, context: Context) -> Grid:
+    """Make a column of the sheet's name, where an option asks or the name is a year or a crop."""
+    if grid.sheet is None or grid.find(SHEET) is not None:
+        return grid
+    options, present = context.options, set(map(role_of, grid.header))
+    headers = []
+    # What the dataset remembers of sheets gives way to a column of the table's own.
+    roles = options.columns.keys() - (present - context.given.columns.keys())
+    asked = (*(options.columns[role] for role in roles), *options.only, *split_keys(context))
+    if SHEET in map(slug, asked):
+        headers.append(SHEET)
+    elif re.match(_YEAR, grid.sheet) and not any(
+        role_of(name) in ("year", "date") or re.search(r"\d{4}", name) for name in grid.header
+    ):
+        headers.append("year")
+    if slug(grid.sheet) in CROPS and "crop" not in present and "crop" not in roles:
+        headers.append("crop")
+    cells = grid.cells.with_columns(pl.lit(grid.sheet).alias(header) for header in headers)
+    return replace(grid, header=grid.header + headers, cells=cells)
+
+
+def assign_roles(grid: Grid, context: Context) -> Roles:
+    claims = _stated_claims(grid, context)
+    taken = {at for columns in claims.values() for at in columns}
+    free = _columns_in_use(grid, taken, context)
+    candidates = [at for at in free if at not in taken and role_of(grid.header[at])]
+    candidates.sort(key=lambda at: rank(grid.header[at]))
+    for at in candidates:
+        claims.setdefault(role_of(grid.header[at]) or "", [at])
+    remembered = context.options.columns.keys() - context.given.columns.keys()
+    if "value" in remembered and "attribute" not in claims and len(free) > len(claims):
+        claims.pop("value", None)  # That was a long table, and this one is wide.
+    _settle_by_contents(grid, [at for at in free if at not in taken], claims)
+    for key in split_keys(context):
+        if key not in claims and (found := grid.find(key)) is not None:
+            claims[key] = [found]
+    taken = {at for columns in claims.values() for at in columns}
+    taken.update(at for at in map(grid.find, context.options.only) if at is not None)
+    _check_lengths(grid, {*free, *taken})
+    zone = claims.pop("zone", [])
+    own_level = zone and level_of(grid.header[zone[0]])
+    wider = [
+        at for at in candidates if own_level and level_of(grid.header[at]) not in (None, own_level)
+    ]
+    values = _with_headers(grid, [at for at in free if at not in taken], context)
+    return Roles(zone, wider, {role: columns[0] for role, columns in claims.items()}, values)
+
+
+def role_choice(role: str, grid: Grid, at: int) -> Choice:
+    """Offer a column for a role, with the first cell that it would give that role."""
+    gives = Problem.of("gives-role", cell=grid.examples(at)[0][:60], role=Problem(f"role-{role}"))
+    return Choice("columns", grid.header[at], role, gives)
+
+
+def time_choices(grid: Grid, roles: Roles) -> Iterator[Choice]:
+    """Offer each column that could tell the time, though its header didn't say so."""
+    for at in roles.values:
+        header, examples = slug(grid.header[at]), grid.examples(at)
+        if not examples or quantity(header):
+            continue
+        if all(re.match(_YEAR, text) for text in examples):
+            found = ["year"]
+        elif all(slug(text) in MONTHS for text in examples):
+            found = ["month"]
+        elif all(re.fullmatch(r"\d{1,4}", text) for text in examples):
+            found = [role for role, hint in _HINTS.items() if re.search(hint, header)]
+        else:
+            found = ["date"] * all(re.search(r"\d{8}|\w[-/ ]\w+[-/ ]\d|\d{4}", t) for t in examples)
+        yield from (role_choice(role, grid, at) for role in found if _can_play(role, examples))
+
+
+def _can_play(role: str, examples: list[str]) -> bool:
+    if role == "hour":
+        return len(examples) > 1 and all(re.fullmatch(r"\d{1,4}|\d\d?[:h].*", t) for t in examples)
+    spelling = times.Spelling(times.shown_order(examples)[1] or "dmy", seasons=role == "year")
+    try:
+        return all(times.read_cell(role, re.sub(times.CLOCK, "", t), spelling) for t in examples)
+    except InputError:
+        return False
+
+
+def _columns_in_use(grid: Grid, claimed: set[int], context: Context) -> list[int]:
+    ignored = {*map(slug, context.options.ignore), *grid.export.split}
+    pattern = grid.export.ignore
+    first = grid.cells.row(0) if grid.cells.height else [None] * grid.cells.width
+    left_out = [
+        at
+        for at, name in enumerate(grid.header)
+        if slug(name) in ignored
+        or (pattern and at not in claimed and re.fullmatch(pattern, slug(name).replace("_", " ")))
+        or name == ".geo"
+        or re.match(_OUTLINE, first[at] or "")
+    ]
+    if names := [grid.header[at] for at in left_out if slug(grid.header[at]) not in grid.export.split]:
+        context.note(Problem.of("left-out-columns", headers=names[:12], count=len(names)))
+    return sorted(set(range(len(grid.header))).difference(left_out))
+
+
+def _stated_claims(grid: Grid, context: Context) -> dict[str, list[int]]:
+    """Give the roles that the export and the options state, where the grid has their columns."""
+    ignored = set(map(grid.find, context.options.ignore))
+    of_export = [
+        (role, headers)
+        for role, choices in grid.export.columns.items()
+        for headers in reversed(choices.split())
+    ]
+    claims: dict[str, list[int]] = {}
+    for role, headers in (*of_export, *context.options.columns.items()):
+        columns = [at for at in map(grid.find, headers.split("+")) if at is not None]
+        if len(columns) == len(headers.split("+")):
+            if context.options.columns.get(role) == headers:
+                context.use("columns", role)
+                claims = {r: held for r, held in claims.items() if held != columns}
+            elif not ignored.isdisjoint(columns):
+                continue
+            claims[role] = columns
+    return claims
+
+
+def _settle_by_contents(grid: Grid, free: list[int], claims: dict[str, list[int]]) -> None:
+    """Settle the roles that a header alone leaves open."""
+    if "season" in claims and "year" not in claims and _all_match(grid, claims["season"][0], _YEAR):
+        claims["year"] = claims.pop("season")
+    names = {at: slug(grid.header[at]) for at in free}
+    years = [
+        at
+        for at, name in names.items()
+        if (re.search(_YEAR_WORD, name) or (at, name) == (0, "")) and _all_match(grid, at, _YEAR)
+    ]
+    if len(years) == 1 and claims.keys().isdisjoint(("year", "date")):
+        claims["year"] = years
+    if "zone" not in claims and names.get(0) == "" and _all_match(grid, 0, r"\pL"):
+        claims["zone"] = [0]
+    _settle_hours(grid, names, claims)
+    for role, others in _OUTDONE_BY.items():
+        for at, name in names.items():
+            # `mm` is a month only beside the rest of a date.
+            spare = SPARE_ROLE_WORDS.get(name) if name != "mm" or "dd" in names.values() else None
+            unclaimed = spare == role and claims.keys().isdisjoint({role, *others})
+            if unclaimed and (examples := grid.examples(at)) and _can_play(role, examples):
+                claims[role] = [at]
+    for at, name in names.items():
+        if name in LEVEL_HEADERS:
+            levels = {LEVELS.get(slug(level)) for level in grid.examples(at)}
+            if levels and None not in levels:
+                claims["level"] = [at]
+
+
+def _settle_hours(grid: Grid, names: dict[int, str], claims: dict[str, list[int]]) -> None:
+    """Tell a column `time` that holds times of day from one that holds dates."""
+    for at, name in names.items():
+        if name == "time" and "hour" not in claims and _all_match(grid, at, r"^\d\d?[:h]\d*"):
+            if claims.get("date") == [at]:
+                del claims["date"]
+            if len(grid.examples(at)) > 1:
+                claims["hour"] = [at]
+
+
+def _all_match(grid: Grid, at: int, pattern: str) -> bool:
+    cells = grid.column(at).drop_nulls()
+    return not cells.is_empty() and cells.str.contains(pattern).all()
+
+
+def _check_lengths(grid: Grid, columns: set[int]) -> None:
+    longest = grid.cells.select(pl.all().str.len_bytes().max()).row(0)
+    for at in sorted(columns):
+        if (longest[at] or 0) > limits.CELL_LENGTH.most:
+            row = grid.column(at).str.len_chars().arg_max() or 0
+            place = grid.place(grid.lines[row], grid.header[at])
+            limits.CELL_LENGTH.check(len(grid.column(at)[row]), place)
+
+
+def _with_headers(grid: Grid, values: list[int], context: Context) -> list[int]:
+    """Leave out empty columns with no header, and first columns that number the rows."""
+    named, leading = [], 0
+    for at in values:
+        column, header = grid.column(at), slug(grid.header[at])
+        numbers = re.fullmatch(_ROW_NUMBER, header) and (at == leading or "unnamed_0" in header)
+        if numbers and _all_match(grid, at, r"^\d+$"):
+            context.note(Problem.of("left-out-row-numbers"))
+            leading += 1
+        elif not re.fullmatch(_NO_HEADER, header):
+            named.append(at)
+        elif column.count():
+            row = column.is_not_null().arg_max() or 0
+            choices = [Choice("ignore", grid.header[at])] if header else []
+            place, cell = grid.place(grid.lines[row]), column[row][:60]
+            raise InputError("cell-without-header", **place, cell=cell, number=at + 1, choices=choices)
+    return named

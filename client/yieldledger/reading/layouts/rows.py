@@ -1,0 +1,150 @@
+"""Which rows count, and how they group by crop, season, attribute and unit."""
+
+import re
+from collections.abc import Iterator
+
+import polars as pl
+
+from yieldledger.errors import InputError
+from yieldledger.problems import Problem
+from yieldledger.reading import limits
+from yieldledger.reading.context import Context
+from yieldledger.reading.grid import Grid
+from yieldledger.reading.layouts.roles import SHEET, TIME, Roles, split_keys
+from yieldledger.records.csv import unguard
+from yieldledger.records.vocabulary import (
+    CROPS,
+    HARVEST,
+    TOTAL,
+    is_unit,
+    label_key,
+    meaning,
+    multiplier,
+    slug,
+)
+
+Labels = dict[str, str]
+
+SYSTEM, SCALE, SAID_UNIT = " system", " scale", " unit"  # No slug has a space.
+_QUALIFIERS = {
+    SYSTEM: r"(crop_)?production_system|systeme_de_(production|culture)|irrigation|water_regime",
+    SCALE: r"scale|multiplier|multiplicateur|unit_mult|unit_multiplier|powercode",
+    SAID_UNIT: r"(\w+_)?(units?|unite|unidade?|uom)(_\w+)?",
+}
+"""Headers of columns that change what the values mean, and that are signed beside them too."""
+_POSITION = " position"
+_LAST_ROWS = 3
+
+
+def chosen_rows(grid: Grid, context: Context) -> Grid:
+    """Keep the rows that the option `only` asks for."""
+    for header, wanted in context.options.only.items():
+        if (at := grid.find(header)) is not None:
+            column, key = grid.column(at), label_key(wanted)
+            spellings = [cell for cell in column.drop_nulls().unique() if label_key(cell) == key]
+            grid = grid.rows_where(column.is_in(spellings))
+            context.note(Problem.of("only-some-rows", column=grid.header[at], label=wanted))
+    return grid
+
+
+def measured_rows(grid: Grid, roles: Roles, context: Context) -> Grid:
+    """Leave out rows with no value, lone sentences and closing totals."""
+    _check_one_table(grid, roles)
+    values = [*roles.values, *([roles.keys["value"]] if "value" in roles.keys else [])]
+    if not values:
+        raise InputError("no-column-of-values", **grid.place(), headers=grid.header[:30])
+    wanted = pl.any_horizontal(pl.nth(values).is_not_null())
+    if 0 in values and (roles.zone or roles.keys):
+        wanted &= ~(_alone(grid, 0) & pl.first().str.contains(r"\pL.* ").fill_null(False))
+    grid = grid.rows_where(grid.cells.select(wanted).to_series())
+    return _without_closing_totals(grid, roles, context) if roles.keys else grid
+
+
+def _check_one_table(grid: Grid, roles: Roles) -> None:
+    """Refuse a second header, or a section's title, among the zones: what follows is other data."""
+    if not roles.zone:
+        return
+    at = roles.zone[0]
+    zones = grid.column(at)
+    titles = [
+        text
+        for text in zones.filter(grid.cells.select(_alone(grid, at)).to_series()).unique()
+        if slug(text) in CROPS or meaning(slug(text)) in HARVEST
+    ]
+    is_title = pl.nth(at).is_in(titles) & _alone(grid, at) if titles else False
+    starts = grid.cells.select((pl.nth(at) == grid.header[at]) | is_title).to_series()
+    if starts.any():
+        row = starts.arg_true()[0]
+        raise InputError("second-table", **grid.place(grid.lines[row]), cell=zones[row])
+
+
+def _alone(grid: Grid, at: int) -> pl.Expr:
+    """Say of each row whether its only cell is in one column. The sheet's name is no cell."""
+    added = (SHEET, "year", "crop", grid.cells.columns[at])
+    others = [name for name in grid.cells.columns if name not in added]
+    return pl.nth(at).is_not_null() & pl.all_horizontal(True, pl.col(others).is_null())
+
+
+def _without_closing_totals(grid: Grid, roles: Roles, context: Context) -> Grid:
+    """Leave out totals at the foot of the table that belong to no year, or to no attribute."""
+    times = [at for role, at in roles.keys.items() if role in TIME]
+    placed = (
+        pl.nth(list(set(times))).str.contains(r"\d").fill_null(False)
+        if times
+        else pl.nth(list(set(roles.keys.values()))).is_not_null()
+    )
+    total = pl.any_horizontal(pl.nth(list({0, *times, *roles.zone})).str.contains(f"(?i){TOTAL}"))
+    last = grid.cells.tail(_LAST_ROWS).select(total & ~pl.any_horizontal(placed)).to_series()
+    lines = grid.lines.tail(_LAST_ROWS).filter(last).to_list()
+    # A sheet of days or months may close each year with its total.
+    for role in roles.keys.keys() & {"month", "day", "dekad"}:
+        column = grid.column(roles.keys[role])
+        if totals := [text for text in grid.examples(roles.keys[role]) if re.match(TOTAL, slug(text))]:
+            lines += grid.lines.filter(column.is_in(totals)).to_list()
+    if lines:
+        count = len(set(lines))
+        context.note(Problem.of("left-out-totals", **grid.place(min(lines)), count=count))
+    return grid.rows_where(~grid.lines.is_in(lines)) if lines else grid
+
+
+def qualifiers(grid: Grid, roles: Roles) -> dict[str, int]:
+    """Find the columns that give the rows' production system, multiplier or unit."""
+    fits = {
+        SYSTEM: lambda text: re.search(r"[^\W\d]", text),
+        SCALE: lambda text: multiplier(text) or re.fullmatch(r"(?i)\d|unit[eés]*", text),
+        SAID_UNIT: is_unit,
+    }
+    return {
+        key: at
+        for key, pattern in _QUALIFIERS.items()
+        for at in roles.values
+        if re.fullmatch(pattern, slug(grid.header[at])) and any(map(fits[key], grid.examples(at)))
+    }
+
+
+def groups(
+    table: pl.DataFrame, grid: Grid, roles: Roles, context: Context
+) -> Iterator[tuple[Labels, pl.DataFrame]]:
+    """Give each set of labels with its share of `table`, whose rows are the grid's."""
+    wanted = ("crop", "season", "attribute", "unit", *split_keys(context))
+    columns = {key: roles.keys[key] for key in wanted if key in roles.keys}
+    # A blank label is harmless only where there is nothing for it to be mistaken for.
+    needed = [key for key in columns if key != "unit"]
+    columns |= qualifiers(grid, roles)
+    if not columns:
+        yield {}, table
+        return
+    labels = pl.DataFrame({key: grid.column(at) for key, at in columns.items()})
+    if grid.export.crop and "crop" in labels and labels["crop"].n_unique() == 1:
+        labels = labels.with_columns(pl.col("crop").str.extract(grid.export.crop))
+    numbered = labels.cast(pl.Categorical).with_row_index(_POSITION)
+    grouped = numbered.group_by(labels.columns, maintain_order=True).all()
+    limits.LABELS.check(grouped.height, grid.place())
+    needed = [k for k in needed if k == "attribute" or grouped[k].drop_nulls().n_unique() > 1]
+    table = table.rechunk()  # Or each group would do so.
+    for row, positions in zip(grouped.drop(_POSITION).to_dicts(), grouped[_POSITION], strict=True):
+        for key in needed:
+            if not slug(row[key] or ""):
+                place = grid.place(grid.lines[positions[0]], grid.header[columns[key]])
+                raise InputError("row-without-label", **place)
+        yield {key: unguard(label) for key, label in row.items() if label}, table[positions]

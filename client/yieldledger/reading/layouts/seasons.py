@@ -1,0 +1,191 @@
+"""Rows whose months run over New Year, and which calendar year each of those months is in."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import pairwise
+from typing import NamedTuple
+
+import polars as pl
+
+from yieldledger.errors import InputError
+from yieldledger.problems import Problem
+from yieldledger.reading import times
+from yieldledger.reading.context import Context
+from yieldledger.reading.grid import Grid
+from yieldledger.reading.layouts.headings import Heading
+from yieldledger.reading.options import Choice
+from yieldledger.reading.times import When
+from yieldledger.records.vocabulary import slug
+
+Run = list[str]
+"""The periods that one row, or one zone's year, gives for an attribute, in the file's order."""
+
+_YEAR_HEADERS = {"harvest": "harvest|recolte|cosecha", "sowing": "plant|sow|semis|siembra"}
+
+
+class Season(NamedTuple):
+    first: str
+    last: str
+    """Its first and last periods."""
+    year_is: str = "harvest"
+
+    @property
+    def months(self) -> str:
+        return f"{self.first[:2]}-{self.last[:2]}"
+
+    def year_of(self, year: int, period: str, two_years: bool = False) -> int:
+        """Give the calendar year of a period in the row of `year`. "" is the harvest."""
+        sown = year - (self.year_is == "harvest" and not two_years)
+        return sown + (not self.precedes_new_year(period))
+
+    def precedes_new_year(self, period: str) -> bool:
+        return period >= (self.first if self.first[:2] == self.last[:2] else self.first[:2])
+
+    def holds(self, run: Run) -> bool:
+        """Say whether a run keeps to the season's order."""
+        steps = [(not self.precedes_new_year(period), period) for period in run]
+        return steps == sorted(steps)
+
+
+def find_season(
+    grid: Grid,
+    year_header: str,
+    headings: Iterable[Heading],
+    whens: list[When],
+    rows: pl.DataFrame,
+    context: Context,
+) -> Season | None:
+    """Find the season that a file's rows span, and settle which of its years they give.
+
+    `rows` has each row's `zone`, if it has one, and its `time` among `whens`.
+    """
+    headings = [heading for heading in headings if heading.when.divides_year]
+    across = _runs((heading.name, heading.when) for heading in headings)
+    kind, runs = ("months across", across) if across else ("months down", _runs_down(whens, rows))
+    all_whens = [*whens, *(heading.when for heading in headings)]
+    two_years = any(when.two_years for when in all_whens)
+    said = (word for word, pattern in _YEAR_HEADERS.items() if re.search(pattern, slug(year_header)))
+    settled = "harvest" if two_years else next(said, None)
+
+    own_years = any(heading.when.year and not heading.when.two_years for heading in headings)
+    season = _running_over(runs, grid, context)
+    if not season and not own_years:
+        season = _remembered(runs, context) if settled or context.recall(kind, "year_is") else None
+        season = season or (_remembered(runs, context) if context.given.year_is else None)
+        if not season and across and (around := _around_gap(runs)):
+            kind = "months in calendar order"
+            if not (settled or context.given.year_is or context.recall(kind, "year_is")):
+                context.guess(Problem("guess-calendar-year"))
+                return None
+            season = around
+    if not season:
+        if context.given.year_is == "calendar" and runs:
+            context.use("year_is")
+        return None
+
+    year_is = context.stated("year_is", kind) or settled
+    if year_is is None:
+        raise _which_year(season, all_whens, grid, year_header, context)
+    if year_is == "calendar":
+        return None
+    season = season._replace(year_is=year_is)
+    if not two_years:
+        context.note(Problem.of(f"year-is-{year_is}", months=season.months))
+    return season
+
+
+def _period(when: When) -> str:
+    found = times.first_day(when._replace(year=None), False, False)
+    return found[1] if found else ""
+
+
+def _runs(dated: Iterable[tuple[str, When]]) -> list[Run]:
+    runs: dict[object, dict[str, None]] = defaultdict(dict)
+    for name, when in dated:
+        if not when.exact and (period := _period(when)):
+            runs[name, when.year][period] = None
+    found = [list(run) for run in runs.values()]
+    # `rain_nov, rain_dec, tmax_jan` runs over New Year, though no one attribute does.
+    whole = [period for run in found for period in run]
+    if len({year for _, year in runs}) == 1 and _crosses(whole) and _winter(whole):  # type: ignore[misc]
+        return [whole]
+    return found
+
+
+def _runs_down(whens: list[When], rows: pl.DataFrame) -> list[Run]:
+    """Give each year's months in the order of the rows, by zone where that could matter."""
+    if all(when.exact or not when.divides_year for when in whens):
+        return []
+    months = [None if when.exact else _period(when)[:2] or None for when in whens]
+    table = pl.DataFrame({"year": [when.year for when in whens], "month": months})
+    for keys in (["year"], ["year", *({"zone"} & set(rows.columns))]):
+        dated = table[rows["time"]].hstack(rows.drop("time")) if "zone" in keys else table
+        by_year = dated.drop_nulls("month").group_by(keys, maintain_order=True)
+        runs = by_year.agg(pl.col("month").unique(maintain_order=True))["month"]
+        found: list[Run] = runs.unique(maintain_order=True).to_list()
+        if not any(map(_winter, found)):
+            break
+    # Rows in no order say nothing of a season.
+    ordered = all(run == sorted(run) or (_crosses(run) and _winter(run)) for run in found)
+    return found if ordered else []
+
+
+def _crosses(run: Run) -> bool:
+    return sum(before > after for before, after in pairwise(run)) == 1 and run[-1] < run[0]
+
+
+def _winter(run: Run) -> bool:
+    return any(before >= "10" and after < "04" for before, after in pairwise(run))
+
+
+def _running_over(runs: list[Run], grid: Grid, context: Context) -> Season | None:
+    """Give the shortest season that keeps every run in its order, if any crosses New Year."""
+    if not any(map(_crosses, runs)):
+        return None
+    periods = sorted({period for run in runs for period in run})
+    seasons = [Season(first, last) for last, first in pairwise(periods)]
+    ordered = [run for run in runs if _crosses(run) or run == sorted(run)]
+    if fitting := [season for season in seasons if all(map(season.holds, ordered))]:
+        return max(fitting, key=lambda season: int(season.first[:2]) - int(season.last[:2]))
+    if context.given.year_is != "calendar":
+        choices = [Choice("year_is", "calendar", gives=Problem("gives-one-year"))]
+        raise InputError("months-in-no-order", **grid.place(), choices=choices)
+    return None
+
+
+def _remembered(runs: list[Run], context: Context) -> Season | None:
+    """Give the dataset's season to a file that holds only some of it, as one in mid-season does."""
+    if not runs or not context.dataset or not context.dataset.months:
+        return None
+    season = Season(*context.dataset.months.split("-"))
+    inside = all(not season.last < period[:2] < season.first for run in runs for period in run)
+    return season if inside and all(map(season.holds, runs)) else None
+
+
+def _around_gap(runs: list[Run]) -> Season | None:
+    """Find a season whose months were sorted: January to March, then October to December."""
+    months = sorted({int(period[:2]) for run in runs for period in run})
+    gaps = [(last, first) for last, first in pairwise(months) if first - last > 1]
+    if len(gaps) != 1 or (months[0], months[-1]) != (1, 12):
+        return None
+    return Season(f"{gaps[0][1]:02}", f"{gaps[0][0]:02}")
+
+
+def _which_year(
+    season: Season, whens: list[When], grid: Grid, header: str, context: Context
+) -> InputError:
+    year = next((when.year for when in whens if when.year), context.given.year or 2000)
+
+    def choice(year_is: str) -> Choice:
+        own = season._replace(year_is=year_is)
+        first, last = (
+            f"{year if year_is == 'calendar' else own.year_of(year, period)}-{period[:2]}"
+            for period in season[:2]
+        )
+        code = "gives-two-seasons" if year_is == "calendar" else "gives-season"
+        return Choice("year_is", year_is, gives=Problem.of(code, first=first, last=last))
+
+    choices = list(map(choice, ("harvest", "sowing", "calendar")))
+    place = grid.place(header=header)
+    return InputError("months-over-new-year", **place, cell=year, months=season.months, choices=choices)

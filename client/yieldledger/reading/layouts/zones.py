@@ -1,0 +1,195 @@
+"""Each row's zone, from its columns, the file's name or an option."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import replace
+
+import polars as pl
+
+from yieldledger.errors import InputError
+from yieldledger.problems import Problem
+from yieldledger.reading import limits
+from yieldledger.reading.context import Context
+from yieldledger.reading.grid import CONTROL, Grid, distinct_rows, placed
+from yieldledger.reading.layouts.headings import is_time
+from yieldledger.reading.layouts.roles import SHEET, Roles, role_choice
+from yieldledger.reading.options import Choice
+from yieldledger.records.csv import unguard
+from yieldledger.records.vocabulary import (
+    CROPS,
+    LEVELS,
+    QUANTITY_WORDS,
+    TOTAL,
+    UNITS,
+    is_remark,
+    level_of,
+    quantity,
+    slug,
+    split_unit,
+)
+from yieldledger.records.zones import zone_key
+
+ZONE = pl.Schema({"zone": pl.Categorical(), "name": pl.Categorical()})
+"""A zone's key, and its name as this row spells it."""
+
+_NO_ZONE = ("", "-", "?", "n/a", "nan", "null")  # `NA` is Namibia.
+_MEASURED = "|".join((*QUANTITY_WORDS, "lst", "evi", "fpar", "lai", "vhi", "srad", "eto", "et0"))
+_ATTRIBUTE = rf"(?:{_MEASURED})(?:_(?:{'|'.join(UNITS)}))?"
+_USUAL_NAMES = ("{zone}_{attribute}", "{attribute}_{zone}")
+_NOT_A_PLACE = re.compile(
+    rf"\d|(^|_)({_MEASURED}|{'|'.join(CROPS)}|daily|monthly|annual|yearly|journali\w+|mensuel\w*"
+    r"|data|donnees|export|final|new|old|raw|all|total|mean|max|min|modis|nasa|power|test)(_|$)"
+)
+
+
+def with_file_names(grids: list[Grid], context: Context) -> list[Grid]:
+    """Read zones and attributes from the files' names: as told, or if all are plainly alike."""
+    stems = {grid.stem for grid in grids}
+    pattern = context.options.file_names
+    if not pattern and len(stems) > 1:
+        pattern = next((one for one in _USUAL_NAMES if _names_places(one, stems)), None)
+    if not pattern:
+        return grids
+    return [replace(grid, named=_from_name(pattern, grid.stem)) for grid in grids]
+
+
+def _names_places(pattern: str, stems: set[str]) -> bool:
+    found = [_from_name(pattern, stem) for stem in stems]
+    return all(
+        named
+        and re.fullmatch(_ATTRIBUTE, slug(named["attribute"]))
+        and not _NOT_A_PLACE.search(slug(named["zone"]))
+        for named in found
+    )
+
+
+def _from_name(pattern: str, stem: str) -> dict[str, str]:
+    for attribute in (_ATTRIBUTE, r"[^_]+"):
+        parts = {"{zone}": "(?P<zone>.+?)", "{attribute}": f"(?P<attribute>{attribute})"}
+        regex = "".join(
+            parts.pop(part, {"*": ".*", "_": "[-_ ]"}.get(part, re.escape(part)))
+            for part in re.split(r"(\{zone\}|\{attribute\}|[*_])", pattern)
+        )
+        if found := re.fullmatch(regex, stem, re.IGNORECASE):
+            return {role: text.replace("_", " ") for role, text in found.groupdict().items()}
+    return {}
+
+
+def read_zones(grid: Grid, roles: Roles, context: Context) -> pl.DataFrame:
+    """Give each row's zone as `zone`, its key, and `name`."""
+    if not roles.zone:
+        row = pl.DataFrame([zone_of(_stated_zone(grid, roles, context))], ZONE, orient="row")
+        return row[pl.zeros(grid.cells.height, pl.UInt32, eager=True)]
+    header = grid.header[roles.zone[0]]
+    if context.given.zone:
+        raise InputError("zone-is-in-file", **grid.place(), header=header)
+    if slug(header) != "zone":
+        context.note(Problem.of("zones-from-column", column=header or "1"))
+    level = [roles.keys["level"]] if "level" in roles.keys else []
+    columns = list(dict.fromkeys(roles.zone + roles.wider + level))
+    rows, positions = distinct_rows(grid.cells[:, columns])
+    points, zones = _points(grid), []
+    for row in rows:
+        name = _name(dict(zip(columns, row, strict=True)), grid, roles, context)
+        try:
+            zones.append(zone_of(points.get(name, name)))
+        except InputError as error:
+            line = grid.lines[positions.index_of(len(zones)) or 0]
+            raise placed(error, grid.place(line, header)) from error
+    return pl.DataFrame(zones, ZONE, orient="row")[positions]
+
+
+def wider_zones(grid: Grid, zones: pl.Series) -> dict[str, str]:
+    """Give each zone the one whose code its own starts with, where the export's codes nest."""
+    if not grid.export.codes or (at := grid.find(grid.export.codes)) is None:
+        return {}
+    coded = dict(pl.DataFrame([grid.column(at), zones]).drop_nulls().unique().iter_rows())
+    return {
+        zone: coded[code[:end]]
+        for code, zone in sorted(coded.items())
+        for end in range(1, len(code))  # The longest comes last, and stays.
+        if coded.get(code[:end], zone) != zone
+    }
+
+
+def place_of(grid: Grid) -> str:
+    """Give what tells a file that names no zone from others: its coordinates, or its name."""
+    return _points(grid).get(None, grid.stem)
+
+
+def zone_of(text: str) -> tuple[str, str]:
+    """Give a zone's key and its name, with spaces tidied."""
+    name = unicodedata.normalize("NFC", " ".join(unguard(text).split()))
+    limits.NAME_LENGTH.check(len(name), {"where": f"{name[:20]}..."})
+    if re.search(CONTROL, name):
+        raise InputError("control-character", where=None, cell=name)
+    if name.count('"') % 2:
+        raise InputError("quote-in-zone", where=None, cell=name)
+    if re.fullmatch(r"#[A-Z/0]+[!?]?", name):
+        raise InputError("formula-error", where=None, cell=name, choices=[])
+    if (key := zone_key(name)) in _NO_ZONE:
+        raise InputError("row-without-zone", where=None)
+    return key, name
+
+
+def _points(grid: Grid) -> dict[str | None, str]:
+    """Name the points whose coordinates stand above the table, by the id that its rows use."""
+    found = re.finditer(grid.export.place, grid.preamble) if grid.export.place else ()
+    return {one.groupdict().get("id"): f"lat {one['lat']} lon {one['lon']}" for one in found}
+
+
+def _name(row: dict[int, str | None], grid: Grid, roles: Roles, context: Context) -> str:
+    """Name a row's zone. A wider place carries its level, so it never meets its namesake."""
+    name, *within = (row[at] or "" for at in roles.zone)
+    if roles.wider and re.fullmatch(f"|none|{TOTAL}", zone_key(name)):
+        for at in roles.wider:
+            if row[at]:
+                own, wider = grid.header[roles.zone[0]], grid.header[at]
+                context.guess(Problem.of("guess-whole-region", column=own, wider=wider))
+                return f"{row[at]} ({level_of(wider)})"
+    level = LEVELS.get(slug(row.get(roles.keys.get("level", -1)) or ""))
+    qualifier = ", ".join(filter(None, (*within, None if level == "department" else level)))
+    return f"{name} ({qualifier})" if name and qualifier else name
+
+
+def _stated_zone(grid: Grid, roles: Roles, context: Context) -> str:
+    place = place_of(grid)
+    if zone := context.stated("zone", place):
+        context.note(Problem.of("zone-is", zone=zone))
+    elif zone := grid.named.get("zone"):
+        context.use("file_names")
+        context.guess(Problem.of("guess-zone-from-name", zone=zone))
+    elif place != grid.stem:
+        context.note(Problem.of("zone-is-point", zone=(zone := place)))
+    else:
+        choices = list(_zone_choices(grid, roles))
+        raise InputError("no-zone-column", **grid.place(), headers=grid.header[:12], choices=choices)
+    return zone
+
+
+def _zone_choices(grid: Grid, roles: Roles) -> Iterator[Choice]:
+    worded = [
+        at
+        for at in roles.values
+        if (examples := grid.examples(at))
+        and all(re.search(r"[^\W\d]{2}", text) for text in examples)
+        and not is_remark(slug(grid.header[at]))
+    ]
+    yield from (role_choice("zone", grid, at) for at in worded[:3])
+    names = [grid.header[at] for at in roles.values]
+    measured = any(quantity(slug(n)) or split_unit(slug(n))[1] or is_time(n) for n in names)
+    if len(names) > 1 and not worded and not measured:
+        yield Choice("zones_across", True, gives=_as_zone(names[0]))
+    if grid.sheet and not re.match(r"(?i)(sheet|feuil|hoja)", grid.sheet):
+        yield Choice("columns", SHEET, "zone", _as_zone(grid.sheet))
+    for pattern in _USUAL_NAMES:
+        if _names_places(pattern, {grid.stem}):
+            yield Choice("file_names", pattern, gives=_as_zone(_from_name(pattern, grid.stem)["zone"]))
+    if grid.stem and not _NOT_A_PLACE.search(slug(grid.stem)):
+        yield Choice("file_names", "{zone}", gives=_as_zone(grid.stem))
+    yield Choice("zone", gives=Problem("gives-one-place"))
+
+
+def _as_zone(name: str) -> Problem:
+    return Problem.of("gives-role", cell=name, role=Problem("role-zone"))

@@ -1,0 +1,230 @@
+"""Each attribute's name, type, unit and aggregate, held to what its dataset has certified."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from itertools import pairwise
+from typing import Literal
+
+import polars as pl
+
+from yieldledger.errors import InputError
+from yieldledger.problems import Problem
+from yieldledger.reading import limits
+from yieldledger.reading.context import Context
+from yieldledger.reading.layouts.headings import attribute_name
+from yieldledger.reading.layouts.slices import Slice
+from yieldledger.reading.options import Choice
+from yieldledger.reading.values.cells import Cells, is_for, setting
+from yieldledger.records.description import Aggregate, Attribute
+from yieldledger.records.vocabulary import (
+    MEASURES,
+    are_other_crops,
+    full_symbol,
+    is_code,
+    is_remark,
+    is_unit,
+    meaning,
+    multiplier,
+    parse_unit,
+    quantity,
+    slug,
+    split_unit,
+)
+
+Certified = Mapping[str, Attribute]
+
+_AVERAGED = {"avg", "mean", "average", "moyenne", "moy", "max", "min"}
+_RUNNING = re.compile(r"(^|_)(a?c?cumul\w*|acumulad\w|cum|cumsum|running|ytd|since|depuis|to_date)(_|$)")
+_ENOUGH_STEPS, _MANY_RISES = 4, 9
+
+
+def gather(
+    slices: list[Slice], known: Certified, crop: str | None, context: Context
+) -> list[Cells]:
+    """Gather the slices of each attribute, under the name that the dataset already has for it."""
+    written = defaultdict(list)
+    for one in slices:
+        written[one.attribute].append(one)
+    absent = {name: attribute for name, attribute in known.items() if name not in written}
+    gathered: dict[str, list[Slice]] = defaultdict(list)
+    for name, own in written.items():
+        limits.NAME_LENGTH.check(len(name), own[0].grid.place())
+        unit = unit_of(Cells(name, own), context)
+        as_written = name in known or are_other_crops(name, crop or "")
+        gathered[name if as_written else _certified_name(name, unit, absent)] += own
+    _check_one_unit(slices)
+    return [Cells(name, own) for name, own in sorted(gathered.items())]
+
+
+def check_named_attributes(slices: list[Slice], context: Context) -> None:
+    """Refuse an attribute in an option that the file doesn't have: it is probably misspelt."""
+    given, names = context.given, sorted({one.attribute for one in slices})
+    for key in (*given.missing, *given.units, *given.aggregates, *given.text, *given.decimals):
+        if not any(is_for(key, name) for name in names):
+            place = slices[0].grid.place()
+            raise InputError("no-such-attribute", **place, name=key, names=names[:30])
+    if given.attribute and attribute_name(given.attribute) in names:
+        context.use("attribute")
+
+
+def expected_type(
+    cells: Cells, unit: str | None, known: Certified, context: Context
+) -> Literal["number", "text"] | None:
+    if keys := [key for key in context.given.text if is_for(key, cells.name)]:
+        context.used.update(("text", key) for key in keys)
+        return "text"
+    if cells.name in known:
+        return known[cells.name].type
+    if is_code(cells.name) or is_remark(cells.name):
+        return "text"
+    return "number" if unit or quantity(cells.name) == meaning(cells.name) else None
+
+
+def unit_of(cells: Cells, context: Context) -> str | None:
+    """Give the unit that the file or an option states. All that state one must agree."""
+    name, grid = cells.name, cells.grid
+    said: list[str] = []
+    for attribute, units in dict.fromkeys((one.attribute, one.units) for one in cells.slices):
+        stem = attribute.removesuffix(f"_{slug(units[0])}") if units else attribute
+        in_name = split_unit(stem)[1]
+        # Beside a unit in the name, only a real one in a column of units says anything.
+        said += [in_name, *filter(is_unit, units)] if in_name else units
+    said = list(dict.fromkeys(map(full_symbol, said)))
+    key, stated = setting(context.given.units, name)
+    if stated:
+        context.use("units", key)
+        said = list(dict.fromkeys([*filter(parse_unit, said), full_symbol(stated)]))
+    if len(said) > 1:
+        raise InputError("two-units", **grid.place(), name=name, units=said, choices=[])
+    if said:
+        return said[0]
+    export = grid.export
+    legend = dict(re.findall(export.legend, grid.preamble)) if export.legend else {}
+    unit = export.units.get(name) or setting(legend, name)[1]
+    return full_symbol(unit) if unit else None
+
+
+def describe(
+    cells: Cells, rows: pl.DataFrame, values: pl.Series, known: Certified, context: Context
+) -> Attribute:
+    """Describe an attribute, and refuse any change to what its cells mean."""
+    name, place = cells.name, cells.grid.place()
+    static = rows["year"].has_nulls() and not rows["year"].filter(values.is_not_null()).count()
+    certified = known.get(name)
+    if values.dtype == pl.String:
+        found = Attribute("text", None, "last", static)
+    else:
+        unit = _with_title(cells, unit_of(cells, context), context)
+        key, aggregate = setting(context.given.aggregates, name)
+        context.use("aggregates", key)
+        if not aggregate:
+            aggregate = certified.aggregate if certified else _aggregate(cells, unit, rows, values, context)
+        found = Attribute("number", unit, aggregate, static)
+    if certified is None:
+        return found
+    if certified.type != found.type:
+        raise InputError(f"dataset-holds-{certified.type}", name=name)
+    if found.static != certified.static:
+        choices = [Choice("year")] if static else []
+        code = "year-lacking" if static else "year-unlike-dataset"
+        raise InputError(code, **place, name=name, choices=choices)
+    unit = _certified_unit(cells, found.unit, certified.unit)
+    return Attribute(found.type, unit, found.aggregate if values.dtype != pl.String else certified.aggregate, static)
+
+
+def _certified_unit(cells: Cells, unit: str | None, held: str | None) -> str | None:
+    if not unit or not held or unit == full_symbol(held):
+        return held or unit
+    if {one.attribute for one in cells.slices} == {cells.name}:
+        if unit == split_unit(cells.name)[1] and unit.endswith(f" {held}"):
+            return unit  # The name has a multiplier that the description lost. That needs a reason.
+        if not any(one.units for one in cells.slices) and unit == split_unit(cells.name)[1]:
+            return held  # A name can't always spell its unit.
+    raise InputError("unit-unlike-dataset", **cells.grid.place(), name=cells.name, unit=unit, held=held)
+
+
+def _with_title(cells: Cells, unit: str | None, context: Context) -> str | None:
+    """Take a unit from the title, as in `Production ('000 tonnes)`, if the headers give none."""
+    measures = MEASURES.get(quantity(cells.name) or "")
+    if not measures or cells.grid.export.name or not cells.grid.above:
+        return unit
+    phrases = re.findall(r"(?i)(?:[(\[]|\b(?:in|en|unit[eés]*\s*:)\s)([^()\[\],;\n]+)", cells.grid.preamble)
+    parsed = {found.symbol for text in phrases if (found := parse_unit(text)) and found.measures == measures}
+    if len(parsed) == 1 and unit not in parsed:
+        title = parsed.pop()
+        if unit is None:
+            context.guess(Problem.of("guess-unit-from-title", name=cells.name, unit=title))
+            return title
+        context.guess(Problem.of("guess-title-is-wrong", name=cells.name, unit=unit, title=title))
+    elif scale := next(filter(multiplier, phrases), None):
+        context.guess(Problem.of("guess-title-is-wrong", name=cells.name, unit=unit or "?", title=scale))
+    return unit
+
+
+def _check_one_unit(slices: list[Slice]) -> None:
+    """Refuse a column of units that changes its mind about one attribute."""
+    seen: dict[tuple[str, str | None], Slice] = {}
+    for one in slices:
+        if "unit" in one.labels and one.units:
+            unit = parse_unit(one.units[0])
+            name = meaning(one.attribute, one.units[0])
+            first = seen.setdefault((name, unit and unit.measures), one)
+            units = [full_symbol(each.units[0]) for each in (first, one)]
+            if units[0] != units[1]:
+                header = one.grid.header[one.layout.roles.keys["unit"]]
+                choices = [Choice("only", each.labels["unit"], header) for each in (first, one)]
+                raise InputError("two-units", **one.grid.place(), name=name, units=units, choices=choices)
+
+
+def _certified_name(name: str, unit: str | None, absent: Certified) -> str:
+    """Find the attribute that this one stands for, so that a new header can't hide a new unit."""
+    alike = [
+        other for other, its in absent.items() if meaning(other, its.unit) == meaning(name, unit)
+    ]
+    same = [other for other in alike if absent[other].unit == unit]
+    comparable = [other for other in alike if _comparable(unit, absent[other].unit)]
+    return (same or comparable)[0] if same or len(comparable) == 1 else name
+
+
+def _comparable(*units: str | None) -> bool:
+    return len({found.measures for unit in units if (found := parse_unit(unit or ""))}) < 2
+
+
+def _aggregate(
+    cells: Cells, unit: str | None, rows: pl.DataFrame, values: pl.Series, context: Context
+) -> Aggregate:
+    """Choose how an attribute's periods combine, by its name, its unit and its first figures."""
+    name, words = cells.name, set(cells.name.split("_"))
+    if of_export := cells.grid.export.aggregates.get(name):
+        return of_export
+    if "rolling" in words:
+        return "last"
+    running = bool(_RUNNING.search(name))
+    amount = quantity(name) in ("rain", "production") or "sum" in words
+    if not running and not (amount and words.isdisjoint(_AVERAGED)):
+        return "mean"
+    first = _first_record(rows, values)
+    steps = [after - before for before, after in pairwise(first["value"])]
+    falls, rises = sum(step < 0 for step in steps), sum(step > 0 for step in steps)
+    if running and len(steps) >= _ENOUGH_STEPS and falls > 1:  # `Cumul` may be each dekad's own.
+        context.guess(Problem.of("guess-not-running", name=name))
+        return "sum"
+    if running or (not falls and rises >= _MANY_RISES and quantity(name) == "rain"):
+        context.guess(Problem.of("guess-running-total", name=name))
+        return "last"
+    parsed = parse_unit(unit or "")
+    if parsed and parsed.is_rate and not parsed.symbol.endswith("/month"):
+        # A day's mm/day is that day's amount; a dekad's or a month's is a rate.
+        days = first["period"].cast(pl.String).str.slice(3).cast(pl.Int8, strict=False).drop_nulls()
+        daily = len(days) == 1 or (days.diff() == 1).any()
+        return "sum" if daily and parsed.symbol.endswith("/day") else "mean"
+    return "sum"
+
+
+def _first_record(rows: pl.DataFrame, values: pl.Series) -> pl.DataFrame:
+    """Give the first zone's first year of periods and values, in order."""
+    at = values.is_not_null().arg_max() or 0
+    own = (rows["zone"] == rows["zone"][at]) & (rows["year"] == rows["year"][at])
+    record = pl.DataFrame({"period": rows["period"], "value": values}).filter(own.fill_null(False))
+    return record.drop_nulls().sort("period", maintain_order=True)

@@ -1,0 +1,168 @@
+"""Several figures for one cell: hours of a day, parts of a zone, or rows that need telling apart."""
+
+import re
+from collections.abc import Iterator
+
+import polars as pl
+
+from yieldledger.errors import InputError
+from yieldledger.problems import Problem
+from yieldledger.reading.context import Context
+from yieldledger.reading.layouts.roles import SHEET, role_choice, split_keys, time_choices
+from yieldledger.reading.layouts.slices import Slice
+from yieldledger.reading.options import Choice, shown
+from yieldledger.reading.values.cells import Cells
+from yieldledger.records.description import Aggregate, Attribute
+from yieldledger.records.table import ROW, when
+from yieldledger.records.vocabulary import parse_unit, quantity, role_of, slug
+from yieldledger.records.zones import zone_key
+
+_VALUE = pl.col("value")
+_DIGITS = 9
+"""Sums and means are rounded, so that their last digits are the same on every machine."""
+_FEW_ROWS, _FEW_LABELS = 4, 12
+_EXTREMES: dict[str | None, Aggregate] = {"tmax": "max", "tmin": "min"}
+
+
+def row_ids(rows: pl.DataFrame) -> pl.Series:
+    """Give one integer for each zone, year and period."""
+    zone, year, period = (pl.col(name).to_physical().cast(pl.Int64) for name in ROW)
+    ids = (zone * 2**16 + year.fill_null(0)) * 2**16 + period.fill_null(2**16 - 1)
+    return rows.lazy().select(ids).collect(engine="streaming").to_series()
+
+
+def once_each(
+    cells: Cells, frame: pl.DataFrame, attribute: Attribute, context: Context
+) -> pl.DataFrame:
+    """Leave one `value` for each row of a table, under the attribute's name."""
+    frame = frame.with_row_index("position").drop_nulls("value")
+    if cells.is_aside:
+        frame = frame.unique([*ROW, "value"])
+        if row_ids(frame).is_duplicated().any():
+            context.note(Problem.of("left-out-aside", name=cells.name))
+            frame = frame.clear()
+    elif row_ids(frame).is_duplicated().any():
+        if "weight" in frame and _are_parts(cells, frame):
+            frame = _weighted(cells, frame, context)
+        else:
+            keys = [*ROW, *({"clock"} & set(frame.columns))]
+            frame = _without_repeats(cells, frame, keys, context)
+            frame = _by_day(cells, frame, attribute, context) if "clock" in frame else frame
+    return frame.select(*ROW, _VALUE.alias(cells.name))
+
+
+def _are_parts(cells: Cells, frame: pl.DataFrame) -> bool:
+    """Say whether repeated rows are parts of one zone, not two files' versions of it."""
+    return len({id(one.grid) for one in cells.slices}) == 1 and not frame["weight"].has_nulls()
+
+
+def _weighted(cells: Cells, frame: pl.DataFrame, context: Context) -> pl.DataFrame:
+    header, weight = cells.grid.export.weight, pl.col("weight")
+    context.note(Problem.of("parts-averaged", column=header))
+    if frame["value"].dtype == pl.String:
+        value = _VALUE.unique().sort().str.join("|")
+    elif cells.name == header:
+        value = _VALUE.sum()
+    else:
+        mean = ((_VALUE * weight).sum() / weight.sum()).round(_DIGITS)
+        value = pl.when(pl.len() > 1).then(mean).otherwise(_VALUE.first())
+    return frame.group_by(ROW, maintain_order=True).agg(value=value)
+
+
+def _by_day(
+    cells: Cells, frame: pl.DataFrame, attribute: Attribute, context: Context
+) -> pl.DataFrame:
+    how, unit = attribute.aggregate, parse_unit(attribute.unit or "")
+    if how == "mean":
+        how = _EXTREMES.get(quantity(cells.name), how)
+    elif how == "sum" and unit and unit.is_rate:
+        how = "mean"
+    value = getattr(_VALUE, how)()
+    in_order = frame.sort(pl.col("clock").str.replace(r"^(\d)\b", "0$1").str.zfill(4))
+    days = in_order.group_by(ROW, maintain_order=True).agg(
+        value=value.round(_DIGITS) if how in ("sum", "mean") else value, readings=pl.len()
+    )
+    context.guess(Problem.of("guess-hours", name=cells.name, how=Problem(f"aggregate-{how}")))
+    usual = days["readings"].mode().max()
+    if how == "sum" and (short := (days["readings"] < usual).sum()):
+        context.guess(Problem.of("guess-short-days", name=cells.name, count=short, usual=usual))
+    return days
+
+
+def _without_repeats(
+    cells: Cells, frame: pl.DataFrame, keys: list[str], context: Context
+) -> pl.DataFrame:
+    twice = frame.filter(frame.select(keys).is_duplicated())
+    if twice.is_empty():
+        return frame
+    if keep := context.given.keep:
+        kept = frame.unique(keys, keep=keep, maintain_order=True)
+        context.use("keep")
+        count = len(frame) - len(kept)
+        context.note(Problem.of(f"kept-{keep}", name=cells.name, count=count, total=len(frame)))
+        return kept
+    same = twice.join(twice.head(1), keys, "semi", nulls_equal=True).sort("position")
+    (first, line), (second, other_line) = map(cells.locate, same["position"][:2])
+    choices = list(_telling_apart(first, line, second, other_line, context))
+    # Keeping one row of each is right for a slip, and wrong where the repeats are the file's design.
+    slip = len(same) == 2 and (len(frame) <= _FEW_ROWS or len(twice) * 2 <= len(frame))
+    if not choices and (slip or len(twice.unique([*keys, "value"])) == len(twice.unique(keys))):
+        figures = [cells.texts[position][:60] for position in same["position"]]
+        choices = [
+            Choice("keep", "first", gives=shown(figures[0])),
+            Choice("keep", "last", gives=shown(figures[-1])),
+        ]
+    row = same.row(0, named=True)
+    raise InputError(
+        "given-twice",
+        **second.grid.place(other_line, second.header),
+        cell=cells.texts[same["position"][1]][:60],
+        name=cells.name,
+        record=f"{row['name']} {when(row['year'], row['period'])}".strip(),
+        other=first.grid.place(line)["where"],
+        choices=choices,
+    )
+
+
+def _telling_apart(
+    first: Slice, line: int, second: Slice, other_line: int, context: Context
+) -> Iterator[Choice]:
+    """Offer what would tell two rows apart."""
+    grid, roles = first.grid, first.layout.roles
+    if grid is not second.grid:
+        if grid.sheet and grid.file == second.grid.file:
+            yield _split_by(SHEET, context)
+            for one, own_line in ((first, line), (second, other_line)):
+                cell = one.cells.filter(one.rows["line"] == own_line)[0]
+                yield Choice("sheet", one.grid.sheet, gives=shown(cell))
+        return
+    pair = grid.cells.filter(grid.lines.is_in([line, other_line]))
+    differing = {
+        at: texts
+        for at in roles.values
+        if len(set(map(zone_key, texts := pair.to_series(at).drop_nulls().to_list()))) > 1
+    }
+    dating = list(time_choices(grid, roles))
+    if found := [choice for choice in dating if grid.find(str(choice.value)) in differing]:
+        yield from found
+        return
+    for at, texts in list(differing.items())[:_FEW_LABELS]:
+        header, labels = grid.header[at], grid.examples(at)
+        worded = all(re.search(r"[^\W\d]", text) for text in texts)
+        counted = len(labels) <= min(_FEW_LABELS, len(grid.cells) / 2) and all(map(str.isdecimal, labels))
+        if not (worded or counted) or quantity(slug(header)):
+            continue
+        if role_of(header) == "zone" and roles.zone:
+            zone = "+".join(grid.header[own] for own in (*roles.zone, at))
+            name = grid.cells.filter(grid.lines == line)[0, roles.zone[0]]
+            yield Choice("columns", zone, "zone", shown(f"{name} ({texts[0]})"))
+        elif "attribute" not in roles.keys and any(quantity(slug(text)) for text in labels):
+            yield role_choice("attribute", grid, at)
+        else:
+            yield from (Choice("only", text, header, Problem("gives-some-rows")) for text in texts)
+            yield _split_by(header, context)
+
+
+def _split_by(header: str, context: Context) -> Choice:
+    headers = ",".join([*split_keys(context), header.replace(",", " ")])
+    return Choice("split_by", headers, gives=Problem("gives-datasets"))
