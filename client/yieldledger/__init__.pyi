@@ -110,6 +110,7 @@ from .progress import CancelledError as CancelledError
 from .progress import Progress as Progress
 from .progress import watching as watching
 from .quality import Finding as Finding
+from .reading import Choice as Choice
 from .reading import ReadOptions as ReadOptions
 from .reading import Source as Source
 from .reading import Upload as Upload

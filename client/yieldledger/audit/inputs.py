@@ -13,6 +13,7 @@ from yieldledger.audit.stores import StoreChecks
 from yieldledger.datasets.dataset import Dataset
 from yieldledger.datasets.disputes import DisputeRecord, disputes_of
 from yieldledger.datasets.rebuild import rebuild
+from yieldledger.problems import Problem
 from yieldledger.records import cells
 from yieldledger.records.cells import Change
 from yieldledger.records.description import Origin, unsaid
@@ -67,7 +68,7 @@ class DatasetRead:
     revised: list[RevisedRecord]
     extended: int
     """How many of its records have gained cells since."""
-    redescribed: list[str]
+    redescribed: list[Problem]
     """What the dataset's description said then and says no longer, such as a unit."""
     suspect: list[ZoneYear]
     """Signed with a key reported stolen, and not reaffirmed."""
@@ -140,7 +141,7 @@ def _origins(dataset: Dataset, citations: Sequence[Citation]) -> list[Origin]:
     return list({repr(origin): origin for each in described for origin in each.origins}.values())
 
 
-def _redescribed(dataset: Dataset, cited: Input) -> list[str]:
+def _redescribed(dataset: Dataset, cited: Input) -> list[Problem]:
     return unsaid(dataset.manifest(cited.version).description, dataset.manifest().description)
 
 

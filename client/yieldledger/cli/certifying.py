@@ -133,12 +133,12 @@ def answer(
 
 
 def _dry_run_lines(certification: "Certification") -> Iterator[str | Problem]:
+    yield from preview_lines(certification.datasets)
     for preview in certification.datasets:
-        yield from preview_lines(preview)
         if preview.repaired:
             yield words("would-repair", dataset=preview.dataset, versions=preview.repaired)
-        if preview.needs_reason:
-            yield words("revisions-need-reason")
+    if any(preview.needs_reason for preview in certification.datasets):
+        yield words("revisions-need-reason")
     yield words("dry-run-done")
 
 

@@ -1,19 +1,26 @@
-"""Showing what a file would change, and asking whether to certify it."""
+"""Showing on one screen what a file would change, and asking whether to certify it."""
 
 import sys
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING
+import textwrap
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import typer
 
-from yieldledger.cli.output import first, say
-from yieldledger.problems.wording import counted, spans
+from yieldledger.cli.output import columns, first, say
+from yieldledger.problems import Problem, words
+from yieldledger.problems.wording import spans
 
 if TYPE_CHECKING:
-    from yieldledger.datasets.planning import Preview
-    from yieldledger.quality import Finding
+    from yieldledger import Finding, Preview
+    from yieldledger.records.description import Attribute
 
-_FINDINGS_SHOWN = 12
+_WIDTH = 100
+_EXAMPLES = 8
+"""Findings shown in all. Every kind gets at least one."""
+_SAMPLE_COLUMNS, _SAMPLE_CELL = 5, 24
+_LISTED = 40
 
 
 def approval(yes: bool, as_json: bool) -> Callable[[list["Preview"]], bool]:
@@ -22,38 +29,157 @@ def approval(yes: bool, as_json: bool) -> Callable[[list["Preview"]], bool]:
     def approve(previews: list["Preview"]) -> bool:
         asking = not yes and sys.stdin.isatty() and any(p.changes_ledger for p in previews)
         if asking or not as_json:
-            say((line for preview in previews for line in preview_lines(preview)), err=as_json)
-        return not asking or typer.confirm("Certify this? It stays on the ledger.", err=True)
+            say(preview_lines(previews), err=as_json)
+        return not asking or typer.confirm(words("preview-question"), err=True)
 
     return approve
 
 
-def preview_lines(preview: "Preview") -> Iterator[str]:
-    from yieldledger.records.cells import label
+def preview_lines(previews: Sequence["Preview"]) -> Iterator[str]:
+    """Describe the datasets of one file. What they have in common is said once."""
+    one, *others = previews
+    yield from _dataset_table(previews) if others else [_title(one)]
+    attributes = {name: a for p in previews for name, a in p.description.attributes.items()}
+    yield from _attribute_lines(attributes)
+    yield from _sample_lines(one.sample)
+    yield from _grouped(note for preview in previews for note in preview.notes)
+    if guesses := list(_grouped(guess for preview in previews for guess in preview.guesses)):
+        yield words("preview-guesses")
+        yield from (f"  {line}" for line in guesses)
+    if not others:
+        yield words("preview-records", **dict(zip(_COUNTS, _counts(one), strict=True)))
 
-    described = preview.description
-    traits = ["public" if preview.public else "private", described.crop, described.season]
-    traits.append("synthetic" if described.synthetic else None)
-    years = (
-        "no year" if preview.years is None else spans(range(preview.years[0], preview.years[1] + 1))
+    def of(preview: "Preview") -> str:
+        return f"{preview.dataset.partition('/')[2]}: " if others else ""
+
+    yield from first([line for p in previews for line in _change_lines(p, of(p))])
+    labels = {id(finding): of(p) for p in previews for finding in p.findings}
+    yield from finding_lines([finding for p in previews for finding in p.findings], labels)
+
+
+def finding_lines(findings: list["Finding"], labels: Mapping[int, str] = {}) -> Iterator[str]:
+    """Show some findings of every kind, the worst first, so that a common kind hides no other."""
+    from yieldledger.quality import GRAVITY
+
+    kinds = {code: [f for f in findings if f.code == code] for code in GRAVITY}
+    kinds = {code: own for code, own in kinds.items() if own}
+    most = max(_EXAMPLES // max(len(kinds), 1), 1)
+    for code, own in kinds.items():
+        title = "preview-findings-cut" if len(own) > most else "preview-findings"
+        yield words(title, count=len(own), kind=code)
+        for finding in own[:most]:
+            advice = finding is own[0] and finding.problem and finding.problem.advice
+            yield f"  {labels.get(id(finding), '')}{finding.text} {advice or ''}".rstrip()
+    if any(len(own) > most for own in kinds.values()):
+        yield Problem("preview-all-findings").advice or ""
+
+
+_COUNTS = ("new", "extended", "revised", "unchanged")
+
+
+def _counts(preview: "Preview") -> list[int]:
+    return [getattr(preview, name) for name in _COUNTS]
+
+
+def _traits(preview: "Preview") -> list[str]:
+    synthetic = [words("described-synthetic")] * preview.description.synthetic
+    return [words("preview-public" if preview.public else "preview-private"), *synthetic]
+
+
+def _years(preview: "Preview") -> str:
+    years = preview.years
+    return spans(range(years[0], years[1] + 1)) if years else words("preview-no-year")
+
+
+def _title(preview: "Preview") -> str:
+    privacy, *rest = _traits(preview)
+    traits = [privacy, *filter(None, (preview.description.crop, preview.description.season)), *rest]
+    return words(
+        "preview-title",
+        dataset=preview.dataset,
+        traits=traits,
+        zones=preview.zones,
+        years=_years(preview),
     )
-    zones = counted(preview.zones, "zone")
-    yield f"{preview.dataset} ({', '.join(filter(None, traits))}): {zones}, {years}"
-    named = (f"{name} ({a.unit})" if a.unit else name for name, a in described.attributes.items())
-    yield f"Attributes: {', '.join(named)}"
-    yield from map(str, preview.notes)
-    yield (
-        f"Records: {preview.new:,} new, {preview.extended:,} extended,"
-        f" {preview.revised:,} revised, {preview.unchanged:,} unchanged"
+
+
+def _dataset_table(previews: Sequence["Preview"]) -> Iterator[str]:
+    traits = dict.fromkeys(trait for preview in previews for trait in _traits(preview))
+    yield words("preview-count", count=len(previews), traits=traits)
+    rows = ([p.dataset, p.zones, _years(p), *_counts(p)] for p in previews)
+    yield from (f"  {line}" for line in columns(words("preview-datasets").split(","), rows))
+
+
+def _attribute_lines(attributes: Mapping[str, "Attribute"]) -> list[str]:
+    def traits(attribute: "Attribute") -> str:
+        if attribute.type == "text":
+            return words("preview-text")
+        unit = attribute.unit or words("preview-no-unit")
+        return f"{unit}, {words(f'aggregate-{attribute.aggregate}')}"
+
+    # No line breaks within an attribute.
+    named = [f"{name} ({traits(one)})".replace(" ", "\u00a0") for name, one in attributes.items()]
+    line = words("preview-attributes", attributes=_some(named))
+    lines = textwrap.wrap(
+        line, _WIDTH, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
     )
-    yield from first([f"  {label(c.zone, c.year)}, {c}" for c in preview.changes])
-    yield from (f"  {change}" for change in preview.redescribed)
-    yield from finding_lines(preview.findings)
+    return [line.replace("\u00a0", " ") for line in lines]
 
 
-def finding_lines(findings: list["Finding"]) -> Iterator[str]:
-    """Show some findings of every kind, so that a common kind hides no other."""
-    for code in dict.fromkeys(finding.code for finding in findings):
-        messages = [f"  {finding.message}" for finding in findings if finding.code == code]
-        yield f"{counted(len(messages), 'quality finding')} ({code}):"
-        yield from first(messages, _FINDINGS_SHOWN)
+def _sample_lines(sample: list[dict[str, Any]]) -> list[str]:
+    from yieldledger.records.cells import spelt
+    from yieldledger.records.table import ROW
+
+    if not sample:
+        return []
+    keys = dict(zip(ROW, words("preview-keys").split(","), strict=True))
+    filled = [name for name in sample[0] if any(row[name] not in (None, "") for row in sample)]
+    # Figures come before words.
+    names = sorted(
+        set(filled) - set(ROW), key=lambda n: (any(isinstance(row[n], str) for row in sample), n)
+    )
+    shown = [*(key for key in ROW if key in filled), *names[:_SAMPLE_COLUMNS]]
+
+    def cell(name: str, value: Any) -> Any:
+        if isinstance(value, str) and len(value) > _SAMPLE_CELL:
+            value = value[: _SAMPLE_CELL - 3] + "..."
+        return value if name in ROW or value is None else spelt(value)
+
+    rows = ([cell(name, row[name]) for name in shown] for row in sample)
+    return [f"  {line}" for line in columns([keys.get(name, name) for name in shown], rows)]
+
+
+def _change_lines(preview: "Preview", label: str) -> Iterator[str]:
+    from yieldledger.records import cells
+
+    yield from (f"  {label}{cells.label(c.zone, c.year)}, {c}" for c in preview.changes)
+    yield from (f"  {label}{change}" for change in preview.redescribed)
+
+
+def _grouped(notes: Iterable[Problem]) -> Iterator[str]:
+    """Give one line for notes that differ only in the attribute, zone, sheet or file they name."""
+    groups: dict[tuple[object, ...], dict[object, Problem]] = defaultdict(dict)
+    for note in notes:
+        facts = note.place | note.values
+        subject = next(
+            (facts[key] for key in ("name", "zone", "sheet", "file") if key in facts), None
+        )
+        # How many cells a note is about, or which, doesn't make it another note.
+        gist = [str(facts.get(key)) for key in ("marks", "flags", "how", "unit", "title", "label")]
+        groups[note.code, *gist].setdefault(subject or note.text, note)
+    for group in groups.values():
+        (subject, note), *others = group.items()
+        line = f"{note.text} {note.advice or ''}".strip()
+        if subject == note.text:
+            yield from (line, *(f"{one.text} {one.advice or ''}".strip() for _, one in others))
+        elif others:
+            yield words(
+                "preview-likewise", line=line, others=_some([str(name) for name, _ in others])
+            )
+        else:
+            yield line
+
+
+def _some(names: list[str]) -> list[str]:
+    more = len(names) - _LISTED
+    return [*names[:_LISTED], words("preview-more", count=more)] if more > 1 else names

@@ -37,17 +37,33 @@ _OPTIONS = {
         _Texts, "--column", "ROLE=HEADER", "The column of the zone, year, date, value..."
     ),
     "zones_across": _option(bool, "--zones-across", None, "Each column is a zone."),
+    "file_names": _option(
+        _Text, "--file-names", "PATTERN", "What files' names say, such as '{zone}_{attribute}'."
+    ),
     "keep": _option(
         Literal["first", "last"] | None, "--keep", None, "Which of two rows for one cell counts."
     ),
-    "encoding": _option(_Text, "--encoding", "NAME", "Where it isn't UTF-8, such as cp1252."),
-    "decimal": _option(Literal["point", "comma"] | None, "--decimal", None, "The decimal mark."),
+    "encoding": _option(_Text, "--encoding", "NAME", "Where it isn't UTF-8, UTF-16 or cp1252."),
+    "decimal": _option(
+        _Texts, "--decimal", "[ATTRIBUTE=]point|comma", "The decimal mark, of all or of one."
+    ),
     "date_order": _option(
         Literal["dmy", "mdy"] | None, "--date-order", None, "How to read 03/04/2024."
     ),
     "harvest_year": _option(
         Literal["first", "second"] | None, "--harvest-year", None, "Which year 2023/24 is."
     ),
+    "year_is": _option(
+        Literal["harvest", "sowing", "calendar"] | None,
+        "--year-is",
+        None,
+        "Which year a row gives, where its months run over New Year.",
+    ),
+    "dekad_day": _option(
+        Literal["first", "last"] | None, "--dekad-day", None, "Date dekads by this day."
+    ),
+    "pentads": _option(Literal["72", "73"] | None, "--pentads", None, "How many a year has."),
+    "weeks": _option(Literal["january", "iso"] | None, "--weeks", None, "Where week 1 begins."),
     "missing": _option(
         _Texts, "--missing", "ATTRIBUTE=MARK", "A mark for 'no figure'; MARK alone is for all."
     ),
@@ -104,6 +120,8 @@ def _read_options(given: dict[str, Any]) -> ReadOptions:
         attribute, mark = _pair(text) if "=" in text else (EVERY, text)
         missing[attribute] = (*missing.get(attribute, ()), mark)
     forget = tuple(map(_remembered, given.pop("forget", ())))
+    marks = dict(_pair(text) if "=" in text else (EVERY, text) for text in given.pop("decimal", ()))
+    given |= {"decimal": marks.pop(EVERY, None), "decimals": marks}
     return ReadOptions(**given, missing=missing, forget=forget)
 
 
@@ -112,12 +130,12 @@ def _remembered(flag: str) -> Remembered:
         name.replace("columns", "column").replace("_", "-"): name for name in get_args(Remembered)
     }
     if (name := names.get(flag.lstrip("-"))) is None:
-        raise InputError(f"Can't forget {flag!r}.", f"Name one of {', '.join(names)}.")
+        raise InputError("cannot-forget", option=flag, options=list(names))
     return name
 
 
 def _pair(text: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
     if not equals:
-        raise InputError(f"{text!r} needs the form NAME=VALUE.")
+        raise InputError("option-needs-pair", text=text)
     return name.strip(), value.strip()

@@ -10,7 +10,8 @@ from msgspec import structs
 from yieldledger.datasets.dataset import Dataset
 from yieldledger.errors import InputError
 from yieldledger.ledger.view import View
-from yieldledger.reading import Reading, ReadOptions, Source, read
+from yieldledger.problems import Problem
+from yieldledger.reading import Choice, Reading, ReadOptions, Source, read
 from yieldledger.records.description import Description
 from yieldledger.records.vocabulary import are_other_crops
 from yieldledger.storage.sealed import ObjectError
@@ -41,25 +42,24 @@ def read_for(
     return [(dataset(found.part), found) for found in read(source, options, known, parts())]
 
 
-def crop_doubt(dataset: str, reading: Reading) -> str | None:
+def crop_doubt(dataset: str, reading: Reading) -> Problem | None:
     guess, crop = reading.mentioned_crop, reading.table.description.crop
-    if guess and crop and are_other_crops(guess, crop):
-        return f"By its name, title or headers the file holds {guess}, but {dataset} holds {crop}."
-    return None
+    if not (guess and crop and are_other_crops(guess, crop)):
+        return None
+    choices = [Choice("crop", crop)]
+    return Problem.of(
+        "other-crop-mentioned", dataset=dataset, guess=guess, crop=crop, choices=choices
+    )
 
 
 def with_mentioned_crop(dataset: str, reading: Reading) -> Reading:
-    """Let a guessed crop name a dataset's, or stop a file. `--crop` overrules it, now or later."""
+    """Let a guessed crop name a dataset's, or stop a file. Stating the crop overrules it."""
     guess, description = reading.mentioned_crop, reading.table.description
     if doubt := crop_doubt(dataset, reading):
-        crop = repr(description.crop)
-        raise InputError(
-            doubt, f"Certify it as another dataset, or if it is {crop}, give --crop {crop}."
-        )
+        raise InputError(doubt)
     if guess is None or description.crop:
         return reading
     layout = description.layout | {"guessed": "crop"}
     description = structs.replace(description, crop=guess, layout=layout)
-    note = f"The crop is {guess} by the file's name, title or headers; --crop names another."
-    table = replace(reading.table, description=description)
-    return replace(reading, table=table, notes=(*reading.notes, note))
+    guesses = (*reading.guesses, Problem.of("guess-crop", crop=guess))
+    return replace(reading, table=replace(reading.table, description=description), guesses=guesses)

@@ -12,8 +12,8 @@ from yieldledger.datasets.rebuild import rebuild
 from yieldledger.datasets.sealing import sealed
 from yieldledger.datasets.submission import Contents, PackedBatch, Receipt
 from yieldledger.errors import InputError
-from yieldledger.problems import Problem, words
-from yieldledger.quality import Finding, findings, refuse_rescaled
+from yieldledger.problems import Problem
+from yieldledger.quality import Finding, findings, refuse_redated, refuse_rescaled
 from yieldledger.reading import Reading
 from yieldledger.records import cells
 from yieldledger.records.cells import Change
@@ -34,7 +34,7 @@ class Preview:
     dataset: str
     public: bool
     description: Description
-    notes: list[Problem | str]
+    notes: list[Problem]
     zones: int
     years: tuple[int, int] | None
     new: int
@@ -42,7 +42,7 @@ class Preview:
     revised: int
     unchanged: int
     changes: list[Change]
-    redescribed: list[str]
+    redescribed: list[Problem]
     """What the dataset's description would no longer say."""
     findings: list[Finding]
     sample: list[dict[str, Any]]
@@ -100,6 +100,7 @@ def plan(dataset: Dataset, reading: Reading, public: bool, reason: str | None) -
         raise InputError("stays-private", dataset=dataset.name)
     revisions = dataset.revisions(_context(table.frame))
     earlier = _certified(dataset, revisions) if dataset.head else None
+    refuse_redated(table, earlier)
     if reason is None:
         refuse_rescaled(table, earlier)
 
@@ -159,7 +160,7 @@ def _next_revisions(last: pl.DataFrame, delta: pl.DataFrame, changed: pl.DataFra
 
 def _redescription(
     old: Description, new: Description, records: pl.DataFrame, reason: str | None
-) -> tuple[list[Problem], list[str]]:
+) -> tuple[list[Problem], list[Problem]]:
     """Return notes on a new description, and those of its changes that need a reason."""
     notes, changes = [], unsaid(old, new)
     if added := sorted(new.attributes.keys() - old.attributes.keys()):
@@ -167,7 +168,7 @@ def _redescription(
     if records.is_empty() and not changes and old != new:
         # The contract takes a batch with no records only with a reason.
         if reason:
-            changes = [words("description-added-to")]
+            changes = [Problem.of("description-added-to")]
         else:
             notes.append(Problem.of("options-need-reason"))
     return notes, changes

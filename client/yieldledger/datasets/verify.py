@@ -56,7 +56,7 @@ class DatasetVerification:
     verified: int
     failures: list[FailedRecord]
     left_out: list[OmittedRecord]
-    notes: list[Problem | str]
+    notes: list[Problem]
     problems: list[Problem]
     """What spoils the dataset as a whole, whatever the file holds."""
 
@@ -160,7 +160,7 @@ def _check(now: View, dataset: Dataset, reading: Reading) -> DatasetVerification
     left_out = [OmittedRecord(names.get(z, z), year, n) for z, year, n in [*absent, *found.lacking]]
     left_out.sort(key=lambda record: (record.zone, record.year or 0))
     version, verified = dataset.version.body.number, len(sent) - len(failures)
-    notes: list[Problem | str] = [*reading.notes, *found.notes]
+    notes = [*reading.notes, *reading.guesses, *found.notes]
     notes += filter(None, [crop_doubt(dataset.name, reading)])
     return DatasetVerification(dataset.name, version, verified, failures, left_out, notes, problems)
 

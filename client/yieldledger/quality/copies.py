@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 
 import polars as pl
 
+from yieldledger.problems import Problem
 from yieldledger.quality.finding import Finding
 from yieldledger.quality.series import Series
 
@@ -41,11 +42,16 @@ def copied_runs(series: Series, names: Mapping[str, str]) -> Iterator[Finding]:
         )
     )
     for key, source, _, count, first, last in copied.filter("new").iter_rows():
-        message = (
-            f"{names[key]} has the same {series.attribute} as {names[source]} "
-            f"in {count} years from {first} to {last}."
+        problem = Problem.of(
+            "found-copied-run",
+            zone=names[key],
+            other=names[source],
+            name=series.attribute,
+            count=count,
+            first=first,
+            last=last,
         )
-        yield Finding("copied-run", key, None, series.attribute, message)
+        yield Finding.of("copied-run", problem, key, attribute=series.attribute)
 
 
 def _telling_length(cells: pl.DataFrame) -> int:

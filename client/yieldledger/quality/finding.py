@@ -1,8 +1,16 @@
 """What a quality check reports."""
 
+from typing import Self
+
 from msgspec import Struct
 
-from yieldledger.problems import Problem
+from yieldledger.problems import Problem, speaking
+
+GRAVITY = (
+    *("impossible", "yield-unlike-ratio", "harvest-before-planting", "factor-of-ten", "stray-year"),
+    *("look-alike-zone", "total-with-parts", "copied-run", "zero-yield"),
+)
+"""The codes of findings, the worst first."""
 
 
 class Finding(Struct, frozen=True):
@@ -20,6 +28,20 @@ class Finding(Struct, frozen=True):
     """With the zone, the year and the attribute, the cell. None where it is about several."""
     problem: Problem | None = None
     """The message as data. Findings that 0.2.0 stored have none."""
+
+    @classmethod
+    def of(
+        cls,
+        code: str,
+        problem: Problem,
+        zone: str | None = None,
+        year: int | None = None,
+        attribute: str | None = None,
+        period: str | None = None,
+    ) -> Self:
+        """The problem's values must be plain, since it is stored as JSON."""
+        with speaking("en"):
+            return cls(code, zone, year, attribute, problem.text, period, problem)
 
     @property
     def text(self) -> str:

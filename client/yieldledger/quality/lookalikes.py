@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import polars as pl
 
+from yieldledger.problems import Problem
 from yieldledger.quality.finding import Finding
 from yieldledger.records.table import RECORD, Table
 from yieldledger.records.vocabulary import level_of
@@ -35,8 +36,8 @@ def lookalikes(table: Table, earlier: Table | None, names: Mapping[str, str]) ->
     years = _years(paired, _frames(table, earlier)) if pairs else {}
     for zone, other in pairs:
         if len(years[zone] & years[other]) < _SHARED_YEARS:
-            message = f"{names[zone]} looks like {names[other]}. They are kept as two zones."
-            yield Finding("look-alike-zone", zone, None, None, message)
+            problem = Problem.of("found-look-alike", zone=names[zone], other=names[other])
+            yield Finding.of("look-alike-zone", problem, zone)
 
 
 def namesakes(table: Table, earlier: Table | None) -> Iterator[Finding]:
@@ -49,11 +50,11 @@ def namesakes(table: Table, earlier: Table | None) -> Iterator[Finding]:
             places[zone][zone_key(place)] = place
         for zone in places.keys() & table.names.keys():
             if len(places[zone]) > 1:
-                message = (
-                    f"{table.names[zone]} is in {' and in '.join(places[zone].values())}, and is "
-                    f"kept as one zone. If it is two, give --column zone=HEADER+{name}."
+                wider = list(places[zone].values())
+                problem = Problem.of(
+                    "found-namesake", zone=table.names[zone], places=wider, name=name
                 )
-                yield Finding("look-alike-zone", zone, None, name, message)
+                yield Finding.of("look-alike-zone", problem, zone, attribute=name)
 
 
 def stray_years(table: Table, earlier: Table | None) -> Iterator[Finding]:
@@ -65,8 +66,9 @@ def stray_years(table: Table, earlier: Table | None) -> Iterator[Finding]:
     for year, nearest in ((years[0], years[1]), (years[-1], years[-2])):
         if abs(year - nearest) > _YEARS_APART:
             for zone in table.frame.filter(pl.col("year") == year)["zone"].unique():
-                message = f"{table.names[zone]} {year}: the dataset's nearest year is {nearest}."
-                yield Finding("stray-year", zone, year, None, message)
+                record = f"{table.names[zone]} {year}"
+                problem = Problem.of("found-stray-year", record=record, nearest=nearest)
+                yield Finding.of("stray-year", problem, zone, year)
 
 
 def _forms(zone: str) -> set[str]:

@@ -1,8 +1,8 @@
 """Every check, over one file's records."""
 
 from yieldledger.quality.copies import copied_runs
-from yieldledger.quality.finding import Finding
-from yieldledger.quality.impossible import impossible_values
+from yieldledger.quality.finding import GRAVITY, Finding
+from yieldledger.quality.impossible import contradictions, impossible_values
 from yieldledger.quality.lookalikes import lookalikes, namesakes, stray_years
 from yieldledger.quality.series import series_of
 from yieldledger.quality.slips import factor_of_ten
@@ -17,17 +17,18 @@ def findings(table: Table, earlier: Table | None = None) -> list[Finding]:
     # Small areas and harvests, once rounded, match by chance; yields seldom do.
     harvests = [one for one in series if one.is_harvest]
     compared = [one for one in harvests if one.measures == "yield"] or harvests
-    checks = (
-        impossible_values(table),
-        (finding for one in series for finding in factor_of_ten(one, names)),
-        stray_years(table, earlier),
-        lookalikes(table, earlier, names),
-        namesakes(table, earlier),
-        totals(table.names, names, series),
-        (finding for one in compared for finding in copied_runs(one, names)),
-    )
-    return [finding for check in checks for finding in sorted(check, key=_order)]
+    found = [
+        *impossible_values(table),
+        *contradictions(table),
+        *(finding for one in series for finding in factor_of_ten(one, names)),
+        *stray_years(table, earlier),
+        *lookalikes(table, earlier, names),
+        *namesakes(table, earlier),
+        *totals(table.names, names, series),
+        *(finding for one in compared for finding in copied_runs(one, names)),
+    ]
+    return sorted(found, key=_order)
 
 
-def _order(finding: Finding) -> tuple[str, str, int, str]:
-    return finding.code, finding.zone or "", finding.year or 0, finding.message
+def _order(finding: Finding) -> tuple[int, str, int, str]:
+    return GRAVITY.index(finding.code), finding.zone or "", finding.year or 0, finding.message

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 
 import polars as pl
 
+from yieldledger.problems import Problem
 from yieldledger.quality.finding import Finding
 from yieldledger.quality.series import Series
 from yieldledger.records.vocabulary import TOTAL
@@ -22,13 +23,17 @@ def totals(
     by_name = {zone for zone in names if re.match(TOTAL, zone)}
     if len(wider) * 2 <= len(names):
         by_name |= wider
-    reasons = dict.fromkeys(by_name, "by its name") if len(names) > 1 else {}
-    for one in series:
-        if one.measures in ("area", "production"):
-            reasons |= dict.fromkeys(_sums(one), f"since its {one.attribute} is the others' sum")
-    for zone in reasons.keys() & own.keys():
-        message = f"{names[zone]} seems to be a total among its parts, {reasons[zone]}."
-        yield Finding("total-with-parts", zone, None, None, message)
+    summed = {
+        zone: one.attribute
+        for one in series
+        if one.measures in ("area", "production")
+        for zone in _sums(one)
+    }
+    for zone in (summed.keys() | (by_name if len(names) > 1 else set())) & own.keys():
+        code = "found-total-by-sum" if zone in summed else "found-total-by-name"
+        yield Finding.of(
+            "total-with-parts", Problem.of(code, zone=names[zone], name=summed.get(zone)), zone
+        )
 
 
 def _sums(series: Series) -> list[str]:

@@ -144,7 +144,9 @@ def find_header(head: Rows) -> int:
 def _after_coordinates(head: Rows) -> int:
     """Pass over a block that only places the table below it, as weather services write."""
     first = set(map(slug, filled(head[0])))
-    if first.isdisjoint(("lat", "latitude")) or any(role_of(n) not in (None, "zone") for n in first):
+    if first.isdisjoint(("lat", "latitude")) or any(
+        role_of(n) not in (None, "zone") for n in first
+    ):
         return 0
     for index in range(2, len(head)):
         if not filled(head[index - 1]) and any(map(role_of, filled(head[index]))):

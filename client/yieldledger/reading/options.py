@@ -12,6 +12,9 @@ from yieldledger.records.description import Aggregate, Origin
 EVERY = "*"
 """Stands for every attribute in `missing`, `units` and `aggregates`."""
 
+_WORDED = ("keep", "decimal", "date_order", "harvest_year", "year_is", "dekad_day")
+"""The options whose values are words of ours."""
+
 Mark = Literal["point", "comma"]
 Remembered = Literal[
     "ignore", "only", "columns", "missing", "sheet", "split_by", "zones_across", "file_names"
@@ -91,7 +94,9 @@ class Choice(Struct, frozen=True):
     @property
     def label(self) -> str:
         """The choice in words, for a form."""
-        return words(f"option-{self.option}", argument=self._argument)
+        worded = self.option in _WORDED and isinstance(self.value, str)
+        argument = words(f"value-{self.value}") if worded else self._argument
+        return words(f"option-{self.option}", argument=argument)
 
     @property
     def flag(self) -> str:
@@ -104,7 +109,9 @@ class Choice(Struct, frozen=True):
     @property
     def _argument(self) -> str:
         value = words(f"typed-{self.option}") if self.value is None else self.value
-        return f"{self.key}={value}" if self.key else "" if value is True else str(value)
+        if self.key not in (None, EVERY):
+            return f"{self.key}={value}"
+        return "" if value is True else str(value)
 
     def __str__(self) -> str:
         line = words("choice-gives", flag=self.flag, gives=self.gives) if self.gives else self.flag

@@ -91,7 +91,9 @@ def _readings(
     for part, own in parts.split(slices, siblings, context).items():
         certified = known(part)
         notes, guesses = [*context.notes], [*context.guesses]
-        of_part = replace(context, dataset=certified or context.dataset, notes=notes, guesses=guesses)
+        of_part = replace(
+            context, dataset=certified or context.dataset, notes=notes, guesses=guesses
+        )
         if table := _table(part, own, columns, certified, of_part):
             crop = parts.mentioned_crop(own, of_part)
             readings.append(Reading(part, table, tuple(notes), crop, tuple(guesses)))
@@ -187,7 +189,10 @@ def _typed(
                     raise
                 doubts.append(error.problem)
                 continue
-            if own.count() and (own := assembly.dated_values(cells, block.rows, own, context)).count():
+            if (
+                own.count()
+                and (own := assembly.dated_values(cells, block.rows, own, context)).count()
+            ):
                 values[cells.name] = own
                 described[cells.name] = attributes.describe(cells, block.rows, own, known, context)
     if doubts:

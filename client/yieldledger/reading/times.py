@@ -191,7 +191,7 @@ def read_cell(role: str, text: str, spelling: Spelling) -> When:
         when = When(when.year, two_years=when.two_years) if is_year and when.year else None
     if when is None:
         kind = "date" if role in ("period", "yyddd") else role
-        raise InputError(f"not-a-{kind}", where=None, cell=text[:60])
+        raise InputError(f"not-a-{kind}", where=None, cell=text[:60], choices=[])
     # It keeps `Jan 2020` as 1 January, too.
     return when._replace(day=None) if role == "month" and when.year else when
 
@@ -314,7 +314,9 @@ def _from_number(role: str, digits: str, spelling: Spelling) -> When | None:
     if role == "yyddd":
         digits = digits.zfill(5)
         year = _full_year(digits[:-3])
-        return When(year, doy=number % 1000, exact=True) if number % 1000 and year in YEARS else None
+        return (
+            When(year, doy=number % 1000, exact=True) if number % 1000 and year in YEARS else None
+        )
     if len(digits) == 4 and role in ("year", "date", "period"):
         return When(number) if number in YEARS else None
     if len(digits) <= 3:

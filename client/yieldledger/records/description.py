@@ -4,6 +4,8 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from yieldledger.problems import Problem
+
 Aggregate = Literal["sum", "mean", "min", "max", "last"]
 
 
@@ -49,20 +51,25 @@ class Description(Struct, frozen=True, omit_defaults=True):
     origins: tuple[Origin, ...] = ()
 
 
-def unsaid(old: Description, new: Description) -> list[str]:
+def unsaid(old: Description, new: Description) -> list[Problem]:
     """List what `old` states and `new` states otherwise. Filling a blank changes nothing."""
 
-    def statements(description: Description) -> dict[str, object]:
+    def statements(description: Description) -> dict[tuple[str, str | None], object]:
         fields = ("crop", "season", "producer", "synthetic")
-        return {field: getattr(description, field) for field in fields} | {
-            f"{field} of {name}": getattr(attribute, field)
+        return {(field, None): getattr(description, field) for field in fields} | {
+            (field, name): getattr(attribute, field)
             for name, attribute in description.attributes.items()
             for field in ("unit", "aggregate")
         }
 
     now = statements(new)
     return [
-        f"{what}: {was} -> {now.get(what)}"
-        for what, was in statements(old).items()
-        if was is not None and was != now.get(what)
+        Problem.of(
+            "redescribed",
+            what=Problem.of(f"described-{field}", name=name),
+            was=was,
+            now=now.get((field, name)),
+        )
+        for (field, name), was in statements(old).items()
+        if was is not None and was != now.get((field, name))
     ]

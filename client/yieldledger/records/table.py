@@ -19,6 +19,11 @@ IS_DAY = pl.col("period").str.len_bytes() > len("MM")
 IS_MONTH = pl.col("period").str.len_bytes() == len("MM")
 
 
+def when(year: int | None, period: str) -> str:
+    """Name a row's time to a person, as `2020` or `2020-08`."""
+    return "-".join(str(part) for part in (year, period) if part)
+
+
 @dataclass(frozen=True)
 class Table:
     """The cells of one dataset.

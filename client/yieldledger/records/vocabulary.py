@@ -309,7 +309,10 @@ def parse_unit(text: str) -> Unit | None:
         else:
             return None
     if factor := _MULTIPLIERS.get(found["times"]):
-        symbol, size = f"{'million' if factor == 1e6 else f'{factor:g}'} {symbol}", size and size * factor
+        symbol, size = (
+            f"{'million' if factor == 1e6 else f'{factor:g}'} {symbol}",
+            size and size * factor,
+        )
     return Unit(symbol, measures, size)
 
 
@@ -329,7 +332,9 @@ def is_unit(text: str) -> bool:
 
 def unit_symbol(text: str) -> str:
     """Spell a unit as it is to stand in an attribute's name."""
-    return UNITS[slug(text)].symbol if slug(text) in UNITS and not _is_unsure(text) else text.strip()
+    return (
+        UNITS[slug(text)].symbol if slug(text) in UNITS and not _is_unsure(text) else text.strip()
+    )
 
 
 def full_symbol(text: str) -> str:

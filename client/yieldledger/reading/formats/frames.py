@@ -57,7 +57,9 @@ def _spell(column: pl.Series, source: str) -> pl.Series:
     if column.dtype.is_float():
         return spell_floats(column)
     if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object, pl.Duration):
-        raise InputError("column-of-objects", file=source, column=column.name, kind=str(column.dtype))
+        raise InputError(
+            "column-of-objects", file=source, column=column.name, kind=str(column.dtype)
+        )
     return column.cast(pl.String)
 
 

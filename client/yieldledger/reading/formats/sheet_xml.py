@@ -16,7 +16,9 @@ _PREFIX = re.compile(rb"<(/?)\w+:(?=(?:c|f|v|mergeCell)[\s>/])")
 _LATE_ADDRESS = re.compile(rb"""<c(\s[^<>]*?)?\sr=["'](\w+)["']""")
 _FILLED = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,9})"[^<>/]*>(?!</c>)')
 _ERROR = re.compile(rb"""( t=["'])e(?=["'][^<>]*>)""")
-_FORMULA = rb'<c( r="\w+"|)(?:%s[^<>/])*>\s*<f[^<>]*(?:/>|>[^<]*</f>)\s*(?:<v ?/>|<v>%s</v>)?\s*</c>'
+_FORMULA = (
+    rb'<c( r="\w+"|)(?:%s[^<>/])*>\s*<f[^<>]*(?:/>|>[^<]*</f>)\s*(?:<v ?/>|<v>%s</v>)?\s*</c>'
+)
 _NO_RESULT = re.compile(_FORMULA % (b'(?!t="str")', b""))
 _NO_RESULT_OR_ZERO = re.compile(_FORMULA % (b'(?!t="str")', rb"(?:0(?:\.0)?)?"))
 _MERGED = re.compile(rb'<mergeCell ref="([A-Z]+)(\d{1,9}):[A-Z]+(\d{1,9})"')
@@ -45,7 +47,9 @@ def prepared(content: bytes, source: str) -> tuple[bytes, bool]:
                 part = _as_excel_writes(part)
                 _check_extent(part, source)
                 if b"<f" in part:
-                    part = no_result.sub(rb'<c\1 t="str"><v>%s</v></c>' % UNCALCULATED.encode(), part)
+                    part = no_result.sub(
+                        rb'<c\1 t="str"><v>%s</v></c>' % UNCALCULATED.encode(), part
+                    )
                 part = _with_merged_labels(_ERROR.sub(rb"\1str", part))
             copy.writestr(name, part)
     return unpacked.getvalue(), _is_set(b"date1904", book)

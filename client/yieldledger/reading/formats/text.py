@@ -78,7 +78,9 @@ def _as_utf8(content: bytes, source: str, context: Context) -> bytes:
         context.guess(Problem.of("guess-cp1252", cell=_word_at(content, accent).decode(encoding)))
     if (at := text.find("\0")) >= 0:
         choices = [Choice("encoding", name) for name in ("utf-16-le", "utf-16-be")]
-        raise InputError("not-text", **at_line(source, text.count("\n", 0, at) + 1), choices=choices)
+        raise InputError(
+            "not-text", **at_line(source, text.count("\n", 0, at) + 1), choices=choices
+        )
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     return text.encode().removeprefix(codecs.BOM_UTF8)
@@ -216,7 +218,9 @@ def _aligned(text: str, source: str) -> Grid:
     rows = []
     for number, line in enumerate(lines[at + 1 :], start=at + 2):
         row = line.partition("!")[0].strip("\x1a").split()
-        if marked and row and len(row) != len(names):  # Its fields are flush right, and may be blank.
+        if (
+            marked and row and len(row) != len(names)
+        ):  # Its fields are flush right, and may be blank.
             fields = [line[start:end].strip() for start, end in pairwise(ends)]
             row = fields if "".join(fields) == "".join(row) and " " not in "".join(fields) else row
         if len(row) == len(names):

@@ -92,7 +92,9 @@ def _as_export(grid: Grid, context: Context) -> Grid:
             skipped = grid.column(at).str.contains(f"^(?:{pattern})$").fill_null(False)
             if count := skipped.sum():
                 labels = grid.column(at).filter(skipped).unique().sort().to_list()[:5]
-                context.note(Problem.of("left-out-rows", count=count, column=header[at], labels=labels))
+                context.note(
+                    Problem.of("left-out-rows", count=count, column=header[at], labels=labels)
+                )
                 grid = grid.rows_where(~skipped)
     return grid
 
@@ -129,7 +131,10 @@ def _with_row_below(grid: Grid, context: Context) -> Grid:
     keys = keys or ([0] if spans and len(header) > 2 else [])
     if not keys or any(row[at] and slug(row[at]) != slug(header[at]) for at in keys):
         return grid
-    row = ["" if slug(c) in ("", "na", slug(n)) and c != "%" else c for n, c in zip(header, row, strict=True)]
+    row = [
+        "" if slug(c) in ("", "na", slug(n)) and c != "%" else c
+        for n, c in zip(header, row, strict=True)
+    ]
     figures = [text for text in row if re.fullmatch(FIGURE, text) and not multiplier(text)]
     if spans and all(re.fullmatch(r"\d{1,3}|(18|19|20)\d\d", figure) for figure in figures):
         header = _spread(header, row, keys)
@@ -156,7 +161,9 @@ def _with_units(header: list[str], row: list[str], context: Context) -> list[str
     is_kept = [is_unit(text) or bool(multiplier(text)) for text in texts]
     if not any(is_kept):
         return [f"{name} {text}".strip() for name, text in zip(header, row, strict=True)]
-    is_kept = [kept or bool(re.search(r"\d", text)) for kept, text in zip(is_kept, texts, strict=True)]
+    is_kept = [
+        kept or bool(re.search(r"\d", text)) for kept, text in zip(is_kept, texts, strict=True)
+    ]
     if words := [text for text, kept in zip(texts, is_kept, strict=True) if text and not kept]:
         context.note(Problem.of("left-out-unit-words", words=words))
     return [

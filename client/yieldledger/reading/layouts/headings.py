@@ -69,7 +69,10 @@ def is_time(text: str) -> bool:
 
 
 def read_headings(
-    headers: Sequence[str], open_: Open, known: Container[str] = (), spelling: Spelling = Spelling()  # noqa: B008
+    headers: Sequence[str],
+    open_: Open,
+    known: Container[str] = (),
+    spelling: Spelling = Spelling(),  # noqa: B008
 ) -> list[Heading]:
     """Find the unit and the time in each header. What isn't understood stays in its name.
 
@@ -124,7 +127,9 @@ def _is_plain(name: str) -> bool:
     return not name or bool(quantity(name))
 
 
-def _with_years(headings: list[Heading], known: Container[str], spelling: Spelling) -> list[Heading]:
+def _with_years(
+    headings: list[Heading], known: Container[str], spelling: Spelling
+) -> list[Heading]:
     names = [_PROVISIONAL.sub("", heading.name) for heading in headings]
     # `2020.1` is how pandas writes a second `2020`, unless the columns run on to `2020.12`.
     if not any(re.search(r"\d{4}_12$", name) for name in names):
@@ -190,7 +195,9 @@ def _part_of_year(letter: str, numbers: set[int], bare: bool) -> str | None:
 
 
 def _part_of_month(letter: str, numbers: set[int], several_months: bool) -> str | None:
-    if max(numbers) <= 3 and (letter == "d" or (not letter and len(numbers) == 3 and several_months)):
+    if max(numbers) <= 3 and (
+        letter == "d" or (not letter and len(numbers) == 3 and several_months)
+    ):
         return "dekad"
     if letter == "p" and numbers == set(range(1, 7)):
         return "pentad"

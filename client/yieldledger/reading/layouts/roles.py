@@ -180,7 +180,9 @@ def _columns_in_use(grid: Grid, claimed: set[int], context: Context) -> list[int
         or name == ".geo"
         or re.match(_OUTLINE, first[at] or "")
     ]
-    if names := [grid.header[at] for at in left_out if slug(grid.header[at]) not in grid.export.split]:
+    if names := [
+        grid.header[at] for at in left_out if slug(grid.header[at]) not in grid.export.split
+    ]:
         context.note(Problem.of("left-out-columns", headers=names[:12], count=len(names)))
     return sorted(set(range(len(grid.header))).difference(left_out))
 
@@ -274,5 +276,7 @@ def _with_headers(grid: Grid, values: list[int], context: Context) -> list[int]:
             row = column.is_not_null().arg_max() or 0
             choices = [Choice("ignore", grid.header[at])] if header else []
             place, cell = grid.place(grid.lines[row]), column[row][:60]
-            raise InputError("cell-without-header", **place, cell=cell, number=at + 1, choices=choices)
+            raise InputError(
+                "cell-without-header", **place, cell=cell, number=at + 1, choices=choices
+            )
     return named

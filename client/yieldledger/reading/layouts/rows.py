@@ -99,7 +99,9 @@ def _without_closing_totals(grid: Grid, roles: Roles, context: Context) -> Grid:
     # A sheet of days or months may close each year with its total.
     for role in roles.keys.keys() & {"month", "day", "dekad"}:
         column = grid.column(roles.keys[role])
-        if totals := [text for text in grid.examples(roles.keys[role]) if re.match(TOTAL, slug(text))]:
+        if totals := [
+            text for text in grid.examples(roles.keys[role]) if re.match(TOTAL, slug(text))
+        ]:
             lines += grid.lines.filter(column.is_in(totals)).to_list()
     if lines:
         count = len(set(lines))

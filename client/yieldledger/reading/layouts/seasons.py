@@ -65,7 +65,9 @@ def find_season(
     kind, runs = ("months across", across) if across else ("months down", _runs_down(whens, rows))
     all_whens = [*whens, *(heading.when for heading in headings)]
     two_years = any(when.two_years for when in all_whens)
-    said = (word for word, pattern in _YEAR_HEADERS.items() if re.search(pattern, slug(year_header)))
+    said = (
+        word for word, pattern in _YEAR_HEADERS.items() if re.search(pattern, slug(year_header))
+    )
     settled = "harvest" if two_years else next(said, None)
 
     own_years = any(heading.when.year and not heading.when.two_years for heading in headings)
@@ -188,4 +190,6 @@ def _which_year(
 
     choices = list(map(choice, ("harvest", "sowing", "calendar")))
     place = grid.place(header=header)
-    return InputError("months-over-new-year", **place, cell=year, months=season.months, choices=choices)
+    return InputError(
+        "months-over-new-year", **place, cell=year, months=season.months, choices=choices
+    )

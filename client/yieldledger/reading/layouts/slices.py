@@ -207,7 +207,9 @@ def _check_accounted_for(grid: Grid, headings: Headings, context: Context) -> No
         choices = [Choice("ignore", header, gives=Problem("gives-no-column"))]
         if NUMBER.fullmatch(heading.name):
             alone = sum(bool(NUMBER.fullmatch(one.name)) for one in headings.values()) == 1
-            raise InputError("header-names-nothing", **grid.place(), header=header, choices=choices * alone)
+            raise InputError(
+                "header-names-nothing", **grid.place(), header=header, choices=choices * alone
+            )
         plain = not heading.name or quantity(heading.name) or named(heading) in context.attributes
         if bare_years and not plain and re.match(r"(19|20)\d\d", header):
             raise InputError("more-than-a-year", **grid.place(), header=header, choices=choices)
@@ -262,11 +264,15 @@ def _completed(
 ) -> Iterator[_Column]:
     """Complete each heading from its rows' label and unit."""
     years = dict.fromkeys(
-        When(one.when.year, two_years=one.when.two_years) for one in headings.values() if one.when.year
+        When(one.when.year, two_years=one.when.two_years)
+        for one in headings.values()
+        if one.when.year
     )
     unit = _scaled(labels.get("unit"), labels.get(SCALE))
     said = [
-        text for text in (unit, _scaled(labels.get(SAID_UNIT), labels.get(SCALE))) if is_unit(text or "")
+        text
+        for text in (unit, _scaled(labels.get(SAID_UNIT), labels.get(SCALE)))
+        if is_unit(text or "")
     ]
     one_measured = len({one.name for one in headings.values() if quantity(one.name)}) == 1
     for at, heading in headings.items():
@@ -318,5 +324,7 @@ def _stated_attribute(layout: Layout, at: int, context: Context) -> Heading:
             gives = Problem.of("gives-role", cell=grid.sheet, role=Problem("role-attribute"))
             choices.append(Choice("columns", SHEET, "attribute", gives))
         choices.append(Choice("attribute", gives=Problem("gives-one-attribute")))
-        raise InputError("values-without-name", **grid.place(), header=grid.header[at], choices=choices)
+        raise InputError(
+            "values-without-name", **grid.place(), header=grid.header[at], choices=choices
+        )
     return read_headings([name], Open())[0]

@@ -126,7 +126,7 @@ class _ColumnReader:
 
     def placed(self, error: InputError, line: int) -> InputError:
         grid, at = self.grid, self.at
-        if "choices" not in error.problem.values:
+        if not error.problem.values.get("choices"):
             choices = []
             if self.role == "period":
                 counted = all(map(str.isdecimal, grid.examples(at)))
@@ -196,7 +196,9 @@ class Timeline:
                 try:
                     dates.append(self._date(times.merged(when, key[0])))
                 except InputError as error:
-                    raise placed(error, self._place(len(dates), of_header, header, error)) from error
+                    raise placed(
+                        error, self._place(len(dates), of_header, header, error)
+                    ) from error
             self._dates[key] = dates
         return self._dates[key]
 
@@ -249,7 +251,9 @@ class Timeline:
                 choices.append(Choice("columns", self.grid.header[at], "month", month))
             raise InputError("season-of-two-years", where=None, season=label, choices=choices)
         if period and int(period[:2]) in (range(7, 13) if which == "second" else range(1, 4)):
-            raise InputError("month-outside-harvest-year", where=None, month=int(period[:2]), season=label)
+            raise InputError(
+                "month-outside-harvest-year", where=None, month=int(period[:2]), season=label
+            )
         self.context.note(Problem(f"harvest-in-{which}-year"))
         return first + (which == "second")
 
@@ -267,7 +271,9 @@ class Timeline:
         if not last or any(when.month for when in (*self.rows.whens, *self.headers)):
             return False
         self.context.use("pentads")
-        count = "73" if last == 73 else self.context.options.pentads or ("72" if last == 72 else None)
+        count = (
+            "73" if last == 73 else self.context.options.pentads or ("72" if last == 72 else None)
+        )
         if count is None:
             choices = [
                 Choice("pentads", count, gives=shown(found[1]))
@@ -286,7 +292,9 @@ def _composites(labels: list[str], grid: Grid, context: Context) -> dict[str, Wh
     years alike, so they count in a year of 365 days.
     """
     first = date(2001, 1, 1).toordinal()
-    days = [When(None, day.month, day.day) for day in map(date.fromordinal, range(first, first + 365))]
+    days = [
+        When(None, day.month, day.day) for day in map(date.fromordinal, range(first, first + 365))
+    ]
     series = {
         1: days,
         5: [when for when in days if when.day in (1, 6, 11, 16, 21, 26)],

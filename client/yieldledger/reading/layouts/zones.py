@@ -164,7 +164,9 @@ def _stated_zone(grid: Grid, roles: Roles, context: Context) -> str:
         context.note(Problem.of("zone-is-point", zone=(zone := place)))
     else:
         choices = list(_zone_choices(grid, roles))
-        raise InputError("no-zone-column", **grid.place(), headers=grid.header[:12], choices=choices)
+        raise InputError(
+            "no-zone-column", **grid.place(), headers=grid.header[:12], choices=choices
+        )
     return zone
 
 
@@ -185,7 +187,9 @@ def _zone_choices(grid: Grid, roles: Roles) -> Iterator[Choice]:
         yield Choice("columns", SHEET, "zone", _as_zone(grid.sheet))
     for pattern in _USUAL_NAMES:
         if _names_places(pattern, {grid.stem}):
-            yield Choice("file_names", pattern, gives=_as_zone(_from_name(pattern, grid.stem)["zone"]))
+            yield Choice(
+                "file_names", pattern, gives=_as_zone(_from_name(pattern, grid.stem)["zone"])
+            )
     if grid.stem and not _NOT_A_PLACE.search(slug(grid.stem)):
         yield Choice("file_names", "{zone}", gives=_as_zone(grid.stem))
     yield Choice("zone", gives=Problem("gives-one-place"))

@@ -18,10 +18,8 @@ from yieldledger.problems import Problem
 from yieldledger.reading import limits, times
 from yieldledger.reading.context import Context
 from yieldledger.reading.grid import Place
-from yieldledger.reading.layouts.roles import time_choices
 from yieldledger.reading.layouts.zones import ZONE
-from yieldledger.reading.options import Choice
-from yieldledger.reading.values.cells import Cells
+from yieldledger.reading.values.cells import Cells, year_choices
 from yieldledger.reading.values.repeats import once_each, row_ids
 from yieldledger.records.description import Attribute
 from yieldledger.records.table import RECORD, ROW
@@ -80,7 +78,9 @@ def blocks(attributes: Iterable[Cells]) -> list[Block]:
     return list(map(Block, alike.values()))
 
 
-def dated_values(cells: Cells, rows: pl.DataFrame, values: pl.Series, context: Context) -> pl.Series:
+def dated_values(
+    cells: Cells, rows: pl.DataFrame, values: pl.Series, context: Context
+) -> pl.Series:
     """Refuse a cell on a day that doesn't exist, or with no year where it needs one."""
     if rows["period"].has_nulls():
         nowhere = rows["period"].is_null() & values.is_not_null()
@@ -96,15 +96,14 @@ def dated_values(cells: Cells, rows: pl.DataFrame, values: pl.Series, context: C
         none_dated = undated.sum() == present.sum()
         static = none_dated and meaning(cells.name) not in ("yield", "production")
         if (wrong := undated & (rows["period"] != "") if static else undated).any():
-            layout = cells.slices[0].layout
-            found = time_choices(layout.grid, layout.roles) if none_dated else ()
-            choices = [choice for choice in found if choice.key in ("year", "date")]
-            choices = choices or [Choice("year")] * none_dated
+            choices = year_choices(cells) if none_dated else []
             raise InputError("cell-without-year", **cells.first(wrong), choices=choices)
     if quantity(cells.name) == "yield" and rows["period"].first() != "":
         dated = rows.filter(values.is_not_null() & (rows["period"] != ""))
         if 0 < len(dated) == dated.select(RECORD).n_unique():
-            context.guess(Problem.of("guess-dated-yield", name=cells.name, period=dated["period"][0]))
+            context.guess(
+                Problem.of("guess-dated-yield", name=cells.name, period=dated["period"][0])
+            )
     return values
 
 

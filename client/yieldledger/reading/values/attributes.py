@@ -15,7 +15,7 @@ from yieldledger.reading.context import Context
 from yieldledger.reading.layouts.headings import attribute_name
 from yieldledger.reading.layouts.slices import Slice
 from yieldledger.reading.options import Choice
-from yieldledger.reading.values.cells import Cells, is_for, setting
+from yieldledger.reading.values.cells import Cells, is_for, setting, year_choices
 from yieldledger.records.description import Aggregate, Attribute
 from yieldledger.records.vocabulary import (
     MEASURES,
@@ -35,7 +35,9 @@ from yieldledger.records.vocabulary import (
 Certified = Mapping[str, Attribute]
 
 _AVERAGED = {"avg", "mean", "average", "moyenne", "moy", "max", "min"}
-_RUNNING = re.compile(r"(^|_)(a?c?cumul\w*|acumulad\w|cum|cumsum|running|ytd|since|depuis|to_date)(_|$)")
+_RUNNING = re.compile(
+    r"(^|_)(a?c?cumul\w*|acumulad\w|cum|cumsum|running|ytd|since|depuis|to_date)(_|$)"
+)
 _ENOUGH_STEPS, _MANY_RISES = 4, 9
 
 
@@ -119,18 +121,25 @@ def describe(
         key, aggregate = setting(context.given.aggregates, name)
         context.use("aggregates", key)
         if not aggregate:
-            aggregate = certified.aggregate if certified else _aggregate(cells, unit, rows, values, context)
+            aggregate = (
+                certified.aggregate if certified else _aggregate(cells, unit, rows, values, context)
+            )
         found = Attribute("number", unit, aggregate, static)
     if certified is None:
         return found
     if certified.type != found.type:
         raise InputError(f"dataset-holds-{certified.type}", name=name)
     if found.static != certified.static:
-        choices = [Choice("year")] if static else []
-        code = "year-lacking" if static else "year-unlike-dataset"
-        raise InputError(code, **place, name=name, choices=choices)
+        if static:
+            raise InputError("year-lacking", **place, name=name, choices=year_choices(cells))
+        raise InputError("year-unlike-dataset", **place, name=name)
     unit = _certified_unit(cells, found.unit, certified.unit)
-    return Attribute(found.type, unit, found.aggregate if values.dtype != pl.String else certified.aggregate, static)
+    return Attribute(
+        found.type,
+        unit,
+        found.aggregate if values.dtype != pl.String else certified.aggregate,
+        static,
+    )
 
 
 def _certified_unit(cells: Cells, unit: str | None, held: str | None) -> str | None:
@@ -141,7 +150,9 @@ def _certified_unit(cells: Cells, unit: str | None, held: str | None) -> str | N
             return unit  # The name has a multiplier that the description lost. That needs a reason.
         if not any(one.units for one in cells.slices) and unit == split_unit(cells.name)[1]:
             return held  # A name can't always spell its unit.
-    raise InputError("unit-unlike-dataset", **cells.grid.place(), name=cells.name, unit=unit, held=held)
+    raise InputError(
+        "unit-unlike-dataset", **cells.grid.place(), name=cells.name, unit=unit, held=held
+    )
 
 
 def _with_title(cells: Cells, unit: str | None, context: Context) -> str | None:
@@ -149,8 +160,14 @@ def _with_title(cells: Cells, unit: str | None, context: Context) -> str | None:
     measures = MEASURES.get(quantity(cells.name) or "")
     if not measures or cells.grid.export.name or not cells.grid.above:
         return unit
-    phrases = re.findall(r"(?i)(?:[(\[]|\b(?:in|en|unit[eés]*\s*:)\s)([^()\[\],;\n]+)", cells.grid.preamble)
-    parsed = {found.symbol for text in phrases if (found := parse_unit(text)) and found.measures == measures}
+    phrases = re.findall(
+        r"(?i)(?:[(\[]|\b(?:in|en|unit[eés]*\s*:)\s)([^()\[\],;\n]+)", cells.grid.preamble
+    )
+    parsed = {
+        found.symbol
+        for text in phrases
+        if (found := parse_unit(text)) and found.measures == measures
+    }
     if len(parsed) == 1 and unit not in parsed:
         title = parsed.pop()
         if unit is None:
@@ -158,7 +175,9 @@ def _with_title(cells: Cells, unit: str | None, context: Context) -> str | None:
             return title
         context.guess(Problem.of("guess-title-is-wrong", name=cells.name, unit=unit, title=title))
     elif scale := next(filter(multiplier, phrases), None):
-        context.guess(Problem.of("guess-title-is-wrong", name=cells.name, unit=unit or "?", title=scale))
+        context.guess(
+            Problem.of("guess-title-is-wrong", name=cells.name, unit=unit or "?", title=scale)
+        )
     return unit
 
 
@@ -174,7 +193,9 @@ def _check_one_unit(slices: list[Slice]) -> None:
             if units[0] != units[1]:
                 header = one.grid.header[one.layout.roles.keys["unit"]]
                 choices = [Choice("only", each.labels["unit"], header) for each in (first, one)]
-                raise InputError("two-units", **one.grid.place(), name=name, units=units, choices=choices)
+                raise InputError(
+                    "two-units", **one.grid.place(), name=name, units=units, choices=choices
+                )
 
 
 def _certified_name(name: str, unit: str | None, absent: Certified) -> str:

@@ -15,6 +15,7 @@ from yieldledger.problems import Problem
 from yieldledger.reading.context import Context
 from yieldledger.reading.grid import CONTROL, UNCALCULATED, Grid, Place
 from yieldledger.reading.layouts.headings import attribute_name
+from yieldledger.reading.layouts.roles import time_choices
 from yieldledger.reading.layouts.slices import Slice
 from yieldledger.reading.options import EVERY, Choice, shown
 from yieldledger.reading.values import numbers
@@ -35,7 +36,9 @@ _LOW_CODES = (-99.0, -99.9, -99.99, -999.9, -999.99, -9999.9, -8888.0, -32767.0,
 _SMALL_CODES = (-9.0, -9.9, -9.99, -88.0, -88.8, -888.0)
 """These are codes only among figures that can't be negative."""
 _HIGH_CODES = (99.9, 99.99, 999.0, 999.9, 8888.0, 9999.0, 9999.9, 99999.0, 999999.0)
-_SIGNED = re.compile(r"(^|_)(anom\w*|bal\w*|bilan|cwb|change|diff\w*|deficit|lon|long\w*|x|ecart)(_|$)")
+_SIGNED = re.compile(
+    r"(^|_)(anom\w*|bal\w*|bilan|cwb|change|diff\w*|deficit|lon|long\w*|x|ecart)(_|$)"
+)
 _NEVER_NEGATIVE = ("yield", "production", "area", "rain")
 
 
@@ -71,6 +74,13 @@ class Cells:
         position = wrong.arg_true()[0]
         one, line = self.locate(position)
         return one.grid.place(line, one.header) | {"cell": self.texts[position][:60]}
+
+
+def year_choices(cells: Cells) -> list[Choice]:
+    """Offer a column that holds years or dates, or else one year for the whole file."""
+    grid, roles, *_ = cells.slices[0].layout
+    found = [choice for choice in time_choices(grid, roles) if choice.key in ("year", "date")]
+    return found or [Choice("year")]
 
 
 def is_for(key: str, name: str) -> bool:
@@ -189,7 +199,9 @@ class _Reader:
         if count := texts.str.contains(flagged).sum():
             flags = texts.str.extract(flagged, 0).drop_nulls().str.slice(1).str.strip_chars()
             found = flags.unique().sort().to_list()
-            self.context.note(Problem.of("flags-taken-off", name=self.name, count=count, flags=found))
+            self.context.note(
+                Problem.of("flags-taken-off", name=self.name, count=count, flags=found)
+            )
         return texts.str.replace(flagged, "$1") if count else texts
 
     def _not_a_number(self, place: Place) -> InputError:
@@ -240,7 +252,9 @@ class _Reader:
         if not stated and numbers.uses(mark, [texts.head(50)]) == {True} and grid.separator == ",":
             return None  # The usual file needs no more than a glance.
         doubtful = texts.str.contains(numbers.ambiguous(mark)).fill_null(False)
-        if stated and (doubtful.any() or (numbers.MARKS[stated] == mark) in numbers.uses(mark, [texts])):
+        if stated and (
+            doubtful.any() or (numbers.MARKS[stated] == mark) in numbers.uses(mark, [texts])
+        ):
             self.context.use("decimals" if key else "decimal", key)
         if not doubtful.any():
             return None
@@ -268,9 +282,7 @@ class _Reader:
             return True
         if mark == "," and english and grid.separator == "," and (points or commas):
             decimal = False
-        elif self._is_small() and (points if mark == "." else commas) == {True}:
-            decimal = True
-        elif self._had_decimals(grid) and mark == ",":
+        elif (self._is_small() and (points if mark == "." else commas) == {True}) or (self._had_decimals(grid) and mark == ","):
             decimal = True
         else:
             return None
@@ -347,7 +359,10 @@ class _Reader:
 
     def _code_or_figure(self, codes: pl.Series) -> InputError:
         place = self.cells.first(codes)
-        choices = [self._no_figure(place["cell"]), Choice("missing", "", self.name, shown(place["cell"]))]
+        choices = [
+            self._no_figure(place["cell"]),
+            Choice("missing", "", self.name, shown(place["cell"])),
+        ]
         return InputError("code-or-figure", **place, choices=choices)
 
 

@@ -149,7 +149,9 @@ def _telling_apart(
     for at, texts in list(differing.items())[:_FEW_LABELS]:
         header, labels = grid.header[at], grid.examples(at)
         worded = all(re.search(r"[^\W\d]", text) for text in texts)
-        counted = len(labels) <= min(_FEW_LABELS, len(grid.cells) / 2) and all(map(str.isdecimal, labels))
+        counted = len(labels) <= min(_FEW_LABELS, len(grid.cells) / 2) and all(
+            map(str.isdecimal, labels)
+        )
         if not (worded or counted) or quantity(slug(header)):
             continue
         if role_of(header) == "zone" and roles.zone:
