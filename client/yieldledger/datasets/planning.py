@@ -6,14 +6,14 @@ from typing import Any
 import polars as pl
 
 from yieldledger.datasets.dataset import Dataset
-from yieldledger.datasets.intake import with_mentioned_crop
+from yieldledger.datasets.intake import refuse_redated, with_mentioned_crop
 from yieldledger.datasets.manifest import concerning
 from yieldledger.datasets.rebuild import rebuild
 from yieldledger.datasets.sealing import sealed
 from yieldledger.datasets.submission import Contents, PackedBatch, Receipt
 from yieldledger.errors import InputError
 from yieldledger.problems import Problem
-from yieldledger.quality import Finding, findings, refuse_redated, refuse_rescaled
+from yieldledger.quality import Finding, findings, refuse_rescaled
 from yieldledger.reading import Reading
 from yieldledger.records import cells
 from yieldledger.records.cells import Change

@@ -36,7 +36,13 @@ class Problem(Struct, frozen=True):
         return self.text
 
     def _fill(self, sentence: str) -> str:
-        return _Sentences().vformat(sentence, (), self.place | self.values).strip()
+        return (
+            _Sentences()
+            .vformat(sentence, (), self.place | self.values)
+            .lstrip(" ")
+            .strip("\n")
+            .rstrip()
+        )
 
 
 def words(code: str, /, **values: Any) -> str:

@@ -4,14 +4,16 @@ from collections.abc import Iterator, Mapping
 
 import polars as pl
 
+from yieldledger.errors import InputError
 from yieldledger.problems import Problem
 from yieldledger.quality.finding import Finding
-from yieldledger.quality.series import Series
-from yieldledger.records.table import when
+from yieldledger.quality.series import Series, series_of
+from yieldledger.records.table import Table, when
 
 _FAR = 6
 """A slip of ten in an ordinary year lands at least this many times from the median."""
 _ENOUGH_YEARS = 4
+_NEW_UNIT = 50
 
 
 def factor_of_ten(series: Series, names: Mapping[str, str]) -> Iterator[Finding]:
@@ -41,3 +43,22 @@ def factor_of_ten(series: Series, names: Mapping[str, str]) -> Iterator[Finding]
             "found-factor-of-ten", record=record, name=name, value=figure, usual=typical
         )
         yield Finding.of("factor-of-ten", problem, zone, year, name, period)
+
+
+def refuse_rescaled(table: Table, earlier: Table | None) -> None:
+    """Stop harvest figures that have changed unit under the same header, as t/ha to kg/ha."""
+    if earlier is None:
+        return
+    before = {series.attribute: series for series in series_of(earlier, None)}
+    for series in series_of(table, None):
+        if not series.is_harvest or series.attribute not in before:
+            continue
+        medians = _zone_medians(series).join(_zone_medians(before[series.attribute]), "zone")
+        ratios = medians["value"] / medians["value_right"]
+        if len(ratios) and ((ratios > _NEW_UNIT).all() or (ratios < 1 / _NEW_UNIT).all()):
+            ratio = float(f"{ratios.quantile(0.5):.2g}")
+            raise InputError("rescaled", name=series.attribute, ratio=ratio)
+
+
+def _zone_medians(series: Series) -> pl.DataFrame:
+    return series.cells.filter(pl.col("value") > 0).group_by("zone").agg(pl.col("value").median())

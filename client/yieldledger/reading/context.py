@@ -24,7 +24,7 @@ _ALWAYS_USED = {"ignore", "only", "split_by", "crop", "season", "producer", "syn
 
 
 @dataclass
-class Context:
+class ReadContext:
     given: ReadOptions
     dataset: Description | None
     notes: list[Problem] = field(default_factory=list)

@@ -191,7 +191,8 @@ EXPORTS = (
         split={"short_desc": _NASS_ITEM},
         skip=dict.fromkeys(("reference_period_desc", "county_name"), _NASS_SKIPPED),
         columns={"period": "reference_period_desc"},
-        ignore=r"(?!source|domain|asd desc).* desc|.*(ansi|code|alpha)|cv pct|load time|country name",
+        ignore=r"(?!source|domain|asd desc).* desc|.*(ansi|code|alpha)"
+        r"|cv pct|load time|country name",
     ),
     _EUROSTAT,
     replace(_EUROSTAT, signature="", banner=r"(?i)geo\\time", packed=True),

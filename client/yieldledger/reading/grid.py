@@ -49,7 +49,7 @@ def placed(error: InputError, place: Place) -> InputError:
 
 
 @dataclass(frozen=True, eq=False)
-class Grid:
+class TextGrid:
     """One table of a file. The columns of `cells` are String, in the order of `header`."""
 
     file: str
@@ -64,6 +64,7 @@ class Grid:
     days_from_1904: bool = False
     """The workbook counts its dates from 1904, not 1900."""
     stem: str = ""
+    in_folder: bool = False
     named: Mapping[str, str] = field(default_factory=dict)
     """The `zone` and the `attribute` that the file's name gives."""
     export: Export = PLAIN
@@ -98,7 +99,7 @@ class Grid:
         """Give the first distinct cells of a column, which are enough to tell its kind."""
         return self.column(at).drop_nulls().unique(maintain_order=True).head(HEAD).to_list()
 
-    def rows_where(self, wanted: pl.Series) -> "Grid":
+    def rows_where(self, wanted: pl.Series) -> "TextGrid":
         if wanted.all(ignore_nulls=False):
             return self
         return replace(self, cells=self.cells.filter(wanted), lines=self.lines.filter(wanted))

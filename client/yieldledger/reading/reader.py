@@ -16,7 +16,7 @@ from msgspec import structs
 from yieldledger.errors import InputError
 from yieldledger.problems import Problem
 from yieldledger.reading.advice import with_tried_choices
-from yieldledger.reading.context import Context
+from yieldledger.reading.context import ReadContext
 from yieldledger.reading.formats.sources import Source, open_source
 from yieldledger.reading.layouts import roles
 from yieldledger.reading.layouts.headers import tidy
@@ -83,7 +83,7 @@ def read(
 def _readings(
     source: Source, options: ReadOptions, known: Known, siblings: dict[str, Description]
 ) -> list[Reading]:
-    context = Context(options, _unsplit(known("")) or next(iter(siblings.values()), None))
+    context = ReadContext(options, _unsplit(known("")) or next(iter(siblings.values()), None))
     slices = _slices(source, context)
     attributes.check_named_attributes(slices, context)
     columns = [one.cells for one in slices]
@@ -105,7 +105,7 @@ def _readings(
     return readings
 
 
-def _slices(source: Source, context: Context) -> list[Slice]:
+def _slices(source: Source, context: ReadContext) -> list[Slice]:
     grids = with_file_names([tidy(grid, context) for grid in open_source(source, context)], context)
     roles.check_named_columns(grids, context)
     chosen = (chosen_rows(roles.with_sheet_column(grid, context), context) for grid in grids)
@@ -133,26 +133,26 @@ def _table(
     slices: list[Slice],
     columns: list[pl.Series],
     known: Description | None,
-    context: Context,
+    context: ReadContext,
 ) -> Table | None:
     """Type one part's cells and set them side by side. A part with no values gives None."""
     crop, season = (parts.the_one(kind, slices, known, context) for kind in parts.KINDS)
     parts.check_one_system(slices)
     before = known or Description({})
-    blocks = assembly.blocks(attributes.gather(slices, before.attributes, crop, context))
-    values, described = _typed(blocks, columns, before.attributes, context)
+    groups = assembly.groups(attributes.gather(slices, before.attributes, crop, context))
+    values, described = _typed(groups, columns, before.attributes, context)
     frames = [
         frame
-        for block in blocks
-        if (own := {one.name: values[one.name] for one in block.attributes if one.name in values})
-        for frame in block.unique_cells(own, described, context)
+        for group in groups
+        if (own := {one.name: values[one.name] for one in group.attributes if one.name in values})
+        for frame in group.unique_cells(own, described, context)
         if len(frame)
     ]
     grid = slices[0].grid
-    asides = {cells.name for block in blocks for cells in block.attributes if cells.is_aside}
+    asides = {cells.name for group in groups for cells in group.attributes if cells.is_aside}
     if not frames or (frame := assembly.side_by_side(frames, asides, grid.place())).is_empty():
         return None
-    names = assembly.zone_names(frame, blocks)
+    names = assembly.zone_names(frame, groups)
     layouts = {id(one.layout): one.layout for one in slices}.values()
     within = {zone: wider for one in layouts for zone, wider in one.within.items() if zone in names}
     described = {name: attribute for name, attribute in described.items() if name in frame}
@@ -171,15 +171,15 @@ def _table(
 
 
 def _typed(
-    blocks: list[assembly.Block],
+    groups: list[assembly.AttributeGroup],
     columns: list[pl.Series],
     known: attributes.Certified,
-    context: Context,
+    context: ReadContext,
 ) -> tuple[dict[str, pl.Series], dict[str, Attribute]]:
     """Give the values and the description of each attribute that has any."""
     values, described, doubts = {}, {}, []
-    for block in blocks:
-        for cells in block.attributes:
+    for group in groups:
+        for cells in group.attributes:
             unit = attributes.unit_of(cells, context)
             expected = attributes.expected_type(cells, unit, known, context)
             try:
@@ -191,10 +191,10 @@ def _typed(
                 continue
             if (
                 own.count()
-                and (own := assembly.dated_values(cells, block.rows, own, context)).count()
+                and (own := assembly.dated_values(cells, group.rows, own, context)).count()
             ):
                 values[cells.name] = own
-                described[cells.name] = attributes.describe(cells, block.rows, own, known, context)
+                described[cells.name] = attributes.describe(cells, group.rows, own, known, context)
     if doubts:
         raise InputError(_all_doubts(doubts))
     return values, described
@@ -208,7 +208,7 @@ def _all_doubts(doubts: list[Problem]) -> Problem:
     name, choices = first.values["name"], first.values["choices"]
     own = [structs.replace(choice, option="decimals", key=name) for choice in choices]
     headers = [other.place["column"] for other in others[:12]]
-    values = first.values | {"others": headers, "choices": [*choices, *own]}
+    values = first.values | {"others": headers, "choices": [*choices, *own * (own != choices)]}
     return Problem("ambiguous-numbers", first.place, values)
 
 

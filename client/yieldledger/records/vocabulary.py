@@ -330,6 +330,10 @@ def is_unit(text: str) -> bool:
     return bool(parse_unit(text) or _is_unsure(text) or re.search(r"/ ?[^\W\d]", text))
 
 
+def is_unit_or_scale(text: str) -> bool:
+    return is_unit(text) or bool(multiplier(text))
+
+
 def unit_symbol(text: str) -> str:
     """Spell a unit as it is to stand in an attribute's name."""
     return (

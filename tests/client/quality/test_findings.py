@@ -1,11 +1,13 @@
 import random
 
+import msgspec
 import polars as pl
 import pytest
 
 from tests.client.reading.support import table_of
 from yieldledger.errors import InputError
-from yieldledger.quality import findings, refuse_rescaled
+from yieldledger.problems import speaking
+from yieldledger.quality import Finding, findings, refuse_rescaled
 
 
 def panel(
@@ -161,3 +163,52 @@ def test_one_name_in_two_states_is_pointed_out():
 
     assert found(county("Texas", 2021), county("Iowa", 2020)) == [("look-alike-zone", "clay", None)]
     assert found(county("IOWA", 2021), county("Iowa", 2020)) == []
+
+
+def harvest(yields, production="production_t", **columns):
+    years = range(2001, 2001 + len(yields))
+    cells = {"yield_t_ha": yields, production: [2000] * len(yields), "area_ha": 1000} | columns
+    return table_of(pl.DataFrame({"zone": "Kolda", "year": years, **cells}))
+
+
+def test_a_yield_that_is_not_production_over_area():
+    (finding,) = findings(harvest([2.0, 2.1, 3.0]))
+    assert (finding.code, finding.year, finding.period) == ("yield-unlike-ratio", 2003, "")
+    assert finding.message == "Kolda 2003: yield_t_ha is 3, but production / area is 2."
+    assert len(found(harvest([2.0], "production_1000_t"))) == 1
+    assert found(harvest([2.5], harvested_area_ha=800)) == []
+
+
+def test_rounding_and_unknown_units_raise_no_alarm():
+    assert (
+        found(record("A", 2020, yield_kg_ha=1400, production_1000_t=0.01, area_1000_ha=0.01)) == []
+    )
+    bags = harvest([2.0] * 5 + [4.1], "production_bags")
+    assert found(bags) == [("yield-unlike-ratio", "kolda", 2006)]
+
+
+@pytest.mark.parametrize(
+    ("cells", "wrong"),
+    [
+        ({"planting_year": 2019, "planting_month": 11, "harvest_month": 6}, False),
+        ({"planting_year": 2020, "planting_month": 11, "harvest_month": 6}, True),
+        ({"planting_year": 2021}, True),
+        ({"planting_month": 11, "harvest_month": 6}, False),
+        ({"sowing_date": "2020-07-10", "harvest_date": "2020-07-02"}, True),
+        ({"sowing_date": "2020-07-10", "harvest_date": "2020-10-02"}, False),
+    ],
+)
+def test_a_harvest_before_its_planting(cells, wrong):
+    table = record("Kolda", 2020, yield_t_ha=1, **cells)
+    assert found(table) == [("harvest-before-planting", "kolda", 2020)] * wrong
+
+
+def test_a_stored_finding_is_worded_in_french_and_an_old_one_still_opens():
+    (finding,) = findings(record("Kolda", 2020, rain_mm=-0.5, date="2020-08-01"))
+    stored = msgspec.json.decode(msgspec.json.encode(finding), type=Finding)
+    old = b'{"code":"impossible","zone":"kolda","year":2020,"attribute":"x","message":"Too low."}'
+    assert {stored} == {finding}
+    assert stored.period == "08-01"
+    with speaking("fr"):
+        assert stored.text == "Kolda 2020-08-01 : rain_mm (-0,5) est inférieur à 0."
+        assert msgspec.json.decode(old, type=Finding).text == "Too low."

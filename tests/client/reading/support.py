@@ -31,13 +31,24 @@ def values(source, known=None, **options):
 
 
 def notes(source, **options):
-    return "\n".join(read(source, ReadOptions(**options))[0].notes)
+    """What the preview says of how the file was read, with its guesses."""
+    reading = read(source, ReadOptions(**options))[0]
+    return "\n".join(map(str, (*reading.notes, *reading.guesses)))
+
+
+def stop(source, known=None, **options):
+    with pytest.raises(InputError) as caught:
+        read(source, ReadOptions(**options), lambda part: None if part else known)
+    return caught.value
 
 
 def refusal(source, known=None, **options):
-    with pytest.raises(InputError) as caught:
-        read(source, ReadOptions(**options), lambda part: None if part else known)
-    return str(caught.value)
+    return str(stop(source, known, **options))
+
+
+def offered(source, known=None, **options):
+    """The flags that a stop offers."""
+    return [choice.flag for choice in stop(source, known, **options).problem.values["choices"]]
 
 
 def workbook(path, **sheets):

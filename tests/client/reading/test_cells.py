@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.client.reading.support import cells, notes, refusal, table_of, values, workbook
+from tests.client.reading.support import cells, notes, offered, refusal, table_of, values, workbook
 
 
 def column(*texts, separator=";", header="x"):
@@ -19,7 +19,6 @@ def column(*texts, separator=";", header="x"):
         (["0,850", "1,234"], ";", [0.85, 1.234]),
         (["0.85", "1.234"], ";", [0.85, 1.234]),
         (["1.234"], ",", [1.234]),
-        (["1.234"], "\t", [1.234]),
         (["1 234,5", "1\u202f234\u00a0567", "12 345,678"], ";", [1234.5, 1234567, 12345.678]),
         (["12 345,5", "1,234"], ";", [12345.5, 1.234]),
         (["1.234,5", "2.345"], ";", [1234.5, 2345]),
@@ -36,19 +35,81 @@ def test_numbers(file, texts, separator, expected):
 
 @pytest.mark.parametrize(
     ("texts", "separator"),
-    [(["1,234"], ","), (["1,234"], ";"), (["1.234"], ";"), (["1,234", "0.85"], ",")],
+    [
+        (["1,234"], ","),
+        (["1,234"], ";"),
+        (["1.234"], ";"),
+        (["1.234"], "\t"),
+        (["1,234", "0.85"], ","),
+    ],
 )
 def test_a_mark_that_could_be_either_is_asked_about(file, texts, separator):
     path = file(column(*texts, separator=separator))
-    assert f"line 2, column 'x': '{texts[0]}' is ambiguous" in refusal(path)
+    assert f'line 2, column "x": "{texts[0]}" is ambiguous' in refusal(path)
     assert "--decimal" in refusal(path)
     assert {values(path, decimal=mark)[0] for mark in ("point", "comma")} == {1.234, 1234}
 
 
-def test_other_columns_settle_a_mark(file):
-    assert values(file('zone,year,area,yield\nA,2020,"1,234",0.85\n')) == [1234, 0.85]
-    assert values(file("zone;year;area;yield\nA;2020;1,234;0,85\n")) == [1.234, 0.85]
-    assert values(file("zone\tyear\tarea\tyield\nA\t2020\t1.234\t0,85\n")) == [1234, 0.85]
+def test_each_column_has_its_own_number_style(file):
+    path = file(
+        "zone;year;yield;production;area\nA;2020;0,85;41,098;48,350\nB;2020;1,234;810;900\n"
+    )
+    assert '"48,350" is ambiguous' in refusal(path)
+    assert 'The same holds for "production"' in refusal(path)
+    assert values(path, decimal="point") == [48350, 41098, 0.85, 900, 810, 1.234]
+    marks = {"area": "comma", "production": "point"}
+    assert values(path, decimals=marks) == [48.35, 41098, 0.85, 900, 810, 1.234]
+    assert "ambiguous" in refusal(file("zone;year;area;yield\nA;2020;1.234;0.85\n"))
+    assert "ambiguous" in refusal(file('zone,year,area,yield\nA,2020,1.234,"0,85"\n'))
+
+
+def test_other_columns_count_only_where_one_reading_makes_no_sense(file):
+    path = file('zone,year,area,yield\nA,2020,"1,234",0.85\n')
+    assert values(path) == [1234, 0.85]
+    assert '"1,234" is 1234' in notes(path)
+    path = file("zone;year;area;yield_t_ha\nA;2020;2,5;1,234\n")
+    assert values(path) == [2.5, 1.234]
+    assert offered(path, decimal="point") == [
+        "--decimal yield_t_ha=point",
+        "--decimal yield_t_ha=comma",
+    ]
+
+
+def test_each_file_of_a_folder_has_its_own_number_style(file):
+    file("zone,year,area\nA,2019,1.234\nA,2020,2.5\n", "a.csv")
+    folder = file("zone;year;area\nB;2019;1.234\nB;2020;1.234.567\n", "b.csv").parent
+    assert values(folder) == [1.234, 2.5, 1234, 1234567]
+
+
+@pytest.mark.parametrize("code", ["-99", "-99.9", "-999.9", "-9999.9", "-32768"])
+@pytest.mark.parametrize("header", ["rain_mm", "tmin", "srad"])
+def test_a_code_for_no_figure(file, code, header):
+    path = file(column("3", code, "0", header=header))
+    assert values(path) == [3, 0]
+    assert code in notes(path)
+
+
+def test_minus_99_may_be_a_figure(file):
+    assert values(file(column("-120", "-99", "4", header="balance"))) == [-120, -99, 4]
+    path = file(column("-3", "-99", "4", header="spei"))
+    assert offered(path) == ["--missing spei=-99", "--missing spei="]
+    assert values(path, missing={"spei": ("",)}) == [-3, -99, 4]
+
+
+def test_a_row_of_nines_above_all_other_weather_is_asked_about(file):
+    assert offered(file(column("3", "999.9", header="rain")))[0] == "--missing rain=999.9"
+    assert values(file(column("850", "999", header="rain"))) == [850, 999]
+    assert values(file(column("3", "9999", header="area"))) == [3, 9999]
+
+
+def test_traces_of_rain_and_flags_keep_their_figures(file):
+    path = file(column("3,5", "TR", "t", "Traces", header="pluie"))
+    assert values(path) == [3.5, 0, 0, 0]
+    assert "3 traces count as 0" in notes(path)
+    path = file(column("6.04 e", "5.9 (p)", "4*", ": c", header="yield"))
+    assert values(path) == [6.04, 5.9, 4]
+    assert '"e"' in notes(path)
+    assert offered(file(column("1", "12 t", header="yield"))) == []
 
 
 @pytest.mark.parametrize("mark", ["NA", "n/a", "NaN", "ND", "n.d.", "-", "...", ":", "-999", ""])
@@ -60,8 +121,8 @@ def test_missing_marks_for_one_attribute(file):
     path = file("zone,year,rain_mm,yield_t_ha\nA,2019,0,0.0\nA,2020,-999,x\nA,2021,1,1\n")
     missing = {"yield": ("0", "x"), "rain_mm": ("",)}
     assert values(path, missing=missing) == [0, -999, 1, 1]
-    assert "yield_t_ha: 2 marked as missing (0.0, x)" in notes(path, missing=missing)
-    assert "no attribute 'yeild'" in refusal(path, missing={"yeild": ("0",)})
+    assert "yield_t_ha: 2 marked as missing" in notes(path, missing=missing)
+    assert 'no attribute "yeild"' in refusal(path, missing={"yeild": ("0",)})
 
 
 def test_codes_and_words_stay_text(file):
@@ -125,7 +186,7 @@ def test_a_file_without_its_year_or_place(file):
     path = file("zone,yield\nA,1\n")
     assert "--year" in refusal(path)
     assert cells(path, year=2020) == {("A", 2020, "", "yield"): 1}
-    assert "has the column 'zone'" in refusal(path, year=2020, zone="B")
+    assert 'has the column "zone"' in refusal(path, year=2020, zone="B")
     path = file("id,year,yield\n1,2020,1\n")
     assert "--zone NAME" in refusal(path)
     assert cells(path, zone="B")["B", 2020, "", "yield"] == 1
@@ -161,7 +222,7 @@ def test_points_typed_as_text_in_a_workbook_may_set_thousands_apart(tmp_path):
         rows = [["A", 2019 + at, 1.234, area] for at, area in enumerate(areas)]
         return workbook(tmp_path / "a.xlsx", Data=[["zone", "year", "yield", "area"], *rows])
 
-    assert "'12.500' is text, and ambiguous" in refusal(book(1.111, "12.500", 800.5))
+    assert '"12.500" is text, and ambiguous' in refusal(book(1.111, "12.500", 800.5))
     assert "Make such cells numbers" in refusal(book(1.111, "12.500", "1.250.000"))
     assert "Make such cells numbers" in refusal(book(1.111, "12.500"), decimal="comma")
     assert values(book("12.500", 1.111), decimal="point") == [12.5, 1.234, 1.111, 1.234]

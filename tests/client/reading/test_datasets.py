@@ -106,9 +106,9 @@ def test_a_change_of_unit_under_the_same_header_is_stopped(workspace, file):
 def test_a_change_of_type_crop_or_season_is_stopped(file, known):
     first = known("zone,year,crop,season,x\nA,2019,Mil,main,1\n")
     assert values(file("zone,year,culture,x\nA,2020,MILLET,2\n"), first) == [2]
-    assert "dataset holds Mil" in refusal(file("zone,year,crop,x\nA,2020,maize,1\n"), first)
-    assert "dataset holds Mil" in refusal(file("zone,year,x\nA,2020,1\n"), first, crop="maize")
-    assert "dataset holds main" in refusal(file("zone,year,season,x\nA,2020,dry,1\n"), first)
+    assert 'dataset holds "Mil"' in refusal(file("zone,year,crop,x\nA,2020,maize,1\n"), first)
+    assert 'dataset holds "Mil"' in refusal(file("zone,year,x\nA,2020,1\n"), first, crop="maize")
+    assert 'dataset holds "main"' in refusal(file("zone,year,season,x\nA,2020,dry,1\n"), first)
     assert "not a number" in refusal(file("zone,year,x\nA,2020,high\n"), first)
     assert "can't be text" in refusal(file("zone,year,x\nA,2020,1\n"), first, text=("x",))
     assert "no year" in refusal(file("zone,x\nA,1\n"), first)
@@ -123,7 +123,7 @@ def test_a_crop_in_the_name_of_a_file_stops_certify_but_not_verify(workspace, fi
     yieldledger.certify(file(text, "maize 2020.csv"), "d", options=ReadOptions(crop="millet"))
     renamed = yieldledger.verify(file(text, "recu mais pas signe.csv"), "d")
     assert renamed.ok
-    assert "d holds millet" in renamed.datasets[0].notes[-1]
+    assert "d holds millet" in renamed.datasets[0].notes[-1].text
     assert yieldledger.verify(file(text.replace("yield", "millet_yield")), "d")
     assert not yieldledger.verify(file(text.replace("yield", "maize_yield")), "d")
 
@@ -141,7 +141,7 @@ def test_a_guessed_crop_can_be_put_right_and_a_stated_one_stays(workspace, file)
         yieldledger.certify(path, "d", options=ReadOptions(crop="soybean"))
     yieldledger.certify(path, "d", options=ReadOptions(crop="soybean"), reason="Not maize")
     assert yieldledger.fetch("d").table.description.crop == "soybean"
-    with pytest.raises(yieldledger.InputError, match="dataset holds soybean"):
+    with pytest.raises(yieldledger.InputError, match='dataset holds "soybean"'):
         yieldledger.certify(path, "d", options=ReadOptions(crop="rice"), reason="Slip")
 
 
@@ -165,7 +165,7 @@ def test_a_column_beside_the_crops_goes_to_each(file):
         "rice": [("a", 2019, "R", 2)],
     }
     unknown = "zone,year,maize_yield,rice_yield,quinoa_yield\nA,2019,1,2,3\n"
-    assert "no crop for the values under 'quinoa_yield'" in refusal(file(unknown), split_by="crop")
+    assert 'no crop for the values under "quinoa_yield"' in refusal(file(unknown), split_by="crop")
 
 
 def test_a_header_reads_alone_as_it_did_among_others(file, known):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.client.reading.support import cells, refusal, table_of
+from tests.client.reading.support import cells, offered, refusal, table_of
 
 NASA = """-BEGIN HEADER-
 NASA/POWER Source Native Resolution Daily Data
@@ -69,6 +69,63 @@ SAMPLES = {
         5,
         "t",
     ),
+    "*WEATHER DATA : X, Y\n\n@ INSI      LAT     LONG\n  XXXX   12.400   -5.300\n"
+    "@DATE  SRAD  TMAX  TMIN  RAIN\n99060 -99.0         -99  12.5\n": (
+        "lat 12.400 lon -5.300",
+        1999,
+        "03-01",
+        "rain",
+        12.5,
+        "mm",
+    ),
+    "location_id,latitude,longitude,elevation,utc_offset_seconds,timezone,timezone_abbreviation\n"
+    "0,1.5,2.5,9.0,0,GMT,GMT\n1,3.5,-4.5,9.0,0,GMT,GMT\n\n"
+    "location_id,time,rain (mm)\n1,2020-07-01T00:00,1.5\n1,2020-07-01T01:00,2\n": (
+        "lat 3.5 lon -4.5",
+        2020,
+        "07-01",
+        "rain_mm",
+        3.5,
+        "mm",
+    ),
+    'system:index,ADM1_NAME,NDVI,.geo\n2020_07_11_00a1,Bay,0.4,"{""type"":""Point""}"\n': (
+        "Bay",
+        2020,
+        "07-11",
+        "ndvi",
+        0.4,
+        None,
+    ),
+    "Program,Year,Period,State,County,Commodity,Data Item,Value\n"
+    'SURVEY,2020,YEAR,S,C,OATS,"OATS - PRODUCTION, MEASURED IN BU","12,500"\n'
+    'SURVEY,2020,YEAR - AUG FORECAST,S,C,OATS,"OATS - PRODUCTION, MEASURED IN BU",900\n'
+    'SURVEY,2021,YEAR,S,C,OATS,"OATS - PRODUCTION, MEASURED IN BU", (D)\n': (
+        "C",
+        2020,
+        "",
+        "production_bu",
+        12500,
+        "bu",
+    ),
+    "freq,crops,strucpro,geo\\TIME_PERIOD\t2019 \t2020 \nA,C1110,AR,XA\t: c\t6.04 f\n": (
+        "XA",
+        2020,
+        "",
+        "area_1000_ha",
+        6.04,
+        "1000 ha",
+    ),
+    "DATAFLOW,freq,crops,strucpro,geo,TIME_PERIOD,OBS_VALUE,OBS_FLAG\n"
+    "ESTAT:X(1.0),A,C1110,YI_HU_EU,XA,2020,6.04,e\n": ("XA", 2020, "", "yield_t_ha", 6.04, "t/ha"),
+    '"Data Source","WDI",\n\n"Country Name","Country Code","Indicator Name","Indicator Code",'
+    '"2019","2020",\n"N","NRL","Cereal yield (kg per hectare)","AG.X","","1.5",\n': (
+        "N",
+        2020,
+        "",
+        "cereal_yield_kg_ha",
+        1.5,
+        "kg/ha",
+    ),
 }
 
 
@@ -85,3 +142,33 @@ def test_the_sixteenth_composite_is_not_the_sixteenth_day(file):
     assert cells(file(COMPOSITES), **options) == {("A", 2023, "08-29", "ndvi"): 0.5}
     january = file(COMPOSITES.replace("16, Aug", "2, Jan"))
     assert "Export whole years" in refusal(january, **options)
+
+
+def test_wfp_leaves_out_forecasts_and_weights_a_zones_polygons(file):
+    table = table_of(
+        file(
+            "date,adm_level,adm_id,PCODE,n_pixels,rfh,rfh_avg,r1h,r3h,version\n"
+            "2021-01-01,1,7,X1,30,10,,,,final\n"
+            "2021-01-01,1,8,X1,10,50,,,,final\n"
+            "2021-01-01,2,9,X101,5,0.1,,,,prelim\n"
+            "2021-01-11,2,9,X101,5,99,,,,forecast\n"
+        )
+    )
+    assert sorted(table.frame.select("zone", "period", "rfh", "n_pixels").rows()) == [
+        ("x1", "01-01", 20, 40),
+        ("x101", "01-01", 0.1, 5),
+    ]
+    assert table.description.within == {"x101": "x1"}
+
+
+def test_production_systems_never_make_one_series(file):
+    path = file("zone,year,crop_production_system,yield\nA,2019,All,2\nA,2020,Irrigated,5\n")
+    assert offered(path) == [f"--only crop_production_system={one}" for one in ("All", "Irrigated")]
+
+
+def test_an_option_renames_an_exports_one_series_but_not_its_unit(file):
+    path = file(
+        "Country Name,Country Code,Series Name,2019 [YR2019]\nN,NRL,Cereal yield (kg/ha),9\n"
+    )
+    assert cells(path, attribute="yield") == {("N", 2019, "", "yield_kg_ha"): 9}
+    assert "no effect" in refusal(path, attribute="yield (t/ha)")

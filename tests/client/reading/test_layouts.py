@@ -195,7 +195,7 @@ def test_sheets_by_year_with_a_sheet_of_notes(tmp_path):
     }
     path = workbook(tmp_path / "a.xlsx", **sheets)
     assert cells(path) == YIELDS
-    assert "Left out the sheet 'Notes'" in notes(path)
+    assert 'Left out the sheet "Notes"' in notes(path)
     assert len(cells(path, sheet="2020")) == 1
     assert "no sheet" in refusal(path, sheet="2021")
 
@@ -239,7 +239,7 @@ def test_a_provisional_year_is_a_year_and_a_mean_of_years_is_none(file, last):
 
 
 def test_a_year_with_other_words_is_not_guessed_at(file):
-    assert "'2021 (revised)'" in refusal(file("zone,2020,2021 (revised)\nA,1,2\n"), attribute="x")
+    assert '"2021 (revised)"' in refusal(file("zone,2020,2021 (revised)\nA,1,2\n"), attribute="x")
 
 
 @pytest.mark.parametrize(
@@ -262,15 +262,6 @@ def test_row_numbers_are_no_attribute(file, header):
 def test_the_somme_is_a_department(file):
     text = "region,departement,year,x\nHauts-de-France,Somme,2020,8.9\n"
     assert list(table_of(file(text)).names.values()) == ["Somme"]
-
-
-@pytest.mark.parametrize(
-    ("header", "unit"),
-    [("Production (000 t)", "1000 t"), ("Area ('000 ha)", "1000 ha"), ("Area (lakh ha)", None)],
-)
-def test_a_multiple_of_a_unit_is_not_that_unit(file, header, unit):
-    (attribute,) = table_of(file(f"zone,year,{header}\nA,2020,1\n")).description.attributes.values()
-    assert attribute.unit == unit
 
 
 def test_remarks_are_text_however_they_begin(file):

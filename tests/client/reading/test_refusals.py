@@ -6,8 +6,9 @@ import polars as pl
 import pytest
 import xlsxwriter
 
-from tests.client.reading.support import cells, notes, refusal, values, workbook
-from yieldledger.reading import delimited, limits
+from tests.client.reading.support import notes, offered, refusal, values, workbook
+from yieldledger.reading import limits
+from yieldledger.reading.formats import text as delimited
 
 GOOD = "zone,year,yield\nA,2019,1\n"
 MANY = "".join(f"Z{number},2019,1\n" for number in range(300))
@@ -62,14 +63,14 @@ def test_a_bad_row(file, before, rows, cause):
         ("zone,year,yield\n", "no rows"),
         ("zone,year,yield\nA,2019,NA\n", "no values"),
         ("zone,year\nA,2019\n", "no column of values"),
-        ("zone,year,yield,Yield\nA,2019,1,2\n", "two columns with the header 'Yield'"),
+        ("zone,year,yield,Yield\nA,2019,1,2\n", 'two columns with the header "Yield"'),
         ("zone,year,yield\nA,2019,0,85\nB,2019,0,95\n", "no header"),
         ("zone,year,13\nA,2019,1\n", "names no attribute"),
         ("zone,date,x\nA,2023-02-29,1\n", "not a date"),
-        ("zone,year,doy,x\nA,2023,366,1\n", "no day 366"),
-        ("zone,month,day,x_2023,x_2024\nA,2,29,1,1\n", "29 February"),
-        ("zone,year,date,x\nA,2023,2024-01-01,1\n", "not in the row's year"),
-        ("zone,year,crop,x\nA,2019,mil,1\nB,2019,,1\nA,2019,riz,1\n", "no crop"),
+        ("zone,year,doy,x\nA,2023,366,1\n", "day that doesn't exist"),
+        ("zone,month,day,x_2023,x_2024\nA,2,29,1,1\n", "day that doesn't exist"),
+        ("zone,year,date,x\nA,2023,2024-01-01,1\n", "disagrees"),
+        ("zone,year,crop,x\nA,2019,mil,1\nB,2019,,1\nA,2019,riz,1\n", "this cell is empty"),
         ("zone,year,yield,unit\nA,2019,1,t/ha\nB,2019,900,kg/ha\n", "one unit"),
         ("zone,year,yield_t_ha,unit\nA,2019,900,kg/ha\n", "one unit"),
         (b"PK\x03\x04 cut", "damaged"),
@@ -96,21 +97,13 @@ def test_a_last_value_that_may_be_cut_short_is_pointed_out(file):
     assert "no final line end" in notes(file(GOOD + "B,2019,0.8"))
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
-def test_another_encoding(file, encoding):
-    path = file("zone,year,x\nThiès,2019,1\n".encode(encoding))
-    assert "--encoding" in refusal(path)
-    assert list(cells(path, encoding=encoding)) == [("Thiès", 2019, "", "x")]
-    assert "not the name of a text encoding" in refusal(path, encoding="klingon")
-
-
 def test_two_rows_for_one_record_and_what_settles_them(file):
     path = file("zone,year,system,yield\nA,2019,rainfed,1\nA,2019,all,3\n")
-    assert "differ in 'system'" in refusal(path)
+    assert offered(path) == ["--only system=rainfed", "--only system=all", "--split-by system"]
     assert values(path, only={"System": "ALL"}) == [3]
     assert values(path, keep="first") == ["rainfed", 1]
-    assert "no values where system is none" in refusal(path, only={"system": "none"})
-    assert "no column 'sistem'" in refusal(path, only={"sistem": "all"})
+    assert 'no values where "system=none"' in refusal(path, only={"system": "none"})
+    assert 'no column "sistem"' in refusal(path, only={"sistem": "all"})
 
 
 @pytest.mark.parametrize("result", ["#DIV/0!", "#N/A", ""])
@@ -121,7 +114,7 @@ def test_a_formula_with_no_good_result(tmp_path, result):
             sheet.write_row(index, 0, row)
         sheet.write_formula(2, 2, "=1/0", None, result)
     message = refusal(tmp_path / "a.xlsx")
-    assert "a.xlsx, sheet 'Data', row 3, column 'x'" in message
+    assert 'a.xlsx, sheet "Data", row 3, column "x"' in message
     assert "formula" in message
     assert values(tmp_path / "a.xlsx", missing={"*": (result or "#UNCALCULATED",)}) == [1]
 
@@ -145,7 +138,7 @@ def test_a_small_workbook_that_would_fill_memory(tmp_path):
         sheet = book.add_worksheet()
         sheet.write(0, 0, "zone")
         sheet.write(1_000_000, 4_000, 1)
-    assert "100,000,000 cells" in refusal(tmp_path / "far.xlsx")
+    assert "EWW1000001" in refusal(tmp_path / "far.xlsx")
     path = workbook(tmp_path / "packed.xlsx", Data=[["zone", "x"], ["A", 1]])
     packed = zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED, compresslevel=1)
     with packed, packed.open("xl/padding.xml", "w") as padding:
@@ -160,4 +153,4 @@ def test_where_a_block_ends_makes_no_difference(file, monkeypatch, block):
     text = 'zone,year,yield\nA,2019,1\n\n"B\nC",2019,2\nD,2019,3\n,,\nChecked\n\nE,2019,4\n'
     assert values(file(text)) == [1, 2, 3, 4]
     assert "line 11 has 1 cells" in refusal(file(text + "F\n"))
-    assert "line 11, column 'yield'" in refusal(file(text + "F,2019,x\n"))
+    assert 'line 11, column "yield"' in refusal(file(text + "F,2019,x\n"))

@@ -7,12 +7,12 @@ import polars as pl
 
 from yieldledger.errors import InputError
 from yieldledger.reading import limits
-from yieldledger.reading.grid import Grid, in_file
+from yieldledger.reading.grid import TextGrid, in_file
 
 FRAME = "DataFrame"
 
 
-def read_parquet(content: bytes, source: str) -> Grid:
+def read_parquet(content: bytes, source: str) -> TextGrid:
     try:
         scan = pl.scan_parquet(io.BytesIO(content))
         limits.check_shape(
@@ -24,11 +24,11 @@ def read_parquet(content: bytes, source: str) -> Grid:
     return read_polars(frame.drop("__index_level_0__", strict=False), source)
 
 
-def read_polars(frame: pl.DataFrame, source: str = FRAME) -> Grid:
+def read_polars(frame: pl.DataFrame, source: str = FRAME) -> TextGrid:
     return _grid(frame.columns, frame.get_columns(), source)
 
 
-def read_pandas(frame: Any) -> Grid:
+def read_pandas(frame: Any) -> TextGrid:
     """Take each column through Python's own values, since pyarrow may not be installed."""
     limits.check_shape(len(frame), len(frame.columns), in_file(FRAME))
     if any(name is not None for name in frame.index.names):
@@ -45,12 +45,12 @@ def _from_pandas(column: Any) -> pl.Series:
     return texts.gather(pl.Series(positions))  # A missing value is at -1.
 
 
-def _grid(header: list[str], columns: list[pl.Series], source: str) -> Grid:
+def _grid(header: list[str], columns: list[pl.Series], source: str) -> TextGrid:
     if not columns:
         raise InputError("empty-file", file=source)
     limits.check_shape(len(columns[0]), len(columns), in_file(source))
     cells = pl.DataFrame({str(at): _spell(column, source) for at, column in enumerate(columns)})
-    return Grid(source, header, cells, pl.int_range(1, cells.height + 1, eager=True))
+    return TextGrid(source, header, cells, pl.int_range(1, cells.height + 1, eager=True))
 
 
 def _spell(column: pl.Series, source: str) -> pl.Series:

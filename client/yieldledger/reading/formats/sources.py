@@ -11,10 +11,10 @@ import polars as pl
 from yieldledger.errors import InputError
 from yieldledger.problems import Problem
 from yieldledger.reading import limits
-from yieldledger.reading.context import Context
+from yieldledger.reading.context import ReadContext
 from yieldledger.reading.formats.frames import read_pandas, read_parquet, read_polars
 from yieldledger.reading.formats.text import read_text
-from yieldledger.reading.grid import Grid, in_file
+from yieldledger.reading.grid import TextGrid, in_file
 
 _SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".parquet", ".wth")
 _ZIP, _OLD_OFFICE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
@@ -59,7 +59,7 @@ class Upload(NamedTuple):
 Source = str | os.PathLike[str] | Upload | list[Upload] | pl.DataFrame | PandasFrame
 
 
-def open_source(source: Source, context: Context) -> list[Grid]:
+def open_source(source: Source, context: ReadContext) -> list[TextGrid]:
     if isinstance(source, pl.DataFrame):
         return [read_polars(source)]
     if hasattr(source, "iloc") and hasattr(source, "columns"):
@@ -67,7 +67,7 @@ def open_source(source: Source, context: Context) -> list[Grid]:
     return [grid for file in _files(source, context) for grid in _open_file(file, context)]
 
 
-def _files(source: object, context: Context) -> Iterator[Upload]:
+def _files(source: object, context: ReadContext) -> Iterator[Upload]:
     if isinstance(source, Upload):
         yield source
     elif source and isinstance(source, list) and all(isinstance(one, Upload) for one in source):
@@ -85,7 +85,7 @@ def _files(source: object, context: Context) -> Iterator[Upload]:
         raise InputError("not-a-source", kind=type(source).__name__)
 
 
-def _in_folder(folder: Path, context: Context) -> list[Path]:
+def _in_folder(folder: Path, context: ReadContext) -> list[Path]:
     visible = [file for file in sorted(folder.iterdir()) if not file.name.startswith((".", "~$"))]
     tables = [file for file in visible if file.suffix.lower() in _SUFFIXES]
     if not tables:
@@ -95,7 +95,7 @@ def _in_folder(folder: Path, context: Context) -> list[Path]:
     return tables
 
 
-def _open_file(file: Upload, context: Context) -> list[Grid]:
+def _open_file(file: Upload, context: ReadContext) -> list[TextGrid]:
     name, content = file
     limits.FILE_BYTES.check(len(content), in_file(name))
     _check_format(file)

@@ -15,8 +15,8 @@ from charset_normalizer import from_bytes
 from yieldledger.errors import InputError
 from yieldledger.problems import Problem
 from yieldledger.reading import limits
-from yieldledger.reading.context import Context
-from yieldledger.reading.grid import FOOTNOTE, HEAD, Grid, at_line, filled, find_header, in_file
+from yieldledger.reading.context import ReadContext
+from yieldledger.reading.grid import FOOTNOTE, HEAD, TextGrid, at_line, filled, find_header, in_file
 from yieldledger.reading.options import Choice, shown
 
 _SEPARATORS = "\t;|,"
@@ -33,7 +33,7 @@ Record = tuple[int, list[str]]
 """A row's last line and its cells."""
 
 
-def read_text(content: bytes, source: str, context: Context) -> Grid:
+def read_text(content: bytes, source: str, context: ReadContext) -> TextGrid:
     content = _as_utf8(content, source, context)
     line_count = content.count(b"\n")
     limits.ROWS.check(line_count, in_file(source))
@@ -54,10 +54,10 @@ def read_text(content: bytes, source: str, context: Context) -> Grid:
     cells = pl.concat(_blocks(content, line, separator, width, source))
     header = (header + [""] * width)[:width]
     above = [row for _, row in head[:at]]
-    return Grid(source, header, cells.drop("line"), cells["line"], separator, above)
+    return TextGrid(source, header, cells.drop("line"), cells["line"], separator, above)
 
 
-def _as_utf8(content: bytes, source: str, context: Context) -> bytes:
+def _as_utf8(content: bytes, source: str, context: ReadContext) -> bytes:
     """Give the text in UTF-8, with `\\n` for each line end."""
     context.use("encoding")
     encoding = context.given.encoding
@@ -206,7 +206,7 @@ def _ragged(source: str, line: int, count: int, width: int) -> InputError:
     return InputError(code, **at_line(source, line), count=count, width=width)
 
 
-def _aligned(text: str, source: str) -> Grid:
+def _aligned(text: str, source: str) -> TextGrid:
     """Read columns that spaces set apart. DSSAT starts its headers with `@`, comments with `!`."""
     lines = text.split("\n")
     head = [line.split() for line in lines[:HEAD]]
@@ -230,4 +230,6 @@ def _aligned(text: str, source: str) -> Grid:
     schema = pl.Schema({"line": pl.UInt32(), **{str(n): pl.String() for n in range(len(names))}})
     cells = pl.DataFrame(rows, schema, orient="row")
     above = [[line] for line in lines[:at]]
-    return Grid(source, [name[0] for name in names], cells.drop("line"), cells["line"], " ", above)
+    return TextGrid(
+        source, [name[0] for name in names], cells.drop("line"), cells["line"], " ", above
+    )

@@ -12,10 +12,10 @@ import polars as pl
 from yieldledger.errors import InputError
 from yieldledger.problems import Problem
 from yieldledger.reading import limits
-from yieldledger.reading.context import Context
+from yieldledger.reading.context import ReadContext
 from yieldledger.reading.formats.frames import spell_floats
 from yieldledger.reading.formats.sheet_xml import prepared
-from yieldledger.reading.grid import FIGURE, HEAD, Grid, filled, find_header, in_file
+from yieldledger.reading.grid import FIGURE, HEAD, TextGrid, filled, find_header, in_file
 from yieldledger.records.vocabulary import role_of, slug
 
 _SURELY_A_TABLE = 5
@@ -29,7 +29,7 @@ class _Sheet(NamedTuple):
     days_from_1904: bool
 
 
-def read_workbook(content: bytes, source: str, context: Context) -> list[Grid]:
+def read_workbook(content: bytes, source: str, context: ReadContext) -> list[TextGrid]:
     reader = _xlsx_sheets if content.startswith(b"PK") else _xls_sheets
     sheets = list(reader(content, source, context))
     grids = []
@@ -43,7 +43,7 @@ def read_workbook(content: bytes, source: str, context: Context) -> list[Grid]:
     return _tables(grids, context)
 
 
-def _xlsx_sheets(content: bytes, source: str, context: Context) -> Iterator[_Sheet]:
+def _xlsx_sheets(content: bytes, source: str, context: ReadContext) -> Iterator[_Sheet]:
     try:
         content, days_from_1904 = prepared(content, source)
         book = fastexcel.read_excel(content)
@@ -59,7 +59,7 @@ def _xlsx_sheets(content: bytes, source: str, context: Context) -> Iterator[_She
         raise InputError("damaged-workbook", file=source) from error
 
 
-def _xls_sheets(content: bytes, source: str, context: Context) -> Iterator[_Sheet]:
+def _xls_sheets(content: bytes, source: str, context: ReadContext) -> Iterator[_Sheet]:
     import xlrd
 
     def spell(cell: Any) -> str | None:
@@ -93,7 +93,7 @@ def _is_year(text: str) -> bool:
     return len(text) == 4 and text.isdecimal() and text.startswith(("19", "20"))
 
 
-def _chosen(names: list[str], source: str, context: Context) -> list[str]:
+def _chosen(names: list[str], source: str, context: ReadContext) -> list[str]:
     context.use("sheet")
     wanted = context.options.sheet
     chosen = [name for name in names if wanted and slug(name) == slug(wanted)]
@@ -104,12 +104,12 @@ def _chosen(names: list[str], source: str, context: Context) -> list[str]:
     return chosen or names
 
 
-def _grid(sheet: _Sheet, source: str) -> Grid | None:
+def _grid(sheet: _Sheet, source: str) -> TextGrid | None:
     head = sheet.cells.head(HEAD).rows()
     if not any(map(filled, head)):
         return None
     at = find_header(head)
-    return Grid(
+    return TextGrid(
         source,
         [name or "" for name in head[at]],
         sheet.cells[at + 1 :],
@@ -126,7 +126,7 @@ def _exact(texts: pl.Series, numbers: pl.Series) -> pl.Series:
     return spell_floats(numbers).zip_with(rounded, texts) if rounded.any() else texts
 
 
-def _tables(grids: list[Grid], context: Context) -> list[Grid]:
+def _tables(grids: list[TextGrid], context: ReadContext) -> list[TextGrid]:
     """Leave out sheets of notes. One that has a table's header is a table, however empty."""
     headers = [grid.header for grid in grids if _is_table(grid)] or [grids[0].header]
     tables = []
@@ -138,7 +138,7 @@ def _tables(grids: list[Grid], context: Context) -> list[Grid]:
     return tables or grids
 
 
-def _is_table(grid: Grid) -> bool:
+def _is_table(grid: TextGrid) -> bool:
     """Notes have few rows with figures, and they label those in the first column: `Year, 2020`."""
     rows = grid.cells.select(pl.any_horizontal(pl.all().str.contains(FIGURE))).to_series().sum()
     labelled = any(map(role_of, filled(grid.cells[:_SURELY_A_TABLE, 0].to_list())))

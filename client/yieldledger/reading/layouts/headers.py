@@ -11,19 +11,19 @@ import polars as pl
 from yieldledger.errors import InputError
 from yieldledger.problems import Problem
 from yieldledger.reading import limits
-from yieldledger.reading.context import Context
+from yieldledger.reading.context import ReadContext
 from yieldledger.reading.exports import PLAIN, recognise
-from yieldledger.reading.grid import FIGURE, FOOTNOTE, HEAD, Grid, filled
+from yieldledger.reading.grid import FIGURE, FOOTNOTE, HEAD, TextGrid, filled
 from yieldledger.reading.layouts.headings import is_time
 from yieldledger.records.csv import unguard
-from yieldledger.records.vocabulary import is_unit, multiplier, role_of, slug
+from yieldledger.records.vocabulary import is_unit_or_scale, multiplier, role_of, slug
 
 _MOST_HEADER_ROWS = 4
 
 Row = Sequence[str | None]
 
 
-def tidy(grid: Grid, context: Context) -> Grid:
+def tidy(grid: TextGrid, context: ReadContext) -> TextGrid:
     limits.CELL_LENGTH.check(max(map(len, grid.header)), grid.place())
     header = [_one_line(unguard(name)) for name in grid.header]
     grid = replace(grid, header=header, cells=_stripped(grid.cells))
@@ -54,7 +54,7 @@ def _stripped(cells: pl.DataFrame) -> pl.DataFrame:
     return cells.with_columns(pl.selectors.by_name(names).str.strip_chars().replace("", None))
 
 
-def _without_footnotes(grid: Grid, context: Context) -> Grid:
+def _without_footnotes(grid: TextGrid, context: ReadContext) -> TextGrid:
     """Leave out the lone sentences that end a table."""
     end = grid.cells.height
     while grid.cells.width > 1 and end and len(texts := filled(grid.cells.row(end - 1))) == 1:
@@ -67,7 +67,7 @@ def _without_footnotes(grid: Grid, context: Context) -> Grid:
     return replace(grid, cells=grid.cells[:end], lines=grid.lines[:end])
 
 
-def _as_export(grid: Grid, context: Context) -> Grid:
+def _as_export(grid: TextGrid, context: ReadContext) -> TextGrid:
     """Recognise the export, and give it the columns and rows of a plain table."""
     down = [grid.header[0], *filled(grid.cells[:HEAD, 0].to_list())]
     if (export := recognise(down, transposed=True)).transposed:
@@ -99,7 +99,7 @@ def _as_export(grid: Grid, context: Context) -> Grid:
     return grid
 
 
-def _transposed(grid: Grid) -> Grid:
+def _transposed(grid: TextGrid) -> TextGrid:
     limits.COLUMNS.check(grid.cells.height, grid.place())
     first, *rows = zip(grid.header, *grid.cells.rows(), strict=True)
     schema = {str(index): pl.String for index in range(len(first))}
@@ -111,7 +111,7 @@ def _transposed(grid: Grid) -> Grid:
     )
 
 
-def _with_row_below(grid: Grid, context: Context) -> Grid:
+def _with_row_below(grid: TextGrid, context: ReadContext) -> TextGrid:
     """Join the first row to the header, if it names no zone and no time of its own."""
     if grid.cells.is_empty():
         return grid
@@ -155,10 +155,10 @@ def _spread(upper: Row, lower: Row, keys: Sequence[int]) -> list[str]:
     return header
 
 
-def _with_units(header: list[str], row: list[str], context: Context) -> list[str]:
+def _with_units(header: list[str], row: list[str], context: ReadContext) -> list[str]:
     """Join a row of units. Beside true units, a word such as `days` or `index` is left out."""
     texts = [text.strip("()[]") for text in row]
-    is_kept = [is_unit(text) or bool(multiplier(text)) for text in texts]
+    is_kept = [is_unit_or_scale(text) for text in texts]
     if not any(is_kept):
         return [f"{name} {text}".strip() for name, text in zip(header, row, strict=True)]
     is_kept = [
@@ -172,7 +172,7 @@ def _with_units(header: list[str], row: list[str], context: Context) -> list[str
     ]
 
 
-def _with_rows_above(grid: Grid) -> Grid:
+def _with_rows_above(grid: TextGrid) -> TextGrid:
     """Take in the rows above that tell the columns apart, or that date or name them in groups."""
     keys = [at for at, name in enumerate(grid.header) if role_of(name)]
     while grid.above:

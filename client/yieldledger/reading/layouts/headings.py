@@ -32,7 +32,7 @@ _SERIES |= {365: "doy", 366: "doy"}
 _LETTERS = {"month": "m", "dekad": "d", "week": "w", "pentad": "p", "doy": "dj"}
 
 
-class Heading(NamedTuple):
+class ValueHeading(NamedTuple):
     """An empty name leaves the attribute to be named elsewhere, as under a bare year."""
 
     name: str
@@ -41,7 +41,7 @@ class Heading(NamedTuple):
     crop: str | None = None
 
 
-class Open(NamedTuple):
+class LeftOpen(NamedTuple):
     """The parts of a cell's time that its row leaves to its header."""
 
     year: bool = False
@@ -51,10 +51,10 @@ class Open(NamedTuple):
 
 def attribute_name(header: str) -> str:
     """Give the attribute that a header makes: `Rendement (t/ha)` makes `rendement_t_ha`."""
-    return named(read_headings([header], Open())[0])
+    return named(read_headings([header], LeftOpen())[0])
 
 
-def named(heading: Heading) -> str:
+def named(heading: ValueHeading) -> str:
     """Join a name and its unit, and keep clear of the headers that `fetch` and the reader use."""
     name = f"attribute_{heading.name}" if NUMBER.fullmatch(heading.name) else heading.name
     if heading.unit and not split_unit(name)[1]:
@@ -64,16 +64,16 @@ def named(heading: Heading) -> str:
 
 def is_time(text: str) -> bool:
     """Say whether text is a time and nothing else."""
-    heading = read_headings([text], Open(year=True), spelling=Spelling("dmy", seasons=True))[0]
+    heading = read_headings([text], LeftOpen(year=True), spelling=Spelling("dmy", seasons=True))[0]
     return not heading.name and heading.when != NO_TIME
 
 
 def read_headings(
     headers: Sequence[str],
-    open_: Open,
+    open_: LeftOpen,
     known: Container[str] = (),
     spelling: Spelling = Spelling(),  # noqa: B008
-) -> list[Heading]:
+) -> list[ValueHeading]:
     """Find the unit and the time in each header. What isn't understood stays in its name.
 
     `known` names the dataset's attributes, so that a header reads alike alone and among others.
@@ -85,7 +85,7 @@ def read_headings(
     return _with_parts(headings, known, open_) if open_.day else headings
 
 
-def with_crops(headings: list[Heading], known: Container[str]) -> list[Heading]:
+def with_crops(headings: list[ValueHeading], known: Container[str]) -> list[ValueHeading]:
     """Part crops from their figures, where several run across: `Mil`, or `maize_yield`."""
     parted = []
     for heading in headings:
@@ -97,7 +97,7 @@ def with_crops(headings: list[Heading], known: Container[str]) -> list[Heading]:
     return parted if len({heading.crop for heading in parted} - {None}) > 1 else headings
 
 
-def _with_unit(header: str) -> Heading:
+def _with_unit(header: str) -> ValueHeading:
     when = NO_TIME
     if clock := re.search(times.CLOCK, header):
         before = header[: clock.start()]
@@ -105,16 +105,18 @@ def _with_unit(header: str) -> Heading:
             header, when = before, When(clock=clock[1])
     found = _BRACKETS.fullmatch(header)
     if found and is_unit(found[2]) and not re.fullmatch(r"[\d/ ]+", found[2]):
-        return Heading(slug(found[1]), unit_symbol(found[2]), when)
-    return Heading(slug(header), None, when)
+        return ValueHeading(slug(found[1]), unit_symbol(found[2]), when)
+    return ValueHeading(slug(header), None, when)
 
 
-def _dated(heading: Heading, found: tuple[When, str] | None) -> Heading:
+def _dated(heading: ValueHeading, found: tuple[When, str] | None) -> ValueHeading:
     when = found and times.merged(heading.when, found[0])
     return heading._replace(name=found[1], when=when) if found and when else heading
 
 
-def _either(plain: Heading, dated: Heading, likely: bool, known: Container[str]) -> Heading:
+def _either(
+    plain: ValueHeading, dated: ValueHeading, likely: bool, known: Container[str]
+) -> ValueHeading:
     if plain is dated or named(plain) in known:
         return plain
     return dated if likely or named(dated) in known else plain
@@ -128,8 +130,8 @@ def _is_plain(name: str) -> bool:
 
 
 def _with_years(
-    headings: list[Heading], known: Container[str], spelling: Spelling
-) -> list[Heading]:
+    headings: list[ValueHeading], known: Container[str], spelling: Spelling
+) -> list[ValueHeading]:
     names = [_PROVISIONAL.sub("", heading.name) for heading in headings]
     # `2020.1` is how pandas writes a second `2020`, unless the columns run on to `2020.12`.
     if not any(re.search(r"\d{4}_12$", name) for name in names):
@@ -146,11 +148,13 @@ def _with_years(
     ]
 
 
-def _with_months(headings: list[Heading], known: Container[str], open_: Open) -> list[Heading]:
+def _with_months(
+    headings: list[ValueHeading], known: Container[str], open_: LeftOpen
+) -> list[ValueHeading]:
     dated = [one if one.when.month else _dated(one, times.find_month(one.name)) for one in headings]
     siblings = Counter(heading.name for heading in dated if heading.when.month)
 
-    def chosen(plain: Heading, own: Heading) -> Heading:
+    def chosen(plain: ValueHeading, own: ValueHeading) -> ValueHeading:
         sure = not own.name or bool(_NUMBERED_MONTH.search(plain.name))
         if not (sure or open_.month):
             return plain  # The rows have their own months.
@@ -161,7 +165,9 @@ def _with_months(headings: list[Heading], known: Container[str], open_: Open) ->
     return list(map(chosen, headings, dated))
 
 
-def _with_parts(headings: list[Heading], known: Container[str], open_: Open) -> list[Heading]:
+def _with_parts(
+    headings: list[ValueHeading], known: Container[str], open_: LeftOpen
+) -> list[ValueHeading]:
     """Read numbers such as `D2` by the series that they make with their neighbours."""
     series: dict[tuple[str, str], dict[int, Numbered]] = defaultdict(dict)
     for at, heading in enumerate(headings):

@@ -9,8 +9,8 @@ import polars as pl
 from yieldledger.errors import InputError
 from yieldledger.problems import Problem
 from yieldledger.reading import limits, times
-from yieldledger.reading.context import Context
-from yieldledger.reading.grid import Grid
+from yieldledger.reading.context import ReadContext
+from yieldledger.reading.grid import TextGrid
 from yieldledger.reading.options import Choice
 from yieldledger.records.vocabulary import (
     CROPS,
@@ -69,13 +69,13 @@ class Roles:
     values: list[int]
 
 
-def split_keys(context: Context) -> list[str]:
+def split_keys(context: ReadContext) -> list[str]:
     """Give what the file is split by: `crop`, `season` or other columns' slugs."""
     headers = filter(None, map(slug, (context.options.split_by or "").split(",")))
     return [role if (role := role_of(name)) in ("crop", "season") else name for name in headers]
 
 
-def check_named_columns(grids: list[Grid], context: Context) -> None:
+def check_named_columns(grids: list[TextGrid], context: ReadContext) -> None:
     """Refuse a header in an option that no table has: it is probably misspelt."""
     given = context.given
     roles = (header for headers in given.columns.values() for header in headers.split("+"))
@@ -87,7 +87,7 @@ def check_named_columns(grids: list[Grid], context: Context) -> None:
             raise InputError("no-such-header", **grids[0].place(), header=header, headers=headers)
 
 
-def with_sheet_column(grid: Grid, context: Context) -> Grid:
+def with_sheet_column(grid: TextGrid, context: ReadContext) -> TextGrid:
     """Make a column of the sheet's name, where an option asks or the name is a year or a crop."""
     if grid.sheet is None or grid.find(SHEET) is not None:
         return grid
@@ -108,7 +108,7 @@ def with_sheet_column(grid: Grid, context: Context) -> Grid:
     return replace(grid, header=grid.header + headers, cells=cells)
 
 
-def assign_roles(grid: Grid, context: Context) -> Roles:
+def assign_roles(grid: TextGrid, context: ReadContext) -> Roles:
     claims = _stated_claims(grid, context)
     taken = {at for columns in claims.values() for at in columns}
     free = _columns_in_use(grid, taken, context)
@@ -135,13 +135,13 @@ def assign_roles(grid: Grid, context: Context) -> Roles:
     return Roles(zone, wider, {role: columns[0] for role, columns in claims.items()}, values)
 
 
-def role_choice(role: str, grid: Grid, at: int) -> Choice:
+def role_choice(role: str, grid: TextGrid, at: int) -> Choice:
     """Offer a column for a role, with the first cell that it would give that role."""
     gives = Problem.of("gives-role", cell=grid.examples(at)[0][:60], role=Problem(f"role-{role}"))
     return Choice("columns", grid.header[at], role, gives)
 
 
-def time_choices(grid: Grid, roles: Roles) -> Iterator[Choice]:
+def time_choices(grid: TextGrid, roles: Roles) -> Iterator[Choice]:
     """Offer each column that could tell the time, though its header didn't say so."""
     for at in roles.values:
         header, examples = slug(grid.header[at]), grid.examples(at)
@@ -168,7 +168,7 @@ def _can_play(role: str, examples: list[str]) -> bool:
         return False
 
 
-def _columns_in_use(grid: Grid, claimed: set[int], context: Context) -> list[int]:
+def _columns_in_use(grid: TextGrid, claimed: set[int], context: ReadContext) -> list[int]:
     ignored = {*map(slug, context.options.ignore), *grid.export.split}
     pattern = grid.export.ignore
     first = grid.cells.row(0) if grid.cells.height else [None] * grid.cells.width
@@ -187,7 +187,7 @@ def _columns_in_use(grid: Grid, claimed: set[int], context: Context) -> list[int
     return sorted(set(range(len(grid.header))).difference(left_out))
 
 
-def _stated_claims(grid: Grid, context: Context) -> dict[str, list[int]]:
+def _stated_claims(grid: TextGrid, context: ReadContext) -> dict[str, list[int]]:
     """Give the roles that the export and the options state, where the grid has their columns."""
     ignored = set(map(grid.find, context.options.ignore))
     of_export = [
@@ -208,7 +208,7 @@ def _stated_claims(grid: Grid, context: Context) -> dict[str, list[int]]:
     return claims
 
 
-def _settle_by_contents(grid: Grid, free: list[int], claims: dict[str, list[int]]) -> None:
+def _settle_by_contents(grid: TextGrid, free: list[int], claims: dict[str, list[int]]) -> None:
     """Settle the roles that a header alone leaves open."""
     if "season" in claims and "year" not in claims and _all_match(grid, claims["season"][0], _YEAR):
         claims["year"] = claims.pop("season")
@@ -237,7 +237,7 @@ def _settle_by_contents(grid: Grid, free: list[int], claims: dict[str, list[int]
                 claims["level"] = [at]
 
 
-def _settle_hours(grid: Grid, names: dict[int, str], claims: dict[str, list[int]]) -> None:
+def _settle_hours(grid: TextGrid, names: dict[int, str], claims: dict[str, list[int]]) -> None:
     """Tell a column `time` that holds times of day from one that holds dates."""
     for at, name in names.items():
         if name == "time" and "hour" not in claims and _all_match(grid, at, r"^\d\d?[:h]\d*"):
@@ -247,12 +247,12 @@ def _settle_hours(grid: Grid, names: dict[int, str], claims: dict[str, list[int]
                 claims["hour"] = [at]
 
 
-def _all_match(grid: Grid, at: int, pattern: str) -> bool:
+def _all_match(grid: TextGrid, at: int, pattern: str) -> bool:
     cells = grid.column(at).drop_nulls()
     return not cells.is_empty() and cells.str.contains(pattern).all()
 
 
-def _check_lengths(grid: Grid, columns: set[int]) -> None:
+def _check_lengths(grid: TextGrid, columns: set[int]) -> None:
     longest = grid.cells.select(pl.all().str.len_bytes().max()).row(0)
     for at in sorted(columns):
         if (longest[at] or 0) > limits.CELL_LENGTH.most:
@@ -261,7 +261,7 @@ def _check_lengths(grid: Grid, columns: set[int]) -> None:
             limits.CELL_LENGTH.check(len(grid.column(at)[row]), place)
 
 
-def _with_headers(grid: Grid, values: list[int], context: Context) -> list[int]:
+def _with_headers(grid: TextGrid, values: list[int], context: ReadContext) -> list[int]:
     """Leave out empty columns with no header, and first columns that number the rows."""
     named, leading = [], 0
     for at in values:

@@ -8,8 +8,8 @@ import polars as pl
 from yieldledger.errors import InputError
 from yieldledger.problems import Problem
 from yieldledger.reading import limits
-from yieldledger.reading.context import Context
-from yieldledger.reading.grid import Grid
+from yieldledger.reading.context import ReadContext
+from yieldledger.reading.grid import TextGrid
 from yieldledger.reading.layouts.roles import SHEET, TIME, Roles, split_keys
 from yieldledger.records.csv import unguard
 from yieldledger.records.vocabulary import (
@@ -36,7 +36,7 @@ _POSITION = " position"
 _LAST_ROWS = 3
 
 
-def chosen_rows(grid: Grid, context: Context) -> Grid:
+def chosen_rows(grid: TextGrid, context: ReadContext) -> TextGrid:
     """Keep the rows that the option `only` asks for."""
     for header, wanted in context.options.only.items():
         if (at := grid.find(header)) is not None:
@@ -47,7 +47,7 @@ def chosen_rows(grid: Grid, context: Context) -> Grid:
     return grid
 
 
-def measured_rows(grid: Grid, roles: Roles, context: Context) -> Grid:
+def measured_rows(grid: TextGrid, roles: Roles, context: ReadContext) -> TextGrid:
     """Leave out rows with no value, lone sentences and closing totals."""
     _check_one_table(grid, roles)
     values = [*roles.values, *([roles.keys["value"]] if "value" in roles.keys else [])]
@@ -60,7 +60,7 @@ def measured_rows(grid: Grid, roles: Roles, context: Context) -> Grid:
     return _without_closing_totals(grid, roles, context) if roles.keys else grid
 
 
-def _check_one_table(grid: Grid, roles: Roles) -> None:
+def _check_one_table(grid: TextGrid, roles: Roles) -> None:
     """Refuse a second header, or a section's title, among the zones: what follows is other data."""
     if not roles.zone:
         return
@@ -78,14 +78,14 @@ def _check_one_table(grid: Grid, roles: Roles) -> None:
         raise InputError("second-table", **grid.place(grid.lines[row]), cell=zones[row])
 
 
-def _alone(grid: Grid, at: int) -> pl.Expr:
+def _alone(grid: TextGrid, at: int) -> pl.Expr:
     """Say of each row whether its only cell is in one column. The sheet's name is no cell."""
     added = (SHEET, "year", "crop", grid.cells.columns[at])
     others = [name for name in grid.cells.columns if name not in added]
     return pl.nth(at).is_not_null() & pl.all_horizontal(True, pl.col(others).is_null())
 
 
-def _without_closing_totals(grid: Grid, roles: Roles, context: Context) -> Grid:
+def _without_closing_totals(grid: TextGrid, roles: Roles, context: ReadContext) -> TextGrid:
     """Leave out totals at the foot of the table that belong to no year, or to no attribute."""
     times = [at for role, at in roles.keys.items() if role in TIME]
     placed = (
@@ -109,7 +109,7 @@ def _without_closing_totals(grid: Grid, roles: Roles, context: Context) -> Grid:
     return grid.rows_where(~grid.lines.is_in(lines)) if lines else grid
 
 
-def qualifiers(grid: Grid, roles: Roles) -> dict[str, int]:
+def qualifiers(grid: TextGrid, roles: Roles) -> dict[str, int]:
     """Find the columns that give the rows' production system, multiplier or unit."""
     fits = {
         SYSTEM: lambda text: re.search(r"[^\W\d]", text),
@@ -125,7 +125,7 @@ def qualifiers(grid: Grid, roles: Roles) -> dict[str, int]:
 
 
 def groups(
-    table: pl.DataFrame, grid: Grid, roles: Roles, context: Context
+    table: pl.DataFrame, grid: TextGrid, roles: Roles, context: ReadContext
 ) -> Iterator[tuple[Labels, pl.DataFrame]]:
     """Give each set of labels with its share of `table`, whose rows are the grid's."""
     wanted = ("crop", "season", "attribute", "unit", *split_keys(context))

@@ -11,9 +11,9 @@ import polars as pl
 from yieldledger.errors import InputError
 from yieldledger.problems import Problem
 from yieldledger.reading import times
-from yieldledger.reading.context import Context
-from yieldledger.reading.grid import Grid
-from yieldledger.reading.layouts.headings import Heading
+from yieldledger.reading.context import ReadContext
+from yieldledger.reading.grid import TextGrid
+from yieldledger.reading.layouts.headings import ValueHeading
 from yieldledger.reading.options import Choice
 from yieldledger.reading.times import When
 from yieldledger.records.vocabulary import slug
@@ -24,7 +24,7 @@ Run = list[str]
 _YEAR_HEADERS = {"harvest": "harvest|recolte|cosecha", "sowing": "plant|sow|semis|siembra"}
 
 
-class Season(NamedTuple):
+class CrossingSeason(NamedTuple):
     first: str
     last: str
     """Its first and last periods."""
@@ -49,13 +49,13 @@ class Season(NamedTuple):
 
 
 def find_season(
-    grid: Grid,
+    grid: TextGrid,
     year_header: str,
-    headings: Iterable[Heading],
+    headings: Iterable[ValueHeading],
     whens: list[When],
     rows: pl.DataFrame,
-    context: Context,
-) -> Season | None:
+    context: ReadContext,
+) -> CrossingSeason | None:
     """Find the season that a file's rows span, and settle which of its years they give.
 
     `rows` has each row's `zone`, if it has one, and its `time` among `whens`.
@@ -141,12 +141,12 @@ def _winter(run: Run) -> bool:
     return any(before >= "10" and after < "04" for before, after in pairwise(run))
 
 
-def _running_over(runs: list[Run], grid: Grid, context: Context) -> Season | None:
+def _running_over(runs: list[Run], grid: TextGrid, context: ReadContext) -> CrossingSeason | None:
     """Give the shortest season that keeps every run in its order, if any crosses New Year."""
     if not any(map(_crosses, runs)):
         return None
     periods = sorted({period for run in runs for period in run})
-    seasons = [Season(first, last) for last, first in pairwise(periods)]
+    seasons = [CrossingSeason(first, last) for last, first in pairwise(periods)]
     ordered = [run for run in runs if _crosses(run) or run == sorted(run)]
     if fitting := [season for season in seasons if all(map(season.holds, ordered))]:
         return max(fitting, key=lambda season: int(season.first[:2]) - int(season.last[:2]))
@@ -156,26 +156,26 @@ def _running_over(runs: list[Run], grid: Grid, context: Context) -> Season | Non
     return None
 
 
-def _remembered(runs: list[Run], context: Context) -> Season | None:
+def _remembered(runs: list[Run], context: ReadContext) -> CrossingSeason | None:
     """Give the dataset's season to a file that holds only some of it, as one in mid-season does."""
     if not runs or not context.dataset or not context.dataset.months:
         return None
-    season = Season(*context.dataset.months.split("-"))
+    season = CrossingSeason(*context.dataset.months.split("-"))
     inside = all(not season.last < period[:2] < season.first for run in runs for period in run)
     return season if inside and all(map(season.holds, runs)) else None
 
 
-def _around_gap(runs: list[Run]) -> Season | None:
+def _around_gap(runs: list[Run]) -> CrossingSeason | None:
     """Find a season whose months were sorted: January to March, then October to December."""
     months = sorted({int(period[:2]) for run in runs for period in run})
     gaps = [(last, first) for last, first in pairwise(months) if first - last > 1]
     if len(gaps) != 1 or (months[0], months[-1]) != (1, 12):
         return None
-    return Season(f"{gaps[0][1]:02}", f"{gaps[0][0]:02}")
+    return CrossingSeason(f"{gaps[0][1]:02}", f"{gaps[0][0]:02}")
 
 
 def _which_year(
-    season: Season, whens: list[When], grid: Grid, header: str, context: Context
+    season: CrossingSeason, whens: list[When], grid: TextGrid, header: str, context: ReadContext
 ) -> InputError:
     year = next((when.year for when in whens if when.year), context.given.year or 2000)
 

@@ -10,12 +10,12 @@ import polars as pl
 from yieldledger.errors import InputError
 from yieldledger.problems import Problem
 from yieldledger.reading import times
-from yieldledger.reading.context import Context
-from yieldledger.reading.grid import Grid, located
+from yieldledger.reading.context import ReadContext
+from yieldledger.reading.grid import TextGrid, located
 from yieldledger.reading.layouts.headings import (
     NUMBER,
-    Heading,
-    Open,
+    LeftOpen,
+    ValueHeading,
     named,
     read_headings,
     with_crops,
@@ -31,7 +31,7 @@ from yieldledger.records.vocabulary import (
     TOTAL,
     crops_in,
     full_symbol,
-    is_unit,
+    is_unit_or_scale,
     label_key,
     multiplier,
     quantity,
@@ -40,7 +40,7 @@ from yieldledger.records.vocabulary import (
     unit_symbol,
 )
 
-Headings = dict[int, Heading]
+Headings = dict[int, ValueHeading]
 
 _DERIVED = re.compile(
     rf"({TOTAL}|somme|variation|evolution|change)( annuel(le)?| general| \d+| ans| years)*"
@@ -51,7 +51,7 @@ _DERIVED = re.compile(
 class Layout(NamedTuple):
     """What was found of a whole grid."""
 
-    grid: Grid
+    grid: TextGrid
     roles: Roles
     months: str | None
     within: dict[str, str]
@@ -81,7 +81,7 @@ class Slice:
     """It stands beside the values of a long table, or beside years, and so repeats itself."""
 
     @property
-    def grid(self) -> Grid:
+    def grid(self) -> TextGrid:
         return self.layout.grid
 
 
@@ -89,12 +89,12 @@ class _Column(NamedTuple):
     """A heading that a group's labels have completed."""
 
     at: int
-    heading: Heading
+    heading: ValueHeading
     units: tuple[str | None, ...]
     aside: bool = False
 
 
-def cut_slices(grid: Grid, context: Context) -> list[Slice]:
+def cut_slices(grid: TextGrid, context: ReadContext) -> list[Slice]:
     roles = assign_roles(grid, context)
     grid = measured_rows(grid, roles, context)
     if grid.cells.is_empty():
@@ -109,7 +109,7 @@ def cut_slices(grid: Grid, context: Context) -> list[Slice]:
     zones: dict[int, tuple[str, str]] = {}
     if context.options.zones_across and not roles.zone and not context.given.zone:
         context.use("zones_across")
-        headings = dict.fromkeys(roles.values, Heading(""))
+        headings = dict.fromkeys(roles.values, ValueHeading(""))
         with located(grid.place()):
             zones = {at: zone_of(grid.header[at]) for at in headings}
     else:
@@ -151,20 +151,20 @@ def cut_slices(grid: Grid, context: Context) -> list[Slice]:
 
 
 def _read_columns(
-    grid: Grid, roles: Roles, open_: Open, context: Context
+    grid: TextGrid, roles: Roles, open_: LeftOpen, context: ReadContext
 ) -> tuple[Roles, Headings]:
     """Give the heading of each column of values, and the roles that they leave standing."""
     keys = dict(roles.keys)
     headings = _without_totals(grid, _from_headers(grid, roles, open_, context), context)
     _check_accounted_for(grid, headings, context)
     if "value" in keys:
-        headings[keys.pop("value")] = Heading("")
+        headings[keys.pop("value")] = ValueHeading("")
     if all(heading.name for heading in headings.values()):
         headings |= _attribute_column(grid, keys, headings) or _unit_column(grid, keys, headings)
     return replace(roles, keys=keys), headings
 
 
-def _from_headers(grid: Grid, roles: Roles, open_: Open, context: Context) -> Headings:
+def _from_headers(grid: TextGrid, roles: Roles, open_: LeftOpen, context: ReadContext) -> Headings:
     crops, headers = [], []
     for at in roles.values:
         found = grid.export.heading and re.fullmatch(grid.export.heading, grid.header[at])
@@ -182,14 +182,14 @@ def _from_headers(grid: Grid, roles: Roles, open_: Open, context: Context) -> He
     return dict(zip(roles.values, headings, strict=True))
 
 
-def _as_crop(heading: Heading) -> Heading:
+def _as_crop(heading: ValueHeading) -> ValueHeading:
     """Where the user names the values, `2019 Maize (grain)` only adds their crop."""
     if heading.when != NO_TIME and len(crops_in(heading.name)) == 1 and not quantity(heading.name):
         return heading._replace(name="", crop=label_key(heading.name))
     return heading
 
 
-def _without_totals(grid: Grid, headings: Headings, context: Context) -> Headings:
+def _without_totals(grid: TextGrid, headings: Headings, context: ReadContext) -> Headings:
     """Leave out a total, a mean or a change beside columns of years or months."""
     if all(heading.name for heading in headings.values()):
         return headings
@@ -199,7 +199,7 @@ def _without_totals(grid: Grid, headings: Headings, context: Context) -> Heading
     return {at: heading for at, heading in headings.items() if at not in totals}
 
 
-def _check_accounted_for(grid: Grid, headings: Headings, context: Context) -> None:
+def _check_accounted_for(grid: TextGrid, headings: Headings, context: ReadContext) -> None:
     """Refuse a header that is no name and no time, and `2021 (revised)` beside bare years."""
     bare_years = any(heading.when.year and not heading.name for heading in headings.values())
     for at, heading in headings.items():
@@ -215,7 +215,7 @@ def _check_accounted_for(grid: Grid, headings: Headings, context: Context) -> No
             raise InputError("more-than-a-year", **grid.place(), header=header, choices=choices)
 
 
-def _attribute_column(grid: Grid, keys: dict[str, int], headings: Headings) -> Headings:
+def _attribute_column(grid: TextGrid, keys: dict[str, int], headings: Headings) -> Headings:
     """Find the values of a long table whose header doesn't call them that."""
     if "attribute" not in keys:
         return {}
@@ -230,19 +230,21 @@ def _attribute_column(grid: Grid, keys: dict[str, int], headings: Headings) -> H
         choices = [role_choice("value", grid, at) for at in figures[:4]]
         choices.append(Choice("ignore", header, gives=Problem("gives-no-column")))
         raise InputError("no-plain-values", **grid.place(), header=header, choices=choices)
-    return dict.fromkeys(headings, Heading(""))
+    return dict.fromkeys(headings, ValueHeading(""))
 
 
-def _unit_column(grid: Grid, keys: dict[str, int], headings: Headings) -> Headings:
+def _unit_column(grid: TextGrid, keys: dict[str, int], headings: Headings) -> Headings:
     """Keep a column of units as text, unless it is plain which attribute it is about."""
     measured = {heading.name for heading in headings.values() if quantity(heading.name)}
     if "unit" not in keys or len(measured) == 1:
         return {}
     at = keys.pop("unit")
-    return {at: Heading(slug(grid.header[at]))}
+    return {at: ValueHeading(slug(grid.header[at]))}
 
 
-def _read_labels(labels: list[Labels], grid: Grid, open_: Open, context: Context) -> list[Heading]:
+def _read_labels(
+    labels: list[Labels], grid: TextGrid, open_: LeftOpen, context: ReadContext
+) -> list[ValueHeading]:
     """Read the attribute that each group of rows names. An option may rename the only one."""
     texts = [own.get("attribute", "") for own in labels]
     texts = [grid.export.labels.get(text.partition(":")[0], text) for text in texts]
@@ -250,7 +252,7 @@ def _read_labels(labels: list[Labels], grid: Grid, open_: Open, context: Context
     if len(set(texts)) != 1 or not texts[0]:
         return found
     if name := context.given.attribute or context.recall(texts[0], "attribute"):
-        new, old = read_headings([name], Open())[0], found[0]
+        new, old = read_headings([name], LeftOpen())[0], found[0]
         units = {full_symbol(u) for h in (new, old) if (u := h.unit or split_unit(h.name)[1])}
         if len(units) < 2 and len({quantity(new.name), quantity(old.name)} - {None}) < 2:
             context.stated("attribute", texts[0])
@@ -260,7 +262,7 @@ def _read_labels(labels: list[Labels], grid: Grid, open_: Open, context: Context
 
 
 def _completed(
-    layout: Layout, headings: Headings, label: Heading, labels: Labels, context: Context
+    layout: Layout, headings: Headings, label: ValueHeading, labels: Labels, context: ReadContext
 ) -> Iterator[_Column]:
     """Complete each heading from its rows' label and unit."""
     years = dict.fromkeys(
@@ -272,7 +274,7 @@ def _completed(
     said = [
         text
         for text in (unit, _scaled(labels.get(SAID_UNIT), labels.get(SCALE)))
-        if is_unit(text or "")
+        if text and is_unit_or_scale(text)
     ]
     one_measured = len({one.name for one in headings.values() if quantity(one.name)}) == 1
     for at, heading in headings.items():
@@ -280,7 +282,7 @@ def _completed(
             stated = label if label.name else _stated_attribute(layout, at, context)
             when = times.merged(heading.when, stated.when) or heading.when
             own_unit = heading.unit or stated.unit or unit
-            own = Heading(stated.name, own_unit, when, heading.crop)
+            own = ValueHeading(stated.name, own_unit, when, heading.crop)
             yield _Column(at, own, (own_unit, stated.unit, *said))
         elif label.name or (years and not heading.when.year):
             # A column such as `region` holds for each year across, as it would in a long table.
@@ -303,7 +305,7 @@ def _scaled(unit: str | None, scale: str | None) -> str | None:
     return unit and unit_symbol(unit)
 
 
-def _stated_attribute(layout: Layout, at: int, context: Context) -> Heading:
+def _stated_attribute(layout: Layout, at: int, context: ReadContext) -> ValueHeading:
     """Name values whose header doesn't: as told, by the file's name, or as the dataset's one."""
     grid = layout.grid
     numbers = [name for name, attribute in context.attributes.items() if attribute.type == "number"]
@@ -327,4 +329,4 @@ def _stated_attribute(layout: Layout, at: int, context: Context) -> Heading:
         raise InputError(
             "values-without-name", **grid.place(), header=grid.header[at], choices=choices
         )
-    return read_headings([name], Open())[0]
+    return read_headings([name], LeftOpen())[0]

@@ -12,11 +12,11 @@ import polars as pl
 from yieldledger.errors import InputError
 from yieldledger.problems import Problem
 from yieldledger.reading import times
-from yieldledger.reading.context import Context
-from yieldledger.reading.grid import Grid, Place, distinct_rows, placed
-from yieldledger.reading.layouts.headings import Open
+from yieldledger.reading.context import ReadContext
+from yieldledger.reading.grid import Place, TextGrid, distinct_rows, placed
+from yieldledger.reading.layouts.headings import LeftOpen
 from yieldledger.reading.layouts.roles import TIME, Roles, role_choice
-from yieldledger.reading.layouts.seasons import Season
+from yieldledger.reading.layouts.seasons import CrossingSeason
 from yieldledger.reading.options import Choice, shown
 from yieldledger.reading.times import NO_TIME, Spelling, When
 from yieldledger.records.vocabulary import MONTHS, slug
@@ -37,15 +37,15 @@ class RowTimes:
     """Each row's time of day, where they differ."""
 
     @property
-    def left_open(self) -> Open:
-        return Open(
+    def left_open(self) -> LeftOpen:
+        return LeftOpen(
             year=not any(when.year for when in self.whens),
             month=not any(when.month or when.doy or when.week for when in self.whens),
             day=not any(any(when[2:7]) for when in self.whens),
         )
 
 
-def spelling_of(texts: list[str], grid: Grid, context: Context) -> Spelling:
+def spelling_of(texts: list[str], grid: TextGrid, context: ReadContext) -> Spelling:
     """Tell whether the day or the month comes first, from the dates or else from earlier files."""
     doubtful, order = times.shown_order(texts)
     if doubtful:
@@ -57,7 +57,7 @@ def spelling_of(texts: list[str], grid: Grid, context: Context) -> Spelling:
     return Spelling(order, times.are_seasons(texts), days_from_1904=grid.days_from_1904)
 
 
-def read_times(grid: Grid, roles: Roles, context: Context) -> RowTimes:
+def read_times(grid: TextGrid, roles: Roles, context: ReadContext) -> RowTimes:
     columns = {role: grid.column(roles.keys[role]) for role in TIME if role in roles.keys}
     clocks = columns.pop("hour", None)
     for role in columns.keys() & {"date", "period", "day", "month"}:
@@ -91,7 +91,7 @@ class _ColumnReader:
     """Reads one column that tells the time, in the spelling that all of its cells show."""
 
     def __init__(
-        self, role: str, texts: list[str], grid: Grid, roles: Roles, context: Context
+        self, role: str, texts: list[str], grid: TextGrid, roles: Roles, context: ReadContext
     ) -> None:
         self.role, self.grid, self.at, self.context = role, grid, roles.keys[role], context
         spelling = spelling_of(texts, grid, context)
@@ -121,7 +121,7 @@ class _ColumnReader:
             return before
         if (both := times.merged(before, when)) is None:
             other = "-".join(filter(None, (str(before.year or ""), times.period(*before[1:3]))))
-            raise InputError("times-disagree", where=None, cell=text, other=other)
+            raise InputError("times-disagree", where=None, cell=text, other=other, choices=[])
         return both
 
     def placed(self, error: InputError, line: int) -> InputError:
@@ -157,12 +157,12 @@ class _ColumnReader:
 class Timeline:
     """Dates the cells of one grid."""
 
-    grid: Grid
+    grid: TextGrid
     roles: Roles
     rows: RowTimes
     headers: list[When]
-    season: Season | None
-    context: Context
+    season: CrossingSeason | None
+    context: ReadContext
     _dates: dict[tuple[When, bool], Dates] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -285,7 +285,7 @@ class Timeline:
         return count == "73"
 
 
-def _composites(labels: list[str], grid: Grid, context: Context) -> dict[str, When]:
+def _composites(labels: list[str], grid: TextGrid, context: ReadContext) -> dict[str, When]:
     """Date labels such as `16, Aug`: the year's 16th composite, which begins in August.
 
     The composites' length is the one that puts every label in its month. The labels serve all

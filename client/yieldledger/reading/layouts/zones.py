@@ -10,8 +10,8 @@ import polars as pl
 from yieldledger.errors import InputError
 from yieldledger.problems import Problem
 from yieldledger.reading import limits
-from yieldledger.reading.context import Context
-from yieldledger.reading.grid import CONTROL, Grid, distinct_rows, placed
+from yieldledger.reading.context import ReadContext
+from yieldledger.reading.grid import CONTROL, TextGrid, distinct_rows, placed
 from yieldledger.reading.layouts.headings import is_time
 from yieldledger.reading.layouts.roles import SHEET, Roles, role_choice
 from yieldledger.reading.options import Choice
@@ -43,15 +43,14 @@ _NOT_A_PLACE = re.compile(
 )
 
 
-def with_file_names(grids: list[Grid], context: Context) -> list[Grid]:
+def with_file_names(grids: list[TextGrid], context: ReadContext) -> list[TextGrid]:
     """Read zones and attributes from the files' names: as told, or if all are plainly alike."""
     stems = {grid.stem for grid in grids}
     pattern = context.options.file_names
     if not pattern and len(stems) > 1:
         pattern = next((one for one in _USUAL_NAMES if _names_places(one, stems)), None)
-    if not pattern:
-        return grids
-    return [replace(grid, named=_from_name(pattern, grid.stem)) for grid in grids]
+    named = {stem: _from_name(pattern, stem) if pattern else {} for stem in stems}
+    return [replace(grid, named=named[grid.stem], in_folder=len(stems) > 1) for grid in grids]
 
 
 def _names_places(pattern: str, stems: set[str]) -> bool:
@@ -76,7 +75,7 @@ def _from_name(pattern: str, stem: str) -> dict[str, str]:
     return {}
 
 
-def read_zones(grid: Grid, roles: Roles, context: Context) -> pl.DataFrame:
+def read_zones(grid: TextGrid, roles: Roles, context: ReadContext) -> pl.DataFrame:
     """Give each row's zone as `zone`, its key, and `name`."""
     if not roles.zone:
         row = pl.DataFrame([zone_of(_stated_zone(grid, roles, context))], ZONE, orient="row")
@@ -100,7 +99,7 @@ def read_zones(grid: Grid, roles: Roles, context: Context) -> pl.DataFrame:
     return pl.DataFrame(zones, ZONE, orient="row")[positions]
 
 
-def wider_zones(grid: Grid, zones: pl.Series) -> dict[str, str]:
+def wider_zones(grid: TextGrid, zones: pl.Series) -> dict[str, str]:
     """Give each zone the one whose code its own starts with, where the export's codes nest."""
     if not grid.export.codes or (at := grid.find(grid.export.codes)) is None:
         return {}
@@ -113,7 +112,7 @@ def wider_zones(grid: Grid, zones: pl.Series) -> dict[str, str]:
     }
 
 
-def place_of(grid: Grid) -> str:
+def place_of(grid: TextGrid) -> str:
     """Give what tells a file that names no zone from others: its coordinates, or its name."""
     return _points(grid).get(None, grid.stem)
 
@@ -133,13 +132,13 @@ def zone_of(text: str) -> tuple[str, str]:
     return key, name
 
 
-def _points(grid: Grid) -> dict[str | None, str]:
+def _points(grid: TextGrid) -> dict[str | None, str]:
     """Name the points whose coordinates stand above the table, by the id that its rows use."""
     found = re.finditer(grid.export.place, grid.preamble) if grid.export.place else ()
     return {one.groupdict().get("id"): f"lat {one['lat']} lon {one['lon']}" for one in found}
 
 
-def _name(row: dict[int, str | None], grid: Grid, roles: Roles, context: Context) -> str:
+def _name(row: dict[int, str | None], grid: TextGrid, roles: Roles, context: ReadContext) -> str:
     """Name a row's zone. A wider place carries its level, so it never meets its namesake."""
     name, *within = (row[at] or "" for at in roles.zone)
     if roles.wider and re.fullmatch(f"|none|{TOTAL}", zone_key(name)):
@@ -153,7 +152,7 @@ def _name(row: dict[int, str | None], grid: Grid, roles: Roles, context: Context
     return f"{name} ({qualifier})" if name and qualifier else name
 
 
-def _stated_zone(grid: Grid, roles: Roles, context: Context) -> str:
+def _stated_zone(grid: TextGrid, roles: Roles, context: ReadContext) -> str:
     place = place_of(grid)
     if zone := context.stated("zone", place):
         context.note(Problem.of("zone-is", zone=zone))
@@ -170,7 +169,7 @@ def _stated_zone(grid: Grid, roles: Roles, context: Context) -> str:
     return zone
 
 
-def _zone_choices(grid: Grid, roles: Roles) -> Iterator[Choice]:
+def _zone_choices(grid: TextGrid, roles: Roles) -> Iterator[Choice]:
     worded = [
         at
         for at in roles.values
@@ -190,7 +189,7 @@ def _zone_choices(grid: Grid, roles: Roles) -> Iterator[Choice]:
             yield Choice(
                 "file_names", pattern, gives=_as_zone(_from_name(pattern, grid.stem)["zone"])
             )
-    if grid.stem and not _NOT_A_PLACE.search(slug(grid.stem)):
+    if grid.in_folder and not _NOT_A_PLACE.search(slug(grid.stem)):
         yield Choice("file_names", "{zone}", gives=_as_zone(grid.stem))
     yield Choice("zone", gives=Problem("gives-one-place"))
 

@@ -16,7 +16,7 @@ import polars as pl
 from yieldledger.errors import InputError
 from yieldledger.problems import Problem
 from yieldledger.reading import limits, times
-from yieldledger.reading.context import Context
+from yieldledger.reading.context import ReadContext
 from yieldledger.reading.grid import Place
 from yieldledger.reading.layouts.zones import ZONE
 from yieldledger.reading.values.cells import Cells, year_choices
@@ -32,7 +32,7 @@ _DATE = pl.Schema({"year": pl.Int16(), "period": pl.Enum(_PERIODS)})
 
 
 @dataclass(frozen=True)
-class Block:
+class AttributeGroup:
     """Attributes whose cells are in the same rows, as all of a plain wide table's are."""
 
     attributes: list[Cells]
@@ -58,28 +58,29 @@ class Block:
         return rows.drop("line", "time").hstack(dates[positions])
 
     def unique_cells(
-        self, values: dict[str, pl.Series], described: dict[str, Attribute], context: Context
+        self, values: dict[str, pl.Series], described: dict[str, Attribute], context: ReadContext
     ) -> Iterator[pl.DataFrame]:
         """Give frames in which no row comes twice."""
         if row_ids(self.rows).n_unique() == len(self.rows):
             yield self.rows.select(ROW).with_columns(**values)
             return
-        for cells in self.attributes:
-            if cells.name in values:
-                frame = self.rows.with_columns(value=values[cells.name])
-                yield once_each(cells, frame, described[cells.name], context)
+        filled = [cells for cells in self.attributes if cells.name in values]
+        # A repeated figure tells the user more than a repeated label does.
+        for cells in sorted(filled, key=lambda cells: described[cells.name].type):
+            frame = self.rows.with_columns(value=values[cells.name])
+            yield once_each(cells, frame, described[cells.name], context)
 
 
-def blocks(attributes: Iterable[Cells]) -> list[Block]:
+def groups(attributes: Iterable[Cells]) -> list[AttributeGroup]:
     alike = defaultdict(list)
     for cells in attributes:
         key = tuple((id(one.rows), id(one.dates), one.zone, one.clock) for one in cells.slices)
         alike[key].append(cells)
-    return list(map(Block, alike.values()))
+    return list(map(AttributeGroup, alike.values()))
 
 
 def dated_values(
-    cells: Cells, rows: pl.DataFrame, values: pl.Series, context: Context
+    cells: Cells, rows: pl.DataFrame, values: pl.Series, context: ReadContext
 ) -> pl.Series:
     """Refuse a cell on a day that doesn't exist, or with no year where it needs one."""
     if rows["period"].has_nulls():
@@ -141,9 +142,9 @@ def _holds(names: list[str]) -> pl.Expr:
     return pl.any_horizontal(False, pl.col(names).is_not_null())
 
 
-def zone_names(frame: pl.DataFrame, blocks: list[Block]) -> dict[str, str]:
+def zone_names(frame: pl.DataFrame, groups: list[AttributeGroup]) -> dict[str, str]:
     """Choose among a zone's spellings whatever their order: in mixed case, and with accents."""
-    spellings = pl.concat(block.rows["name"].unique() for block in blocks).unique()
+    spellings = pl.concat(group.rows["name"].unique() for group in groups).unique()
     ranked = sorted(spellings, key=lambda n: (n not in (n.upper(), n.lower()), not n.isascii(), n))
     names = {zone_key(name): name for name in ranked}
     return {zone: names[zone] for zone in sorted(frame["zone"].unique())}

@@ -11,7 +11,7 @@ import polars as pl
 from yieldledger.errors import InputError
 from yieldledger.problems import Problem
 from yieldledger.reading import limits
-from yieldledger.reading.context import Context
+from yieldledger.reading.context import ReadContext
 from yieldledger.reading.layouts.headings import attribute_name
 from yieldledger.reading.layouts.slices import Slice
 from yieldledger.reading.options import Choice
@@ -23,7 +23,7 @@ from yieldledger.records.vocabulary import (
     full_symbol,
     is_code,
     is_remark,
-    is_unit,
+    is_unit_or_scale,
     meaning,
     multiplier,
     parse_unit,
@@ -42,7 +42,7 @@ _ENOUGH_STEPS, _MANY_RISES = 4, 9
 
 
 def gather(
-    slices: list[Slice], known: Certified, crop: str | None, context: Context
+    slices: list[Slice], known: Certified, crop: str | None, context: ReadContext
 ) -> list[Cells]:
     """Gather the slices of each attribute, under the name that the dataset already has for it."""
     written = defaultdict(list)
@@ -59,7 +59,7 @@ def gather(
     return [Cells(name, own) for name, own in sorted(gathered.items())]
 
 
-def check_named_attributes(slices: list[Slice], context: Context) -> None:
+def check_named_attributes(slices: list[Slice], context: ReadContext) -> None:
     """Refuse an attribute in an option that the file doesn't have: it is probably misspelt."""
     given, names = context.given, sorted({one.attribute for one in slices})
     for key in (*given.missing, *given.units, *given.aggregates, *given.text, *given.decimals):
@@ -71,7 +71,7 @@ def check_named_attributes(slices: list[Slice], context: Context) -> None:
 
 
 def expected_type(
-    cells: Cells, unit: str | None, known: Certified, context: Context
+    cells: Cells, unit: str | None, known: Certified, context: ReadContext
 ) -> Literal["number", "text"] | None:
     if keys := [key for key in context.given.text if is_for(key, cells.name)]:
         context.used.update(("text", key) for key in keys)
@@ -83,7 +83,7 @@ def expected_type(
     return "number" if unit or quantity(cells.name) == meaning(cells.name) else None
 
 
-def unit_of(cells: Cells, context: Context) -> str | None:
+def unit_of(cells: Cells, context: ReadContext) -> str | None:
     """Give the unit that the file or an option states. All that state one must agree."""
     name, grid = cells.name, cells.grid
     said: list[str] = []
@@ -91,7 +91,7 @@ def unit_of(cells: Cells, context: Context) -> str | None:
         stem = attribute.removesuffix(f"_{slug(units[0])}") if units else attribute
         in_name = split_unit(stem)[1]
         # Beside a unit in the name, only a real one in a column of units says anything.
-        said += [in_name, *filter(is_unit, units)] if in_name else units
+        said += [in_name, *filter(is_unit_or_scale, units)] if in_name else units
     said = list(dict.fromkeys(map(full_symbol, said)))
     key, stated = setting(context.given.units, name)
     if stated:
@@ -108,7 +108,7 @@ def unit_of(cells: Cells, context: Context) -> str | None:
 
 
 def describe(
-    cells: Cells, rows: pl.DataFrame, values: pl.Series, known: Certified, context: Context
+    cells: Cells, rows: pl.DataFrame, values: pl.Series, known: Certified, context: ReadContext
 ) -> Attribute:
     """Describe an attribute, and refuse any change to what its cells mean."""
     name, place = cells.name, cells.grid.place()
@@ -155,7 +155,7 @@ def _certified_unit(cells: Cells, unit: str | None, held: str | None) -> str | N
     )
 
 
-def _with_title(cells: Cells, unit: str | None, context: Context) -> str | None:
+def _with_title(cells: Cells, unit: str | None, context: ReadContext) -> str | None:
     """Take a unit from the title, as in `Production ('000 tonnes)`, if the headers give none."""
     measures = MEASURES.get(quantity(cells.name) or "")
     if not measures or cells.grid.export.name or not cells.grid.above:
@@ -213,7 +213,7 @@ def _comparable(*units: str | None) -> bool:
 
 
 def _aggregate(
-    cells: Cells, unit: str | None, rows: pl.DataFrame, values: pl.Series, context: Context
+    cells: Cells, unit: str | None, rows: pl.DataFrame, values: pl.Series, context: ReadContext
 ) -> Aggregate:
     """Choose how an attribute's periods combine, by its name, its unit and its first figures."""
     name, words = cells.name, set(cells.name.split("_"))

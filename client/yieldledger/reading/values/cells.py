@@ -12,15 +12,15 @@ import polars as pl
 
 from yieldledger.errors import InputError
 from yieldledger.problems import Problem
-from yieldledger.reading.context import Context
-from yieldledger.reading.grid import CONTROL, UNCALCULATED, Grid, Place
+from yieldledger.reading.context import ReadContext
+from yieldledger.reading.grid import CONTROL, UNCALCULATED, Place, TextGrid
 from yieldledger.reading.layouts.headings import attribute_name
 from yieldledger.reading.layouts.roles import time_choices
 from yieldledger.reading.layouts.slices import Slice
 from yieldledger.reading.options import EVERY, Choice, shown
 from yieldledger.reading.values import numbers
 from yieldledger.records.csv import unguard_column
-from yieldledger.records.vocabulary import meaning, quantity, split_unit
+from yieldledger.records.vocabulary import HARVEST, meaning, quantity, split_unit
 
 T = TypeVar("T")
 
@@ -54,7 +54,7 @@ class Cells:
         return pl.concat([one.cells.alias("cell") for one in self.slices])
 
     @property
-    def grid(self) -> Grid:
+    def grid(self) -> TextGrid:
         return self.slices[0].grid
 
     @property
@@ -100,7 +100,7 @@ def read_values(
     expected: Literal["number", "text"] | None,
     unit: str | None,
     others: list[pl.Series],
-    context: Context,
+    context: ReadContext,
 ) -> pl.Series:
     """Give a Float64 or a String series. Where no type is expected, the cells decide."""
     reader = _Reader(cells, unit, others, context)
@@ -121,7 +121,7 @@ class _Reader:
     unit: str | None
     others: list[pl.Series]
     """The file's other columns."""
-    context: Context
+    context: ReadContext
 
     def __post_init__(self) -> None:
         self.name = self.cells.name
@@ -237,58 +237,82 @@ class _Reader:
             start += size
         return parts[0] if len(parts) == 1 else pl.concat(parts)
 
-    def _thousands(self, mark: str, texts: pl.Series, grid: Grid, start: int) -> pl.Series | None:
+    def _thousands(
+        self, mark: str, texts: pl.Series, grid: TextGrid, start: int
+    ) -> pl.Series | None:
         """Find the cells in which a lone `mark` sets thousands apart."""
-        key, stated = setting(self.context.options.decimals, self.name)
-        stated = stated or self.context.given.decimal
-        if mark == "." and not grid.separator:
+        typed = mark == "." and not grid.separator
+        if typed:
             # A workbook's own numbers never end in a zero after the point, so `12.500` was typed.
             # `12.501` may have been too, but can't be told from a number.
-            if not grid.sheet:
-                return None
-            texts = _without(texts, ~texts.str.contains(r"\.\d*0$"))
+            texts = (
+                texts.clear()
+                if not grid.sheet
+                else _without(texts, ~texts.str.contains(r"\.\d*0$"))
+            )
         if not texts.str.contains(mark, literal=True).any():
             return None
-        if not stated and numbers.uses(mark, [texts.head(50)]) == {True} and grid.separator == ",":
-            return None  # The usual file needs no more than a glance.
+        given = self.context.given
+        if not (given.decimal or given.decimals) and _is_usual(mark, texts, grid):
+            return None
         doubtful = texts.str.contains(numbers.ambiguous(mark)).fill_null(False)
-        if stated and (
-            doubtful.any() or (numbers.MARKS[stated] == mark) in numbers.uses(mark, [texts])
+        evidence = numbers.uses(mark, [texts])
+        key, own = setting(given.decimals, self.name)
+        if (stated := own or given.decimal) and (numbers.MARKS[stated] == mark) in (
+            evidence or (True, False)
         ):
-            self.context.use("decimals" if key else "decimal", key)
+            self.context.use("decimals" if own else "decimal", key)
         if not doubtful.any():
             return None
-        decimal = numbers.MARKS[stated] == mark if stated else self._is_decimal(mark, texts, grid)
-        typed = mark == "." and not grid.separator
+        if own:
+            self.context.use("decimal")
+            self.context.use("decimals", key)
+        decimal = (
+            numbers.MARKS[own] == mark if own else self._is_decimal(mark, texts, evidence, grid)
+        )
         if decimal is None or (typed and not decimal):
             wrong = pl.concat([pl.repeat(False, start, eager=True), doubtful.alias("repeat")])
             raise self._ambiguous(mark, self.cells.first(wrong), texts.filter(doubtful)[0], typed)
         return None if decimal else doubtful
 
-    def _is_decimal(self, mark: str, texts: pl.Series, grid: Grid) -> bool | None:
-        """Say whether `mark` is decimal in numbers like `1,234`, or None if nothing shows it."""
-        if len(own := numbers.uses(mark, [texts])) == 1:
-            return own.pop()
-        if grid.export.decimal_point:
-            return mark == "."
-        if earlier := self.context.options.decimal:
-            return numbers.MARKS[earlier] == mark
-        if own or texts.str.contains(numbers.other(mark), literal=True).any():
-            return None
-        # Other columns may have been typed by other hands, so alone they settle nothing.
+    def _is_decimal(
+        self, mark: str, texts: pl.Series, evidence: set[bool], grid: TextGrid
+    ) -> bool | None:
+        """Say whether `mark` is decimal in numbers like `1,234`, or None if nothing settles it.
+
+        `evidence` is how the attribute's other cells use the mark, which comes before all else.
+        """
+        if len(evidence) == 1:
+            return True in evidence
+        context = self.context
+        mixed = bool(evidence) or texts.str.contains(numbers.other(mark), literal=True).any()
         points, commas = (numbers.uses(one, self.others) for one in ".,")
-        english = True not in commas and False not in points
-        if mark == "." and english and grid.separator not in (None, ";"):
+        english = not mixed and True not in commas and False not in points
+        # `fetch` writes such numbers, whatever the dataset remembers, but never a last zero.
+        as_fetched = mark == "." and english and grid.separator == "," and not context.given.decimal
+        if as_fetched and (points or not self._is_large()):
             return True
-        if mark == "," and english and grid.separator == "," and (points or commas):
+        as_fetched = as_fetched and not texts.str.contains(r"\.\d\d0$").any()
+        remembered = setting(context.options.decimals, self.name)[1] or context.options.decimal
+        stated = context.given.decimal or remembered or (grid.export.decimal_point and "point")
+        if stated and not as_fetched:
+            context.use("decimal")
+            decimal = numbers.MARKS[stated] == mark
+            return None if self._is_small() and not decimal else decimal
+        # Other columns may have been typed by other hands, so alone they settle nothing.
+        if mark == "." and english and grid.separator not in (None, ";"):
+            decimal = as_fetched or bool(points) or self._is_small() or grid.separator == " "
+            if not decimal:
+                return None
+        elif mark == "," and english and grid.separator == "," and (points or commas):
             decimal = False
-        elif (self._is_small() and (points if mark == "." else commas) == {True}) or (self._had_decimals(grid) and mark == ","):
+        elif (not mixed and self._is_small() and (points if mark == "." else commas) == {True}) or (not mixed and mark == "," and self._had_decimals(grid)):
             decimal = True
         else:
             return None
         cell = texts.filter(texts.str.contains(numbers.ambiguous(mark)))[0]
-        figure = cell.replace(mark, "." if decimal else "")
-        self.context.guess(Problem.of("guess-number", name=self.name, cell=cell, figure=figure))
+        figure = _figure(cell, mark, decimal)
+        context.guess(Problem.of("guess-number", name=self.name, cell=cell, figure=figure))
         return decimal
 
     def _is_small(self) -> bool:
@@ -296,15 +320,20 @@ class _Reader:
         measured = quantity(self.name)
         return self.unit in ("t/ha", "°C", "°F", "%") or measured in ("tmax", "tmin", "ndvi")
 
-    def _had_decimals(self, grid: Grid) -> bool:
-        """Say whether earlier files had decimal commas, and this attribute is seldom thousands."""
-        large = quantity(self.name) in ("area", "production") or self.unit in ("kg/ha", "hg/ha")
-        earlier = self.context.recall(grid.separator, "decimal")
-        return earlier == "comma" and self.name in self.context.attributes and not large
+    def _is_large(self) -> bool:
+        """Say whether this attribute's figures often run to thousands."""
+        return quantity(self.name) in HARVEST and not self._is_small()
+
+    def _had_decimals(self, grid: TextGrid) -> bool:
+        """Say whether this attribute came with decimal commas before, as far as is known."""
+        earlier = self.context.recall(grid.separator, "decimal") == "comma"
+        return earlier and self.name in self.context.attributes and not self._is_large()
 
     def _ambiguous(self, mark: str, place: Place, text: str, typed: bool) -> InputError:
+        # Where the whole file's mark is stated and doesn't fit, this attribute needs its own.
+        key = self.name if self.context.options.decimal and not typed else None
         choices = [
-            Choice("decimal", name, gives=shown(text.replace(mark, "." if own == mark else "")))
+            Choice("decimals" if key else "decimal", name, key, _figure(text, mark, own == mark))
             for name, own in numbers.MARKS.items()
             if own == mark or not typed
         ]
@@ -364,6 +393,15 @@ class _Reader:
             Choice("missing", "", self.name, shown(place["cell"])),
         ]
         return InputError("code-or-figure", **place, choices=choices)
+
+
+def _is_usual(mark: str, texts: pl.Series, grid: TextGrid) -> bool:
+    """Tell at a glance the decimal points of a file with commas between its cells."""
+    return (mark, grid.separator) == (".", ",") and numbers.uses(mark, [texts.head(400)]) == {True}
+
+
+def _figure(text: str, mark: str, decimal: bool) -> Problem:
+    return Problem.of("gives-figure", figure=float(text.replace(mark, "." if decimal else "")))
 
 
 def _bounds(floats: pl.Series) -> tuple[float, float]:

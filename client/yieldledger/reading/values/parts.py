@@ -9,7 +9,7 @@ from dataclasses import replace
 from yieldledger.errors import InputError
 from yieldledger.problems import Problem
 from yieldledger.reading import limits
-from yieldledger.reading.context import Context
+from yieldledger.reading.context import ReadContext
 from yieldledger.reading.layouts.roles import SHEET, split_keys
 from yieldledger.reading.layouts.rows import SYSTEM, qualifiers
 from yieldledger.reading.layouts.slices import Slice
@@ -23,7 +23,7 @@ _LISTED = 12
 
 
 def split(
-    slices: list[Slice], certified: Iterable[str], context: Context
+    slices: list[Slice], certified: Iterable[str], context: ReadContext
 ) -> dict[str, list[Slice]]:
     """Group the slices by the part of the file that they belong to; "" where it isn't split."""
     keys = split_keys(context)
@@ -86,7 +86,7 @@ def _part_name(one: Slice, keys: Iterable[str]) -> str:
 
 
 def the_one(
-    kind: str, slices: list[Slice], known: Description | None, context: Context
+    kind: str, slices: list[Slice], known: Description | None, context: ReadContext
 ) -> str | None:
     """Give a part's one crop or season, which must be its dataset's."""
     file = slices[0].grid.file
@@ -117,7 +117,7 @@ def check_one_system(slices: list[Slice]) -> None:
         raise InputError("several-systems", **place, labels=found[:_LISTED], choices=choices)
 
 
-def mentioned_crop(slices: list[Slice], context: Context) -> str | None:
+def mentioned_crop(slices: list[Slice], context: ReadContext) -> str | None:
     """Give the crop in the name, title or headers of a harvest file, where nothing states one."""
     if context.given.crop or _labels(slices, "crop"):
         return None
@@ -127,7 +127,7 @@ def mentioned_crop(slices: list[Slice], context: Context) -> str | None:
     return mentioned.pop() if len(mentioned) == 1 else None
 
 
-def _chosen(slices: list[Slice], kind: str, context: Context) -> list[Slice]:
+def _chosen(slices: list[Slice], kind: str, context: ReadContext) -> list[Slice]:
     wanted = getattr(context.options, kind)
     found = _labels(slices, kind)
     if (

@@ -1,4 +1,4 @@
-"""Several figures for one cell: hours of a day, parts of a zone, or rows that need telling apart."""
+"""Several figures for one cell: hours of a day, parts of a zone, or rows to tell apart."""
 
 import re
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ import polars as pl
 
 from yieldledger.errors import InputError
 from yieldledger.problems import Problem
-from yieldledger.reading.context import Context
+from yieldledger.reading.context import ReadContext
 from yieldledger.reading.layouts.roles import SHEET, role_choice, split_keys, time_choices
 from yieldledger.reading.layouts.slices import Slice
 from yieldledger.reading.options import Choice, shown
@@ -32,7 +32,7 @@ def row_ids(rows: pl.DataFrame) -> pl.Series:
 
 
 def once_each(
-    cells: Cells, frame: pl.DataFrame, attribute: Attribute, context: Context
+    cells: Cells, frame: pl.DataFrame, attribute: Attribute, context: ReadContext
 ) -> pl.DataFrame:
     """Leave one `value` for each row of a table, under the attribute's name."""
     frame = frame.with_row_index("position").drop_nulls("value")
@@ -56,7 +56,7 @@ def _are_parts(cells: Cells, frame: pl.DataFrame) -> bool:
     return len({id(one.grid) for one in cells.slices}) == 1 and not frame["weight"].has_nulls()
 
 
-def _weighted(cells: Cells, frame: pl.DataFrame, context: Context) -> pl.DataFrame:
+def _weighted(cells: Cells, frame: pl.DataFrame, context: ReadContext) -> pl.DataFrame:
     header, weight = cells.grid.export.weight, pl.col("weight")
     context.note(Problem.of("parts-averaged", column=header))
     if frame["value"].dtype == pl.String:
@@ -70,7 +70,7 @@ def _weighted(cells: Cells, frame: pl.DataFrame, context: Context) -> pl.DataFra
 
 
 def _by_day(
-    cells: Cells, frame: pl.DataFrame, attribute: Attribute, context: Context
+    cells: Cells, frame: pl.DataFrame, attribute: Attribute, context: ReadContext
 ) -> pl.DataFrame:
     how, unit = attribute.aggregate, parse_unit(attribute.unit or "")
     if how == "mean":
@@ -90,7 +90,7 @@ def _by_day(
 
 
 def _without_repeats(
-    cells: Cells, frame: pl.DataFrame, keys: list[str], context: Context
+    cells: Cells, frame: pl.DataFrame, keys: list[str], context: ReadContext
 ) -> pl.DataFrame:
     twice = frame.filter(frame.select(keys).is_duplicated())
     if twice.is_empty():
@@ -104,7 +104,7 @@ def _without_repeats(
     same = twice.join(twice.head(1), keys, "semi", nulls_equal=True).sort("position")
     (first, line), (second, other_line) = map(cells.locate, same["position"][:2])
     choices = list(_telling_apart(first, line, second, other_line, context))
-    # Keeping one row of each is right for a slip, and wrong where the repeats are the file's design.
+    # Keeping one row of each is right for a slip, and wrong where repeats are the file's design.
     slip = len(same) == 2 and (len(frame) <= _FEW_ROWS or len(twice) * 2 <= len(frame))
     if not choices and (slip or len(twice.unique([*keys, "value"])) == len(twice.unique(keys))):
         figures = [cells.texts[position][:60] for position in same["position"]]
@@ -125,7 +125,7 @@ def _without_repeats(
 
 
 def _telling_apart(
-    first: Slice, line: int, second: Slice, other_line: int, context: Context
+    first: Slice, line: int, second: Slice, other_line: int, context: ReadContext
 ) -> Iterator[Choice]:
     """Offer what would tell two rows apart."""
     grid, roles = first.grid, first.layout.roles
@@ -165,6 +165,6 @@ def _telling_apart(
             yield _split_by(header, context)
 
 
-def _split_by(header: str, context: Context) -> Choice:
+def _split_by(header: str, context: ReadContext) -> Choice:
     headers = ",".join([*split_keys(context), header.replace(",", " ")])
     return Choice("split_by", headers, gives=Problem("gives-datasets"))

@@ -1,0 +1,195 @@
+"""One grammar of time, in rows, in headers and in both."""
+
+import pytest
+
+import yieldledger
+from tests.client.reading.support import cells, notes, offered, refusal, stop, table_of, values
+from yieldledger.reading import ReadOptions
+
+
+def times(source, known=None, **options):
+    return {key[1:3]: value for key, value in cells(source, known, **options).items()}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "zone,year,month,dekad,rain\nA,2020,juin,D2,7\n",
+        "zone,year,month,dekad,rain\nA,2020,6,II,7\n",
+        "zone,year,period,rain\nA,2020,2e décade juin,7\n",
+        "zone,date,rain\nA,2020-06-D2,7\n",
+        "zone,date,dekad,rain\nA,2020-06,2,7\n",
+        "zone,dekad,rain\nA,202017,7\n",
+        "zone,year,month,pentad,rain\nA,2020,6,3,7\n",
+        "zone,año,mes,dia,rain\nA,2020,junio,11,7\n",
+        "zone,YYYY,MM,DD,rain\nA,2020,06,11,7\n",
+        "zone,year,day,rain\nA,2020,163,7\n",
+        "zone,year,rain_jun_d1,rain_jun_d2\nA,2020,,7\n",
+        "zone,year,rain dekad 16,rain dekad 17\nA,2020,,7\n",
+        "zone,year,month,rain_d1,rain_d2,rain_d3\nA,2020,6,,7,\n",
+        "zone,year,dekad,rain_may,rain_jun\nA,2020,2,,7\n",
+        "zone,year,Date,rain_may,rain_jun\nA,2020,11,,7\n",
+        "zone,period,rain_2019,rain_2020\nA,06-11,,7\n",
+        "zone,variable,date,2019,2020\nA,rain,11 Jun,,7\n",
+        "zone,20200601_rain,20200611_rain\nA,,7\n",
+        "zone,variable,01/06/2020,11/06/2020,21/06/2020\nA,rain,,7,\n",
+        "zone,variable,year,June,,\n,,,1-10,11-20,21-30\nA,rain,2020,,7,\n",
+        ",,2020,,,\n,,May,,June,\nzone,variable,D1,D2,D1,D2\nA,rain,,,,7\n",
+        "zone,variable,2020,,,\n,,May,,June,\n,,D1,D2,D1,D2\nA,rain,,,,7\n",
+        "zone,date,time,rain\nA,2020-06-11,06:00,3\nA,2020-06-11,18:00,4\n",
+        "zone,year,doy,HR,rain\nA,2020,163,0,3\nA,2020,163,1,4\n",
+        "zone,variable,date,06:00,18:00\nA,rain,2020-06-11,3,4\n",
+    ],
+)
+def test_11_june_2020(file, text):
+    assert cells(file(text)) == {("A", 2020, "06-11", "rain"): 7}
+
+
+def test_days_down_and_months_across(file):
+    sheet = (
+        "station,lat,year,day,Jan,Feb\nA,9.5,2021,28,1,2\nA,9.5,2021,30,3,{}\nA,,2021,Total,4,2\n"
+    )
+    assert cells(file(sheet.format(0)), attribute="rain") == {
+        ("A", 2021, "", "lat"): 9.5,
+        ("A", 2021, "01-28", "rain"): 1,
+        ("A", 2021, "02-28", "rain"): 2,
+        ("A", 2021, "01-30", "rain"): 3,
+    }
+    assert 'line 3, column "Feb"' in refusal(file(sheet.format(4)), attribute="rain")
+
+
+def test_days_across_and_months_down(file):
+    header = ",".join(map(str, range(1, 32)))
+    path = file(f"zone,year,month,{header}\nA,2021,3,{header}\n")
+    assert times(path, attribute="x") == {(2021, f"03-{day:02}"): day for day in range(1, 32)}
+
+
+def test_days_of_the_year_follow_each_years_calendar(file):
+    path = file("DOY,2019,2020\n60,1,2\n")
+    assert times(path, zone="A", attribute="x") == {(2019, "03-01"): 1, (2020, "02-29"): 2}
+
+
+def test_weeks_and_pentads(file):
+    path = file("zone,year,week,x\nA,2020,1,5\n")
+    assert times(path) == {(2020, "01-01"): 5}
+    assert "Week 1 begins on 1 January" in notes(path)
+    assert (
+        times(path, weeks="iso")
+        == times(file("zone,date,x\nA,2020-W01,5\n"))
+        == {(2019, "12-30"): 5}
+    )
+    path = file("zone,year,pentad,x\nA,2020,37,5\n")
+    assert offered(path) == ["--pentads 72", "--pentads 73"]
+    assert times(path, pentads="72") == {(2020, "07-01"): 5}
+    assert times(path, pentads="73") == {(2020, "06-30"): 5}
+
+
+def test_a_week_beside_a_date_is_an_attribute(file):
+    assert values(file("zone,date,week,x\nA,2020-07-01,27,5\n")) == [27, 5]
+
+
+def test_hours_combine_by_what_they_measure(file):
+    text = "zone,time,rain_mm,rain (mm/h),tmax,wind\n"
+    text += "A,2020-07-01 9:00,0.1,1,20,1\nA,2020-07-01 12:00,0.2,3,30,2\n"
+    assert values(file(text)) == [0.3, 2, 30, 1.5]
+    assert values(file(text), aggregates={"wind": "last"})[-1] == 2
+    assert "no effect" in refusal(file(text), keep="last")
+    assert "given twice" in refusal(file(text + "A,2020-07-01 12:00,5,5,5,5\n"))
+
+
+def test_a_season_is_not_a_month(file):
+    path = file("zone,date,x\nA,2005-06,1\nA,2006-07,2\n")
+    assert offered(path) == ["--harvest-year first", "--harvest-year second", "--column month=date"]
+    assert times(path, harvest_year="second") == {(2006, ""): 1, (2007, ""): 2}
+    assert times(path, columns={"month": "date"}) == {(2005, "06"): 1, (2006, "07"): 2}
+    assert (2005, "06") in times(file("zone,date,x\nA,2005-06,1\nA,2005-07,2\n"))
+
+
+def test_five_digits_that_could_be_a_year_and_its_day(file):
+    path = file("zone,date,x\nA,20183,1\n")
+    assert offered(path) == ["--column yyddd=date", "--column date=date"]
+    assert times(path, columns={"yyddd": "date"}) == {(2020, "07-01"): 1}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("zone,year,month,period,x\nA,2020,6,2,1\n", "disagrees"),
+        ("zone,date,month,x\nA,2020-06-01,7,1\n", "disagrees"),
+        ("zone,year,period,x\nA,2020,Q1,1\n", "not a date"),
+        ("zone,date,x\nA,Jan-20,1\n", "not a date"),
+        ("zone,date,x\nA,25/01/49,1\n", "four digits"),
+        ("zone,variable,2020,2020.1\nA,x,1,2\n", "names no attribute"),
+        ("zone,variable,year,Jun 1,Jun 2,Jun 3\nA,x,2020,1,2,3\n", "names no attribute"),
+    ],
+)
+def test_a_time_that_is_not_understood_stops(file, text, cause):
+    assert cause in refusal(file(text))
+
+
+def test_a_month_in_a_name_dates_nothing_where_the_rows_do(file):
+    found = cells(file("zone,date,Pluie depuis mai\nA,2015-08-01,350\n"))
+    assert found == {("A", 2015, "08-01", "pluie_depuis_mai"): 350}
+
+
+def test_a_yield_that_a_column_makes_monthly_is_pointed_out(file):
+    assert "not yearly" in notes(file("zone,year,month,yield\nA,2019,4,1\nA,2020,11,2\n"))
+
+
+WINTER = "zone,{},yield,rain_nov,rain_dec,rain_jan\nA,{},9,1,2,3\n"
+SEASON = {(2020, ""): 9, (2019, "11"): 1, (2019, "12"): 2, (2020, "01"): 3}
+
+
+def test_months_over_new_year_need_the_rows_year_explained(file):
+    path = file(WINTER.format("year", 2020))
+    harvest, sowing, _ = stop(path).problem.values["choices"]
+    assert str(harvest) == "--year-is harvest   gives a row from 2019-11 to 2020-01"
+    assert times(path, year_is="harvest") == SEASON
+    assert {year for year, _ in times(path, year_is="calendar")} == {2020}
+    assert times(file(WINTER.format("year", 2019)), year_is=sowing.value) == SEASON
+    assert "no effect" in refusal(file("zone,year,rain_may\nA,2020,1\n"), year_is="harvest")
+
+
+def test_a_header_may_settle_the_year(file):
+    assert times(file(WINTER.format("harvest_year", 2020))) == SEASON
+    assert times(file(WINTER.format("campagne", "2019/20")), harvest_year="second") == SEASON
+    dated = "zone,yield 2020,rain Nov 2019,rain Dec 2019,rain Jan 2020\nA,9,1,2,3\n"
+    assert times(file(dated)) == SEASON
+
+
+def test_months_that_run_down_over_new_year(file):
+    path = file("zone,year,month,x\nA,2020,11,1\nA,2020,12,2\nA,2020,1,3\n")
+    assert "--year-is harvest" in offered(path)
+    assert times(path, year_is="harvest") == {key: SEASON[key] for key in SEASON if key[1]}
+    assert len(times(file("zone,year,month,x\nA,2020,12,2\nB,2020,1,3\n"))) == 2
+
+
+def test_sorted_months_are_one_calendar_year_unless_the_user_says_otherwise(file):
+    path = file("zone,year,yield,rain_m01,rain_m11,rain_m12\nA,2020,9,3,1,2\n")
+    assert "same calendar year" in notes(path)
+    assert times(path, year_is="harvest") == SEASON
+
+
+def test_the_dataset_remembers_its_season(workspace, file):
+    yieldledger.certify(
+        file(WINTER.format("year", 2020)), "d", options=ReadOptions(year_is="harvest")
+    )
+    yieldledger.certify(file("zone,year,rain_nov,rain_dec\nA,2021,4,5\n"), "d")
+    table = yieldledger.fetch("d", out="out.csv").table
+    assert table.description.months == "11-01"
+    assert table.frame.filter(rain=5).select("year", "period").row(0) == (2020, "12")
+    assert yieldledger.verify("out.csv", "d").datasets[0].verified == 2
+    assert table_of(file("zone,year,x\nA,2020,1\n")).description.months is None
+
+
+def test_dekads_dated_by_their_other_end_are_not_counted_twice(workspace, file):
+    def dekads(days, rain):
+        return file("zone,date,rain\n" + "".join(f"A,2021-08-{day:02},{rain}\n" for day in days))
+
+    yieldledger.certify(dekads([1, 11, 21], 50), "d")
+    with pytest.raises(yieldledger.InputError, match="two ways of dating") as caught:
+        yieldledger.certify(dekads([10, 20, 31], 52), "d", reason="Revised")
+    (choice,) = caught.value.problem.values["choices"]
+    options = choice.applied(ReadOptions())
+    yieldledger.certify(dekads([10, 20, 31], 52), "d", options=options, reason="Revised")
+    assert yieldledger.fetch("d").table.frame["rain"].to_list() == [52] * 3

@@ -1,0 +1,103 @@
+"""Units keep their multipliers and rates, and an attribute's aggregate fits what it measures."""
+
+import pytest
+from msgspec import structs
+
+from tests.client.reading.support import notes, refusal, table_of
+from yieldledger.records.description import Attribute, unsaid
+from yieldledger.records.vocabulary import parse_unit
+
+
+def only_attribute(source, known=None, **options):
+    described = table_of(source, known, **options).description.attributes
+    ((name, attribute),) = (
+        item for item in described.items() if not item[0].startswith(("unit", "scale"))
+    )
+    return name, attribute.unit
+
+
+@pytest.mark.parametrize(
+    ("header", "name", "unit"),
+    [
+        ("Production (000 t)", "production_1000_t", "1000 t"),
+        ("Production (million tonnes)", "production_million_tonnes", "million t"),
+        ("Production en milliers de quintaux", "production_en_milliers_de_quintaux", "1000 q"),
+        ("Produção (mil t)", "producao_mil_t", "1000 t"),
+        ("production_mil_t", "production_mil_t", "t"),
+        ("Production (Mt)", "production_mt", "Mt"),
+        ("million_production_t", "million_production_t", None),
+        ("Area ('000 ha)", "area_1000_ha", "1000 ha"),
+        ("Area (lakh ha)", "area_lakh_ha", "100000 ha"),
+        ("Rain (0.1 mm)", "rain_0_1_mm", "0.1 mm"),
+        ("rain_0.1mm", "rain_0_1mm", "0.1 mm"),
+        ("Pluie (1/10 mm)", "pluie_1_10_mm", "0.1 mm"),
+        ("Rain (mm x 10)", "rain_mm_x_10", None),
+        ("Rain (mm/h)", "rain_mm_h", "mm/h"),
+        ("Yield (100 kg/ha)", "yield_100_kg_ha", "100 kg/ha"),
+        ("Yield (bags/ha)", "yield_bags_ha", "bags/ha"),
+        ("Tmax (0.1 °C)", "tmax_0_1_c", "0.1 °C"),
+    ],
+)
+def test_a_unit_in_a_header(file, header, name, unit):
+    assert only_attribute(file(f"zone,year,{header}\nA,2020,1\n")) == (name, unit)
+
+
+def test_sizes_convert():
+    assert parse_unit("million metric tons").size == 1e6
+    assert parse_unit("lb/acre").size == pytest.approx(0.001120851)
+    assert parse_unit("tons/acre") is None
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "zone,year,variable,value,unit\nA,2020,production,5,Thousand Tonnes\n",
+        "zone,year,variable,value,unit,scale\nA,2020,production,5,t,thousands\n",
+        "zone,year,variable,value,unit,UNIT_MULT\nA,2020,production,5,t,3\n",
+        "zone,year,production,Unit_Description\nA,2020,5,(1000 MT)\n",
+        "zone,year,production\n,,'000 t\nA,2020,5\n",
+        "Millet harvest (in thousand tonnes)\nzone,year,production\nA,2020,5\n",
+    ],
+)
+def test_a_multiplier_from_elsewhere(file, text):
+    assert only_attribute(file(text))[1] == "1000 t"
+
+
+def test_units_that_disagree_stop(file):
+    path = file("zone,year,value,unit\nA,2020,900,kg/ha\n")
+    assert "one unit" in refusal(path, attribute="yield (t/ha)")
+    path = file("zone,year,production_t,scale\nA,2020,9,thousands\n")
+    assert "one unit" in refusal(path)
+    assert "one unit" in refusal(file("zone,year,rain (0.1 mm)\nA,2020,9\n"), units={"*": "mm"})
+
+
+def test_a_multiplier_that_a_dataset_lost_is_put_back_with_a_reason(file):
+    path = file("zone,year,production (million tonnes)\nA,2020,5\n")
+    lost = {"production_million_tonnes": Attribute("number", "t", "sum")}
+    old = structs.replace(table_of(path).description, attributes=lost)
+    (change,) = unsaid(old, table_of(path, old).description)
+    assert change.text == "unit of production_million_tonnes: t -> million t"
+
+
+def dekadal(header, figures):
+    days = (f"2020-{6 + at // 3:02}-{at % 3}1" for at in range(len(figures)))
+    return f"zone,date,{header}\n" + "".join(map("A,{},{}\n".format, days, figures))
+
+
+@pytest.mark.parametrize(
+    ("header", "figures", "aggregate"),
+    [
+        *((name, [5, 0, 9], "sum") for name in ("chirps", "rr", "rfe", "ppt", "tp", "lluvia")),
+        ("chirps_tmax", [5, 0, 9], "mean"),
+        ("rain (mm/day)", [5, 0, 9], "mean"),
+        ("Cumul pluie (mm)", [5, 5, 9], "last"),
+        ("accumulated_rain", [5, 5, 9], "last"),
+        ("Cumul décadaire (mm)", [5, 0, 9, 2, 30, 4], "sum"),
+        ("rain", range(0, 120, 10), "last"),
+    ],
+)
+def test_aggregates(file, header, figures, aggregate):
+    path = file(dekadal(header, figures))
+    (attribute,) = table_of(path).description.attributes.values()
+    assert attribute.aggregate == aggregate
+    assert ("running total" in notes(path)) == (aggregate == "last")
