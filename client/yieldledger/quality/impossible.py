@@ -126,7 +126,7 @@ def _harvests_before_planting(table: Table) -> Iterator[Finding]:
 
 def _moment(table: Table, word: str) -> dict[str, pl.Series]:
     """Give the year, the month and the day of an event, as far as the table's attributes do."""
-    parts = {}
+    parts: dict[str, pl.Series] = {}
     for column in table.frame.drop(ROW):
         if not re.search(word, column.name):
             continue

@@ -57,6 +57,7 @@ class Export:
 
 PLAIN = Export("")
 
+_WFP_ROLLING = ("r1h", "r1h_avg", "r3h", "r3h_avg", "r1q", "r3q")
 _WFP = Export(
     "WFP",
     "date rfh rfh_avg r1h r3h",
@@ -67,8 +68,7 @@ _WFP = Export(
     weight="n_pixels",
     units=dict.fromkeys(("rfh", "rfh_avg", "r1h", "r1h_avg", "r3h", "r3h_avg"), "mm")
     | dict.fromkeys(("rfq", "r1q", "r3q", "viq"), "%"),
-    aggregates={"rfh_avg": "sum"}
-    | dict.fromkeys(("r1h", "r1h_avg", "r3h", "r3h_avg", "r1q", "r3q"), "last"),
+    aggregates={"rfh_avg": "sum", **dict.fromkeys(_WFP_ROLLING, "last")},
 )
 _NASS_ITEM = r"^(?P<crop>.+?) - (?P<attribute>.+?)(?:, MEASURED IN (?P<unit>.+))?$"
 _NASS_SKIPPED = r".*FORECAST|.* (ACREAGE|ESTIMATE)|OTHER.* COUNTIES"

@@ -103,14 +103,14 @@ def _period(when: When) -> str:
 
 
 def _runs(dated: Iterable[tuple[str, When]]) -> list[Run]:
-    runs: dict[object, dict[str, None]] = defaultdict(dict)
+    runs: dict[tuple[str, int | None], dict[str, None]] = defaultdict(dict)
     for name, when in dated:
         if not when.exact and (period := _period(when)):
             runs[name, when.year][period] = None
     found = [list(run) for run in runs.values()]
     # `rain_nov, rain_dec, tmax_jan` runs over New Year, though no one attribute does.
     whole = [period for run in found for period in run]
-    if len({year for _, year in runs}) == 1 and _crosses(whole) and _winter(whole):  # type: ignore[misc]
+    if len({year for _, year in runs}) == 1 and _crosses(whole) and _winter(whole):
         return [whole]
     return found
 

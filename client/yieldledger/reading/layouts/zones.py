@@ -78,8 +78,8 @@ def _from_name(pattern: str, stem: str) -> dict[str, str]:
 def read_zones(grid: TextGrid, roles: Roles, context: ReadContext) -> pl.DataFrame:
     """Give each row's zone as `zone`, its key, and `name`."""
     if not roles.zone:
-        row = pl.DataFrame([zone_of(_stated_zone(grid, roles, context))], ZONE, orient="row")
-        return row[pl.zeros(grid.cells.height, pl.UInt32, eager=True)]
+        one = pl.DataFrame([zone_of(_stated_zone(grid, roles, context))], ZONE, orient="row")
+        return one[pl.zeros(grid.cells.height, pl.UInt32, eager=True)]
     header = grid.header[roles.zone[0]]
     if context.given.zone:
         raise InputError("zone-is-in-file", **grid.place(), header=header)

@@ -299,6 +299,9 @@ class _Reader:
             context.use("decimal")
             decimal = numbers.MARKS[stated] == mark
             return None if self._is_small() and not decimal else decimal
+        agree = (points if mark == "." else commas) == {True} or (
+            mark == "," and self._had_decimals(grid)
+        )
         # Other columns may have been typed by other hands, so alone they settle nothing.
         if mark == "." and english and grid.separator not in (None, ";"):
             decimal = as_fetched or bool(points) or self._is_small() or grid.separator == " "
@@ -306,7 +309,9 @@ class _Reader:
                 return None
         elif mark == "," and english and grid.separator == "," and (points or commas):
             decimal = False
-        elif (not mixed and self._is_small() and (points if mark == "." else commas) == {True}) or (not mixed and mark == "," and self._had_decimals(grid)):
+        elif not mixed and (
+            agree if self._is_small() else mark == "," and self._had_decimals(grid)
+        ):
             decimal = True
         else:
             return None
