@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 
 import polars as pl
 from hypothesis import given
@@ -28,7 +29,7 @@ AWKWARD = [
     "Thiès",
 ]
 NUMBERS = st.floats(allow_nan=False, allow_infinity=False).filter(
-    lambda x: x not in (-999, -9999, -99999)
+    lambda x: not re.fullmatch(r"-?[89.]+0?|-3276[78].0", str(x))  # Codes for no figure.
 )
 ZONES = st.sampled_from([*AWKWARD, "NA"])
 DATED = st.tuples(

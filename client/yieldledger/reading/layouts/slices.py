@@ -271,11 +271,8 @@ def _completed(
         if one.when.year
     )
     unit = _scaled(labels.get("unit"), labels.get(SCALE))
-    said = [
-        text
-        for text in (unit, _scaled(labels.get(SAID_UNIT), labels.get(SCALE)))
-        if text and is_unit_or_scale(text)
-    ]
+    beside = labels.get(SAID_UNIT) and _scaled(labels[SAID_UNIT], labels.get(SCALE))
+    said = [text for text in (unit, beside) if text and is_unit_or_scale(text)]
     one_measured = len({one.name for one in headings.values() if quantity(one.name)}) == 1
     for at, heading in headings.items():
         if not heading.name:
