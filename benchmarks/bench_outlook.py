@@ -22,7 +22,7 @@ from yieldledger_ml.outlooks.demo import sketch_map, synthetic_crops
 
 TEST_YEARS = {"argentina_wheat": 8, "mexico_maize": 6, "nigeria_maize": 8}
 HARVEST = ("yield_t_ha", "area_ha")
-ROUNDS = 3
+ROUNDS = int(os.environ.get("ROUNDS", 3))
 ZONES = 5_500
 
 _SORT = """
@@ -36,7 +36,7 @@ _LOADED = "return performance.getEntriesByType('navigation')[0].loadEventEnd"
 def main(scratch: Path) -> None:
     header = ["panel", "years", "inside the 80% range", "error", "last year's", "five-year mean's"]
     print_table("National production, with areas forecast", header, totals(scratch))
-    print_table("Four crops, to official", ["way", "commands", "time"], four_crops(scratch))
+    print_table("Four crops, to official", ["way", "commands", "time", "CPU"], four_crops(scratch))
     print_table(f"{ZONES:,} zones", ["step", "measured"], many_zones(scratch / "many"))
 
 
@@ -106,8 +106,14 @@ def four_crops(scratch: Path) -> Iterator[list[object]]:
         rounds = []
         for turn in range(ROUNDS):
             folder = certified(scratch / f"four-{number}-{turn}", program, crops)
-            rounds.append(sum(timed(folder, program, *command).seconds for command in commands))
-        yield [way, len(commands), f"{np.median(rounds):.1f} s"]
+            before = cpu_of_children()
+            seconds = sum(timed(folder, program, *command).seconds for command in commands)
+            rounds.append((seconds, cpu_of_children() - before))
+        yield [way, len(commands), *(f"{one:.1f} s" for one in np.median(rounds, 0))]
+
+
+def cpu_of_children() -> float:
+    return os.times().children_user + os.times().children_system
 
 
 def certified(folder: Path, program: Path, crops: dict[str, pl.DataFrame]) -> Path:

@@ -158,7 +158,8 @@ class CropPage:
             source = "certified" if share > 0.995 else "forecast" if share < 0.005 else "partly"
             yield say(f"crop_page.area_{source}", share=say.percent(share))
         if nation["p_below_90"] is not None:
-            yield say("crop_page.chance", chance=say.chance(nation["p_below_90"]))
+            kind = "chance_of_yield" if self.in_tonnes and not self.adds_up else "chance"
+            yield say(f"crop_page.{kind}", chance=say.chance(nation["p_below_90"]))
 
     @property
     def doubt(self) -> str | None:
@@ -205,6 +206,8 @@ class CropPage:
         say, made = self._say, self.made
         if not made.national.weighted_by_area and not self.adds_up:
             yield say("table.equally")
+        if self.zones_in_tonnes and not self.adds_up:
+            yield say("table.of_yields")
         if self.nation["vs_last_year"] is not None and self.whole.last_year is None:
             yield say("table.like_for_like")
         if self._uncounted:

@@ -25,8 +25,10 @@ class Language:
         file = resources.files(__package__) / "words" / f"{code}.toml"
         self.words: dict[str, Any] = tomllib.loads(file.read_text("utf-8"))
         self.code, self._locale = code, Locale.parse(self("common.locale"))
-        group, point = numbers.get_group_symbol, numbers.get_decimal_symbol
-        self._marks = str.maketrans({",": group(self._locale), ".": point(self._locale), "-": "−"})
+        # Many fonts draw a narrow space too thin to part thousands.
+        group = numbers.get_group_symbol(self._locale).replace("\u202f", "\xa0")
+        point = numbers.get_decimal_symbol(self._locale)
+        self._marks = str.maketrans({",": group, ".": point, "-": "−"})
 
     def __call__(self, key: str, /, **values: Any) -> str:
         """`count` chooses between singular and plural, where the key has both."""

@@ -21,7 +21,8 @@ FEW_LABELS = 20
 FONT_SIZES = {"wide": 20, "narrow": 29}
 """For a desktop or a sheet of paper, and for a phone."""
 
-_MARGIN = 12
+_MARGIN = 30
+"""Room for the numbers of small zones on the edge."""
 _SMALLEST_AREA = 30
 """A zone that would be smaller is drawn as a dot."""
 _TURNS = np.exp(2j * np.pi * np.arange(24) / 24)
@@ -175,7 +176,7 @@ def _name_inside(
         # Scaled so that the box is a square, its best place is the middle of the widest circle.
         (x, y), _ = _pole(shapely.transform(shape, size.__rtruediv__))
         box = shapely.box(*(np.array([x, y]) - 0.5) * size, *(np.array([x, y]) + 0.5) * size)
-        if shapely.intersection(shape, box).area >= 0.97 * box.area:
+        if shapely.intersection(shape, box).area >= 0.99 * box.area:
             return box, lines
     return None
 

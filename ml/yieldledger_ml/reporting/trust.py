@@ -47,8 +47,8 @@ class Trust:
     held: tuple[int, int]
     """The years in which the total's range held, and those in which it had one."""
     bad_years: list[int]
-    foreseen: float | None
-    """The share of their drop."""
+    foreseen: float
+    """The share of their drop, or NaN without any."""
     weights: dict[str, float]
 
     @property
@@ -85,7 +85,7 @@ class Trust:
             usual_miss=missed / harvested if harvested else None,
             held=(int(held.sum()), held.count()),
             bad_years=bad["year"].to_list(),
-            foreseen=bad.select(pl.sum("foreseen") / pl.sum("drop")).item() if len(bad) else None,
+            foreseen=bad.select((pl.sum("foreseen") / pl.sum("drop")).clip(0, 1)).item(),
             weights=_largest(prediction.weights),
         )
 

@@ -163,7 +163,7 @@ def test_a_model_without_skill_says_so_first_and_gives_no_drivers(read, unskille
 
 def test_skill_from_history_alone_is_no_all_clear_either(read, blind):
     page = read(blind.en)
-    assert texts(page, ".verdict") == ["It has beaten every rule of thumb."]
+    assert texts(page, "p.verdict") == ["It has beaten every rule of thumb."]
     [caution] = texts(page, ".caution")
     assert "not shown that it can see a bad season coming. Nothing here is an all-clear" in caution
     assert texts(page, ".drivers") == []
@@ -191,22 +191,24 @@ def test_a_table_sorts_both_ways(visit, skilled):
 
 def test_a_long_table_is_searched_and_shows_its_top_when_sorted(visit, long_table):
     page = visit(long_table.report.file)
-    assert len(boxes(page, "tbody tr")) == 50
+    assert len(boxes(page, ".zones tbody tr")) == 50
     find(page, "label").click()
-    assert len(boxes(page, "tbody tr")) == 120
-    page.execute_script("document.querySelector('thead button').click()")
-    assert boxes(page, "tbody tr")[0][1] == pytest.approx(boxes(page, "thead th")[0][3], abs=2)
-    assert texts(page, "tbody th")[:3] == ["Zone 0", "Zone 1", "Zone 2"]
+    assert len(boxes(page, ".zones tbody tr")) == 120
+    page.execute_script("document.querySelector('.zones button').click()")
+    assert boxes(page, ".zones tbody tr")[0][1] == pytest.approx(
+        boxes(page, ".zones thead th")[0][3], abs=2
+    )
+    assert texts(page, ".zones tbody th")[:3] == ["Zone 0", "Zone 1", "Zone 2"]
     find(page, "[type=search]").send_keys("zoné 11")
-    assert len(texts(page, "tbody th")) == 11
+    assert len(texts(page, ".zones tbody th")) == 11
 
 
 def test_focus_never_hides_under_the_tables_head(visit, long_table):
     page = visit(long_table.report.file, height=400)
-    page.execute_script("document.querySelectorAll('tbody a')[45].focus()")
+    page.execute_script("document.querySelectorAll('.zones a')[45].focus()")
     for _ in range(20):
         page.switch_to.active_element.send_keys(Keys.SHIFT, Keys.TAB)
-        assert boxes(page, "tbody a:focus")[0][1] >= boxes(page, "thead th")[0][3]
+        assert boxes(page, ".zones tbody a:focus")[0][1] >= boxes(page, ".zones thead th")[0][3]
 
 
 def test_a_name_leads_to_its_card_and_back(visit, skilled):
@@ -236,7 +238,7 @@ def test_on_senegals_map_each_zone_has_its_name_and_figure_and_none_overprints(
     layer = ".narrow" if width == PHONE else ".wide"
     labels = boxes(page, ".labels circle, .labels text:not(.number)")
     told = " ".join(texts(page, f".labels{layer} tspan, .key{layer} span, .key{layer} b"))
-    zones = set(texts(page, "tbody th a")) - set(real_map.unmapped_zones)
+    zones = set(texts(page, ".zones th a")) - set(real_map.unmapped_zones)
     assert (len(labels), told.count("%")) == (len(zones), len(zones))
     assert [zone for zone in zones if zone not in told] == []
     for one, other in combinations(labels, 2):
@@ -301,7 +303,7 @@ def test_french_has_french_numbers_and_no_english(request, read, case):
     english = words(str(Language("en").words)) - words(str(Language("fr").words))
     assert words(text) & {*english, "august", "september", "january", "millet"} == set()
     assert not re.search(r"\d\.\d|\d%", text)
-    assert re.search(r"0,\d\d\xa0t/ha" if case == "skilled" else r"\d\u202f\d{3}\xa0kg/ha", text)
+    assert re.search(r"0,\d\d\xa0t/ha" if case == "skilled" else r"\d\xa0\d{3}\xa0kg/ha", text)
 
 
 @pytest.mark.parametrize("sight", ["protanopia", "deuteranopia", "tritanopia", "achromatopsia"])

@@ -9,7 +9,7 @@ function sort(rows, column, sign) {
   return keyed.map(([, row]) => row);
 }
 
-for (const table of document.querySelectorAll("table")) {
+for (const table of document.querySelectorAll(".crop table")) {
   const headings = [...table.tHead.rows[0].cells];
   const search = table.parentElement.querySelector("[type=search]");
   let rows = [...table.tBodies[0].rows];
