@@ -128,7 +128,9 @@ def log_prediction(
     zones, year, level = published(prediction.zones), prediction.year, prediction.level
     content = frame_csv(zones)
     inputs = data.provenance.inputs
-    logged = log_forecast(workspace, entry, year, content, inputs, {"level": level})
+    naive = prediction.verdict.naive  # The model's entry claims what it does with every reading.
+    facts = {"level": level, "skill": round(naive.skill, 3), "verdict": naive.outcome}
+    logged = log_forecast(workspace, entry, year, content, inputs, facts)
     if out is not None:
         write_file(Path(out), content)
     made = LoggedForecast(

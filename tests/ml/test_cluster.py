@@ -10,8 +10,8 @@ from polars.testing import assert_frame_equal
 import yieldledger
 import yieldledger_ml
 from tests.ml.dask_cluster import Cluster, wait_for
-from tests.ml.in_process import printed_by
 from tests.ml.panels import TINY
+from tests.support import invoke
 from yieldledger.errors import InputError, UnreachableError, VerificationError
 from yieldledger_ml import cluster as sending
 from yieldledger_ml import on_cluster
@@ -30,7 +30,8 @@ def cluster(tmp_path_factory):
 
 
 @pytest.fixture
-def millet(workspace):
+def millet(workspace, monkeypatch):
+    monkeypatch.setattr("yieldledger_ml.studies.tuning.MAX_WIDTH", 16)
     yieldledger.certify(senegal(years=7).filter(pl.col("yield_t_ha") > 0), "millet")
 
 
@@ -67,7 +68,7 @@ def test_tuning_trials_give_what_local_cores_give(cluster, millet):
 
 def test_a_model_trained_on_a_cluster_is_reproduced_without_it(cluster, millet):
     arguments = ("--dataset", "millet", "--target", "yield_t_ha", "--model", "millet", "--json")
-    trained = json.loads(printed_by("train", *arguments, "--cluster", cluster.address))
+    trained = json.loads(invoke(".", "train", *arguments, "--cluster", cluster.address).stdout)
     again = yieldledger_ml.reproduce("millet")
     assert (again.files, again.retrained_hash) == ([], trained["hash"])
 

@@ -12,9 +12,8 @@ import pytest
 
 import yieldledger
 import yieldledger_ml
-from tests.ml.in_process import printed_by
 from tests.ml.panels import WEATHER, YIELD, at
-from tests.support import run
+from tests.support import invoke, run
 from yieldledger.runs.artifacts import load_model
 from yieldledger_ml.data.synthetic import senegal
 
@@ -47,7 +46,9 @@ def trained(original, tmp_path, monkeypatch):
 
 def test_run_goes_from_an_empty_folder_to_a_logged_forecast(tmp_path):
     FRAME.with_columns(pl.col("zone").replace("Louga", "=1+1")).write_csv(tmp_path / "Mil 2024.csv")
-    done = run(tmp_path, "run", "Mil 2024.csv", "--target", "yield_t_ha", "--out", "out", "--json")
+    done = invoke(
+        tmp_path, "run", "Mil 2024.csv", "--target", "yield_t_ha", "--out", "out", "--json"
+    )
     result, file = json.loads(done.stdout), tmp_path / "out" / "forecast.csv"
     table = pl.read_csv(file)
     assert (table.columns, len(table), set(table["year"])) == (COLUMNS, 16, {2024})
@@ -60,7 +61,9 @@ def test_run_goes_from_an_empty_folder_to_a_logged_forecast(tmp_path):
 
 def test_run_holds_the_last_year_out_and_can_be_repeated(workspace):
     frame = pd.DataFrame(FRAME.drop_nulls().to_dict(as_series=False))
-    first, second = (yieldledger_ml.run(frame, "yield_t_ha", "out") for _ in range(2))
+    first, second = (
+        yieldledger_ml.run(frame, "yield_t_ha", "out", forecaster="last") for _ in range(2)
+    )
     assert (first.held_out, first.training.through, first.forecast.year) == (True, 2022, 2023)
     assert (second.forecast.id, second.checkpoint) == (first.forecast.id, first.checkpoint)
     frame.loc[0, "yield_t_ha"] += 0.1
@@ -70,7 +73,9 @@ def test_run_holds_the_last_year_out_and_can_be_repeated(workspace):
 
 def test_a_year_that_one_zone_has_reported_is_forecast_for_all(workspace):
     early = pl.when(at("Kolda", 2024)).then(0.9).otherwise(YIELD)
-    done = yieldledger_ml.run(FRAME.with_columns(yield_t_ha=early), "yield_t_ha", "out")
+    done = yieldledger_ml.run(
+        FRAME.with_columns(yield_t_ha=early), "yield_t_ha", "out", forecaster="last"
+    )
     assert (done.training.through, done.forecast.year, len(done.forecast.zones)) == (2023, 2024, 16)
     page = done.report.file.read_text("utf-8")
     assert "2024 yield is already certified" in page
@@ -80,6 +85,18 @@ def test_a_year_that_one_zone_has_reported_is_forecast_for_all(workspace):
 def test_run_says_when_holding_a_year_out_leaves_too_few(workspace):
     with pytest.raises(yieldledger.InputError, match="held out, which leaves 2 of the 3 years"):
         yieldledger_ml.run(FRAME.filter(pl.col("year").is_between(2021, 2023)), "yield_t_ha", "out")
+
+
+def test_run_claims_no_skill_from_months_that_the_forecast_year_lacks(workspace):
+    late = pl.selectors.ends_with("m08", "m09", "m10")
+    frame = senegal(years=14).with_columns(pl.when(pl.col("year") < 2024).then(late))
+    frame.write_csv("millet.csv")
+    options = ("--target", "yield_t_ha", "--out", "out", "--forecaster", "hierarchical")
+    said = invoke(".", "run", "millet.csv", *options).stdout
+    assert "The model beats" not in said
+    assert "have not been shown to add anything" in said
+    traced = yieldledger.trace("out/forecast.csv")
+    assert traced.model.says.scores["verdict"] == "better" != traced.forecast.settings["verdict"]
 
 
 def test_a_mistyped_target_certifies_nothing(workspace):
@@ -108,7 +125,7 @@ def test_the_entry_cites_inputs_and_exclusions_and_the_reason_stays_in_the_files
 
 def test_evaluate_writes_its_forecasts_and_gives_a_verdict(trained):
     options = ("--test-years", 2, "--until", "08-31", "--predictions", "p.csv")
-    printed = printed_by("evaluate", *DATA, *options)
+    printed = invoke(".", "evaluate", *DATA, *options).stdout
     assert pl.read_csv("p.csv").columns == [*COLUMNS, "observed"]
     for words in ("catboost", "08-31", "as in the paper", "Too few years to tell"):
         assert words in printed
@@ -129,7 +146,9 @@ def test_a_forecast_reads_the_data_as_it_stands_and_evaluate_can_look_back(train
         < before.zones.filter(zone="Kolda")["forecast"][0]
     )
     assert [cited.version for cited in after.provenance.inputs] == [1, 2]
-    then = yieldledger_ml.evaluate(["millet", "weather"], "yield_t_ha", test_years=1, as_of=height)
+    then = yieldledger_ml.evaluate(
+        ["millet", "weather"], "yield_t_ha", forecaster="last", test_years=1, as_of=height
+    )
     assert [cited.version for cited in then.provenance.inputs] == [1, 1]
 
 
@@ -182,7 +201,9 @@ def test_without_the_libraries_a_command_says_what_to_install(tmp_path):
 
 def test_the_entry_lists_the_columns_that_the_model_does_not_read(trained):
     datasets = ["millet", "weather"]
-    yieldledger_ml.train(datasets, "yield_t_ha", "dry", through=2020, leave_out="rain_mm")
+    yieldledger_ml.train(
+        datasets, "yield_t_ha", "dry", through=2020, forecaster="last", leave_out="rain_mm"
+    )
     [unused] = load_model(yieldledger.Workspace.open(), "dry").entry.body.unused
     assert (unused.dataset, unused.attribute) == ("research/weather", "rain_mm")
 

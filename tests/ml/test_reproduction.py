@@ -6,9 +6,8 @@ import pytest
 
 import yieldledger
 import yieldledger_ml
-from tests.ml.in_process import printed_by
 from tests.ml.panels import YIELD, at, panel_of
-from tests.support import embedded_consortium, let_read, run
+from tests.support import embedded_consortium, invoke, let_read
 from yieldledger.errors import VerificationError
 from yieldledger.runs.artifacts import load_model, log_model
 from yieldledger_ml.data.synthetic import senegal
@@ -63,7 +62,7 @@ def trained_on(frame):
 def test_a_read_only_auditor_reproduces_a_model_at_its_cited_versions(members):
     auditor = members["auditor"]
     before = str(auditor.ledger.view().checkpoint)
-    done = run(auditor.home.parent, "reproduce", "--model", "research/honest", "--json")
+    done = invoke(auditor.home.parent, "reproduce", "--model", "research/honest", "--json")
     result = json.loads(done.stdout)
     assert result["reproduced"]
     assert result["retrained_hash"] == result["logged_hash"]
@@ -80,7 +79,7 @@ def test_a_model_trained_on_other_yields_is_caught_whatever_libraries_it_claims(
     result = forged(members, "doctored", trained_on(doctored), libraries={"torch": "1.0"})
     assert [(one.name, one.logged) for one in result.yields] == [("Kolda 2022", 2.0)]
     folder = members["auditor"].home.parent
-    said = printed_by("reproduce", "--model", "research/doctored", folder=folder, code=1)
+    said = invoke(folder, "reproduce", "--model", "research/doctored", code=1).stdout
     assert 'names torch "1.0"' in said
     assert "is not what its cited inputs give" in said
 

@@ -6,7 +6,7 @@ import pytest
 
 import yieldledger
 import yieldledger_ml
-from tests.support import run
+from tests.support import invoke
 from yieldledger.runs.artifacts import log_forecast, log_model
 from yieldledger_chaincode.messages import Target
 
@@ -77,7 +77,7 @@ def test_a_bad_forecast_cannot_be_replaced_once_the_harvest_is_known(issue, tmp_
         (True, True, False, False),
     ]
     assert card.by_lead_time["rmse"].to_list() == pytest.approx([0.4, 0.4])
-    said = run(tmp_path, "scorecard", "--out", "card.csv").stdout
+    said = invoke(tmp_path, "scorecard", "--out", "card.csv").stdout
     assert "published after the harvest figure; superseded" in said
     assert len(pl.read_csv(tmp_path / "card.csv")) == 8
 
@@ -85,7 +85,7 @@ def test_a_bad_forecast_cannot_be_replaced_once_the_harvest_is_known(issue, tmp_
 def test_a_record_with_only_its_rain_is_no_harvest_figure(issue, tmp_path):
     yieldledger.certify(pl.DataFrame({"zone": ["Kolda"], "year": 2010, "rain_mm": 900.5}), "millet")
     yieldledger.publish(issue(0.1))
-    assert "no harvest figure yet" in run(tmp_path, "scorecard").stdout
+    assert "no harvest figure yet" in invoke(tmp_path, "scorecard").stdout
     certify(2010, HARVEST)
     assert marks(yieldledger_ml.scorecard()) == [(False, False, False, True)]
 
@@ -117,14 +117,14 @@ def test_a_file_that_is_no_forecast_is_named_and_spoils_no_other(issue, tmp_path
     certify(2010, HARVEST)
     card = yieldledger_ml.scorecard()
     assert (list(card.unreadable), len(card.by_lead_time)) == ([bad], 2)
-    run(tmp_path, "scorecard", code=1)
+    invoke(tmp_path, "scorecard", code=1)
 
 
 def test_filters_leave_other_forecasts_out(issue, tmp_path):
     yieldledger.publish(issue(0.1))
     assert len(yieldledger_ml.scorecard(dataset="millet", org="statistics").forecasts) == 1
-    assert "No such forecast" in run(tmp_path, "scorecard", "--org", "research").stdout
-    assert "No dataset" in run(tmp_path, "scorecard", "--dataset", "maize", code=2).stderr
+    assert "No such forecast" in invoke(tmp_path, "scorecard", "--org", "research").stdout
+    assert "No dataset" in invoke(tmp_path, "scorecard", "--dataset", "maize", code=2).stderr
 
 
 def test_an_auditor_needs_no_ml_library_to_score_or_describe(issue):

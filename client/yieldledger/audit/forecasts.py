@@ -35,6 +35,8 @@ class ForecastSummary:
 @dataclass(frozen=True)
 class ForecastTrace(ForecastSummary):
     hash: str
+    settings: dict[str, str]
+    """Its level, and the verdict that its author claims for the readings which it had."""
     harvest: HarvestTiming
     publications: list[SignedEntry]
     official: str | None
@@ -52,6 +54,7 @@ def trace_forecast(
     return ForecastTrace(
         **vars(listed),
         hash=forecast.body.hash,
+        settings=forecast.body.settings,
         harvest=timing(found, stores, forecast, listed.target),
         publications=[SignedEntry.of(view, entry) for entry in _publications(view, forecast)],
         official=standing.body.forecast if standing else None,

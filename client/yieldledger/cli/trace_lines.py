@@ -85,12 +85,18 @@ def _forecast(forecast: "ForecastTrace") -> Iterator[str]:
     yield words("trace-forecast", id=signed.id, year=year, standing=standing)
     yield words("trace-hash", hash=forecast.hash)
     yield words("signed-by", by=str(signed))
+    if forecast.settings:
+        yield _claims(forecast.settings)
     yield from (words("published-by", by=str(each)) for each in forecast.publications)
     height = batch and batch.signature.height
     yield words(f"harvest-{forecast.harvest.order}", year=year, height=height)
     yield from first([words("trace-report", id=r.id[:12], by=str(r)) for r in forecast.reports])
     yield words("trace-rivals", org=signed.signature.org, others=len(forecast.others), year=year)
     yield from first(_indented(map(forecast_line, forecast.others)))
+
+
+def _claims(facts: dict[str, str]) -> str:
+    return words("trace-claims", scores=", ".join(f"{name} {fact}" for name, fact in facts.items()))
 
 
 def _model(model: "ModelTrace", outside: bool) -> Iterator[str]:
@@ -106,8 +112,7 @@ def _model(model: "ModelTrace", outside: bool) -> Iterator[str]:
         cut_off=cut_off(says.until),
     )
     if says.scores:
-        scores = ", ".join(f"{name} {score}" for name, score in says.scores.items())
-        yield words("trace-claims", scores=scores)
+        yield _claims(says.scores)
     yield from first([words("trace-excludes", zone=r.zone, year=r.year) for r in says.exclusions])
     yield from first([str(grant) for grant in model.grants])
     if model.replaced_by:

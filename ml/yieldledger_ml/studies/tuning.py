@@ -22,6 +22,7 @@ from yieldledger_ml.tables import save
 SEARCHED = ("d_model", "lstm_hidden", "temporal_layers", "learning_rate")
 SEARCH_YEARS = 5
 MAX_TRIALS = 1000
+MAX_WIDTH = 256
 ROUND = 4
 """Trials proposed at once. It is fixed, so that the search doesn't depend on the workers."""
 
@@ -102,8 +103,8 @@ def _search(fits: Trials, start: Settings, years: Sequence[int], trials: int) ->
 def _proposed(trial: optuna.Trial, start: Settings) -> Settings:
     return replace(
         start,
-        d_model=HEADS * trial.suggest_int("head_width", 8 // HEADS, 256 // HEADS, log=True),
-        lstm_hidden=trial.suggest_int("lstm_hidden", 4, 128, log=True),
+        d_model=HEADS * trial.suggest_int("head_width", 8 // HEADS, MAX_WIDTH // HEADS, log=True),
+        lstm_hidden=trial.suggest_int("lstm_hidden", 4, MAX_WIDTH // 2, log=True),
         temporal_layers=trial.suggest_int("temporal_layers", 1, 3),
         learning_rate=float(f"{trial.suggest_float('learning_rate', 1e-4, 1e-2, log=True):.2g}"),
     )

@@ -158,7 +158,7 @@ def test_a_zone_with_no_past_is_not_given_the_others_departures():
     assert (np.isnan(new).all(), np.isnan(old).any()) == (True, False)
 
 
-def test_a_model_without_predictors_has_a_base_and_no_drivers(workspace):
+def test_a_model_without_predictors_has_a_base_and_no_drivers(workspace, unrendered):
     yieldledger.certify(senegal(years=6).drop(WEATHER).drop_nulls(), "bare")
     yieldledger_ml.train("bare", "yield_t_ha", "bare")
     done = yieldledger_ml.explain("bare", YEAR, "out")

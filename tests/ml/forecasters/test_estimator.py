@@ -80,7 +80,7 @@ def test_it_is_logged_forecasts_and_is_reproduced_from_its_files_alone(millet, r
     assert yieldledger_ml.reproduce("own")
 
 
-def test_it_is_explained_and_another_estimator_does_not_reproduce_it(millet):
+def test_it_is_explained_and_another_estimator_does_not_reproduce_it(millet, unrendered):
     yieldledger_ml.train(*DATA, "own", forecaster=Ridge(30))
     done = yieldledger_ml.explain("own", 2024, "out")
     effects = done.effects.group_by("zone", maintain_order=True).agg(pl.sum("shap"))["shap"]

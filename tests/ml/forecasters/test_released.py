@@ -28,7 +28,7 @@ def test_reproduce_names_the_release_that_can_retrain_it(release):
 
 
 @pytest.mark.parametrize("release", ["0.2.0"], indirect=True)
-def test_it_is_explained_and_reported(release):
+def test_it_is_explained_and_reported(release, unrendered):
     done = yieldledger_ml.explain("millet", 2024, "out")
     stored = pl.read_csv("forecast.csv")["forecast"].to_list()
     assert done.zones["forecast"].to_list() == pytest.approx(stored, rel=1e-5)

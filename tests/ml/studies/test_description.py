@@ -6,7 +6,7 @@ import pytest
 
 import yieldledger
 import yieldledger_ml
-from tests.support import run
+from tests.support import invoke
 
 HARVESTS = pl.DataFrame(
     [
@@ -66,9 +66,9 @@ def test_static_data_and_text_are_described(workspace):
 
 def test_the_command_writes_tables_and_charts_in_which_names_stay_text(workspace, tmp_path):
     yieldledger.certify(HARVESTS, "data")
-    assert "weighted by area" in run(tmp_path, "describe", "--dataset", "data").stdout
+    assert "weighted by area" in invoke(tmp_path, "describe", "--dataset", "data").stdout
     result = json.loads(
-        run(tmp_path, "describe", "--dataset", "data", "--out", "o", "--json").stdout
+        invoke(tmp_path, "describe", "--dataset", "data", "--out", "o", "--json").stdout
     )
     assert (result["zones"], result["first_year"], result["last_year"]) == (2, 2001, 2004)
     assert (tmp_path / "o/national.png").read_bytes().startswith(b"\x89PNG")

@@ -10,8 +10,8 @@ from polars.testing import assert_frame_equal
 
 import yieldledger
 import yieldledger_ml
-from tests.ml.in_process import printed_by
 from tests.ml.panels import TINY, YIELD, noise, panel_of
+from tests.support import invoke
 from yieldledger.errors import InputError
 from yieldledger.runs.artifacts import load_model
 from yieldledger_ml.data.synthetic import senegal
@@ -26,7 +26,8 @@ NORTH = ["Louga", "KEBEMER", "Linguère"]
 
 
 @pytest.fixture
-def millet(workspace):
+def millet(workspace, monkeypatch):
+    monkeypatch.setattr("yieldledger_ml.studies.tuning.MAX_WIDTH", 16)
     yieldledger.certify(SHORT, "millet")
 
 
@@ -61,7 +62,9 @@ def test_the_ablation_scores_the_papers_model_and_each_backbone(plain):
 
 def test_pruning_shrinks_the_network_and_in_the_end_harms_it(plain):
     levels = ("--share", "0.5", "--share", "0.9", "--seeds", "2", "--test-years", "2")
-    said = printed_by("prune", "--dataset", "plain", *TARGET, *SMALL, *levels, "--out", "out")
+    said = invoke(
+        ".", "prune", "--dataset", "plain", *TARGET, *SMALL, *levels, "--out", "out"
+    ).stdout
     assert "too few years to tell that from noise" in said
     alone = pl.read_csv("out/pruning.csv").filter(role="on its own")
     assert alone["pruned"].to_list() == [0, 0.5, 0.9]
@@ -93,9 +96,9 @@ def test_the_test_years_have_no_say_in_the_search(millet):
 def test_train_takes_tuned_settings_and_evaluate_keeps_off_their_years(workspace, millet):
     data = ("--dataset", "millet", *TARGET)
     search = ("--trials", "2", "--seeds", "2", "--test-years", "2", "--out", "tuned", "--json")
-    tuned = json.loads(printed_by("tune", *data, *SMALL, *search))["settings"]
+    tuned = json.loads(invoke(".", "tune", *data, *SMALL, *search).stdout)["settings"]
     file = ("--settings", "tuned/settings.json")
-    printed_by("train", *data, *file, "--temporal-layers", "4", "--model", "tuned")
+    invoke(".", "train", *data, *file, "--temporal-layers", "4", "--model", "tuned")
     logged = load_model(workspace, "tuned").entry.body.settings
     assert (logged["d_model"], logged["temporal_layers"]) == (str(tuned["d_model"]), "4")
     assert logged["tuned_through"] == "2021"
@@ -144,9 +147,8 @@ def test_the_stress_test_finds_the_sensor_that_matters(workspace):
 def test_one_zone_without_predictors_gets_the_tests_that_it_allows(workspace):
     yieldledger.certify(SHORT.filter(zone="Kolda").select("zone", "year", YIELD), "kolda")
     options = ("--dataset", "kolda", *TARGET, "--out", "out", "--region")
-    with pytest.raises(InputError, match="NAME=ZONE"):
-        printed_by("stress", *options, "Kolda")
-    said = printed_by("stress", *options, "south = Kolda, ")
+    assert "NAME=ZONE" in invoke(".", "stress", *options, "Kolda", code=2).stderr
+    said = invoke(".", "stress", *options, "south = Kolda, ").stdout
     assert 'Too few yields to hold out "south"' in said
     assert "Sensor: the data allows no such test" in said
     assert "neither rain nor NDVI" in said
