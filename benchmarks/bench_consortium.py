@@ -107,7 +107,7 @@ def measure(scratch: Path) -> None:
     hosts = {
         name: Host(
             scratch / name,
-            shared | {"ORG": org, "HOST": f"{name}.example", "STORE": "s3://statistics"},
+            shared | {"ORG": org, "HOST": f"{name}.example", "STORE": f"s3://{org}"},
             bridge.entry(name),
         )
         for name, org in HOSTS.items()

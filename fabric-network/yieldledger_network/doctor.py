@@ -103,9 +103,7 @@ def _consortium(backend: FabricBackend, node: Node | None) -> Iterator[Check]:
 
 
 def _stores(workspace: Workspace) -> Iterator[Check]:
-    ledger = workspace.ledger
-    known = ledger.members(ledger.local_view()) if ledger.backend.journal.height else []
-    for org in sorted({workspace.org, *(member.org for member in known if member.writer)}):
+    for org in sorted({workspace.org, *workspace.config.stores}):
         try:
             workspace.store(org).names(f"{org}/announcements")
         except YieldLedgerError as error:

@@ -6,7 +6,7 @@ from pathlib import Path
 from fabric_protos.common.configtx_pb2 import ConfigUpdateEnvelope
 from msgspec import Struct
 
-from yieldledger import HOME, Workspace, msp_identity, rotate_key
+from yieldledger import HOME, Workspace, msp_identity, publish_key
 from yieldledger.errors import InputError
 from yieldledger.storage.files import read_file
 from yieldledger_network import credentials, health, services, starting
@@ -51,16 +51,18 @@ def init(
         if "://" in store:
             raise InputError("store-address", store=store)
         store = str(Path(store).resolve())
-    require_room(folder)
-    try:
-        node = create(
-            folder, NodeSettings(org, host, ports_from(port) if host else {}, writer, store)
-        )
-        member, file = node.public(), folder / f"{org}.json"
-        write_json(file, member)
-    except BaseException:
-        shutil.rmtree(folder / "fabric", ignore_errors=True)
-        raise
+    settings = NodeSettings(org, host, ports_from(port) if host else {}, writer, store)
+    node = Node(folder, settings)
+    # The same command again gives a lost member file and fingerprint back.
+    if node not in Node.all_in(folder):
+        require_room(folder)
+        try:
+            create(folder, settings)
+        except BaseException:
+            shutil.rmtree(node.home, ignore_errors=True)
+            raise
+    member, file = node.public(), folder / f"{org}.json"
+    write_json(file, member)
     return Enrolment(file, member.fingerprint, list(member.addresses))
 
 
@@ -122,14 +124,18 @@ def down(node: Node) -> None:
 
 
 def renew(node: Node, *, authorities: bool = False) -> Changed:
-    """Give the node's certificates and its workspace's signer a new term, expired or not."""
+    """Give the node's certificates and its workspace's signer a new term, expired or not.
+
+    Every key stays, so an older backup is as good afterwards as it was before.
+    """
     if node.settings.local:
         raise InputError("node-is-local")
     with exclusive(node.folder), node.workspace() as workspace:
         credentials.renew(node)
+        credentials.authority_of(node).renew(workspace.identity()).save(workspace.identity_file)
         if node.settings.stage == "joined":
             starting.start(list(node.services.values()))
-        rotate_key(authority=node.keys / "authority.pem", workspace=workspace)
+        publish_key(workspace=workspace)  # The last announcement ends with the old certificate.
         if authorities:
             _renew_authorities(node, workspace)
         changed = Changed.of(workspace)

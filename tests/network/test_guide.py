@@ -5,10 +5,13 @@ from tests.network.support import new_address
 
 
 def test_the_guide_runs_as_written_and_no_key_changes_hands(root):
-    shared = {"STORE": str(root / "store"), "YIELDLEDGER_PASSPHRASE": "only for this test"}
+    shared = {"YIELDLEDGER_PASSPHRASE": "only for this test"}
     administrators = Administrators(
         {
-            name: Host(root / name, shared | {"ORG": org, "HOST": new_address()})
+            name: Host(
+                root / name,
+                shared | {"ORG": org, "HOST": new_address(), "STORE": f"{root}/stores/{org}"},
+            )
             for name, org in HOSTS.items()
         }
     )

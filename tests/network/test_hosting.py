@@ -67,8 +67,11 @@ def test_a_mistaken_first_command_leaves_nothing(tmp_path, options, message):
 def test_a_second_init_keeps_the_keys_and_a_node_must_join_before_it_starts(root):
     node = new_node(root, "weather")
     member = node.public()
+    options = "--org", "weather", "--host", node.settings.host, "--store", root / "store"
     assert "in the way" in invoke(node.folder, "node", "init", "--org", "other", code=2).stderr
     assert "node join" in invoke(node.folder, "node", "up", code=2).stderr
+    again = invoke(node.folder, "node", "init", *options)
+    assert member.fingerprint in again.stdout
     assert node.public() == member
     assert b"PRIVATE" not in (node.folder / "weather.json").read_bytes()
 

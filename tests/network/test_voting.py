@@ -90,6 +90,8 @@ def test_founders_must_be_several_distinct_and_whole(founders, root):
         Organisation.read(root / "founding.json")
     with refuses("not-a-proposal"):
         Proposal.read(founders[1].folder / "weather.json")
+    with refuses("not-a-proposal"):
+        voting.found(founders[0], [weather], founders[1].folder / "weather.json")
     assert not (root / "out.json").exists()
 
 

@@ -100,6 +100,8 @@ def summary(proposal: Proposal) -> list[Subject]:
 
 def _propose(node: Node, action: Action, subjects: Sequence[Organisation], out: Path) -> Vote:
     """Write a proposal, with this organisation's signature as its first."""
+    if out.exists():
+        Proposal.read(out)  # It may replace an earlier proposal, and no other file.
     proposal = proposals.signed(node, proposals.draft(node, action, subjects))
     channel, _ = proposals.review(node, proposal)
     write_json(out, proposal)
