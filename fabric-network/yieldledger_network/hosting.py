@@ -111,11 +111,17 @@ def up(node: Node, seconds: float = JOIN_SECONDS) -> Changed:
 
 def settle(node: Node, seconds: float = JOIN_SECONDS) -> None:
     """Do all that is left once a node's services run."""
-    if node.settings.stage == "joining":
+    is_joining = node.settings.stage == "joining"
+    if is_joining:
         joining.complete(node, seconds)
     if "peer" in node.services:
         services.write_peer_settings(node)
     health.await_ready(node)
+    if is_joining:
+        if not node.settings.local:  # There, members find each other's keys in their one store.
+            with node.workspace() as workspace:
+                publish_key(workspace=workspace)
+        node.save(stage="joined")
 
 
 def down(node: Node) -> None:

@@ -77,7 +77,6 @@ def complete(node: Node, seconds: float) -> None:
             _deploy(node, proposal, Path(scratch), seconds)
     if not node.has_workspace:
         _persist(lambda: _make_workspace(node, proposal), seconds)
-    node.save(stage="joined")
 
 
 def _blocks_of_channel(node: Node, proposal: Proposal) -> tuple[bytes, bytes]:
