@@ -102,7 +102,6 @@ def _done_lines(pulled: "Pulled") -> Iterator[str | Problem]:
 
 
 def _dry_run_lines(pulled: "Pulled") -> Iterator[str | Problem]:
-    for each in pulled.datasets:
-        yield from preview_lines(each.preview)
+    yield from preview_lines([each.preview for each in pulled.datasets])
     yield from _notes(pulled)
     yield words("pull-was-dry")

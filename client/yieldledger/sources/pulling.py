@@ -77,7 +77,7 @@ class Update:
     def shown(self) -> Preview:
         """A new time of retrieval is no change."""
         [found] = self.pending.datasets
-        notes = [one for one in found.notes if getattr(one, "code", "") != "options-need-reason"]
+        notes = [one for one in found.notes if one.code != "options-need-reason"]
         if self.dropped:
             records = cells.name_some(self.dropped)
             notes.append(Problem.of("records-dropped", count=len(self.dropped), records=records))
@@ -199,7 +199,8 @@ class Puller:
         """Certify all that has changed, with the user's `own` files."""
         shown, files = [update.shown for update in self.updates], []
         if not dry_run:
-            if not approve([*(one for pending in own for one in pending.datasets), *shown]):
+            previews = [*(one for pending in own for one in pending.datasets), *shown]
+            if previews and not approve(previews):
                 raise InputError("called-off")
             files = [file for update in self.updates for file in self._write(update, folder)]
             for pending in own:

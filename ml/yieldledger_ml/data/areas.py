@@ -1,15 +1,13 @@
-"""Which column weights a national yield, and what the harvest's units come to."""
+"""What a column measures, what its unit comes to, and which column is the area."""
 
 import re
 from collections.abc import Iterable
 from typing import Literal
 
-from yieldledger.records.vocabulary import UNITS, label_key, quantity, slug
+from yieldledger.records.vocabulary import label_key, parse_unit, quantity
 
-Measure = Literal["yield", "production", "area"]
+HarvestMeasure = Literal["yield", "production", "area"]
 
-HECTARES = {"ha": 1.0, "1000 ha": 1000.0, "acre": 0.40468564224, "km2": 100.0}
-_TONNES = {"t/ha": 1, "q/ha": 0.1, "kg/ha": 1e-3, "hg/ha": 1e-4, "t": 1, "1000 t": 1e3, "kg": 1e-3}
 _POUNDS_IN_A_BUSHEL = {
     "wheat": 60,
     "soybean": 60,
@@ -19,8 +17,8 @@ _POUNDS_IN_A_BUSHEL = {
     "barley": 48,
     "oats": 32,
 }
-_TONNES_IN_A_POUND = 0.00045359237
-_MEASURES: dict[str | None, Measure] = {
+_T_HA_IN_A_POUND_AN_ACRE = 0.00045359237 / 0.40468564224
+_MEASURES: dict[str | None, HarvestMeasure] = {
     "yield": "yield",
     "production": "production",
     "mass": "production",
@@ -35,14 +33,16 @@ def weighting_area(names: Iterable[str]) -> str | None:
     return candidates[0] if len(candidates) == 1 else None
 
 
-def measure_of(name: str, unit: str | None) -> Measure | None:
+def measure_of(name: str, unit: str | None) -> HarvestMeasure | None:
     """What a column measures, by its unit, or else by its name."""
-    known = UNITS.get(slug(unit or ""))
+    known = parse_unit(unit or "")
     return _MEASURES.get(known.measures if known else quantity(name))
 
 
-def in_tonnes(unit: str | None, crop: str | None) -> float | None:
-    """What one of a yield's unit is in t/ha, or one of a production's in tonnes."""
-    if unit == "bu/acre" and (pounds := _POUNDS_IN_A_BUSHEL.get(label_key(crop or ""))):
-        return pounds * _TONNES_IN_A_POUND / HECTARES["acre"]
-    return _TONNES.get(unit or "")
+def size_of(unit: str | None, crop: str | None = None) -> float | None:
+    """What one of a unit is in t/ha, tonnes, hectares or millimetres, if that is known."""
+    known = parse_unit(unit or "")
+    if known and known.symbol == "bu/acre":
+        pounds = _POUNDS_IN_A_BUSHEL.get(label_key(crop or ""))
+        return pounds and pounds * _T_HA_IN_A_POUND_AN_ACRE
+    return known.size if known else None

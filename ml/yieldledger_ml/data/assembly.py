@@ -17,7 +17,7 @@ from yieldledger.records.vocabulary import quantity
 from yieldledger.records.zones import zone_key
 from yieldledger_chaincode.messages import Target
 from yieldledger_ml.arrays import Array, count
-from yieldledger_ml.data.areas import HECTARES, Measure, in_tonnes, measure_of, weighting_area
+from yieldledger_ml.data.areas import HarvestMeasure, measure_of, size_of, weighting_area
 from yieldledger_ml.data.columns import Column, Predictors, columns_of, find_column, some
 from yieldledger_ml.data.grid import Grid
 from yieldledger_ml.data.panel import Panel
@@ -153,14 +153,14 @@ def _area(columns: Mapping[str, Column], target: Column, table: Table) -> str | 
     productions = [
         label
         for label, c in beside.items()
-        if quantity(c.name) == "production" == _measure(c) and in_tonnes(c.attribute.unit, None)
+        if quantity(c.name) == "production" == _measure(c) and size_of(c.attribute.unit)
     ]
     is_yield = _measure(target) == "yield"
-    convertible = is_yield and in_tonnes(target.attribute.unit, table.description.crop)
+    convertible = is_yield and size_of(target.attribute.unit, table.description.crop)
     return productions[0] if convertible and len(productions) == 1 else None
 
 
-def _measure(column: Column) -> Measure | None:
+def _measure(column: Column) -> HarvestMeasure | None:
     return measure_of(column.name, column.attribute.unit)
 
 
@@ -197,7 +197,8 @@ def _harvest(
     """A panel of yields and areas alone, and the slips that were found among the areas."""
     reported = _yearly(grid, readings, target)
     excluded = [(zone_key(zone), year) for zone, year, _ in task.exclusions]
-    tonnes = in_tonnes(target.attribute.unit, readings[target.dataset].table.description.crop)
+    crop, measures = readings[target.dataset].table.description.crop, _measure(target)
+    tonnes = size_of(target.attribute.unit, crop) if measures in ("yield", "production") else None
     panel = Panel(
         zones=grid.zones,
         names=grid.names,
@@ -211,15 +212,16 @@ def _harvest(
         predictors=(),
         values=np.empty((*reported.shape, 0)),
         season=task.season,
-        measures=_measure(target),
+        measures=measures,
         in_tonnes=tonnes,
     )
     if area is None:
         return panel, []
     given = _yearly(grid, readings, area)
-    factor: Array | float | None = HECTARES.get(area.attribute.unit or "")
-    if _measure(area) == "production" and tonnes and (mass := in_tonnes(area.attribute.unit, None)):
-        factor = mass / tonnes / np.where(reported > 0, reported, np.nan)
+    size = size_of(area.attribute.unit)
+    factor: Array | float | None = size if _measure(area) == "area" else None
+    if _measure(area) == "production" and measures == "yield" and tonnes and size:
+        factor = size / tonnes / np.where(reported > 0, reported, np.nan)
     areas = given if factor is None else given * factor
     slips = slips_when_reported(areas) | (areas < 0)
     unit = None if factor is None else "ha"

@@ -6,6 +6,7 @@ import polars as pl
 
 from yieldledger.records.description import Aggregate, Attribute
 from yieldledger.records.vocabulary import quantity
+from yieldledger_ml.data.areas import size_of
 from yieldledger_ml.data.season import Season, days_in
 
 DRY_DAY_MM = 1.0
@@ -15,7 +16,6 @@ HEAT_CELSIUS = (30, 35)
 AS_TOTAL = "_in_month"
 """Ends the name of a rate's monthly total. New models read it in place of the rates' plain sum."""
 
-_MM_IN = {"cm": 10, "inch": 25.4}
 _DEKAD_ENDS = [10, 20, 28, 29, 30, 31]
 """Some agencies date a dekad by its last day."""
 _MONTH = ("zone", "year", "month")
@@ -67,7 +67,7 @@ def celsius(unit: str | None) -> pl.Expr:
 
 
 def millimetres(unit: str | None) -> pl.Expr:
-    return _VALUE * _MM_IN.get(unit or "", 1)
+    return _VALUE * (size_of(unit) or 1)
 
 
 def by_month(
@@ -79,12 +79,13 @@ def by_month(
     """
     yield name, attribute, combine(readings, attribute.aggregate)
     days = daily(readings)
-    if (attribute.unit, attribute.aggregate) == ("mm/day", "sum") and len(days) < len(readings):
-        totals = combine(readings.with_columns(_VALUE * pl.col("days")), "sum")
+    is_rate = attribute.aggregate == "sum" and (attribute.unit or "").endswith("/day")
+    if is_rate and size_of(attribute.unit) and len(days) < len(readings):
+        totals = combine(readings.with_columns(millimetres(attribute.unit) * pl.col("days")), "sum")
         yield name + AS_TOTAL, Attribute("number", "mm", "sum"), totals
     if attribute.aggregate == "sum" and quantity(name) == "rain":
         spell = Attribute("number", "days", "max")
-        dry_day = DRY_DAY_MM / _MM_IN.get(attribute.unit or "", 1)
+        dry_day = DRY_DAY_MM / (size_of(attribute.unit) or 1)
         yield f"{name}_dry_spell", spell, combine(_dry_spells(days, dry_day), "max")
     if quantity(name) == "tmax":
         for limit in HEAT_CELSIUS:

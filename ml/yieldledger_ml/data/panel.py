@@ -12,7 +12,7 @@ from msgspec import Struct
 from yieldledger.records.boundaries import Zone
 from yieldledger.records.description import Aggregate
 from yieldledger_ml.arrays import Array, count, spread
-from yieldledger_ml.data.areas import Measure
+from yieldledger_ml.data.areas import HarvestMeasure
 from yieldledger_ml.data.kinds import Kind, kind_of
 from yieldledger_ml.data.season import Season
 from yieldledger_ml.data.slips import gross_slips
@@ -76,7 +76,7 @@ class Panel:
     """The name of each zone's region."""
     codes: tuple[str | None, ...] = ()
     region_codes: Mapping[str, str] = field(default_factory=dict)
-    measures: Measure | None = None
+    measures: HarvestMeasure | None = None
     """What the target is. Everything here calls it a yield."""
     in_tonnes: float | None = None
     """What one of the target's unit is in t/ha, or in tonnes for a production."""

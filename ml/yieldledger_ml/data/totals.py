@@ -74,8 +74,8 @@ def _regions(
     """
     within = {zone: zone_key(name) for zone, name in places.regions.items()}
     parts = defaultdict(list)
-    for row in np.flatnonzero(reports):
-        parts[within.get(zones[row])].append(row)
+    for row, zone in compress(enumerate(zones), reports):
+        parts[within.get(zone)].append(row)
     of_plain_zones = {region for zone, region in within.items() if zone not in parts}
     found = np.zeros(len(zones), bool)
     for row, zone in enumerate(zones):

@@ -8,7 +8,7 @@ import pytest
 
 import yieldledger
 from tests.sources import POWER, YEARS, dekads, harvests
-from tests.support import invoke
+from tests.support import invoke, yields
 from yieldledger import InputError
 from yieldledger.sources.matching import Unit, match
 
@@ -177,3 +177,9 @@ def test_the_command_shows_a_dry_run_and_names_a_wrong_option(pull, sources, tmp
     assert "Certified statistics/r version 1" in invoke(tmp_path, *command).stdout
     assert "rien n'a été écrit" in invoke(tmp_path, *command, "--lang", "fr").stdout
     assert "Leave out --crop" in invoke(tmp_path, *command, "--crop", "mil", code=2).stderr
+
+
+def test_a_refresh_passes_over_what_was_not_pulled_here(workspace):
+    yieldledger.certify(yields(), "own")
+    done = yieldledger.refresh(["own", "weather/daily"], approve=lambda previews: False)
+    assert [note.code for note in done.notes] == ["nothing-to-pull"]

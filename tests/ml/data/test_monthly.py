@@ -156,8 +156,11 @@ def test_a_false_day_is_left_out_of_its_month():
 
 
 def test_a_rate_of_rain_counts_for_the_days_that_it_spans():
-    weather = dekads(rain_mm_day=5.0)
-    assert figures(weather)["rain_mm_day_in_month_m08"] == 155
+    daily = days(last=date(2020, 12, 31), rain_mm_day=5.0)
+    weather = pl.concat([daily, dekads(first=date(2021, 1, 1), rain_mm_day=5.0)])
+    assert [figures(weather, year)["rain_mm_day_in_month_m08"] for year in (2020, 2021)] == [
+        155
+    ] * 2
     varied = weather.with_columns(pl.col("rain_mm_day") + DATE.dt.year() % 2)
     chosen = select(joined(YIELDS, varied)[0].known_in(2022)).varying
     assert {one.variable for one in chosen} == {"rain_mm_day_in_month"}
