@@ -71,6 +71,9 @@ def on_embedded(root: Path, zones: int) -> Iterator[Job]:
     yl.init("weather", root / "weather", join=here)
     certificate = "../weather/.yieldledger/authority-certificate.pem"
     yield Job(here, f"member add {certificate}", f"yl.add_member('{certificate}')")
+    for verb in ("share", "unshare"):
+        yield Job(here, f"{verb} --dataset panel --with weather", f"yl.{verb}('panel', 'weather')")
+    yield Job(here, "store add weather elsewhere", "yl.add_store('weather', 'elsewhere')")
     if zones == ZONES[0]:  # It makes its own data and ledger.
         yield Job(root, "demo --out demo", "ml.demo('demo')")
 
@@ -182,4 +185,7 @@ def keeping_keys(here: Path) -> Iterator[tuple[str, str]]:
     )
     yield f"identity revoke {key}", f"yl.revoke_key('{key}')"
     yield "reaffirm --dataset panel --reason checked", "yl.reaffirm('panel', 'checked')"
+    yield "identity publish", "yl.publish_key()"
+    yield "store list", "yl.list_stores()"
+    yield "encrypt", "yl.encrypt()"
     yield "backup --out a.backup --no-encrypt", "yl.backup('a.backup', encrypt=False)"

@@ -50,10 +50,9 @@ class Shown:
 
     @classmethod
     def of(cls, data: Verified) -> Self:
-        withheld = [table.input.dataset for table in data.tables if not table.publishable]
-        joining = data.provenance.joining
+        withheld, joining = data.withheld, data.provenance.joining
         area = joining.columns[joining.area].dataset if joining.area else None
-        return cls(joining.target.dataset not in withheld, area not in withheld, withheld)
+        return cls(not data.withheld_target, area not in withheld, withheld)
 
     def rows_of(self, totals: pl.DataFrame) -> pl.DataFrame:
         """Blank all that would give a withheld value away: tonnes over a yield are an area."""

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -37,6 +38,9 @@ from yieldledger_chaincode.messages import (
     encode,
     hash_of,
 )
+
+_PUTS_AT_ONCE = 4
+"""A write mostly waits: for the disk, or for a distant store's answer."""
 
 
 @dataclass(frozen=True)
@@ -120,8 +124,14 @@ class PackedBatch:
 
     def store(self) -> None:
         task = Problem.of("storing-dataset", dataset=self.dataset.name)
-        for content in track(self.stored.values(), task):
-            self.objects.put(content)
+        pool = ThreadPoolExecutor(_PUTS_AT_ONCE)
+        try:
+            for put in track(
+                [pool.submit(self.objects.keep, *o) for o in self.stored.items()], task
+            ):
+                put.result()
+        finally:
+            pool.shutdown(cancel_futures=True)
 
     def sign(self) -> Receipt:
         """Make the stored batch count. Every step may be repeated, so a crash loses nothing."""

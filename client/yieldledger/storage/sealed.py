@@ -66,8 +66,8 @@ class Keys:
         if fingerprint is None:
             return PUBLIC
         if fingerprint not in self._found:
-            # Encrypting wraps a clear key and then removes it, so looking in this order can't miss.
-            holders = chain([None], self.visitor.encryption_keys())
+            # Encrypting wraps a clear key and then removes it, so wrapped ones are sought twice.
+            holders = chain(self.visitor.encryption_keys(), [None], self.visitor.encryption_keys())
             self._found[fingerprint] = self._find(fingerprint, holders)
         return self._found[fingerprint]
 
@@ -130,6 +130,7 @@ class SealedStore:
         return seal
 
     def keep(self, seal: str, content: bytes) -> None:
+        """As `put`, for one whose seal is known."""
         path, key = self.path(seal), self.cipher or self.key
         if key is PUBLIC:
             self.keys.store.put(path, content)

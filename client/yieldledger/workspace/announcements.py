@@ -4,6 +4,7 @@ An announcement is signed by the signer whose key it gives. So it is as good in 
 as on the ledger, and a member that can't write to the ledger can still be shared with.
 """
 
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -42,15 +43,12 @@ def current_key(workspace: Workspace) -> EncryptionKey:
 
 
 def own_keys(workspace: Workspace) -> Iterator[EncryptionKey]:
-    """Yield the signer's encryption key, then those of the workspace's earlier signers."""
-    current = None
-    with suppress(InputError):
-        current = _key_of(workspace.identity())
-    if current:
-        yield current
-    for file in sorted((workspace.home / _KEYRING).glob("[!.]*")):
-        if (not current or file.name != current.public) and len(secret := read_file(file)) == 32:
-            yield EncryptionKey(secret)
+    """Yield the encryption keys of the workspace's signers so far, the newest first."""
+    kept = sorted((workspace.home / _KEYRING).glob("[!.]*"), key=os.path.getmtime, reverse=True)
+    yield from (EncryptionKey(secret) for secret in map(read_file, kept) if len(secret) == 32)
+    with suppress(InputError):  # A backup from before encryption has only the signer.
+        if (current := _key_of(workspace.identity())).public not in (file.name for file in kept):
+            yield current
 
 
 def own_announcement(workspace: Workspace, view: View) -> Announcement:

@@ -24,6 +24,7 @@ from yieldledger_chaincode.messages import (
     Input,
     Shareable,
     Theft,
+    Version,
     hash_of,
 )
 
@@ -64,9 +65,12 @@ def note_parties(view: View, entry: NoteEntry) -> set[str]:
 
 def dataset_writer(workspace: Workspace, view: View, name: str) -> SealedStore:
     """Open a private dataset for its next version."""
-    keys = shared_keys(workspace, "dataset", name)
+    keys, head = shared_keys(workspace, "dataset", name), view.latest(Version, name)
     orgs = readers(view, "dataset", name)
-    return SealedStore(keys, _new_key(workspace, view, keys, orgs, view.all(Grant, name)))
+    key, to = _new_key(workspace, view, keys.prefix, orgs, view.all(Grant, name))
+    if head is None or head.body.heading.key != key.fingerprint:  # Or they have it already.
+        keys.give(key, to)
+    return SealedStore(keys, key)
 
 
 def model_writer(
@@ -75,18 +79,23 @@ def model_writer(
     """A model holds its inputs' yields, so it goes only to those who may have them."""
     keys = shared_keys(workspace, "model", name)
     orgs = [org for org in readers(view, "model", name) if not withheld(view, org, name, inputs)]
-    key = _new_key(workspace, view, keys, orgs, view.all(Grant, name), hash)
+    key, to = _new_key(workspace, view, keys.prefix, orgs, view.all(Grant, name), hash)
+    keys.give(key, to)
     return SealedStore(keys, cipher=key)
 
 
 def private_writer(workspace: Workspace, view: View, keys: Keys) -> SealedStore:
     """Open a prefix for objects with bare hashes, which only this organisation is to read."""
-    return SealedStore(keys, cipher=_new_key(workspace, view, keys))
+    key, to = _new_key(workspace, view, keys.prefix)
+    keys.give(key, to)
+    return SealedStore(keys, cipher=key)
 
 
 def note_writer(workspace: Workspace, view: View, subject: str, other: str) -> SealedStore:
     keys = note_keys(workspace, workspace.org, subject)
-    return SealedStore(keys, _new_key(workspace, view, keys, [other]))
+    key, to = _new_key(workspace, view, keys.prefix, [other])
+    keys.give(key, to)
+    return SealedStore(keys, key)
 
 
 def recipients(workspace: Workspace, view: View, orgs: Iterable[str]) -> list[Recipient]:
@@ -103,12 +112,12 @@ def _keys(workspace: Workspace, prefix: str, shared: tuple[Shareable, str] | Non
 def _new_key(
     workspace: Workspace,
     view: View,
-    keys: Keys,
+    prefix: str,
     orgs: Iterable[str] = (),
     grants: Iterable[Entry[Grant]] = (),
     purpose: str = "",
-) -> SealKey:
-    """Make the key for what this organisation and `orgs` are to read, and give it to them.
+) -> tuple[SealKey, list[Recipient]]:
+    """Return the key for what this organisation and `orgs` are to read, and whom to give it to.
 
     Sharing hands over earlier keys. So today's readers alone mustn't decide the key: they may be
     yesterday's again. Every grant so far, and every encryption key that has lapsed, counts too.
@@ -120,7 +129,7 @@ def _new_key(
     public_keys = recipients(workspace, view, orgs)
     facts = {
         "ledger": view.checkpoint.ledger,
-        "prefix": keys.prefix,
+        "prefix": prefix,
         "purpose": purpose,
         "orgs": sorted(orgs),
         "recipients": public_keys,
@@ -128,8 +137,7 @@ def _new_key(
         "lapsed": sorted(each.encryption_key for each in lapsed),
     }
     key = announcements.current_key(workspace).new_key(bytes.fromhex(hash_of(facts)))
-    keys.give(key, public_keys)
-    return key
+    return key, public_keys
 
 
 @dataclass(frozen=True)

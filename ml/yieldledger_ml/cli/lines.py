@@ -89,6 +89,8 @@ def evaluation(done: Evaluation) -> Iterator[str]:
     yield "  " + words("test-by-year", test=_test(naive.by_year))
     yield ""
     yield from done.verdict.sentences
+    if done.withheld:
+        yield words("values-left-out", dataset=done.withheld)
     yield f"Checkpoint: {done.checkpoint}"
 
 

@@ -39,6 +39,8 @@ def summary(done: DatasetSummary) -> Iterator[str]:
         main = min(series, key=lambda one: quantity(one["attribute"][0]) != "yield")
         latest_first = main.drop("attribute").reverse()
         yield from table(words("national-series", column=main["attribute"][0]), latest_first)
+    if done.withheld:
+        yield words("values-left-out", dataset=done.withheld)
     yield from _ending(done.files, done.checkpoint)
 
 

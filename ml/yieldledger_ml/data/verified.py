@@ -46,6 +46,16 @@ class Verified:
         return self.provenance.joining.synthetic
 
     @property
+    def withheld(self) -> list[str]:
+        """The datasets whose raw values may not be published."""
+        return [table.input.dataset for table in self.tables if not table.publishable]
+
+    @property
+    def withheld_target(self) -> str | None:
+        target = self.provenance.joining.target.dataset
+        return target if target in self.withheld else None
+
+    @property
     def description(self) -> Description:
         """Of the target's dataset."""
         target = self.provenance.joining.target.dataset

@@ -23,6 +23,8 @@ from yieldledger_ml.parallel import Mapper, on_local_cores
 class Evaluation(Backtest):
     predictions: pl.DataFrame
     """A forecast file's columns, and `observed`."""
+    withheld: str | None
+    """The dataset whose yields were left out of the file, as they may not be published."""
     unit: str | None
     exclusions: tuple[Exclusion, ...]
     provenance: Provenance
@@ -57,10 +59,12 @@ def evaluate(
     rows, scores = backtest(data.panel, experiment.forecaster, years, level, mapper)
     table = published(rows).with_columns(rows["observed"])
     if predictions is not None:
-        write_file(Path(predictions), frame_csv(table))
+        shown = table.with_columns(observed=None) if data.withheld_target else table
+        write_file(Path(predictions), frame_csv(shown))
     return Evaluation(
         **vars(scores),
         predictions=table,
+        withheld=None if predictions is None else data.withheld_target,
         unit=data.panel.unit,
         exclusions=data.task.exclusions,
         provenance=data.provenance,

@@ -13,13 +13,15 @@ from yieldledger_ml.plotting import BLUE, GREY, INK, SKY, figure_text
 _ERROR = "Forecast minus observed"
 
 
-def draw(canvas: Canvas, record: pl.DataFrame, scores: pl.DataFrame) -> None:
+def draw(canvas: Canvas, record: pl.DataFrame, scores: pl.DataFrame, shows_yields: bool) -> None:
     plots = {
         "parity": (_parity, "Forecast against observed yields"),
         "residuals": (_histogram, "The spread of the errors"),
         "qq": (_qq, "The errors against a normal distribution"),
         "bland_altman": (_bland_altman, "Bland-Altman plot of the errors"),
     }
+    if not shows_yields:
+        del plots["parity"], plots["bland_altman"]
     years = record["year"].unique().sort()
     tested = f"walk-forward, {years[0]} to {years[-1]}"
     for name, (plot, title) in plots.items():

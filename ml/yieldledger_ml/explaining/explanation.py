@@ -36,6 +36,8 @@ class Explanation:
     verdict: Verdict
     drivers_matter: bool
     """False where the predictors have shown no skill: the effects may then be noise."""
+    withheld: str | None
+    """The dataset whose yields were left out of the files, as they may not be published."""
     provenance: Provenance
     checkpoint: str
 
@@ -68,14 +70,14 @@ def explain(
         pl.col("name").alias("zone"), "year", "observed", *fitted.parts
     )
     scores = score(fitted.fair_record, fitted.parts)
-    plotted = {"refits": _of_stack(refits), "record": record, "scores": scores}
-    save(out, tables | plotted)
+    plotted = {"refits": _of_stack(refits), "scores": scores}
+    save(out, tables | plotted | ({} if data.withheld_target else {"record": record}))
 
     matter = drivers_matter(prediction.verdict)
     canvas = charts.Canvas(Path(out), year, fitted.unit, data.synthetic, matter)
     if len(found.effects):
         charts.draw(canvas, found, refits, chosen)
-    diagnostics.draw(canvas, record, scores)
+    diagnostics.draw(canvas, record, scores, shows_yields=not data.withheld_target)
     return Explanation(
         model=stored.entry.subject,
         year=year,
@@ -84,6 +86,7 @@ def explain(
         **tables,
         verdict=prediction.verdict,
         drivers_matter=matter,
+        withheld=data.withheld_target,
         provenance=data.provenance,
         checkpoint=data.checkpoint,
     )

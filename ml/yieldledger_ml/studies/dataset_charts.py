@@ -20,7 +20,7 @@ def draw_dataset(
     """Draw the tables of `describe` that go by year. A static dataset has none."""
     drawn = []
     for file, draw in (("national", _national), ("missing_by_year", _missing)):
-        if len(tables[file]):
+        if len(tables.get(file, ())):
             drawn.append(out / f"{file}.png")
             draw(drawn[-1], name, tables[file], synthetic)
     return drawn

@@ -31,6 +31,8 @@ class DatasetSummary:
     national: pl.DataFrame
     """Each attribute's figure for each year, and its standard deviation between zones."""
     files: list[Path]
+    withheld: str | None
+    """The dataset's name, if its values were left out of the files as they may not be published."""
     checkpoint: str
 
 
@@ -64,7 +66,8 @@ def describe(
         # Only here, and through the package, which says what to install if matplotlib is absent.
         from yieldledger_ml import draw_dataset
 
-        files = [*draw_dataset(Path(out), name, tables, synthetic), *save(out, tables)]
+        shown = {k: t for k, t in tables.items() if fetched.publishable or k.startswith("missing")}
+        files = [*draw_dataset(Path(out), name, shown, synthetic), *save(out, shown)]
     return DatasetSummary(
         fetched.input,
         synthetic,
@@ -73,6 +76,7 @@ def describe(
         last,
         **tables,
         files=files,
+        withheld=None if fetched.publishable or out is None else name,
         checkpoint=fetched.checkpoint,
     )
 
