@@ -18,6 +18,7 @@ from yieldledger import (
     Identity,
     UpgradeError,
     VerificationError,
+    Workspace,
     audit_export,
     backup,
     certify,
@@ -98,8 +99,10 @@ def test_audit_files_and_backups_keep_rulings_and_audit_check_shows_them(
     assert f"transaction 0 of block {last} invalid, though it passes our check" in shown
     assert f"of block {last - 1} valid, though by our check it has too few endorsements" in shown
 
-    backup(tmp_path / "backup", workspace=workspace)
+    backup(tmp_path / "backup", encrypt=False, workspace=workspace)
     restore(tmp_path / "backup", tmp_path / "restored", checkpoint=pin[1])
+    restored = Workspace.open(tmp_path / "restored").ledger.local_view()
+    assert rulings(restored.state) == rulings(workspace.ledger.view().state)
 
 
 def altered(chain, change):
