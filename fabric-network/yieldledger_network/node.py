@@ -52,11 +52,14 @@ class Node:
 
     @classmethod
     def find(cls, folder: str | Path) -> "Node | None":
-        """Return the node whose workspace is this folder or a folder above it."""
+        """Return the node in or above a folder, unless another workspace is nearer."""
         start = Path(folder).resolve()
         above = start, *start.parents
-        nodes = (node for parent in above for node in cls.all_in(parent))
-        return next((node for node in nodes if node.workspace_folder in above), None)
+        nodes = {node.workspace_folder: node for parent in above for node in cls.all_in(parent)}
+        for parent in above:
+            if parent in nodes or (parent / yieldledger.HOME).is_dir():
+                return nodes.get(parent)
+        return None
 
     @classmethod
     def open(cls, folder: str | Path) -> "Node":
