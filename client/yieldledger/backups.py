@@ -19,7 +19,7 @@ from yieldledger.audit.evidence import replay
 from yieldledger.audit.file import write_blocks
 from yieldledger.datasets.dataset import Dataset
 from yieldledger.datasets.notes import load_note
-from yieldledger.errors import InputError, UpgradeError, VerificationError
+from yieldledger.errors import InputError, UnreachableError, UpgradeError, VerificationError
 from yieldledger.ledger.checkpoint import Checkpoint
 from yieldledger.ledger.config import EmbeddedConfig
 from yieldledger.ledger.view import View
@@ -29,7 +29,7 @@ from yieldledger.runs.artifacts import load_forecast, model_files
 from yieldledger.storage.files import PRIVATE, create, read_file, reading, sync, writing
 from yieldledger.storage.passphrase import decrypt, encrypting, is_encrypted
 from yieldledger.storage.stores import Store, is_url, open_store
-from yieldledger.workspace import HOME, Config, Workspace
+from yieldledger.workspace import HOME, Config, Workspace, announcements
 from yieldledger.workspace.config import LEDGER, STORE
 from yieldledger.workspace.founding import new_home
 from yieldledger.workspace.objects import notes_by
@@ -83,7 +83,7 @@ def backup(
     """Write keys, settings, receipts, the ledger and the store to a new file. Others may write.
 
     It needs a `passphrase`, unless `encrypt` is false. If any of the organisation's objects is
-    missing or altered it writes nothing, unless the backup may be `incomplete`.
+    missing, altered or out of reach it writes nothing, unless the backup may be `incomplete`.
     """
     workspace, path = workspace or Workspace.open(), Path(out)
     if path.exists():
@@ -98,13 +98,14 @@ def backup(
         # Writers go store, ledger, receipt. Copying in the opposite order leaves no loose end.
         names = _add(archive, _own_files(workspace))
         view = _last_seen(workspace)
-        damage = _checked(workspace, view, incomplete)
+        unreached = _unreached(workspace) if incomplete else []
+        damage = unreached or _checked(workspace, view, incomplete)
         with archive.open(_BLOCKS, "w", force_zip64=True) as blocks:
             write_blocks(blocks, workspace, view.checkpoint.height)
-        names += _add(archive, _objects(workspace))
+        names += _add(archive, {} if unreached else _objects(workspace))
         head = str(view.checkpoint)
         archive.writestr(_INDEX, encode(_Index("yieldledger-backup", _FORMAT, head, names)))
-    notes = _notes(workspace, has_objects=True)
+    notes = _notes(workspace, has_objects=not unreached)
     return Backup(path, workspace.home, workspace.org, len(names), encrypt, damage, notes, head)
 
 
@@ -132,7 +133,7 @@ def restore(
             _, journal = replay(blocks, file, log)
         for each in filter(None, [Checkpoint.parse(index.checkpoint), known]):
             journal.require(each)
-        # Before objects on S3 were saved, a backup had none to check.
+        # 0.2.0 saved no object from S3, and nor does a backup that couldn't reach it.
         has_objects = (home / STORE / config.org).exists() or not is_url(
             config.store_of(config.org)
         )
@@ -196,6 +197,15 @@ def _last_seen(workspace: Workspace) -> View:
     for number in range(view.checkpoint.height):  # Or the damage would show only at the restore.
         workspace.ledger.backend.journal.check_block(number)
     return view
+
+
+def _unreached(workspace: Workspace) -> list[Problem]:
+    """The keys and the ledger are worth saving even while the store is down."""
+    try:
+        workspace.store(workspace.org).names(f"{workspace.org}/{announcements.FOLDER}")
+    except UnreachableError as error:
+        return [error.problem]
+    return []
 
 
 def _checked(workspace: Workspace, view: View, incomplete: bool) -> list[Problem]:

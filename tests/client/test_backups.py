@@ -136,6 +136,8 @@ def test_a_store_that_is_not_mounted_gives_no_backup(workspace, tmp_path):
     with pytest.raises(UnreachableError, match="store"):
         backup("statistics.backup", encrypt=False)
     assert sorted(path.name for path in tmp_path.iterdir()) == [".yieldledger", "unmounted"]
+    [lack] = backup("keys.backup", encrypt=False, incomplete=True).damage
+    assert lack.code == "store-unusable"
 
 
 @pytest.mark.parametrize(

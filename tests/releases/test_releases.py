@@ -67,3 +67,16 @@ def test_its_backup_restores(checkpoint):
     assert yieldledger.verify(
         "millet.csv", "millet", workspace=yieldledger.Workspace.open("restored")
     )
+
+
+def test_a_fabric_ledger_of_0_2_0_replays_with_every_kind_of_entry():
+    """tests/conformance/test_upgrade.py takes a live one through the upgrade."""
+    checkpoint = (
+        "9bbebfcb90bd37330a0cc22d5a7e63f0dc9f4864a381418333e2c47d6684e872:16:"
+        "c6a21275fa050d691abcfaa6e33a81b090ae2a43cf9eabd96078833e474daba8"
+    )
+    file = Path(__file__).with_name("synthetic-fabric-0.2.0.audit")
+    audit = yieldledger.audit_check(file, checkpoint=checkpoint)
+    assert (bool(audit), audit.quarantines, len(audit.stolen_keys)) == (True, [], 1)
+    traced = yieldledger.trace("research/millet", audit=file, checkpoint=checkpoint)
+    assert (traced.ok, len(traced.datasets[0].batches)) == (True, 3)

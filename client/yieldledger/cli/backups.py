@@ -17,7 +17,10 @@ if TYPE_CHECKING:
 app = typer.Typer(rich_help_panel=OFFICERS)
 
 Incomplete = Annotated[
-    bool, typer.Option("--incomplete", help="Go on even if objects are missing or altered.")
+    bool,
+    typer.Option(
+        "--incomplete", help="Go on even if objects are missing, altered or out of reach."
+    ),
 ]
 
 

@@ -24,6 +24,7 @@ from yieldledger.storage.files import write_file
 from yieldledger.storage.sealed import SealedStore
 from yieldledger.trust.policy import quarantine_problems, require
 from yieldledger.workspace import Workspace
+from yieldledger.workspace.objects import give_to_latecomers
 from yieldledger_chaincode.messages import (
     AWAITED,
     BATCH_PAGES,
@@ -144,6 +145,7 @@ class PackedBatch:
             workspace.ledger.submit(Batch(self.heading, self._hashes[:-1], last, rules=rules))
             view = workspace.ledger.view()
         if entry := self.find(view):  # That it was committed is only a peer's word.
+            give_to_latecomers(workspace, self.dataset.view, view, name, self.objects)
             return keep_receipt(workspace, view, entry)
         raise VerificationError("batch-not-in-blocks", dataset=name, version=self._number)
 

@@ -34,14 +34,14 @@ from yieldledger_chaincode.messages import (
 )
 
 
-class _Listing(msgspec.Struct, frozen=True):
+class _FileList(msgspec.Struct, frozen=True):
     """The SHA-256 of each of a model's files. Its own SHA-256 is the model's hash."""
 
     files: dict[str, str]
     format: Literal[1] = 1
 
     @classmethod
-    def of(cls, files: Mapping[str, bytes]) -> "_Listing":
+    def of(cls, files: Mapping[str, bytes]) -> "_FileList":
         return cls({name: hashlib.sha256(content).hexdigest() for name, content in files.items()})
 
 
@@ -58,7 +58,7 @@ class StoredModel(Logged[Model]):
 
 
 def model_hash(files: Mapping[str, bytes]) -> str:
-    return hashlib.sha256(encode(_Listing.of(files))).hexdigest()
+    return hashlib.sha256(encode(_FileList.of(files))).hexdigest()
 
 
 def log_model(
@@ -85,7 +85,7 @@ def log_model(
     subject = workspace.own(name)
     view = workspace.ledger.view()
     objects = model_writer(workspace, view, subject, model_hash(files), inputs)
-    for content in (*files.values(), encode(_Listing.of(files))):
+    for content in (*files.values(), encode(_FileList.of(files))):
         objects.put(content)
     latest = view.latest(Model, subject)
     model = Model(
@@ -122,7 +122,7 @@ def load_model(workspace: Workspace, name: str) -> StoredModel:
 def model_files(workspace: Workspace, entry: Entry[Model]) -> dict[str, bytes]:
     objects = SealedStore(shared_keys(workspace, "model", entry.subject))
     listing = objects.load(
-        entry.body.hash, Problem.of("files-of-model", model=entry.subject), _Listing
+        entry.body.hash, Problem.of("files-of-model", model=entry.subject), _FileList
     )
     return {
         file: objects.get(hash, Problem.of("file-of-model", name=file, model=entry.subject))

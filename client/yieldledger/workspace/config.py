@@ -83,6 +83,10 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         ledger = self.ledger
         if isinstance(ledger, EmbeddedConfig):
             ledger = EmbeddedConfig(changed(ledger.path))
+        elif ledger.tls_cert and ledger.tls_key:
+            ledger = replace(
+                ledger, tls_cert=changed(ledger.tls_cert), tls_key=changed(ledger.tls_key)
+            )
         stores = {org: changed(location) for org, location in self.stores.items()}
         return replace(self, ledger=ledger, store=changed(self.store), stores=stores)
 

@@ -73,6 +73,14 @@ def dataset_writer(workspace: Workspace, view: View, name: str) -> SealedStore:
     return SealedStore(keys, key)
 
 
+def give_to_latecomers(
+    workspace: Workspace, before: View, now: View, name: str, objects: SealedStore
+) -> None:
+    """A grant that was made while a version was being written didn't find that version's key."""
+    if late := set(readers(now, "dataset", name)) - set(readers(before, "dataset", name)):
+        objects.keys.give(objects.key, recipients(workspace, now, late))
+
+
 def model_writer(
     workspace: Workspace, view: View, name: str, hash: str, inputs: Sequence[Input]
 ) -> SealedStore:

@@ -29,7 +29,7 @@ from yieldledger import (
     unshare,
     who_may_read,
 )
-from yieldledger.workspace import announcements
+from yieldledger.workspace import announcements, objects
 from yieldledger_chaincode.messages import encode
 
 MILLET = "statistics/millet"
@@ -120,6 +120,19 @@ def test_a_grant_that_a_thief_signed_ends_with_the_report(consortium, owner):
         "research",
     ]
     assert "KEY REPORTED STOLEN" in invoke("auditor", "history", "--dataset", MILLET).stdout
+
+
+def test_a_grant_made_while_a_version_is_written_opens_that_version(consortium, owner, monkeypatch):
+    new_key = objects._new_key
+
+    def overtaken(*asked):
+        made = new_key(*asked)
+        share("millet", "weather", workspace=owner)
+        return made
+
+    monkeypatch.setattr(objects, "_new_key", overtaken)
+    extend(owner, 2004)
+    assert fetch(MILLET, workspace=consortium["weather"]).records == 10
 
 
 def test_a_key_planted_in_the_store_gets_nothing(consortium, owner, tmp_path):
