@@ -14,8 +14,9 @@ from yieldledger.problems import words
 from yieldledger_ml.arrays import Array
 from yieldledger_ml.data.panel import Panel
 from yieldledger_ml.evaluation.backtest import with_calibration_years
-from yieldledger_ml.evaluation.calibration import calibrate, check_level
+from yieldledger_ml.evaluation.calibration import check_level
 from yieldledger_ml.evaluation.experiment import Experiment, ExperimentOptions
+from yieldledger_ml.evaluation.information import Arrivals, calibrate_informed
 from yieldledger_ml.evaluation.scores import COVERAGE, best_naive, rmse
 from yieldledger_ml.evaluation.verdict import compare
 from yieldledger_ml.evaluation.walk import Fold, record_of, testable_years, walk, zone_rows
@@ -66,8 +67,10 @@ def stress(
 
     folds = walk(panel, with_calibration_years(panel, years), experiment.forecaster, mapper)
     tested = folds[-len(years) :]
-    bench = _Bench(panel, experiment.forecaster, record_of(fold.rows for fold in folds), level)
-    usual = pl.concat(bench.calibrated(fold, fold.rows) for fold in tested)
+    arrivals = Arrivals.of(panel, tested[-1].ensemble.predictors)
+    record = record_of(map(arrivals.with_gains, folds))
+    bench = _Bench(panel, experiment.forecaster, arrivals, record, level)
+    usual = pl.concat(bench.calibrated(fold, fold.ensemble) for fold in tested)
     sensors = sorted({shifts.sensor(one) for fold in tested for one in fold.ensemble.predictors})
     cases = [
         _labelled(usual, "none", "as usual"),
@@ -96,23 +99,26 @@ def stress(
 
 @dataclass(frozen=True)
 class _Bench:
-    """Intervals rest on the usual record: a forecaster doesn't know that a shift has come."""
+    """Intervals rest on the usual record. A forecaster can see a gap, but no other shift."""
 
     panel: Panel
     forecaster: Forecaster
+    arrivals: Arrivals
     record: pl.DataFrame
     level: float
 
-    def calibrated(self, fold: Fold, rows: pl.DataFrame) -> pl.DataFrame:
-        """The usual fold's rows, with the forecasts of `rows` beside them."""
-        bounded = calibrate(rows, self.record, self.level)
+    def calibrated(self, fold: Fold, ensemble: Ensemble) -> pl.DataFrame:
+        """The usual fold's rows, with what `ensemble` forecasts beside them."""
+        rows = fold.rows if ensemble is fold.ensemble else zone_rows(ensemble)
+        lacking = self.arrivals.lacking(ensemble.predictors, ensemble.readings)
+        bounded = calibrate_informed(rows, self.record, lacking, self.level)
         return fold.rows.hstack(bounded.select("forecast", "lower", "upper"))
 
     def applied(self, fold: Fold, fit: Ensemble, panel: Panel) -> pl.DataFrame:
         """The same, with what was learnt in `fit` applied to another panel."""
         files, selection = fit.to_files(), fit.data.selection
         ensemble = Ensemble.from_files(self.forecaster, files, selection, panel, fold.year)
-        return self.calibrated(fold, zone_rows(ensemble))
+        return self.calibrated(fold, ensemble)
 
     def held_out(
         self, folds: Sequence[Fold], region: str, zones: Array, mapper: Mapper
@@ -135,7 +141,7 @@ class _Bench:
         cases = []
         for scenario, panel in shifts.faults(self.panel.known_in(fold.year), sensors):
             spoilt = replace(fold.ensemble, readings=readings_of(panel, fold.ensemble.data))
-            cases.append(_labelled(self.calibrated(fold, zone_rows(spoilt)), _SENSOR, scenario))
+            cases.append(_labelled(self.calibrated(fold, spoilt), _SENSOR, scenario))
         return cases
 
     def _refitted(

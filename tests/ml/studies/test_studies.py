@@ -134,6 +134,7 @@ def test_the_stress_test_finds_the_sensor_that_matters(workspace):
     high, low = (case["sensor", f"rain_mm reads {way}"] for way in ("high", "low"))
     assert low["bias"] < usual["bias"] < high["bias"]
     assert high["coverage"] < usual["coverage"]
+    assert rain["coverage"] > 0.7  # A gap can be seen, so its intervals widen.
 
     held_out, new = case["held-out region", "north"], case["new region", "north"]
     assert held_out["rows"] == 3 * 6
