@@ -95,3 +95,8 @@ def let_read(name, owner, *readers, **options):
     """Let some members read a dataset, or a model with `of="model"`. By default, the usual two."""
     for org in readers or ("research", "auditor"):
         yieldledger.share(name, org, workspace=owner, **options)
+
+
+def as_a_thief():
+    """A thief's client doesn't stop at the report of its key."""
+    return patch("yieldledger.workspace.objects._require_unstolen")

@@ -8,7 +8,7 @@ import pytest
 from msgspec.structs import replace
 from polars.testing import assert_frame_equal
 
-from tests.support import let_read, with_new_signer, yields
+from tests.support import as_a_thief, let_read, with_new_signer, yields
 from yieldledger import (
     ConflictError,
     InputError,
@@ -231,6 +231,7 @@ def test_a_stolen_key_stops_runs_until_the_owner_acts(statistics, research, name
     assert problems(verify(CORRECTED, name, workspace=research)) == [("Kolda", 2002, "stolen-key")]
     assert fetch(name, as_of=first.signature.height, workspace=research).records == 9
 
-    reaffirm(name, "Still the stolen key", workspace=statistics)
+    with as_a_thief():
+        reaffirm(name, "Still the stolen key", workspace=statistics)
     with pytest.raises(VerificationError, match="stolen"):
         fetch(name, workspace=research)

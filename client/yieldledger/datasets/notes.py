@@ -14,7 +14,7 @@ from yieldledger_chaincode.messages import Note, encode
 def write_note(workspace: Workspace, view: View, subject: str, other: str, text: str) -> Note:
     """Keep a text that this organisation and one `other` may read."""
     content = encode(Text(require_reason(text)))
-    objects = note_writer(workspace, view, subject, other)
+    objects = note_writer(workspace, view, subject, other, content)
     assert objects.key.fingerprint is not None
     return Note(objects.key.fingerprint, objects.put(content))
 

@@ -17,13 +17,7 @@ from yieldledger.records.seals import PUBLIC
 from yieldledger.storage.sealed import Keys, SealedStore
 from yieldledger.workspace import announcements, grants, objects
 from yieldledger.workspace.home import Workspace
-from yieldledger_chaincode.messages import (
-    Entry,
-    Forecast,
-    Model,
-    Publication,
-    Version,
-)
+from yieldledger_chaincode.messages import Entry, Forecast, Model, Publication, Version
 
 _CLEAR = re.compile(
     r"(?P<kind>datasets|models|notes|forecasts)(/(?P<name>.+))?"
@@ -112,10 +106,8 @@ def _encrypt(workspace: Workspace, view: View, clear: ClearObjects) -> None:
     org, name = workspace.org, f"{workspace.org}/{clear.name}"
     orgs: list[str] = []
     if clear.kind == "datasets":
-        keys, orgs = (
-            objects.shared_keys(workspace, "dataset", name),
-            grants.readers(view, "dataset", name),
-        )
+        keys = objects.shared_keys(workspace, "dataset", name)
+        orgs = grants.readers(view, "dataset", name)
     elif clear.kind == "models":
         keys = objects.shared_keys(workspace, "model", name)
     elif clear.kind == "notes":

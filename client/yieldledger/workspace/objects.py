@@ -8,7 +8,8 @@ the key changes by itself whenever a reader is shut out.
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from yieldledger.errors import DatasetKeyError, NoGrantError
+from yieldledger.errors import DatasetKeyError, InputError, NoGrantError
+from yieldledger.ledger.identity import fingerprint
 from yieldledger.ledger.view import View
 from yieldledger.records.seals import SealKey
 from yieldledger.storage.encryption import EncryptionKey, Recipient
@@ -16,6 +17,7 @@ from yieldledger.storage.sealed import Keys, SealedStore
 from yieldledger.workspace import announcements
 from yieldledger.workspace.grants import access, owner_of, readers, withheld
 from yieldledger.workspace.home import Workspace
+from yieldledger_chaincode.entries import keys_subject
 from yieldledger_chaincode.messages import (
     Answer,
     Dispute,
@@ -65,6 +67,7 @@ def note_parties(view: View, entry: NoteEntry) -> set[str]:
 
 def dataset_writer(workspace: Workspace, view: View, name: str) -> SealedStore:
     """Open a private dataset for its next version."""
+    _require_unstolen(workspace, view)
     keys, head = shared_keys(workspace, "dataset", name), view.latest(Version, name)
     orgs = readers(view, "dataset", name)
     key, to = _new_key(workspace, view, keys.prefix, orgs, view.all(Grant, name))
@@ -85,6 +88,7 @@ def model_writer(
     workspace: Workspace, view: View, name: str, hash: str, inputs: Sequence[Input]
 ) -> SealedStore:
     """A model holds its inputs' yields, so it goes only to those who may have them."""
+    _require_unstolen(workspace, view)
     keys = shared_keys(workspace, "model", name)
     orgs = [org for org in readers(view, "model", name) if not withheld(view, org, name, inputs)]
     key, to = _new_key(workspace, view, keys.prefix, orgs, view.all(Grant, name), hash)
@@ -94,14 +98,18 @@ def model_writer(
 
 def private_writer(workspace: Workspace, view: View, keys: Keys) -> SealedStore:
     """Open a prefix for objects with bare hashes, which only this organisation is to read."""
+    _require_unstolen(workspace, view)
     key, to = _new_key(workspace, view, keys.prefix)
     keys.give(key, to)
     return SealedStore(keys, cipher=key)
 
 
-def note_writer(workspace: Workspace, view: View, subject: str, other: str) -> SealedStore:
+def note_writer(
+    workspace: Workspace, view: View, subject: str, other: str, content: bytes
+) -> SealedStore:
+    """Each note has a key of its own, which can be given to the other side alone."""
     keys = note_keys(workspace, workspace.org, subject)
-    key, to = _new_key(workspace, view, keys.prefix, [other])
+    key, to = _new_key(workspace, view, keys.prefix, [other], purpose=content.hex())
     keys.give(key, to)
     return SealedStore(keys, key)
 
@@ -110,6 +118,13 @@ def recipients(workspace: Workspace, view: View, orgs: Iterable[str]) -> list[Re
     """Return the encryption keys of this organisation and of some others."""
     found = (announcements.recipients(workspace, view, org) for org in {workspace.org, *orgs})
     return sorted(set[Recipient]().union(*found))
+
+
+def _require_unstolen(workspace: Workspace, view: View) -> None:
+    """Whatever a signer encrypts, its thief can read."""
+    stolen = {theft.body.signing_key for theft in view.all(Theft, keys_subject(workspace.org))}
+    if stolen and fingerprint(workspace.identity().certificate) in stolen:
+        raise InputError("own-key-stolen")
 
 
 def _keys(workspace: Workspace, prefix: str, shared: tuple[Shareable, str] | None = None) -> Keys:

@@ -18,7 +18,7 @@ from tests.client.support import (
     passes_audit,
     restate,
 )
-from tests.support import let_read, run, with_new_signer, yields
+from tests.support import as_a_thief, let_read, run, with_new_signer, yields
 from yieldledger import (
     InputError,
     RefusedError,
@@ -93,7 +93,7 @@ def test_a_theft_stops_training_until_the_owner_has_mended_it(members, office, n
 
     assert rotate_key(workspace=office).old_key == key
     revoke_key(key, workspace=office)
-    with pytest.raises(YieldLedgerError, match=r"revoked|refus"):
+    with as_a_thief(), pytest.raises(YieldLedgerError, match=r"revoked|refus"):
         certify(honest, f"{name}-more", workspace=thief)
     certify(honest, name, reason="Undo the forgery", workspace=office)
     with pytest.raises(VerificationError, match="stolen"):
@@ -137,7 +137,8 @@ def test_a_report_covers_whatever_the_thief_signs_afterwards(consortium, logged,
 
     answer(doubt.id, "It is fine", accept=False, workspace=thief)
     assert [found.id for found in fetch(MILLET, workspace=research).disputes] == [doubt.id]
-    certify(yields(), "statistics/maize", workspace=thief)
+    with as_a_thief():
+        certify(yields(), "statistics/maize", workspace=thief)
     with pytest.raises(VerificationError, match="stolen"):
         fetch("statistics/maize", workspace=research)
     proof = disclose("maize", "Kolda", 2002, "proof.json", workspace=thief).file

@@ -94,6 +94,15 @@ def test_a_stolen_key_reads_no_later_version(consortium, owner, analyst, victim,
     assert fetch(MILLET, workspace=analyst).records == 10
 
 
+def test_a_key_that_is_reported_stolen_stores_nothing_more(owner):
+    following = owner.ledger.view().checkpoint.height + 1
+    report_stolen(owner.identity_file, "Laptop copied", from_height=following, workspace=owner)
+    with pytest.raises(InputError, match="identity rotate"):
+        extend(owner, 2004)
+    rotate_key(workspace=owner)
+    extend(owner, 2004)
+
+
 def test_sharing_again_takes_old_keys_from_a_reader_s_thief(owner, analyst):
     thief, key = copied(analyst), rotate_key(workspace=analyst).old_key
     report_stolen(key, "Laptop lost", from_height=1, workspace=analyst)
