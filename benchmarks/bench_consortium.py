@@ -151,7 +151,7 @@ def start_store(folder: Path, address: str) -> dict[str, str]:
     url = f"http://{address}:{S3_PORT}"
     server = S3FileSystem(key="dummy", secret="dummy", endpoint_url=url)
     for org in set(HOSTS.values()):
-        server.mkdir(org)
+        server.makedirs(org, exist_ok=True)
     return {
         "AWS_ENDPOINT_URL": url,
         "AWS_ACCESS_KEY_ID": "dummy",
