@@ -17,8 +17,8 @@ from yieldledger_ml.forecasting import open_model
 
 WITH_BASELINE = {"senegal_millet": True, "spain_wheat": False, "us_maize_counties": False}
 """The baseline takes a minute on the smallest of them, and far more on the US panel."""
-CHECKED_ZONES, CONVERGED = 20, 1000
-"""The reference draws this many coalitions for each driver, under another seed."""
+CHECKED_ZONES, CONVERGED = 100, 1000
+"""The reference draws this many coalitions for each driver, under another seed, on small panels."""
 
 
 def main(scratch: Path) -> None:
@@ -41,17 +41,18 @@ def shap_row(scratch: Path, name: str, file: Path, year: int) -> list[object]:
     ours = shapley(Drivers.of(prediction.ensemble, zones)).values
     seconds = (time.perf_counter() - start) / len(zones)
 
-    step = -(-len(zones) // CHECKED_ZONES)
-    sample = Drivers.of(prediction.ensemble, zones[::step])
-    reference = shapley(sample, seed=1, per_driver=CONVERGED).values
-    errors = np.abs(ours[::step] - reference).sum(1) / np.abs(reference).sum(1)
+    accuracy = ["", ""]
+    if len(zones) <= CHECKED_ZONES:
+        drivers = Drivers.of(prediction.ensemble, zones)
+        reference = shapley(drivers, seed=1, per_driver=CONVERGED).values
+        errors = np.abs(ours - reference).sum(1) / np.abs(reference).sum(1)
+        accuracy = [f"{errors.mean():.1%}", f"{errors.max():.1%}"]
 
     beside = ["", ""]
     if WITH_BASELINE[name]:
         output = timed(scratch, PYTHON, HERE / "baselines" / "kernel_shap.py", file).output
         theirs = float(output.split()[-1])
         beside = [f"{theirs:.1f} s", f"{theirs / seconds:.0f}x"]
-    accuracy = [f"{errors.mean():.1%}", f"{errors.max():.1%}"]
     return [name, len(zones), f"{1000 * seconds:.0f} ms", *beside, *accuracy]
 
 

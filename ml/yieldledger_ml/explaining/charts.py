@@ -117,7 +117,7 @@ def _saliency(canvas: Canvas, saliency: pl.DataFrame) -> None:
             axes.barh(range(len(shown)), grid.to_series(), color=BLUE)
             axes.set_xlabel(label)
         else:
-            scale = LogNorm(top / 10**4, top, clip=True)  # Earlier years vanish on a linear one.
+            scale = LogNorm(top / 100, top, clip=True)  # Earlier years vanish on a linear one.
             colours = LinearSegmentedColormap.from_list("", ["white", SKY, BLUE, INK])
             image = axes.imshow(grid, colours, scale, aspect="auto")
             axes.set_xticks(range(grid.width), grid.columns)

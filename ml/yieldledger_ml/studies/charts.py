@@ -57,6 +57,8 @@ def pruning(path: Path, sizes: pl.DataFrame, scores: pl.DataFrame, data: Verifie
         ):
             axes.plot(sizes["pruned"], sizes[column], "o-", color=INK)
             axes.set(title=label, ylim=(0, None))
+        size.yaxis.set_major_formatter("{x:,.0f}")
+        errors.set_ylim(bottom=max(errors.get_ylim()[0], 0))
         for axes in grid:
             axes.set_xlabel("Units removed from each layer")
             axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
