@@ -162,7 +162,7 @@ class Downloader(requests.Session):
             reraise=True,
         )
         content = retrying(self._once, address, size)
-        if not content.strip():
+        if not content or content.isspace():
             raise InputError("reply-empty", address=address)
         if _HTML.match(content):
             raise InputError("reply-is-a-page", address=address)
