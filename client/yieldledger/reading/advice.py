@@ -1,5 +1,6 @@
 """Trying each choice that a stop offers, so that none is given that leads nowhere."""
 
+from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -9,12 +10,17 @@ from yieldledger.errors import InputError
 from yieldledger.problems import Problem
 from yieldledger.reading.options import Choice, ReadOptions
 
-Attempt = Callable[[ReadOptions], object]
+Attempt = Callable[[ReadOptions], list[Problem]]
+"""Reads the file with some options, and gives the notes."""
 
 _STAND_INS = {"zone": "a zone", "attribute": "figure", "year": "2000"}
 """What is tried in place of the text that a user would type."""
 _MOST_STOPS = 4
 _MOST_CHOICES = 8
+_SAME_SEQUEL = ("decimal", "decimals", "date_order", "harvest_year", "year_is", "pentads", "crop")
+"""Options after which the file's next stop is much the same, whichever value is chosen."""
+_SLIPS = 0.02
+"""Repeats that differ in more than this share of the figures are the file's design."""
 
 
 class _Trial(NamedTuple):
@@ -33,7 +39,7 @@ def with_tried_choices(stop: Problem, options: ReadOptions, attempt: Attempt) ->
     met = [trial.stop for trial in trials if trial.stop and "line" in trial.stop.place]
     if met and met == [met[0]] * len(trials) and met[0].place != stop.place:
         return met[0]
-    return _with_choices(stop, []) if trials else stop
+    return _with_choices(stop, []) if "choices" in stop.values else stop
 
 
 def _trials(stop: Problem, options: ReadOptions, attempt: Attempt) -> list[_Trial]:
@@ -41,36 +47,50 @@ def _trials(stop: Problem, options: ReadOptions, attempt: Attempt) -> list[_Tria
     for choice in stop.values.get("choices", [])[:_MOST_CHOICES]:
         tried = choice.applied(options, _STAND_INS.get(choice.option))
         try:
-            attempt(tried)
+            notes = attempt(tried)
         except InputError as error:
             trials.append(_Trial(choice, tried, error.problem))
         else:
-            trials.append(_Trial(choice, tried, None))
+            if choice.option != "keep" or not _loses_figures(notes):
+                trials.append(_Trial(choice, tried, None))
     return trials
 
 
+def _loses_figures(notes: list[Problem]) -> bool:
+    counts: Counter[tuple[str, str]] = Counter()
+    for note in notes:
+        if "lost" in note.values:
+            counts.update(
+                {(note.values["name"], key): note.values[key] for key in ("lost", "total")}
+            )
+    return any(counts[name, "lost"] > max(1, _SLIPS * counts[name, "total"]) for name, _ in counts)
+
+
+def _leads_on(stop: Problem, trial: _Trial) -> bool:
+    if trial.stop and trial.stop.code == "idle-option":  # The choice may do another option's work.
+        return bool(trial.stop.values["option"].option != trial.choice.option)
+    return trial.stop is None or (bool(trial.stop.values.get("choices")) and trial.stop != stop)
+
+
 def _good(stop: Problem, trials: list[_Trial]) -> list[_Trial]:
-    good = [
-        trial
-        for trial in trials
-        if trial.stop is None or (trial.stop.values.get("choices") and trial.stop != stop)
-    ]
+    good = [trial for trial in trials if _leads_on(stop, trial)]
     # One name for many places, say, only makes their figures collide.
     apart = [trial for trial in good if not trial.stop or trial.stop.code != "given-twice"]
     return apart or good
 
 
 def _followed(trials: list[_Trial], attempt: Attempt, stops: int) -> list[Choice]:
-    """Add to each choice those of the stops after it. Each kind of stop is followed once."""
-    further: dict[str, tuple[tuple[Choice, ...], ...]] = {}
+    """Add to each choice those of the stops after it, along the first way through them."""
+    sequels: dict[object, tuple[tuple[Choice, ...], ...]] = {}
     choices = []
-    for choice, options, stop in trials:
-        if stop and stop.code not in further:
-            good = _good(stop, _trials(stop, options, attempt)) if stops > 1 else []
-            found = _followed(good, attempt, stops - 1)
-            own = tuple(structs.replace(one, then=()) for one in found)
-            further[stop.code] = (own, *found[0].then) if found else ()
-        choices.append(structs.replace(choice, then=further[stop.code]) if stop else choice)
+    for at, (choice, options, stop) in enumerate(trials):
+        key = (choice.option, stop and stop.code) if choice.option in _SAME_SEQUEL else at
+        if key not in sequels:
+            sequels[key] = ()
+            if stop and stops > 1 and (good := _good(stop, _trials(stop, options, attempt))):
+                (first,) = _followed(good[:1], attempt, stops - 1)
+                sequels[key] = (tuple(trial.choice for trial in good), *first.then)
+        choices.append(structs.replace(choice, then=sequels[key]))
     return choices
 
 

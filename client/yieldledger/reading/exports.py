@@ -71,13 +71,13 @@ _WFP = Export(
     aggregates={"rfh_avg": "sum", **dict.fromkeys(_WFP_ROLLING, "last")},
 )
 _NASS_ITEM = r"^(?P<crop>.+?) - (?P<attribute>.+?)(?:, MEASURED IN (?P<unit>.+))?$"
-_NASS_SKIPPED = r".*FORECAST|.* (ACREAGE|ESTIMATE)|OTHER.* COUNTIES"
+_NASS_SKIPPED = r".*FORECAST|.* (ACREAGE|ESTIMATE)|OTHER.* (COUNTIES|STATES)"
 _NASS = Export(
     "NASS QuickStats",
     "program year period state data_item value",
     producer="USDA NASS",
     split={"data_item": _NASS_ITEM},
-    skip=dict.fromkeys(("period", "county"), _NASS_SKIPPED),
+    skip=dict.fromkeys(("period", "county", "state"), _NASS_SKIPPED),
     ignore=r"commodity|geo level|.*(ansi|code)|cv pct|watershed|region",
     decimal_point=True,
     missing={"*": ("(D)", "(NA)", "(S)", "(X)", "(Z)")},
@@ -119,7 +119,6 @@ EXPORTS = (
         producer="Open-Meteo",
         place=r"(?m)^(?:(?P<id>\d+) )?(?P<lat>-?[\d.]+) (?P<lon>-?[\d.]+) \S+ -?\d+ [^\d-]",
         decimal_point=True,
-        aggregates={"et0_fao_evapotranspiration_mm": "sum"},
     ),
     Export(
         "DSSAT",
@@ -189,7 +188,7 @@ EXPORTS = (
         _NASS,
         signature="short_desc reference_period_desc state_name year value",
         split={"short_desc": _NASS_ITEM},
-        skip=dict.fromkeys(("reference_period_desc", "county_name"), _NASS_SKIPPED),
+        skip=dict.fromkeys(("reference_period_desc", "county_name", "state_name"), _NASS_SKIPPED),
         columns={"period": "reference_period_desc"},
         ignore=r"(?!source|domain|asd desc).* desc|.*(ansi|code|alpha)"
         r"|cv pct|load time|country name",

@@ -115,7 +115,7 @@ def distinct_rows(cells: pl.DataFrame) -> tuple[list[tuple[Any, ...]], pl.Series
 
 
 def filled(row: Sequence[str | None]) -> list[str]:
-    return [text for cell in row if cell and (text := cell.strip())]
+    return list(filter(None, map(str.strip, filter(None, row))))
 
 
 def find_header(head: Rows) -> int:

@@ -69,14 +69,16 @@ def read(
     options = options or ReadOptions()
     siblings = {} if known("") else _siblings(known, certified_parts)
 
-    def attempt(options: ReadOptions) -> list[Reading]:
-        return _readings(source, options, known, siblings)
+    def attempt(options: ReadOptions) -> list[Problem]:
+        return [note for one in _readings(source, options, known, siblings) for note in one.notes]
 
     try:
-        # The file's text has been let go by now, which makes room for the keys as text.
-        return [replace(one, table=_spelt_out(one.table)) for one in attempt(options)]
+        readings = _readings(source, options, known, siblings)
     except InputError as error:
         stop = error.problem
+    else:
+        # The file's text has been let go by now, which makes room for the keys as text.
+        return [replace(one, table=_spelt_out(one.table)) for one in readings]
     raise InputError(with_tried_choices(stop, options, attempt))
 
 

@@ -6,6 +6,7 @@ Text gives a `When`, which holds only what the text says. A row's and a header's
 
 import re
 from datetime import UTC, date, datetime, timedelta
+from functools import cache
 from typing import Any, NamedTuple
 
 from yieldledger.errors import InputError
@@ -103,7 +104,7 @@ _DATES = _words(
     rf"[xy]?(?P<year>{_Y})(?:_?m)?(?P<month>{_MM})",
     rf"^(?P<month>{_N})_(?P<year>{_Y})$",
     rf"(?P<month>{_MONTH})(?P<year>{_Y})",
-    rf"(?:(?:year|annee)_|x|yr?)?(?P<year>{_Y})(?:_yr?(?P=year))?",
+    rf"(?:(?:year|annee)_|x|yr|[fmc]?y)?(?P<year>{_Y})(?:_yr?(?P=year))?",
 )
 _MONTHS = _words(rf"m(?P<month>{_MM})(?=$|_(?:d|dk|dek)\d$)", rf"(?P<month>{_MONTH})")
 _PARTS = _words(
@@ -179,7 +180,7 @@ def read_cell(role: str, text: str, spelling: Spelling) -> When:
     """Read a cell of a column that tells the time. All of its text must be understood."""
     when = None
     if iso := _ISO.fullmatch(text):
-        when = _dated(int(iso[1]), int(iso[2]), int(iso[3]))
+        when = _dated(*map(int, iso.groups()))
     elif bare := re.fullmatch(r"(\d{1,13})(?:[.,]0*)?|(\d{5})[.,]\d+", text):
         when = _from_number(role, bare[1] or bare[2], spelling)
     elif role == "year" and (grouped := re.fullmatch(r"([12])[\s,.](\d{3})", text)):
@@ -207,9 +208,11 @@ def merged(one: When, other: When) -> When | None:
         if (dated.year or 0) - (season.year or 0) not in (0, 1):
             return None
         one, other = dated, season._replace(year=None, two_years=False)
-    if any(a and b and a != b for a, b in zip(one[:8], other[:8], strict=True)):
-        return None
-    fields: list[Any] = [a or b for a, b in zip(one, other, strict=True)]
+    fields: list[Any] = []
+    for a, b in zip(one, other, strict=True):
+        if a and b and a != b:
+            return None
+        fields.append(a or b)
     return When(*fields)
 
 
@@ -245,6 +248,7 @@ def first_day(when: When, iso_weeks: bool, five_days: bool) -> tuple[int | None,
     return year, period(month, day)
 
 
+@cache
 def period(month: int | None, day: int | None = None) -> str:
     return f"{month:02}-{day:02}" if day else f"{month:02}" if month else ""
 

@@ -33,6 +33,18 @@ LEVELS = _index(
 )
 """Administrative levels, the finest first."""
 
+_OTHER_LEVELS = _index(
+    {
+        "station": "estacion estacao posto locality localidad localite location town city ville",
+        "commune": "comuna ward taluk tehsil parish",
+        "department": "departamento distrito partido subdivision division",
+        "province": "provincia",
+        "region": "estado oblast zone",
+        "country": "pai nation",
+    }
+)
+"""These make a column worth offering as the zone, but never choose it."""
+
 _PLACES = "location place lieu localite entity adm admin geo name nom fnid fips pcode code"
 # Any other place is finer than a country.
 _ZONE_ORDER = ["zone", *list(dict.fromkeys(LEVELS.values()))[:-1], *_PLACES.split(), "country"]
@@ -98,6 +110,13 @@ def _zone_rank(header: str) -> tuple[int, int] | None:
     if word not in _ZONE_ORDER:
         return None
     return _ZONE_ORDER.index(word), is_code(header) + (slug(header) != word)
+
+
+def place_rank(header: str) -> int | None:
+    """Say how fine a place a header mentions among any other words, if it mentions one."""
+    words = (word.removesuffix("s") for word in slug(header).split("_"))
+    levels = [LEVELS.get(word) or _OTHER_LEVELS.get(word) for word in words]
+    return min((_ZONE_ORDER.index(level) for level in levels if level), default=None)
 
 
 def level_of(header: str) -> str | None:

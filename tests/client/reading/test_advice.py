@@ -93,3 +93,18 @@ def test_the_command_line_gives_the_choices_as_json_and_takes_them_back(workspac
     assert "--decimal a=point" in error["advice"]
     done = invoke(*command, "--decimal", "a=point", "--decimal", "comma")
     assert "1234.0  5.678" in done.stdout
+
+
+def test_the_finest_column_that_mentions_a_place_is_offered_as_the_zone(file):
+    rows = "".join(
+        f"{what},Norte{at % 2},Aliso{at},2020,{at}\n"
+        for at in range(3)
+        for what in ("Rainfall", "Wind")
+    )
+    (choice,) = stop(
+        file("Statistic,Provincia,Weather Station,year,value\n" + rows)
+    ).problem.values["choices"]
+    assert [choice.flag, *(one.flag for choices in choice.then for one in choices)] == [
+        '--column "zone=Weather Station"',
+        "--column attribute=Statistic",
+    ]

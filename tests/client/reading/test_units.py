@@ -66,6 +66,7 @@ def test_a_multiplier_from_elsewhere(file, text):
 def test_units_that_disagree_stop(file):
     path = file("zone,year,value,unit\nA,2020,900,kg/ha\n")
     assert "one unit" in refusal(path, attribute="yield (t/ha)")
+    assert "one unit" in refusal(file("zone,unit,2020\nA,t,1\nB,ha,2\n"), attribute="production")
     path = file("zone,year,production_t,scale\nA,2020,9,thousands\n")
     assert "one unit" in refusal(path)
     assert "one unit" in refusal(file("zone,year,rain (0.1 mm)\nA,2020,9\n"), units={"*": "mm"})
@@ -87,7 +88,10 @@ def dekadal(header, figures):
 @pytest.mark.parametrize(
     ("header", "figures", "aggregate"),
     [
-        *((name, [5, 0, 9], "sum") for name in ("chirps", "rr", "rfe", "ppt", "tp", "lluvia")),
+        *(
+            (name, [5, 0, 9], "sum")
+            for name in ("chirps", "rr", "rfe", "ppt", "tp", "lluvia", "snowfall", "et0")
+        ),
         ("chirps_tmax", [5, 0, 9], "mean"),
         ("rain (mm/day)", [5, 0, 9], "mean"),
         ("Cumul pluie (mm)", [5, 5, 9], "last"),

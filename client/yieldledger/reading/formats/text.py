@@ -119,7 +119,7 @@ def _separator(content: bytes, source: str) -> str | None:
 def _width(header: list[str], rows: list[list[str]]) -> int:
     """Count the columns. The header and the rows may differ by empty cells at their ends."""
     named = max(index for index, name in enumerate(header, start=1) if name.strip())
-    widths = {len(row) for row in rows if len(filled(row)) > 1}
+    widths = {len(row) for row in rows if len(row) - row.count("") > 1}
     return max(named, widths.pop()) if len(widths) == 1 else len(header)
 
 

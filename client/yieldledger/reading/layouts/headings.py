@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Container, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from yieldledger.reading import times
@@ -49,6 +50,7 @@ class LeftOpen(NamedTuple):
     day: bool = True
 
 
+@lru_cache(maxsize=4096)
 def attribute_name(header: str) -> str:
     """Give the attribute that a header makes: `Rendement (t/ha)` makes `rendement_t_ha`."""
     return named(read_headings([header], LeftOpen())[0])
@@ -195,6 +197,8 @@ def _with_parts(
 def _part_of_year(letter: str, numbers: set[int], bare: bool) -> str | None:
     if bare and letter == "w":
         return "week"
+    if bare and letter in ("", "m") and {1, 12} <= numbers <= set(range(1, 13)):
+        return "month"
     unit = _SERIES.get(len(numbers)) if numbers == set(range(1, len(numbers) + 1)) else None
     # `rain_1` to `rain_12` may count the months from sowing.
     return unit if unit and letter in _LETTERS[unit] and (bare or unit != "month") else None

@@ -147,7 +147,7 @@ def time_choices(grid: TextGrid, roles: Roles) -> Iterator[Choice]:
         header, examples = slug(grid.header[at]), grid.examples(at)
         if not examples or quantity(header):
             continue
-        if all(re.match(_YEAR, text) for text in examples):
+        if all(re.match(_YEAR, text.lstrip("FMCY ")) for text in examples):
             found = ["year"]
         elif all(slug(text) in MONTHS for text in examples):
             found = ["month"]

@@ -63,6 +63,8 @@ def find_season(
     headings = [heading for heading in headings if heading.when.divides_year]
     across = _runs((heading.name, heading.when) for heading in headings)
     kind, runs = ("months across", across) if across else ("months down", _runs_down(whens, rows))
+    if not runs:
+        return None
     all_whens = [*whens, *(heading.when for heading in headings)]
     two_years = any(when.two_years for when in all_whens)
     said = (
@@ -82,7 +84,7 @@ def find_season(
                 return None
             season = around
     if not season:
-        if context.given.year_is == "calendar" and runs:
+        if context.given.year_is == "calendar":
             context.use("year_is")
         return None
 
@@ -158,7 +160,7 @@ def _running_over(runs: list[Run], grid: TextGrid, context: ReadContext) -> Cros
 
 def _remembered(runs: list[Run], context: ReadContext) -> CrossingSeason | None:
     """Give the dataset's season to a file that holds only some of it, as one in mid-season does."""
-    if not runs or not context.dataset or not context.dataset.months:
+    if not context.dataset or not context.dataset.months:
         return None
     season = CrossingSeason(*context.dataset.months.split("-"))
     inside = all(not season.last < period[:2] < season.first for run in runs for period in run)

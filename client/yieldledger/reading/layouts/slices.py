@@ -200,8 +200,12 @@ def _without_totals(grid: TextGrid, headings: Headings, context: ReadContext) ->
 
 
 def _check_accounted_for(grid: TextGrid, headings: Headings, context: ReadContext) -> None:
-    """Refuse a header that is no name and no time, and `2021 (revised)` beside bare years."""
-    bare_years = any(heading.when.year and not heading.name for heading in headings.values())
+    """Refuse a header that is no name and no time, and one that adds words to a bare series.
+
+    `2021 (revised)` beside `2020`, or `Oct (Y-1)` beside `Jan`, may or may not be the same thing.
+    """
+    bare = {heading.when for heading in headings.values() if not heading.name} - {NO_TIME}
+    bare_years = any(when.year for when in bare)
     for at, heading in headings.items():
         header = grid.header[at]
         choices = [Choice("ignore", header, gives=Problem("gives-no-column"))]
@@ -211,8 +215,9 @@ def _check_accounted_for(grid: TextGrid, headings: Headings, context: ReadContex
                 "header-names-nothing", **grid.place(), header=header, choices=choices * alone
             )
         plain = not heading.name or quantity(heading.name) or named(heading) in context.attributes
-        if bare_years and not plain and re.match(r"(19|20)\d\d", header):
-            raise InputError("more-than-a-year", **grid.place(), header=header, choices=choices)
+        continues = bare and heading.when != NO_TIME and heading.when not in bare
+        if not plain and (continues or (bare_years and re.match(r"(19|20)\d\d", header))):
+            raise InputError("more-than-a-time", **grid.place(), header=header, choices=choices)
 
 
 def _attribute_column(grid: TextGrid, keys: dict[str, int], headings: Headings) -> Headings:

@@ -2,10 +2,10 @@
 
 import calendar
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import date
-from functools import cache
+from functools import cache, partial
 
 import polars as pl
 
@@ -96,13 +96,17 @@ class _ColumnReader:
         self.role, self.grid, self.at, self.context = role, grid, roles.keys[role], context
         spelling = spelling_of(texts, grid, context)
         years_across = any(re.fullmatch(r"\d{4}", grid.header[at]) for at in roles.values)
+        # Months that each follow their year, as 2005-06 and 2006-07 do, are seasons after all.
+        months = role == "month" and (len(texts) == 1 or role in context.options.columns)
         spelling = spelling._replace(
-            seasons=role == "year" or (role != "month" and spelling.seasons),
+            seasons=role == "year" or (spelling.seasons and not months),
             yearless="year" in roles.keys or years_across,
         )
-        self.read = cache(lambda text: times.read_cell(role, text, spelling))
+        self.read: Callable[[str], When] = partial(times.read_cell, role, spelling=spelling)
+        if len(roles.keys.keys() & TIME) > 1:  # Its cells then recur.
+            self.read = cache(self.read)
         if role == "composite":
-            self.read = cache(_composites(texts, grid, context).__getitem__)
+            self.read = _composites(texts, grid, context).__getitem__
         elif role == "date" and texts and all(re.fullmatch(r"\d{5}", text) for text in texts):
             self._check_serial_numbers(texts)
         elif role == "period" and texts and all(re.fullmatch(r"\d\d?", text) for text in texts):
@@ -117,6 +121,8 @@ class _ColumnReader:
                 raise
             self.context.note(Problem.of("left-out-beside-date", column=self.grid.header[self.at]))
             return before
+        if before is NO_TIME:
+            return when
         if before.exact and before.day and self.role not in ("year", "month"):
             return before
         if (both := times.merged(before, when)) is None:
@@ -188,6 +194,8 @@ class Timeline:
     def dates(self, of_header: When, header: str, aside: bool = False) -> Dates:
         """Date a column's cells. An aside keeps only the year where the rest needs a header."""
         key = of_header._replace(clock=None), aside
+        if key not in self._dates and key[0] == NO_TIME and self._are_plain_days():
+            self._dates[key] = [(w.year, times.period(w.month, w.day)) for w in self.rows.whens]
         if key not in self._dates:
             dates: Dates = []
             for when in self.rows.whens:
@@ -201,6 +209,10 @@ class Timeline:
                     ) from error
             self._dates[key] = dates
         return self._dates[key]
+
+    def _are_plain_days(self) -> bool:
+        """Say whether each row has a full date, which leaves nothing to work out."""
+        return not self._dekad_day and all(when.exact and when.day for when in self.rows.whens)
 
     def _place(self, position: int, of_header: When, header: str, error: InputError) -> Place:
         roles = ("day", "date") if error.problem.code == "day-without-month" else TIME
@@ -245,7 +257,7 @@ class Timeline:
                 Choice("harvest_year", "first", gives=shown(first)),
                 Choice("harvest_year", "second", gives=shown(first + 1)),
             ]
-            at = self.roles.keys.get("date", self.roles.keys.get("period"))
+            at = next((self.roles.keys[role] for role in TIME if role in self.roles.keys), None)
             if at is not None and "year" not in self.roles.keys and (first + 1) % 100 <= 12:
                 month = Problem.of("gives-month", month=(first + 1) % 100, year=first)
                 choices.append(Choice("columns", self.grid.header[at], "month", month))

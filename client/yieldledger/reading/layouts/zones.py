@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
 
 import polars as pl
 
@@ -24,6 +25,7 @@ from yieldledger.records.vocabulary import (
     UNITS,
     is_remark,
     level_of,
+    place_rank,
     quantity,
     slug,
     split_unit,
@@ -117,6 +119,7 @@ def place_of(grid: TextGrid) -> str:
     return _points(grid).get(None, grid.stem)
 
 
+@lru_cache(maxsize=4096)
 def zone_of(text: str) -> tuple[str, str]:
     """Give a zone's key and its name, with spaces tidied."""
     name = unicodedata.normalize("NFC", " ".join(unguard(text).split()))
@@ -170,17 +173,27 @@ def _stated_zone(grid: TextGrid, roles: Roles, context: ReadContext) -> str:
 
 
 def _zone_choices(grid: TextGrid, roles: Roles) -> Iterator[Choice]:
+    """Offer the finest column whose header mentions a place, or else every other way."""
+    varying = {at: cells for at in roles.values if len(cells := grid.examples(at)) > 1}
+    ranks = {
+        at: place_rank(grid.header[at]) for at in varying if not quantity(slug(grid.header[at]))
+    }
+    places = sorted((rank, at) for at, rank in ranks.items() if rank is not None)
+    # Where every header is a place's, as `Region A` is, the zones run across.
+    if places and (len(places) < len(roles.values) or "value" in roles.keys):
+        yield role_choice("zone", grid, places[0][1])
+        return
     worded = [
         at
-        for at in roles.values
-        if (examples := grid.examples(at))
-        and all(re.search(r"[^\W\d]{2}", text) for text in examples)
+        for at, examples in varying.items()
+        if all(re.search(r"[^\W\d]{2}", text) for text in examples)
+        and not any(quantity(slug(text)) or slug(text) in CROPS for text in examples)
         and not is_remark(slug(grid.header[at]))
     ]
     yield from (role_choice("zone", grid, at) for at in worded[:3])
     names = [grid.header[at] for at in roles.values]
     measured = any(quantity(slug(n)) or split_unit(slug(n))[1] or is_time(n) for n in names)
-    if len(names) > 1 and not worded and not measured:
+    if len(names) > 1 and not (worded or measured or "value" in roles.keys):
         yield Choice("zones_across", True, gives=_as_zone(names[0]))
     if grid.sheet and not re.match(r"(?i)(sheet|feuil|hoja)", grid.sheet):
         yield Choice("columns", SHEET, "zone", _as_zone(grid.sheet))

@@ -34,7 +34,9 @@ from yieldledger.records.vocabulary import (
 
 Certified = Mapping[str, Attribute]
 
-_AVERAGED = {"avg", "mean", "average", "moyenne", "moy", "max", "min"}
+_AVERAGED = {"avg", "mean", "average", "moyenne", "moy", "max", "min", "most", "index", "anomaly"}
+_AMOUNTS = {"sum", "showers", "snowfall", "sunshine", "insolation", "runoff", "evaporation"}
+_AMOUNTS |= {"evapotranspiration", "et0", "eto", "etp"}
 _RUNNING = re.compile(
     r"(^|_)(a?c?cumul\w*|acumulad\w|cum|cumsum|running|ytd|since|depuis|to_date)(_|$)"
 )
@@ -188,7 +190,9 @@ def _check_one_unit(slices: list[Slice]) -> None:
         if "unit" in one.labels and one.units:
             unit = parse_unit(one.units[0])
             name = meaning(one.attribute, one.units[0])
-            first = seen.setdefault((name, unit and unit.measures), one)
+            # An export may give production both in tonnes and in dollars. A user names one thing.
+            kind = unit.measures if unit and "attribute" in one.labels else None
+            first = seen.setdefault((name, kind), one)
             units = [full_symbol(each.units[0]) for each in (first, one)]
             if units[0] != units[1]:
                 header = one.grid.header[one.layout.roles.keys["unit"]]
@@ -222,9 +226,13 @@ def _aggregate(
     if "rolling" in words:
         return "last"
     running = bool(_RUNNING.search(name))
-    amount = quantity(name) in ("rain", "production") or "sum" in words
+    amount = quantity(name) in ("rain", "production") or not words.isdisjoint(_AMOUNTS)
     if not running and not (amount and words.isdisjoint(_AVERAGED)):
         return "mean"
+    parsed = parse_unit(unit or "")
+    is_rate = parsed is not None and parsed.is_rate and not parsed.symbol.endswith("/month")
+    if not running and all(not period for one in cells.slices for _, period in one.dates):
+        return "mean" if is_rate else "sum"
     first = _first_record(rows, values)
     steps = [after - before for before, after in pairwise(first["value"])]
     falls, rises = sum(step < 0 for step in steps), sum(step > 0 for step in steps)
@@ -234,12 +242,11 @@ def _aggregate(
     if running or (not falls and rises >= _MANY_RISES and quantity(name) == "rain"):
         context.guess(Problem.of("guess-running-total", name=name))
         return "last"
-    parsed = parse_unit(unit or "")
-    if parsed and parsed.is_rate and not parsed.symbol.endswith("/month"):
+    if is_rate:
         # A day's mm/day is that day's amount; a dekad's or a month's is a rate.
         days = first["period"].cast(pl.String).str.slice(3).cast(pl.Int8, strict=False).drop_nulls()
         daily = len(days) == 1 or (days.diff() == 1).any()
-        return "sum" if daily and parsed.symbol.endswith("/day") else "mean"
+        return "sum" if daily and str(unit).endswith("/day") else "mean"
     return "sum"
 
 

@@ -135,6 +135,8 @@ class _Reader:
 
     def use_marks(self, found: pl.Series) -> None:
         """Record which of the marks that were given stand among these cells."""
+        if not self.context.given.missing:
+            return
         present = {*found.str.to_lowercase(), *numbers.simple_floats(found).drop_nulls()}
         for key, marks in self.context.given.missing.items():
             for mark in marks if is_for(key, self.name) else ():
@@ -163,11 +165,23 @@ class _Reader:
             return None
         if not _is_whole(floats, texts):
             texts, floats = self._any_spelling(texts)
-        floats = self._with_thousands(texts, floats)
+            floats = self._with_thousands(texts, floats)
+        elif not self._has_plain_points(texts):
+            floats = self._with_thousands(texts, floats)
         self._check_size(texts, floats)
         floats = self._without_codes(floats)
         zero = (floats == 0).fill_null(False)  # Minus zero too.
         return _without(floats.set(zero, 0.0) if zero.any() else floats, floats.is_nan())
+
+    def _has_plain_points(self, texts: pl.Series) -> bool:
+        """Tell at a glance that one file's points are decimal, as they nearly always are."""
+        given, grid = self.context.given, self.cells.grid
+        if given.decimal or given.decimals or self.cells.slices[-1].grid.file != grid.file:
+            return False
+        if grid.sheet:
+            return not texts.str.contains(r"\.\d\d0$").any()
+        first = " ".join(filter(None, texts.head(100)))
+        return not grid.separator or bool(re.search(r"\.(\d\d?|\d{4,})\b|\b0\.", first))
 
     def _is_mark(self, texts: pl.Series) -> pl.Series:
         marks = [*map(str.lower, self.marks)]
@@ -253,8 +267,6 @@ class _Reader:
         if not texts.str.contains(mark, literal=True).any():
             return None
         given = self.context.given
-        if not (given.decimal or given.decimals) and _is_usual(mark, texts, grid):
-            return None
         doubtful = texts.str.contains(numbers.ambiguous(mark)).fill_null(False)
         evidence = numbers.uses(mark, [texts])
         key, own = setting(given.decimals, self.name)
@@ -346,9 +358,9 @@ class _Reader:
         return InputError(code, **place, mark=mark, name=self.name, choices=choices)
 
     def _check_size(self, texts: pl.Series, floats: pl.Series) -> None:
-        large = (floats >= _EXACT) | (floats <= -_EXACT)
-        if not large.any():
+        if max(map(abs, _bounds(floats))) < _EXACT:
             return
+        large = (floats >= _EXACT) | (floats <= -_EXACT)
         if floats.is_infinite().any():
             raise InputError("infinite-number", **self.cells.first(floats.is_infinite()))
         digits = texts.str.extract(r"^([+-]?[\d\s,']+)(?:\.0*)?$").str.replace_all(r"[\s,']", "")
@@ -400,11 +412,6 @@ class _Reader:
         return InputError("code-or-figure", **place, choices=choices)
 
 
-def _is_usual(mark: str, texts: pl.Series, grid: TextGrid) -> bool:
-    """Tell at a glance the decimal points of a file with commas between its cells."""
-    return (mark, grid.separator) == (".", ",") and numbers.uses(mark, [texts.head(400)]) == {True}
-
-
 def _figure(text: str, mark: str, decimal: bool) -> Problem:
     return Problem.of("gives-figure", figure=float(text.replace(mark, "." if decimal else "")))
 
@@ -416,8 +423,9 @@ def _bounds(floats: pl.Series) -> tuple[float, float]:
 
 
 def _as_numbers(marks: list[str]) -> list[float]:
-    found = numbers.simple_floats(pl.Series(marks, dtype=pl.String)).drop_nulls() if marks else ()
-    return list(found)
+    return [
+        float(mark.replace(",", ".")) for mark in marks if re.fullmatch(r"[+-]?\d+([.,]\d*)?", mark)
+    ]
 
 
 def _is_whole(floats: pl.Series, texts: pl.Series) -> bool:

@@ -14,13 +14,13 @@ from yieldledger.reading.options import Choice, shown
 from yieldledger.reading.values.cells import Cells
 from yieldledger.records.description import Aggregate, Attribute
 from yieldledger.records.table import ROW, when
-from yieldledger.records.vocabulary import parse_unit, quantity, role_of, slug
+from yieldledger.records.vocabulary import parse_unit, place_rank, quantity, slug
 from yieldledger.records.zones import zone_key
 
 _VALUE = pl.col("value")
 _DIGITS = 9
 """Sums and means are rounded, so that their last digits are the same on every machine."""
-_FEW_ROWS, _FEW_LABELS = 4, 12
+_FEW_LABELS = 12
 _EXTREMES: dict[str | None, Aggregate] = {"tmax": "max", "tmin": "min"}
 
 
@@ -93,20 +93,20 @@ def _without_repeats(
     cells: Cells, frame: pl.DataFrame, keys: list[str], context: ReadContext
 ) -> pl.DataFrame:
     twice = frame.filter(frame.select(keys).is_duplicated())
-    if twice.is_empty():
-        return frame
     if keep := context.given.keep:
         kept = frame.unique(keys, keep=keep, maintain_order=True)
-        context.use("keep")
-        count = len(frame) - len(kept)
-        context.note(Problem.of(f"kept-{keep}", name=cells.name, count=count, total=len(frame)))
+        if count := len(frame) - len(kept):
+            context.use("keep")
+            lost = frame.select(*keys, "value").n_unique() - len(kept)
+            counts = {"count": count, "lost": lost, "total": len(frame)}
+            context.note(Problem.of(f"kept-{keep}", name=cells.name, **counts))
         return kept
+    if twice.is_empty():
+        return frame
     same = twice.join(twice.head(1), keys, "semi", nulls_equal=True).sort("position")
     (first, line), (second, other_line) = map(cells.locate, same["position"][:2])
     choices = list(_telling_apart(first, line, second, other_line, context))
-    # Keeping one row of each is right for a slip, and wrong where repeats are the file's design.
-    slip = len(same) == 2 and (len(frame) <= _FEW_ROWS or len(twice) * 2 <= len(frame))
-    if not choices and (slip or len(twice.unique([*keys, "value"])) == len(twice.unique(keys))):
+    if not choices:
         figures = [cells.texts[position][:60] for position in same["position"]]
         choices = [
             Choice("keep", "first", gives=shown(figures[0])),
@@ -152,9 +152,9 @@ def _telling_apart(
         counted = len(labels) <= min(_FEW_LABELS, len(grid.cells) / 2) and all(
             map(str.isdecimal, labels)
         )
-        if not (worded or counted) or quantity(slug(header)):
+        if not (worded or counted or place_rank(header) is not None) or quantity(slug(header)):
             continue
-        if role_of(header) == "zone" and roles.zone:
+        if roles.zone and place_rank(header) is not None:
             zone = "+".join(grid.header[own] for own in (*roles.zone, at))
             name = grid.cells.filter(grid.lines == line)[0, roles.zone[0]]
             yield Choice("columns", zone, "zone", shown(f"{name} ({texts[0]})"))
