@@ -4,6 +4,7 @@ import sys
 import textwrap
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import typer
@@ -21,6 +22,9 @@ _EXAMPLES = 8
 """Findings shown in all. Every kind gets at least one."""
 _SAMPLE_COLUMNS, _SAMPLE_CELL = 5, 24
 _LISTED = 40
+_COUNTS = ("new", "extended", "revised", "unchanged")
+_SUBJECTS = ("name", "zone", "sheet", "file")
+_INCIDENTAL = (*_SUBJECTS, "where", "line", "count", "total", "lost", "cell", "figure", "period")
 
 
 def approval(yes: bool, as_json: bool) -> Callable[[list["Preview"]], bool]:
@@ -42,8 +46,8 @@ def preview_lines(previews: Sequence["Preview"]) -> Iterator[str]:
     attributes = {name: a for p in previews for name, a in p.description.attributes.items()}
     yield from _attribute_lines(attributes)
     yield from _sample_lines(one.sample)
-    yield from _grouped(note for preview in previews for note in preview.notes)
-    if guesses := list(_grouped(guess for preview in previews for guess in preview.guesses)):
+    yield from _grouped(preview.notes for preview in previews)
+    if guesses := list(_grouped(preview.guesses for preview in previews)):
         yield words("preview-guesses")
         yield from (f"  {line}" for line in guesses)
     if not others:
@@ -72,9 +76,6 @@ def finding_lines(findings: list["Finding"], labels: Mapping[int, str] = {}) -> 
             yield f"  {labels.get(id(finding), '')}{finding.text} {advice or ''}".rstrip()
     if any(len(own) > most for own in kinds.values()):
         yield Problem("preview-all-findings").advice or ""
-
-
-_COUNTS = ("new", "extended", "revised", "unchanged")
 
 
 def _counts(preview: "Preview") -> list[int]:
@@ -156,28 +157,28 @@ def _change_lines(preview: "Preview", label: str) -> Iterator[str]:
     yield from (f"  {label}{change}" for change in preview.redescribed)
 
 
-def _grouped(notes: Iterable[Problem]) -> Iterator[str]:
-    """Give one line for notes that differ only in the attribute, zone, sheet or file they name."""
-    groups: dict[tuple[object, ...], dict[object, Problem]] = defaultdict(dict)
-    for note in notes:
+def _grouped(notes_of_each: Iterable[Iterable[Problem]]) -> Iterator[str]:
+    """Give one line for notes that differ only in the attribute, zone, sheet or file they name.
+
+    A note that all of a file's datasets share is said once. Counts of cells are added up.
+    """
+    groups: dict[tuple[str, ...], dict[str, Problem]] = defaultdict(dict)
+    for note in chain.from_iterable(notes_of_each):
         facts = note.place | note.values
-        subject = next(
-            (facts[key] for key in ("name", "zone", "sheet", "file") if key in facts), None
-        )
-        # How many cells a note is about, or which, doesn't make it another note.
-        gist = [str(facts.get(key)) for key in ("marks", "flags", "how", "unit", "title", "label")]
-        groups[note.code, *gist].setdefault(subject or note.text, note)
+        subject = next((facts[key] for key in _SUBJECTS if key in facts), None)
+        rest = (f"{key}={facts[key]}" for key in facts if not subject or key not in _INCIDENTAL)
+        group = groups[note.code, *rest]
+        if (earlier := group.get(str(subject))) and "name" in facts and "count" in facts:
+            sums = {
+                key: earlier.values[key] + facts[key] for key in ("count", "total") if key in facts
+            }
+            note = Problem(note.code, note.place, note.values | sums)
+        group[str(subject)] = note
     for group in groups.values():
-        (subject, note), *others = group.items()
+        first_subject, *others = group
+        note = group[first_subject]
         line = f"{note.text} {note.advice or ''}".strip()
-        if subject == note.text:
-            yield from (line, *(f"{one.text} {one.advice or ''}".strip() for _, one in others))
-        elif others:
-            yield words(
-                "preview-likewise", line=line, others=_some([str(name) for name, _ in others])
-            )
-        else:
-            yield line
+        yield words("preview-likewise", line=line, others=_some(others)) if others else line
 
 
 def _some(names: list[str]) -> list[str]:

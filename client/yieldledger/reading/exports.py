@@ -206,7 +206,7 @@ EXPORTS = (
         decimal_point=True,
     ),
     Export(
-        "No. of Observations",
+        "Satellite",
         "no_of_observations",
         columns={"composite": "no_of_observations"},
         ignore="max|mean|min|fill .*",

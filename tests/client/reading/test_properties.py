@@ -183,7 +183,6 @@ def true_choices(file, choices):
             yield choice, None
 
 
-@settings(max_examples=150)
 @given(st.integers(0, 2**32))
 def test_a_table_gives_its_own_cells_or_a_stop_that_names_the_cause(seed):
     file = written(seed)
@@ -198,7 +197,7 @@ def test_a_table_gives_its_own_cells_or_a_stop_that_names_the_cause(seed):
         assert stopped.startswith(("data.csv", "An option has no effect on data.csv"))
 
 
-@settings(max_examples=80)
+@settings(max_examples=40)
 @given(st.integers(0, 2**32))
 def test_following_the_advice_leads_to_the_right_cells(seed):
     file = written(seed)

@@ -119,7 +119,7 @@ def test_five_digits_that_could_be_a_year_and_its_day(file):
         ("zone,year,period,x\nA,2020,Q1,1\n", "not a date"),
         ("zone,date,x\nA,Jan-20,1\n", "not a date"),
         ("zone,month,x\nA,2005-06,1\nA,2006-07,1\n", "spans two years"),
-        ("zone,variable,year,Dec (Y-1),Jan\nA,x,2020,1,2\n", "more than a time"),
+        ("zone,variable,year,Nov (Y-1),Dec (Y-1),Jan\nA,x,2020,1,2,3\n", "more than a time"),
         ("zone,variable,year,11,12,1\nA,x,2020,1,2,3\n", "over New Year"),
         ("zone,date,x\nA,25/01/49,1\n", "four digits"),
         ("zone,variable,2020,2020.1\nA,x,1,2\n", "names no attribute"),

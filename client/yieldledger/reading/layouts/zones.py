@@ -174,26 +174,29 @@ def _stated_zone(grid: TextGrid, roles: Roles, context: ReadContext) -> str:
 
 def _zone_choices(grid: TextGrid, roles: Roles) -> Iterator[Choice]:
     """Offer the finest column whose header mentions a place, or else every other way."""
-    varying = {at: cells for at in roles.values if len(cells := grid.examples(at)) > 1}
-    ranks = {
-        at: place_rank(grid.header[at]) for at in varying if not quantity(slug(grid.header[at]))
-    }
-    places = sorted((rank, at) for at, rank in ranks.items() if rank is not None)
+    examples = {at: grid.examples(at) for at in roles.values}
+    places = sorted(
+        (len(cells) == 1, rank, at)
+        for at, cells in examples.items()
+        if cells and (rank := place_rank(grid.header[at])) is not None
+        if not quantity(slug(grid.header[at]))
+    )
     # Where every header is a place's, as `Region A` is, the zones run across.
     if places and (len(places) < len(roles.values) or "value" in roles.keys):
-        yield role_choice("zone", grid, places[0][1])
+        yield role_choice("zone", grid, places[0][-1])
         return
     worded = [
         at
-        for at, examples in varying.items()
-        if all(re.search(r"[^\W\d]{2}", text) for text in examples)
-        and not any(quantity(slug(text)) or slug(text) in CROPS for text in examples)
-        and not is_remark(slug(grid.header[at]))
+        for at, cells in examples.items()
+        if cells and all(re.search(r"[^\W\d]{2}", cell) for cell in cells)
     ]
-    yield from (role_choice("zone", grid, at) for at in worded[:3])
+    for at in worded[:3]:
+        labels = [slug(cell) for cell in examples[at]]
+        if not (is_remark(slug(grid.header[at])) or any(quantity(c) or c in CROPS for c in labels)):
+            yield role_choice("zone", grid, at)
     names = [grid.header[at] for at in roles.values]
     measured = any(quantity(slug(n)) or split_unit(slug(n))[1] or is_time(n) for n in names)
-    if len(names) > 1 and not (worded or measured or "value" in roles.keys):
+    if len(names) > 1 and not (measured or "value" in roles.keys or worded):
         yield Choice("zones_across", True, gives=_as_zone(names[0]))
     if grid.sheet and not re.match(r"(?i)(sheet|feuil|hoja)", grid.sheet):
         yield Choice("columns", SHEET, "zone", _as_zone(grid.sheet))
