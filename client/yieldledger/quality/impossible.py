@@ -80,7 +80,8 @@ def _yields_unlike_ratio(table: Table) -> Iterator[Finding]:
     stated, production = table.frame[yields[0]], table.frame[productions[0]]
     differs, ratio = [], None
     for area in map(table.frame.get_column, areas):
-        own = (production / area).set((area <= 0) | (production <= 0) | (stated <= 0), None)
+        whole = ((area > 0) & (production > 0) & (stated > 0)).fill_null(False)
+        own = (production / area).set(~whole, None)
         if (scale := _scale(table, own / stated, yields[0], productions[0], area.name)) is None:
             return
         # Each figure was rounded, which counts for much in a small district.

@@ -19,6 +19,7 @@ _MOST_STOPS = 4
 _MOST_CHOICES = 8
 _SAME_SEQUEL = ("decimal", "decimals", "date_order", "harvest_year", "year_is", "pentads", "crop")
 """Options after which the file's next stop is much the same, whichever value is chosen."""
+_ADDED_TO = ("missing", "ignore", "text", "split_by")
 _SLIPS = 0.02
 """Repeats that differ in more than this share of the figures are the file's design."""
 
@@ -69,7 +70,15 @@ def _loses_figures(notes: list[Problem]) -> bool:
 def _leads_on(stop: Problem, trial: _Trial) -> bool:
     if trial.stop and trial.stop.code == "idle-option":  # The choice may do another option's work.
         return bool(trial.stop.values["option"].option != trial.choice.option)
-    return trial.stop is None or (bool(trial.stop.values.get("choices")) and trial.stop != stop)
+    if trial.stop is None or trial.stop == stop:
+        return trial.stop is None
+    # A stop that only asks for the same option again goes round in circles.
+    own = trial.choice.option, trial.choice.key
+    further = trial.stop.values.get("choices", [])
+    return any(
+        (one.option, one.key) != own or one.option in _ADDED_TO or "+" in str(one.value)
+        for one in further
+    )
 
 
 def _good(stop: Problem, trials: list[_Trial]) -> list[_Trial]:

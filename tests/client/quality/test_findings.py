@@ -172,7 +172,7 @@ def harvest(yields, production="production_t", **columns):
 
 
 def test_a_yield_that_is_not_production_over_area():
-    (finding,) = findings(harvest([2.0, 2.1, 3.0]))
+    (finding,) = findings(harvest([None, 2.1, 3.0]))
     assert (finding.code, finding.year, finding.period) == ("yield-unlike-ratio", 2003, "")
     assert finding.message == "Kolda 2003: yield_t_ha is 3, but production / area is 2."
     assert len(found(harvest([2.0], "production_1000_t"))) == 1

@@ -33,6 +33,7 @@ def test_a_choice_that_leads_nowhere_is_not_offered(file):
     assert offered(file("year,localidad,x\n2020,Aliso,1\n2020,Olmo,2\n")) == [
         "--column zone=localidad"
     ]
+    assert offered(file("zone,year,x\nA\0,2020,1\n\n")) == []
     assert "--column doy=period" not in offered(file("zone,year,period,x\nA,2020,400,1\n"))
 
 

@@ -117,6 +117,7 @@ def test_five_digits_that_could_be_a_year_and_its_day(file):
         ("zone,year,month,period,x\nA,2020,6,2,1\n", "disagrees"),
         ("zone,date,month,x\nA,2020-06-01,7,1\n", "disagrees"),
         ("zone,year,period,x\nA,2020,Q1,1\n", "not a date"),
+        ("zone,variable,year,Jul,Aug est\nA,x,2020,1,2\n", "more than a time"),
         ("zone,date,x\nA,Jan-20,1\n", "not a date"),
         ("zone,month,x\nA,2005-06,1\nA,2006-07,1\n", "spans two years"),
         ("zone,variable,year,Nov (Y-1),Dec (Y-1),Jan\nA,x,2020,1,2,3\n", "more than a time"),

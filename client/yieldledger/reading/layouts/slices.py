@@ -215,7 +215,9 @@ def _check_accounted_for(grid: TextGrid, headings: Headings, context: ReadContex
                 "header-names-nothing", **grid.place(), header=header, choices=choices * alone
             )
         plain = not heading.name or quantity(heading.name) or named(heading) in context.attributes
-        continues = bare and heading.when != NO_TIME and heading.when not in bare
+        month = times.find_month(heading.name) if any(when.month for when in bare) else None
+        own = month[0] if month and heading.when == NO_TIME else heading.when
+        continues = bare and own != NO_TIME and own not in bare
         if not plain and (continues or (bare_years and re.match(r"(19|20)\d\d", header))):
             raise InputError("more-than-a-time", **grid.place(), header=header, choices=choices)
 
