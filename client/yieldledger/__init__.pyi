@@ -40,6 +40,7 @@ from .datasets.disputes import Disputed as Disputed
 from .datasets.disputes import DisputeRecord as DisputeRecord
 from .datasets.disputes import answer as answer
 from .datasets.disputes import dispute as dispute
+from .datasets.disputes import open_disputes as open_disputes
 from .datasets.fetch import VerifiedTable as VerifiedTable
 from .datasets.fetch import fetch as fetch
 from .datasets.fetch import fetch_cited as fetch_cited
@@ -141,6 +142,7 @@ from .trust.entries import SignedEntry as SignedEntry
 from .trust.policy import data_problems as data_problems
 from .trust.policy import run_problems as run_problems
 from .trust.revisions import EVERYTHING as EVERYTHING
+from .workspace import AUTHORITY_CERTIFICATE as AUTHORITY_CERTIFICATE
 from .workspace import HOME as HOME
 from .workspace import Workspace as Workspace
 from .workspace.founding import init as init

@@ -66,14 +66,17 @@ def trace(
     *,
     audit: str | Path | None = None,
     checkpoint: str | None = None,
+    seals_only: bool = False,
     workspace: Workspace | None = None,
 ) -> Trace:
     """Trace a report, a forecast file, a model's name or hash, or any id.
 
     With `audit`, it reads that file and nothing else. A file that the ledger doesn't know raises
     `VerificationError`, unless it is an edited report: that is traced by the forecasts it names.
+    With `seals_only`, it opens no store, and so gives no more than an audit file would.
     """
-    with evidence(audit, checkpoint, workspace) as found:
+    with evidence(audit, checkpoint, workspace) as opened:
+        found = replace(opened, workspace=None) if seals_only else opened
         file = as_file(what)
         content = file_claims.opening(file) if file else b""
         entries, same, problems = _entries(found, what, content)

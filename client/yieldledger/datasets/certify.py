@@ -14,6 +14,7 @@ from yieldledger.problems import Problem
 from yieldledger.progress import watching
 from yieldledger.reading import ReadOptions, Source
 from yieldledger.records.cells import record_name
+from yieldledger.records.table import Table
 from yieldledger.storage.sealed import ObjectError
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.messages import Version
@@ -42,6 +43,14 @@ class PendingCertification:
     def datasets(self) -> list[Preview]:
         """One, unless the file was split."""
         return [each.preview for each in self.plans] + [each.preview for each in self.repairs]
+
+    @property
+    def tables(self) -> dict[str, Table]:
+        """The cells that would be signed, by dataset: those that the file adds or changes."""
+        return {
+            each.preview.dataset: Table(each.delta, each.names, each.preview.description)
+            for each in self.plans
+        }
 
 
 def certify(
