@@ -105,3 +105,7 @@ def test_aggregates(file, header, figures, aggregate):
     (attribute,) = table_of(path).description.attributes.values()
     assert attribute.aggregate == aggregate
     assert ("running total" in notes(path)) == (aggregate == "last")
+
+
+def test_a_running_total_with_no_year_is_static(file):
+    assert table_of(file("zone,cumul\nA,1\n")).description.attributes["cumul"].static

@@ -77,7 +77,8 @@ def _as_utf8(content: bytes, source: str, context: ReadContext) -> bytes:
         accent = next(re.finditer(rb"[\x80-\xff]", content)).start()
         context.guess(Problem.of("guess-cp1252", cell=_word_at(content, accent).decode(encoding)))
     if (at := text.find("\0")) >= 0:
-        choices = [Choice("encoding", name) for name in ("utf-16-le", "utf-16-be")]
+        wide = text.count("\0") * 4 > len(text)  # As UTF-16 is, without its byte-order mark.
+        choices = [Choice("encoding", name) for name in ("utf-16-le", "utf-16-be") if wide]
         raise InputError(
             "not-text", **at_line(source, text.count("\n", 0, at) + 1), choices=choices
         )

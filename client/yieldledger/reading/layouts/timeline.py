@@ -126,7 +126,7 @@ class _ColumnReader:
         if before.exact and before.day and self.role not in ("year", "month"):
             return before
         if (both := times.merged(before, when)) is None:
-            other = "-".join(filter(None, (str(before.year or ""), times.period(*before[1:3]))))
+            other = "-".join(f"{part:02}" for part in before[:7] if part)
             raise InputError("times-disagree", where=None, cell=text, other=other, choices=[])
         return both
 

@@ -253,6 +253,6 @@ def _aggregate(
 def _first_record(rows: pl.DataFrame, values: pl.Series) -> pl.DataFrame:
     """Give the first zone's first year of periods and values, in order."""
     at = values.is_not_null().arg_max() or 0
-    own = (rows["zone"] == rows["zone"][at]) & (rows["year"] == rows["year"][at])
-    record = pl.DataFrame({"period": rows["period"], "value": values}).filter(own.fill_null(False))
+    own = (rows["zone"] == rows["zone"][at]) & rows["year"].eq_missing(rows["year"][at])
+    record = pl.DataFrame({"period": rows["period"], "value": values}).filter(own)
     return record.drop_nulls().sort("period", maintain_order=True)
