@@ -11,7 +11,7 @@ from yieldledger_ml.forecasters.hierarchical import levels, response
 from yieldledger_ml.forecasters.hierarchical.mixed import MixedModel, Posterior, Prior, Variances
 from yieldledger_ml.forecasters.hierarchical.response import Response
 
-EXPECTED_GROWTH = 0.007
+EXPECTED_GROWTH = 0.01
 """Yields rise by this share a year, until the data says otherwise."""
 LOSS_GAIN = 1.2
 """Shrinking the response understates a loss more than a gain, so a loss counts for more."""

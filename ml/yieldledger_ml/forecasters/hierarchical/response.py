@@ -17,6 +17,7 @@ PRIORS = {
     "season": (0.04, 1.3),
     "regional": (0.02, 1.3),
     "climate": (0.015, 1.3),
+    "shape": (0.07, 1.3),
     "favourable": (0.03, 1.3),
     "stress": (0.003, 1.3),
 }
@@ -38,6 +39,8 @@ RAIN_SIGMAS = 0.5
 """Beyond this much over normal, rain brings diminishing returns."""
 MONTHS_ALIKE = 1.5
 """Months this far apart have much the same effect."""
+LANDMARKS, SHAPE_LENGTH = 30, 1.8
+"""The earlier seasons that a smooth shape is built on, and how far the effect of each reaches."""
 MAX_WEIGHTS = 64
 """A term with more columns keeps its leading directions, so the cost is linear in predictors."""
 
@@ -55,6 +58,8 @@ class _Terms(NamedTuple):
     """The months and seasons of all zones together."""
     climate: Array
     """The seasons times each zone's climate: rain counts for more where it is dry."""
+    likeness: Array
+    """How like each of a few earlier seasons it is, so that the response may bend."""
     agronomy: Array
     """How favourable the season is by `EXPECTED_SLOPES`, and the square of an unfavourable one."""
 
@@ -83,9 +88,11 @@ class Response:
         climate = filled(climate - mean(climate, 0))
         climate = (climate / (climate.std(0) + 1e-9)).clip(-2.5, 2.5)
         self._climate = climate @ _leading(climate, 4) / np.sqrt(climate.shape[1])
-        self._usual_stress = 0.0
-        self._usual_stress = float(self._terms(earlier, read).agronomy[self._seen][:, 1].mean())
-        self._earlier = self._terms(earlier, read)
+        rows = self._with_seasons(earlier)[1][self._seen]
+        self._landmarks = np.random.default_rng(0).permutation(rows)[:LANDMARKS]
+        terms = self._terms(earlier, read)
+        self._means = [term[self._seen].mean(0) for term in terms]
+        self._earlier = self._centred(terms, read)
         self._bases = [_leading(term[self._seen], MAX_WEIGHTS) for term in self._earlier]
 
     @property
@@ -105,11 +112,13 @@ class Response:
         sizes = [term.shape[2] for term in self._earlier]
         months = self._earlier.months[self._seen]
         alike = self._alike / max(((months @ self._alike) * months).sum(1).mean(), 1e-9)
+        likeness = _likeness(self._landmarks, self._landmarks)
         covariances = [
             {"months_alike": alike, "month": np.eye(sizes[0]) / sizes[0]},
             {"season": np.eye(sizes[1]) / sizes[1]},
             {"regional": np.eye(sizes[2])},
             {"climate": np.eye(sizes[3]) / sizes[1]},
+            {"shape": np.linalg.inv(likeness + 1e-3 * np.eye(len(likeness)))},
             {"favourable": np.diag([1.0, 0]), "stress": np.diag([0, 1.0])},
         ]
         return [
@@ -124,7 +133,7 @@ class Response:
         """The response to each variant of readings, from the weights of `effects`."""
         months = self._diminished(self._anomalies.transform(readings))
         read = ~np.isnan(readings)
-        terms = self._terms(read * (months - self._usual), read)
+        terms = self._centred(self._terms(read * (months - self._usual), read), read)
         parts = np.split(weights, np.cumsum([basis.shape[1] for basis in self._bases])[:-1])
         learnt = zip(terms, self._bases, parts, strict=True)
         return np.asarray(self._expected(terms) + sum(t @ (b @ w) for t, b, w in learnt))
@@ -135,18 +144,29 @@ class Response:
         wetter = np.arcsinh(months.clip(0) / RAIN_SIGMAS) * RAIN_SIGMAS
         return np.where(self._wet & (months > 0), wetter, months)
 
-    def _terms(self, months: Array, read: Array) -> _Terms:
+    def _with_seasons(self, months: Array) -> tuple[Array, Array]:
+        """Each variable over the season, and those beside the months with an equal say."""
         seasons = (months @ self._humps).clip(-_LIMIT_SIGMAS, _LIMIT_SIGMAS)
-        both = np.dstack([one / np.sqrt(one.shape[2]) for one in (months, seasons)])
+        return seasons, np.dstack([one / np.sqrt(one.shape[2]) for one in (months, seasons)])
+
+    def _terms(self, months: Array, read: Array) -> _Terms:
+        seasons, both = self._with_seasons(months)
         reporting = np.maximum(read.any(2).sum(1), 1)[:, None, None]
         favourable = seasons @ self._slopes / self._favourable
-        stress = np.minimum(favourable, 0) ** 2 - self._usual_stress * read.mean(2)
         return _Terms(
             months,
             seasons,
             np.broadcast_to(both.sum(1, keepdims=True) / reporting, both.shape),
             (seasons[..., None] * self._climate[:, None]).reshape(*seasons.shape[:2], -1),
-            np.dstack([favourable, stress]),
+            (_likeness(both, self._landmarks) - _likeness(0 * both[:1, :1], self._landmarks)),
+            np.dstack([favourable, np.minimum(favourable, 0) ** 2]),
+        )
+
+    def _centred(self, terms: _Terms, read: Array) -> _Terms:
+        """So that a season of which nothing is known gets the mean response, and not the best."""
+        known = read.mean(2, keepdims=True)
+        return _Terms(
+            *(term - known * usual for term, usual in zip(terms, self._means, strict=True))
         )
 
     def _expected(self, terms: _Terms) -> Array:
@@ -183,6 +203,14 @@ def _seasons(predictors: tuple[Predictor, ...]) -> tuple[Array, Array, list[Kind
             -(((steps[:, None] - steps) / MONTHS_ALIKE) ** 2) / 2
         )
     return humps, alike, [predictors[months[0]].kind for months in places.values()]
+
+
+def _likeness(seasons: Array, landmarks: Array) -> Array:
+    """A Gaussian kernel, from (..., columns) and (landmarks, columns) to (..., landmarks)."""
+    squares = (
+        (seasons**2).sum(-1, keepdims=True) + (landmarks**2).sum(1) - 2 * seasons @ landmarks.T
+    )
+    return np.asarray(np.exp(-squares / (2 * SHAPE_LENGTH**2)))
 
 
 def _leading(rows: Array, size: int) -> Array:
