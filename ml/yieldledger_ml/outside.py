@@ -104,7 +104,9 @@ def _rows(table: Table, panel: Panel, year: int) -> pl.DataFrame:
     """In a forecast file's columns, with the zones spelt as the yields spell them."""
     given = [name for name in _COLUMNS if table.frame.schema.get(name) == pl.Float64]
     rows = table.frame.select("zone", "year", *given).drop_nulls("forecast").sort("zone")
-    rows = rows.with_columns(pl.lit(None, float).alias(one) for one in _COLUMNS if one not in given)
+    rows = rows.with_columns(
+        pl.lit(None, pl.Float64).alias(one) for one in _COLUMNS if one not in given
+    )
     if unknown := sorted({*rows["zone"]} - {*panel.zones}):
         raise InputError("outside-zones-unknown", zones=[table.names[key] for key in unknown[:12]])
     forecast, chances = pl.col("forecast"), pl.col(_COLUMNS[3:])
