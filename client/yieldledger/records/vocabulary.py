@@ -385,7 +385,7 @@ _DERIVED = re.compile(
     r"(^|_)(z|anomaly|anomalie|anom|index|indice|pct|ratio|diff|change|trend|std|sd|rolling"
     r"|cumulative|cum|days|jours)(_|$)"
 )
-_SOURCES = _index({"rain": "chirps rfe rfe2 tamsat imerg rr ppt pcp tp", "ndvi": "vim"})
+_SOURCES = _index({"rain": "chirps rfe rfe2 tamsat imerg rr rrr ppt pcp tp pluvio", "ndvi": "vim"})
 """Products and short forms, which say what is measured where no other word does."""
 _SCALED = re.compile(
     r"(^|_)(x?1?(000)+s?|thousands?|lakhs?|milli(on|er)s?|tenths?|dixiemes?)(_|$)"
@@ -408,6 +408,8 @@ def quantity(name: str) -> str | None:
         return None
     if found := _QUANTITY.search(name):
         return _QUANTITIES[found[1]]
+    if name.removesuffix("_mm") in ("pr", "pre"):  # As climate archives write it.
+        return "rain"
     return next((_SOURCES[word] for word in name.split("_") if word in _SOURCES), None)
 
 

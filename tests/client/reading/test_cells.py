@@ -91,6 +91,7 @@ def test_a_code_for_no_figure(file, code, header):
 
 def test_minus_99_may_be_a_figure(file):
     assert values(file(column("-120", "-99", "4", header="balance"))) == [-120, -99, 4]
+    assert values(file(column("-60", "-99", "-9", header="rain_vs_normal"))) == [-60, -99, -9]
     path = file(column("-3", "-99", "4", header="spei"))
     assert offered(path) == ["--missing spei=-99", "--missing spei="]
     assert values(path, missing={"spei": ("",)}) == [-3, -99, 4]

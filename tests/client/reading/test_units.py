@@ -90,14 +90,15 @@ def dekadal(header, figures):
     [
         *(
             (name, [5, 0, 9], "sum")
-            for name in ("chirps", "rr", "rfe", "ppt", "tp", "lluvia", "snowfall", "et0")
+            for name in ("chirps", "rr", "rfe", "ppt", "tp", "pr", "lluvia", "snowfall", "et0")
         ),
         ("chirps_tmax", [5, 0, 9], "mean"),
         ("rain (mm/day)", [5, 0, 9], "mean"),
         ("Cumul pluie (mm)", [5, 5, 9], "last"),
         ("accumulated_rain", [5, 5, 9], "last"),
         ("Cumul décadaire (mm)", [5, 0, 9, 2, 30, 4], "sum"),
-        ("rain", range(0, 120, 10), "last"),
+        ("Cumul du mois", [5, 9, 9, 2, 30, 40, 0, 1, 7], "last"),
+        ("rain", range(0, 150, 10), "last"),
     ],
 )
 def test_aggregates(file, header, figures, aggregate):

@@ -23,6 +23,7 @@ from yieldledger.records.vocabulary import (
     QUANTITY_WORDS,
     TOTAL,
     UNITS,
+    crops_in,
     is_remark,
     level_of,
     place_rank,
@@ -192,7 +193,9 @@ def _zone_choices(grid: TextGrid, roles: Roles) -> Iterator[Choice]:
     ]
     for at in worded[:3]:
         labels = [slug(cell) for cell in examples[at]]
-        if not (is_remark(slug(grid.header[at])) or any(quantity(c) or c in CROPS for c in labels)):
+        if not (
+            is_remark(slug(grid.header[at])) or any(quantity(c) or crops_in(c) for c in labels)
+        ):
             yield role_choice("zone", grid, at)
     names = [grid.header[at] for at in roles.values]
     measured = any(quantity(slug(n)) or split_unit(slug(n))[1] or is_time(n) for n in names)

@@ -234,9 +234,10 @@ def _aggregate(
     if not running and all(not period for one in cells.slices for _, period in one.dates):
         return "mean" if is_rate else "sum"
     first = _first_record(rows, values)
-    steps = [after - before for before, after in pairwise(first["value"])]
+    steps = _steps(first)
     falls, rises = sum(step < 0 for step in steps), sum(step > 0 for step in steps)
-    if running and len(steps) >= _ENOUGH_STEPS and falls > 1:  # `Cumul` may be each dekad's own.
+    # `Cumul` may be each dekad's own. A running total falls only where it was corrected.
+    if running and len(steps) >= _ENOUGH_STEPS and falls > max(1, len(steps) / 10):
         context.guess(Problem.of("guess-not-running", name=name))
         return "sum"
     if running or (not falls and rises >= _MANY_RISES and quantity(name) == "rain"):
@@ -248,6 +249,13 @@ def _aggregate(
         daily = len(days) == 1 or (days.diff() == 1).any()
         return "sum" if daily and str(unit).endswith("/day") else "mean"
     return "sum"
+
+
+def _steps(record: pl.DataFrame) -> list[float]:
+    """Give the changes from one reading to the next, but not where a total may start a new month."""
+    pairs = list(pairwise(record.rows()))
+    within = [(one, other) for one, other in pairs if one[0][:2] == other[0][:2]]
+    return [other[1] - one[1] for one, other in within or pairs]
 
 
 def _first_record(rows: pl.DataFrame, values: pl.Series) -> pl.DataFrame:

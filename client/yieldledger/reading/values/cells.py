@@ -37,7 +37,7 @@ _SMALL_CODES = (-9.0, -9.9, -9.99, -88.0, -88.8, -888.0)
 """These are codes only among figures that can't be negative."""
 _HIGH_CODES = (99.9, 99.99, 999.0, 999.9, 8888.0, 9999.0, 9999.9, 99999.0, 999999.0)
 _SIGNED = re.compile(
-    r"(^|_)(anom\w*|bal\w*|bilan|cwb|change|diff\w*|deficit|lon|long\w*|x|ecart)(_|$)"
+    r"(^|_)(anom\w*|bal\w*|bilan|cwb|change|diff\w*|deficit|departure|deviation|gap|lon|long\w*|x|ecart)(_|$)"
 )
 _NEVER_NEGATIVE = ("yield", "production", "area", "rain")
 
@@ -382,7 +382,11 @@ class _Reader:
         measured = quantity(self.name)
         if low <= max(_SMALL_CODES):
             sure = [*_SURE_CODES, *(_LOW_CODES if measured else ())]
-            sure += _SMALL_CODES if measured in _NEVER_NEGATIVE else ()
+            if measured in _NEVER_NEGATIVE:
+                sure += _SMALL_CODES
+                # Other negative figures show a departure or a change, in which -9 is one more.
+                if _SIGNED.search(self.name) or _bounds(floats.filter(~floats.is_in(sure)))[0] < -1:
+                    sure = [*_SURE_CODES]
             floats = _without(floats, floats.is_in(sure))
             if (codes := floats.is_in(_LOW_CODES)).any():
                 floats = self._without_low_codes(floats, codes)
