@@ -252,7 +252,7 @@ def _aggregate(
 
 
 def _steps(record: pl.DataFrame) -> list[float]:
-    """Give the changes from one reading to the next, but not where a total may start a new month."""
+    """Give the changes between readings, but not across months, where a total may start anew."""
     pairs = list(pairwise(record.rows()))
     within = [(one, other) for one, other in pairs if one[0][:2] == other[0][:2]]
     return [other[1] - one[1] for one, other in within or pairs]
