@@ -10,22 +10,16 @@ class YieldLedgerError(Exception):
 
     exit_code: int
 
-    def __init__(self, problem: Problem | str, advice: str | None = None, /, **values: Any) -> None:
-        if isinstance(problem, str) and " " in problem:
-            problem = Problem.of("unworded", text=problem, advice=advice)
+    def __init__(self, problem: Problem | str, /, **values: Any) -> None:
         self.problem = Problem.of(problem, **values) if isinstance(problem, str) else problem
         super().__init__(self.problem)
 
     @property
     def message(self) -> str:
-        if self.problem.code == "unworded":
-            return str(self.problem.values["text"])
         return self.problem.text
 
     @property
     def advice(self) -> str | None:
-        if self.problem.code == "unworded":
-            return self.problem.values["advice"] and str(self.problem.values["advice"])
         return self.problem.advice
 
     def __str__(self) -> str:

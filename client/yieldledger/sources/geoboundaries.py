@@ -10,7 +10,7 @@ from yieldledger.errors import InputError
 from yieldledger.records.description import Origin
 from yieldledger.sources.base import Country
 from yieldledger.sources.download import Downloader
-from yieldledger.sources.matching import Unit, told_apart
+from yieldledger.sources.matching import AdminUnit, told_apart
 
 _API = "https://www.geoboundaries.org/api/current/gbOpen"
 
@@ -35,7 +35,7 @@ class _Collection(Struct):
 @dataclass(frozen=True)
 class Shapes:
     level: int
-    points: dict[Unit, tuple[float, float]]
+    points: dict[AdminUnit, tuple[float, float]]
     """The longitude and latitude of a point inside each unit. No two units have one name."""
     geojson: bytes
     origin: Origin
@@ -60,7 +60,7 @@ def shapes(web: Downloader, country: Country, level: int) -> Shapes:
     outlines = shapely.from_geojson([bytes(one.geometry) for one in features], on_invalid="ignore")
     inside = shapely.point_on_surface(shapely.make_valid(outlines))
     drawn = [
-        (Unit(str(name), str(one.properties.get("shapeID", place))), (point.x, point.y))
+        (AdminUnit(str(name), str(one.properties.get("shapeID", place))), (point.x, point.y))
         for place, (name, one, point) in enumerate(zip(names, features, inside, strict=True))
         if name and point
     ]

@@ -10,7 +10,7 @@ from yieldledger.errors import InputError
 from yieldledger.records.description import Origin
 from yieldledger.sources.base import Country, Extract, Job, number, stalled
 from yieldledger.sources.download import AbsentError, Download, Downloader
-from yieldledger.sources.matching import Unit
+from yieldledger.sources.matching import AdminUnit
 
 _PACKAGE = "https://data.humdata.org/api/3/action/package_show?id="
 _PCODES = "cb963915-d7d1-4ffa-90dc-31277e24406f"
@@ -88,7 +88,7 @@ def _by_pixels(rows: pl.DataFrame) -> pl.DataFrame:
     return pl.concat([rows.remove(several).drop("pixels"), means])
 
 
-def pcodes(web: Downloader, country: Country) -> tuple[dict[int, list[Unit]], Origin]:
+def pcodes(web: Downloader, country: Country) -> tuple[dict[int, list[AdminUnit]], Origin]:
     """A country's units at levels 1 and 2."""
     file, _, licence = _resource(web, _PCODES, r"adm.1.2\.csv$")
     rows = file.csv("Location", "Admin Level", "P-Code", "Name", "Parent P-Code")
@@ -98,7 +98,7 @@ def pcodes(web: Downloader, country: Country) -> tuple[dict[int, list[Unit]], Or
     names = dict(rows.select("P-Code", "Name").iter_rows())
     levels = {
         level: [
-            Unit(row["Name"], row["P-Code"], names.get(row["Parent P-Code"]))
+            AdminUnit(row["Name"], row["P-Code"], names.get(row["Parent P-Code"]))
             for row in rows.filter(pl.col("Admin Level") == str(level)).to_dicts()
         ]
         for level in (1, 2)

@@ -11,7 +11,7 @@ from yieldledger.records.zones import zone_key
 _NEAR = 0.75
 
 
-class Unit(NamedTuple):
+class AdminUnit(NamedTuple):
     name: str
     code: str | None = None
     region: str | None = None
@@ -25,8 +25,8 @@ class Unit(NamedTuple):
 class Matches(NamedTuple):
     """By each zone's name."""
 
-    exact: dict[str, Unit]
-    near: dict[str, Unit]
+    exact: dict[str, AdminUnit]
+    near: dict[str, AdminUnit]
 
 
 def letters(name: str) -> str:
@@ -34,7 +34,7 @@ def letters(name: str) -> str:
     return re.sub(r"[\W_]", "", zone_key(name))
 
 
-def match(zones: Sequence[Unit], units: Sequence[Unit]) -> Matches:
+def match(zones: Sequence[AdminUnit], units: Sequence[AdminUnit]) -> Matches:
     """Pair zones with units, one to one. Units of one name are told apart by their region."""
     spelt = defaultdict(list)
     for unit in units:
@@ -51,7 +51,7 @@ def match(zones: Sequence[Unit], units: Sequence[Unit]) -> Matches:
     exact = _unshared(exact)
     taken = set(exact.values())
     free = {key: left for key, own in spelt.items() if (left := [u for u in own if u not in taken])}
-    near: dict[str, Unit] = {}
+    near: dict[str, AdminUnit] = {}
     for zone in zones:
         if zone.name not in exact and (key := _nearest(zone, free)):
             fitting = [unit for unit in free[key] if same_region(zone, unit)] or free[key]
@@ -59,7 +59,7 @@ def match(zones: Sequence[Unit], units: Sequence[Unit]) -> Matches:
     return Matches(exact, _unshared(near))
 
 
-def told_apart(units: Sequence[Unit]) -> list[Unit]:
+def told_apart(units: Sequence[AdminUnit]) -> list[AdminUnit]:
     """Add its region, or else its code, to each name that several units share."""
     for field in ("region", "code"):
         uses = Counter(zone_key(unit.name) for unit in units)
@@ -72,7 +72,7 @@ def told_apart(units: Sequence[Unit]) -> list[Unit]:
     return list(units)
 
 
-def _nearest(zone: Unit, free: Iterable[str]) -> str | None:
+def _nearest(zone: AdminUnit, free: Iterable[str]) -> str | None:
     """The closest spelling, or else the only one that holds or is held in the zone's name."""
     name = letters(zone.name)
     close = get_close_matches(name, free, 1, _NEAR)
@@ -80,10 +80,10 @@ def _nearest(zone: Unit, free: Iterable[str]) -> str | None:
     return next(iter(close or (nested if len(nested) == 1 else [])), None)
 
 
-def same_region(zone: Unit, unit: Unit) -> bool:
+def same_region(zone: AdminUnit, unit: AdminUnit) -> bool:
     return bool(zone.region) and letters(zone.region or "") == letters(unit.region or "")
 
 
-def _unshared(pairs: Mapping[str, Unit]) -> dict[str, Unit]:
+def _unshared(pairs: Mapping[str, AdminUnit]) -> dict[str, AdminUnit]:
     uses = Counter(pairs.values())
     return {zone: unit for zone, unit in pairs.items() if uses[unit] == 1}

@@ -17,7 +17,7 @@ from yieldledger.sources.base import Extract, Job
 from yieldledger.sources.download import AbsentError
 from yieldledger.sources.geoboundaries import Shapes, shapes
 from yieldledger.sources.hdx import pcodes
-from yieldledger.sources.matching import Matches, Unit, match, same_region, told_apart
+from yieldledger.sources.matching import AdminUnit, Matches, match, same_region, told_apart
 
 _COLUMNS = dict.fromkeys(("zone", "code", "within", "aliases"), pl.String)
 
@@ -27,13 +27,16 @@ def boundaries(job: Job) -> list[Extract]:
     held = Boundaries(job.held).zones if job.held else {}
     zones = {zone_key(one.name): one for table in job.yields for one in _zones_of(table)}
     zones |= {
-        key: Unit(
-            zone.name, zone.code, zone.within, (*zone.aliases, *zones.get(key, Unit("")).aliases)
+        key: AdminUnit(
+            zone.name,
+            zone.code,
+            zone.within,
+            (*zone.aliases, *zones.get(key, AdminUnit("")).aliases),
         )
         for key, zone in held.items()
     }
     wanted, notes, origins = list(zones.values()), [], []
-    levels: dict[int, list[Unit]] = {1: [], 2: []}
+    levels: dict[int, list[AdminUnit]] = {1: [], 2: []}
     try:
         levels, origin = pcodes(job.web, job.country)
         origins.append(origin)
@@ -78,26 +81,26 @@ def boundaries(job: Job) -> list[Extract]:
     return [extract]
 
 
-def _zones_of(table: Table) -> Iterator[Unit]:
+def _zones_of(table: Table) -> Iterator[AdminUnit]:
     places = Places.of([table])
     for key, name in sorted(table.names.items()):
         region = places.regions.get(key)
         plain = re.sub(r" \([^)]*\)$", "", name)  # As in `Surulere (Oyo)`.
-        yield Unit(name, places.codes.get(key), region, (plain,))
+        yield AdminUnit(name, places.codes.get(key), region, (plain,))
 
 
-def _fit(zones: Sequence[Unit], units: Sequence[Unit]) -> tuple[float, int, float]:
+def _fit(zones: Sequence[AdminUnit], units: Sequence[AdminUnit]) -> tuple[float, int, float]:
     """How well a level suits. Regions that have departments of their own names match both."""
     exact, near = match(zones, units)
     placed = sum(same_region(zone, exact[zone.name]) for zone in zones if zone.name in exact)
     return len(exact) + len(near) / 2, placed, len(exact) / max(len(units), 1)
 
 
-def _also(zone: Unit, unit: Unit | None) -> Unit:
+def _also(zone: AdminUnit, unit: AdminUnit | None) -> AdminUnit:
     return zone._replace(aliases=(*zone.aliases, unit.name)) if unit else zone
 
 
-def _outlines(job: Job, zones: Sequence[Unit], level: int) -> Shapes:
+def _outlines(job: Job, zones: Sequence[AdminUnit], level: int) -> Shapes:
     """Those of `level`, or of the other if they fit better: the sources don't count alike."""
     found = []
     with suppress(AbsentError):
@@ -113,9 +116,9 @@ def _outlines(job: Job, zones: Sequence[Unit], level: int) -> Shapes:
 
 
 def _rows(
-    zones: Sequence[Unit],
-    coded: Mapping[str, Unit],
-    drawn: Mapping[str, Unit],
+    zones: Sequence[AdminUnit],
+    coded: Mapping[str, AdminUnit],
+    drawn: Mapping[str, AdminUnit],
     held: Mapping[str, Mapping[str, Any]],
 ) -> pl.DataFrame:
     """What the table holds already may be the user's work, so it is only added to."""
@@ -132,7 +135,7 @@ def _rows(
     return pl.DataFrame(rows, _COLUMNS, orient="row")
 
 
-def _unjoined(zones: Sequence[Unit], matches: Matches, code: str) -> list[Problem]:
+def _unjoined(zones: Sequence[AdminUnit], matches: Matches, code: str) -> list[Problem]:
     near = [
         Problem.of("near-match", zone=zone, other=unit.name) for zone, unit in matches.near.items()
     ]

@@ -1,6 +1,7 @@
 """Every problem has words in every language, and users' text can't pass for ours."""
 
 import ast
+import builtins
 import pickle
 import tomllib
 from collections import Counter
@@ -15,6 +16,7 @@ from yieldledger.problems.catalogue import entries
 
 ROOT = Path(__file__).parents[3]
 SOURCES = [file for top in ROOT.glob("*/yieldledger*") for file in top.rglob("*.py")]
+FOREIGN = {*dir(builtins), "DecodeError"}
 
 
 def fields(entry):
@@ -29,9 +31,7 @@ def problems_in_source():
             match call:
                 case ast.Call(func=maker, args=[ast.Constant(str(code)), *_], keywords=named):
                     made = ast.unparse(maker)
-                    if " " not in code and (
-                        made in ("Problem.of", "words") or made.endswith("Error")
-                    ):
+                    if made.endswith(("Problem.of", "words", "Error")) and made not in FOREIGN:
                         yield file.name, code, {keyword.arg for keyword in named}
 
 

@@ -10,7 +10,7 @@ import yieldledger
 from tests.sources import POWER, YEARS, dekads, harvests
 from tests.support import invoke, yields
 from yieldledger import InputError
-from yieldledger.sources.matching import Unit, match
+from yieldledger.sources.matching import AdminUnit, match
 
 RAIN = dekads("rfh")
 DATE, CODE, RFH = pl.col("date"), pl.col("PCODE"), pl.col("rfh")
@@ -157,9 +157,9 @@ def test_exact_names_join_and_near_ones_wait_to_be_confirmed(pull, workspace):
 
 
 def test_namesakes_are_told_apart_by_region_or_not_joined_at_all():
-    units = [Unit("Surulere", "NG25", "Lagos"), Unit("Surulere", "NG31", "Oyo")]
-    assert match([Unit("SURULERE", region="Oyo")], units).exact == {"SURULERE": units[1]}
-    assert match([Unit("Surulere")], units) == ({}, {})
+    units = [AdminUnit("Surulere", "NG25", "Lagos"), AdminUnit("Surulere", "NG31", "Oyo")]
+    assert match([AdminUnit("SURULERE", region="Oyo")], units).exact == {"SURULERE": units[1]}
+    assert match([AdminUnit("Surulere")], units) == ({}, {})
 
 
 def test_a_pull_never_writes_to_a_dataset_of_something_else(pull, sources):
