@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import IO, Annotated, Literal
 
 import msgspec
-from msgspec.structs import replace
 
 from yieldledger.audit.evidence import replay
 from yieldledger.audit.file import write_blocks
@@ -29,6 +28,7 @@ from yieldledger.runs.artifacts import load_forecast, model_files
 from yieldledger.storage.files import PRIVATE, create, read_file, reading, sync, writing
 from yieldledger.storage.passphrase import decrypt, encrypting, is_encrypted
 from yieldledger.storage.stores import Store, is_url, open_store
+from yieldledger.trust.policy import distinct
 from yieldledger.workspace import HOME, Config, Workspace, announcements
 from yieldledger.workspace.config import LEDGER, STORE
 from yieldledger.workspace.founding import new_home
@@ -99,13 +99,13 @@ def backup(
         names = _add(archive, _own_files(workspace))
         view = _last_seen(workspace)
         unreached = _unreached(workspace) if incomplete else []
-        damage = unreached or _checked(workspace, view, incomplete)
+        damage, unchecked = (unreached, []) if unreached else _checked(workspace, view, incomplete)
         with archive.open(_BLOCKS, "w", force_zip64=True) as blocks:
             write_blocks(blocks, workspace, view.checkpoint.height)
         names += _add(archive, {} if unreached else _objects(workspace))
         head = str(view.checkpoint)
         archive.writestr(_INDEX, encode(_Index("yieldledger-backup", _FORMAT, head, names)))
-    notes = _notes(workspace, has_objects=not unreached)
+    notes = [*_notes(workspace, has_objects=not unreached), *unchecked]
     return Backup(path, workspace.home, workspace.org, len(names), encrypt, damage, notes, head)
 
 
@@ -137,10 +137,12 @@ def restore(
         has_objects = (home / STORE / config.org).exists() or not is_url(
             config.store_of(config.org)
         )
-        copy = Workspace(home, replace(config, store=str(home / STORE), stores={}))
-        damage = _checked(copy, View(journal), incomplete) if has_objects else []
-        journal.close()  # Its databases must be closed before their folder moves.
-    notes, count = _notes(Workspace(final), has_objects), len(index.files)
+        journal.close()
+        ledger = EmbeddedConfig(str(log)) if log.name == LEDGER else config.ledger
+        with Workspace(home, Config(config.org, ledger, str(home / STORE))) as copy:
+            view = copy.ledger.local_view()
+            damage, unchecked = _checked(copy, view, incomplete) if has_objects else ([], [])
+    notes, count = [*_notes(Workspace(final), has_objects), *unchecked], len(index.files)
     return Backup(path, final, config.org, count, encrypted, damage, notes, index.checkpoint)
 
 
@@ -208,11 +210,15 @@ def _unreached(workspace: Workspace) -> list[Problem]:
     return []
 
 
-def _checked(workspace: Workspace, view: View, incomplete: bool) -> list[Problem]:
-    damage = list({each.text: each for each in _damage(workspace, view)}.values())
+def _checked(
+    workspace: Workspace, view: View, incomplete: bool
+) -> tuple[list[Problem], list[Problem]]:
+    """Return what is damaged, and a note if this workspace lacks the keys to check something."""
+    found = distinct(list(_damage(workspace, view)))
+    damage = [each for each in found if each.code != "key-held-elsewhere"]
     if damage and not incomplete:
         raise VerificationError("backup-incomplete", count=len(damage), damage=damage[:20])
-    return damage
+    return damage, [Problem.of("backup-unchecked", org=workspace.org)] if damage != found else []
 
 
 def _damage(workspace: Workspace, view: View) -> Iterator[Problem]:

@@ -68,11 +68,12 @@ def test_a_lost_workspace_comes_back_whole_and_private(workspace, tmp_path):
 def test_a_member_of_a_shared_ledger_carries_on_after_a_restore(statistics, name, tmp_path):
     office = branch_office(statistics, tmp_path / "office")
     certify(yields(), name, workspace=office)
+    # Other tests leave damaged datasets on this ledger.
     done = backup(tmp_path / "office.backup", encrypt=False, incomplete=True, workspace=office)
     assert "has statistics's part" in done.notes[0].text
     certify(yields({("Kolda", 2004): 0.7}), name, workspace=statistics)
 
-    restored = Workspace(restore(done.file, tmp_path / "new").home)
+    restored = Workspace(restore(done.file, tmp_path / "new", incomplete=True).home)
     assert [path.name for path in (restored.home / "store").iterdir()] == ["statistics"]
     assert any((restored.home / "store" / name.replace("/", "/datasets/") / "keys").iterdir())
     assert fetch(name, workspace=restored).records == 10

@@ -15,7 +15,7 @@ from yieldledger.datasets.planning import Preview, plan
 from yieldledger.datasets.rebuild import rebuild_without, replay
 from yieldledger.datasets.sealing import sealed
 from yieldledger.datasets.submission import Contents, Receipt, require_reason, submit
-from yieldledger.errors import DatasetKeyError, InputError, VerificationError
+from yieldledger.errors import DatasetKeyError, InputError, NoGrantError, VerificationError
 from yieldledger.ledger.view import View
 from yieldledger.problems import Problem
 from yieldledger.reading import Reading, ReadOptions, Source
@@ -159,6 +159,8 @@ def _is_sound(dataset: Dataset) -> bool:
     try:
         dataset.reason(version)
         replay(dataset, cells.semi_join(history, history.filter(version=version.number)))
+    except NoGrantError:
+        raise
     except VerificationError:
         return False
     return True

@@ -12,7 +12,7 @@ from yieldledger.ledger.members import Revoke
 from yieldledger.ledger.view import View
 from yieldledger.storage.files import write_file
 from yieldledger.workspace import Workspace, announcements
-from yieldledger_chaincode.messages import encode
+from yieldledger_chaincode.messages import Announcement, encode
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,8 @@ def revoke_key(
         raise InputError("revoking-own-key")
     workspace.ledger.change_membership(Revoke(name), load_authority(workspace, authority))
     view = workspace.ledger.view()
-    return Revocation(name, len(entries_signed(view, name)), str(view.checkpoint))
+    signed = [e for e in entries_signed(view, name) if not isinstance(e.body, Announcement)]
+    return Revocation(name, len(signed), str(view.checkpoint))
 
 
 def organisation_key(workspace: Workspace, view: View, named: str | Path) -> str:

@@ -12,7 +12,7 @@ from yieldledger.problems import Problem
 from yieldledger.storage.sealed import Keys
 from yieldledger.workspace import Workspace, announcements, grants
 from yieldledger.workspace.grants import GrantRecord
-from yieldledger.workspace.objects import shared_keys
+from yieldledger.workspace.objects import forecast_keys, note_keys, shared_keys
 from yieldledger_chaincode.entries import grant_slot
 from yieldledger_chaincode.messages import Access, Announcement, Grant, Model, Shareable
 
@@ -81,12 +81,13 @@ def share(
         if publishable is None:
             publishable = grants.access(view, org, of, name) == "publish"
         _set(workspace, view, of, name, org, "publish" if publishable else "read")
-    view, holders = workspace.ledger.view(), keys.holders()
-    for fingerprint in holders:
-        with suppress(DatasetKeyError):  # It is left from another workspace's failed attempt.
-            keys.give(keys.get(fingerprint), map(announcements.recipient, announced))
+    view, holders = workspace.ledger.view(), _hand_over(keys, announced)
     if org != workspace.org:
         _shut_out_thieves(view, keys, holders, org)
+    elif of == "dataset":
+        _hand_over(note_keys(workspace, org, name), announced)
+    else:
+        _hand_over(forecast_keys(workspace, org), announced)
     return _readers(view, of, name, _clear_notes(name, holders))
 
 
@@ -157,6 +158,15 @@ def _set(
         return view
     grant = Grant(of=of, name=name, reader=org, access=access, previous=last.id if last else None)
     return workspace.ledger.add(grant, view)[1]
+
+
+def _hand_over(keys: Keys, announced: list[Announcement]) -> dict[str, set[str]]:
+    """Wrap every key of a prefix for some more readers, and return who held each before."""
+    holders = keys.holders()
+    for fingerprint in holders:
+        with suppress(DatasetKeyError):  # It is another workspace's, or left from a failed attempt.
+            keys.give(keys.get(fingerprint), map(announcements.recipient, announced))
+    return holders
 
 
 def _shut_out_thieves(view: View, keys: Keys, holders: dict[str, set[str]], org: str) -> None:

@@ -53,7 +53,9 @@ def report_stolen(
     note = write_note(workspace, view, keys_subject(workspace.org), workspace.org, reason)
     report, view = workspace.ledger.add(Theft(name, height, note), view)
     signed = (SignedEntry.of(view, entry) for entry in entries_signed(view, name))
-    suspect = [each for each in signed if each.stolen_key and each.kind != "theft"]
+    suspect = [
+        each for each in signed if each.stolen_key and each.kind not in ("theft", "announcement")
+    ]
     in_use = fingerprint(workspace.identity().certificate) == name
     return TheftReport(report.id, name, height, suspect, in_use, str(view.checkpoint))
 

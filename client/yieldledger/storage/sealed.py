@@ -48,8 +48,11 @@ class Visitor(Protocol):
 
     def encryption_keys(self) -> Iterable[EncryptionKey]: ...
 
-    def explain_absent_key(self, is_held: bool) -> None:
-        """Raise if a key isn't lost, but was never given to this visitor. Others may hold it."""
+    def explain_absent_key(self, holders: set[str] | None) -> None:
+        """Raise if a key isn't lost, but was never given to this visitor.
+
+        `holders` are the ids of its recipients, or None if the store won't say.
+        """
 
     def explain_absent_object(self) -> None:
         """Raise if an object isn't lost, but lies in a store that this visitor doesn't use."""
@@ -109,7 +112,9 @@ class Keys:
                 wrong = DatasetKeyError("grant-forged" if own else "key-wrong", path=path)
         if wrong:
             raise wrong
-        self.visitor.explain_absent_key(is_denied or fingerprint in self.holders())
+        self.visitor.explain_absent_key(
+            None if is_denied else self.holders().get(fingerprint or "", set())
+        )
         if is_denied:
             raise NoGrantError("key-denied", path=self.path(fingerprint))
         raise DatasetKeyError("key-missing", path=self.path(fingerprint))

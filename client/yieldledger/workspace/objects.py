@@ -8,7 +8,7 @@ the key changes by itself whenever a reader is shut out.
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from yieldledger.errors import DatasetKeyError, InputError, NoGrantError
+from yieldledger.errors import InputError, NoGrantError
 from yieldledger.ledger.identity import fingerprint
 from yieldledger.ledger.view import View
 from yieldledger.records.seals import SealKey
@@ -178,18 +178,18 @@ class _Visitor:
     def encryption_keys(self) -> Iterable[EncryptionKey]:
         return announcements.own_keys(self.workspace)
 
-    def explain_absent_key(self, is_held: bool) -> None:
+    def explain_absent_key(self, holders: set[str] | None) -> None:
         org, owner = self.org, self.owner
         if org == owner:
-            if is_held:
-                raise DatasetKeyError("key-held-elsewhere", prefix=self.prefix, org=org)
+            if holders and holders & self._colleagues():
+                raise NoGrantError("key-held-elsewhere", prefix=self.prefix, org=org)
             return
         if self.shared is None:
             raise NoGrantError("not-a-party", owner=owner)
         of, name = self.shared
         if access(self.workspace.ledger.local_view(), org, of, name) == "none":
             raise NoGrantError(f"no-grant-on-{of}", name=name, owner=owner, org=org)
-        if is_held:
+        if holders != set():
             raise NoGrantError("key-not-given", of=of, name=name, owner=owner, org=org)
         self.explain_absent_object()
 
@@ -201,3 +201,12 @@ class _Visitor:
         announced = announcements.announced_store(workspace, workspace.ledger.local_view(), owner)
         if announced not in (None, workspace.config.store) and not has_objects(workspace, owner):
             raise NoGrantError("store-unconfirmed", owner=owner, store=announced)
+
+    def _colleagues(self) -> set[str]:
+        """Return the ids of the keys that this organisation's workspaces read with."""
+        workspace, view = self.workspace, self.workspace.ledger.local_view()
+        found = announcements.on_ledger(view, self.org)
+        found += announcements.in_store(workspace, view, self.org)
+        return {
+            announcements.recipient(a).id for a in announcements.standing(workspace, view, found)
+        }

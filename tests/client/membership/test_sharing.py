@@ -162,14 +162,17 @@ def test_a_key_planted_in_the_store_gets_nothing(consortium, owner, tmp_path):
     weather.ledger.submit(*forged)
     share("millet", "statistics", workspace=owner)
     extend(owner, 2004)
-    with pytest.raises(VerificationError, match="missing"):
+    with pytest.raises(NoGrantError, match="wasn't given"):
         fetch(MILLET, workspace=impostor)
 
 
 def test_a_second_office_reads_once_the_first_has_shared_with_its_own_organisation(owner, tmp_path):
     office = branch_office(owner, tmp_path / "office")
-    with pytest.raises(VerificationError, match="share --with statistics"):
+    with pytest.raises(NoGrantError, match="share --with statistics"):
         fetch(MILLET, workspace=office)
+    saved = backup("office.backup", encrypt=False, workspace=office)
+    assert "backup-unchecked" in [note.code for note in saved.notes]
+    assert restore("office.backup", "again").damage == []
     assert len(share("millet", "statistics", workspace=owner).grants) == 2
     extend(office, 2004)
     assert fetch(MILLET, workspace=owner).records == 10
