@@ -18,6 +18,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from itertools import cycle, pairwise
 from pathlib import Path
 
 import polars as pl
@@ -25,7 +26,7 @@ from s3fs import S3FileSystem
 
 from benchmarks.harness import HERE, PYTHON, print_table
 from benchmarks.namespaces import HUB, ISOLATED, TOOLS, Bridge, shell
-from tests.network.guide import HOSTS, Administrators, Host, sections
+from tests.network.guide import HOSTS, Administrators, Host, kernel_settings, sections
 from yieldledger_network import processes
 
 FAULTS = int(os.environ.get("FAULTS", 50))
@@ -36,6 +37,8 @@ CARRY_ON_SECONDS, CATCH_UP_SECONDS, SEASON_SECONDS = 30, 120, 10
 DELAY_MS, LOSS_PERCENT = 150, 1
 """Each way, between any two hosts."""
 SLOW_ROUNDS = 3
+LONG_CUT_SECONDS = 70
+"""Past the times at which the others give their connections up, and try new ones."""
 S3_PORT = 8333
 
 misses: list[str] = []
@@ -61,14 +64,19 @@ class Founder:
     host: Host
     seasons: list[pl.DataFrame] = field(default_factory=list)
     acknowledged: bool = True
+    seconds: list[float] = field(default_factory=list)
+    """What each acknowledged command took."""
 
     def certify(self) -> bool:
         """Certify the next season, or as the manual says, repeat a command that failed."""
         if self.acknowledged:
             self.seasons.append(season(1900 + len(self.seasons)))
             self.seasons[-1].write_csv(self.host.folder / "season.csv")
+        start = time.monotonic()
         done = self.host.run("exec yieldledger certify season.csv --dataset seasons")
         self.acknowledged = done.returncode == 0
+        if self.acknowledged:
+            self.seconds.append(time.monotonic() - start)
         if done.returncode not in (0, 3, -signal.SIGKILL):
             misses.append(f"{self.name} exited with {done.returncode}: {done.stderr}")
         return self.acknowledged
@@ -112,29 +120,37 @@ def measure(scratch: Path) -> None:
         )
         for name, org in HOSTS.items()
     }
+    for host in hosts.values():
+        host.succeed(f"sysctl {' '.join(kernel_settings())}")
     administrators, guide = Administrators(hosts), list(sections().items())
     founders = [Founder(name, hosts[name]) for name in FOUNDERS]
     later = [heading for heading, _ in guide].index("Admit a member")
 
     header = "section", "seconds", "load"
     print_table("The guide, on three hosts", header, follow(administrators, guide[:later]))
-    for founder in founders:
-        founder.insist()
+    header = "fault", "times", "others carry on: median, worst", "catches up: median, worst", "load"
+    print_table(f"{FAULTS} seeded faults", header, faults(bridge, founders))
+    check_ledger(founders)
+    header = "cut off", "seasons", "longest wait", "load"
+    print_table(f"Cut off for {LONG_CUT_SECONDS} s", header, long_cuts(bridge, founders))
     header = "round trip", "seasons", "median", "worst", "load"
     title = f"Certifying under {DELAY_MS} ms of delay and {LOSS_PERCENT}% loss, each way"
     print_table(title, header, slow_links(bridge, founders))
-    header = "fault", "times", "others carry on: median, worst", "catches up: median, worst", "load"
-    print_table(f"{FAULTS} seeded faults", header, faults(bridge, founders))
-    whole = [founder.name for founder in founders if founder.is_whole()]
-    expect(len(whole) == len(founders), f"Only {whole} have each acknowledged season just once.")
-    expect(len({f.status()["checkpoint"] for f in founders}) == 1, "The checkpoints differ.")
-    print(f"\nSeasons acknowledged: {sum(len(founder.seasons) for founder in founders)}.")
+    check_ledger(founders)
     header = "section", "seconds", "load"
     print_table("The rest of the guide", header, follow(administrators, guide[later:]))
     crossed = administrators.crossed_keys()
     expect(not crossed, f"Private keys crossed between organisations: {crossed}")
     print("\n" + "\n".join(misses or ["Nothing was lost or doubled, and no key changed hands."]))
     sys.exit(bool(misses))
+
+
+def check_ledger(founders: list[Founder]) -> None:
+    whole = [founder.name for founder in founders if founder.is_whole()]
+    expect(len(whole) == len(founders), f"Only {whole} have each acknowledged season just once.")
+    expect(len({f.status()["checkpoint"] for f in founders}) == 1, "The checkpoints differ.")
+    count = sum(len(founder.seasons) for founder in founders)
+    print(f"\n{count} seasons acknowledged. Each is there once at: {', '.join(whole)}.", flush=True)
 
 
 def start_store(folder: Path, address: str) -> dict[str, str]:
@@ -198,6 +214,8 @@ def round_trip(source: Founder, target: Founder) -> float:
 
 def faults(bridge: Bridge, founders: list[Founder]) -> Iterator[list[object]]:
     draw, results = random.Random(SEED), defaultdict(list)
+    for founder in founders:
+        founder.insist()
     for number in range(FAULTS):
         how, leading = ("cut off", "killed")[number % 2], number % 4 < 2
         victim = draw.choice([founder for founder in founders if founder.leads() == leading])
@@ -221,11 +239,10 @@ def fault(
     and those from the repair until the victim is current and has certified too.
     """
     others = [founder for founder in founders if founder is not victim]
+    usual = min(seconds for founder in founders for seconds in founder.seconds[-3:])
     with ThreadPoolExecutor() as pool:
-        start = time.monotonic()
-        usual = max(pool.map(Founder.insist, founders)) - start
         in_flight = {founder.name: pool.submit(founder.certify) for founder in founders}
-        time.sleep(usual * (0.4 + 0.6 * moment))  # Until then, Python is starting.
+        time.sleep(usual * (0.6 + moment))  # Three at once take longer than the quickest did.
         if how == "killed":
             shell(f"ip netns pids {victim.name} | xargs kill -KILL 2>/dev/null || true")
         else:
@@ -249,6 +266,21 @@ def fault(
     return carried_on, time.monotonic() - repaired
 
 
+def long_cuts(bridge: Bridge, founders: list[Founder]) -> Iterator[list[object]]:
+    for name, leading in (("leader", True), ("follower", False)):
+        victim = next(founder for founder in founders if founder.leads() == leading)
+        others = cycle(founder for founder in founders if founder is not victim)
+        bridge.drop(victim.name, 100, 100)
+        times = [time.monotonic()]
+        while times[-1] - times[0] < LONG_CUT_SECONDS:
+            times.append(next(others).insist())
+        bridge.drop(victim.name, 0)
+        await_health(victim)
+        longest = max(later - earlier for earlier, later in pairwise(times))
+        expect(longest <= CARRY_ON_SECONDS, f"Without the {name}, a season took {longest:.1f} s.")
+        yield [name, len(times) - 1, f"{longest:.1f} s", load()]
+
+
 def await_health(founder: Founder) -> None:
     def is_well() -> bool:
         return founder.host.run("yieldledger doctor").returncode == 0
@@ -267,4 +299,7 @@ def load() -> str:
 
 
 if __name__ == "__main__":
+    # The first process of a namespace ignores signals by default, and takes the rest with it.
+    for ending in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(ending, lambda *_: os._exit(1))
     measure(Path(sys.argv[1]))

@@ -18,16 +18,20 @@ from yieldledger_network import credentials, health, processes, services
 from yieldledger_network.consortium import configtx
 from yieldledger_network.node import Node
 
+Kind = Literal[
+    "ledger", "service", "height", "endorsement", "clock", "store", "expiry", "kernel", "disk"
+]
 State = Literal["ok", "warning", "failed", "altered"]
 """From best to worst. The last says that the ledger itself fails verification."""
 
 _CLOCK_SECONDS = 60
 """Well short of the 15 minutes at which peers refuse each other."""
 _LEAST_GIGABYTES = 1
+_SYN_RETRIES = Path("/proc/sys/net/ipv4/tcp_syn_retries")
 
 
 class Check(Struct, frozen=True):
-    kind: Literal["ledger", "service", "height", "endorsement", "clock", "store", "expiry", "disk"]
+    kind: Kind
     subject: str
     state: State
     value: float | None = None
@@ -44,7 +48,11 @@ def doctor(folder: str | Path = ".", warn_days: int = 30) -> Checkup:
     """Check a workspace, and the node around it if there is one."""
     node = Node.find(folder)
     with node.workspace() if node else Workspace.open(folder) as workspace:
-        checks = [_ledger(workspace), *(_services(node) if node else ())]
+        checks = [
+            _ledger(workspace),
+            *(_services(node) if node else ()),
+            *(_kernel(node) if node else ()),
+        ]
         certificates = [*_certificates(workspace, node)]
         backend = workspace.ledger.backend
         if isinstance(backend, FabricBackend) and backend.journal.height:
@@ -75,6 +83,13 @@ def _services(node: Node) -> Iterator[Check]:
             yield Check("service", service.name, "warning", service.pid, outdated)
         else:
             yield Check("service", service.name, "ok", service.pid)
+
+
+def _kernel(node: Node) -> Iterator[Check]:
+    """Raft's loop waits while it dials, for 20 seconds that no setting of Fabric's shortens."""
+    if "orderer" in node.services and not node.is_on_loopback and _SYN_RETRIES.exists():
+        check, slow = Check("kernel", _SYN_RETRIES.name, "ok"), Problem.of("slow-to-give-up")
+        yield _warning_if(int(_SYN_RETRIES.read_text()) > 1, check, slow)
 
 
 def _consortium(backend: FabricBackend, node: Node | None) -> Iterator[Check]:

@@ -1,6 +1,7 @@
 """One organisation's node: where its keys and services are, and how far it has joined."""
 
 import fcntl
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -109,16 +110,20 @@ class Node:
     def programs(self) -> Programs:
         return Programs.obtain()
 
+    @property
+    def is_on_loopback(self) -> bool:
+        return bool(re.fullmatch(r"localhost|127\.[\d.]+", self.settings.host or LOOPBACK))
+
     def endpoint(self, listener: str) -> tuple[str, int]:
         """Where a listener is called. Other hosts reach only the peer and the orderer."""
         host = self.settings.host or LOOPBACK
-        is_private = listener in ("chaincode", "admin") and not _is_loopback(host)
+        is_private = listener in ("chaincode", "admin") and not self.is_on_loopback
         return LOOPBACK if is_private else host, self.settings.ports[listener]
 
     def binding(self, listener: str) -> tuple[str, int]:
         """A server's public address is often its router's, so it listens on all of its own."""
         host, port = self.endpoint(listener)
-        return host if _is_loopback(host) else "0.0.0.0", port
+        return host if self.is_on_loopback else "0.0.0.0", port
 
     def address(self, listener: str) -> str:
         return "{}:{}".format(*self.endpoint(listener))
@@ -192,7 +197,3 @@ def exclusive(folder: Path) -> Iterator[None]:
                 fcntl.flock(lock, fcntl.LOCK_UN)
     except OSError as error:
         raise InputError("cannot-use", file=error.filename, reason=error.strerror) from error
-
-
-def _is_loopback(host: str) -> bool:
-    return host == "localhost" or (host.startswith("127.") and host.replace(".", "").isdigit())

@@ -28,6 +28,11 @@ def sections():
     return {heading: found for heading, found in zip(parts[1::2], blocks, strict=True) if found}
 
 
+def kernel_settings():
+    """What the guide has root set on each host."""
+    return re.findall(r"net\.ipv4\.\w+=\d+", (DOCS / "administrators.md").read_text())
+
+
 @dataclass
 class Host:
     folder: Path
