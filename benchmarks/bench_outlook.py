@@ -26,11 +26,10 @@ ROUNDS = int(os.environ.get("ROUNDS", 3))
 ZONES = 5_500
 
 _SORT = """
-const [column, done] = arguments, start = performance.now();
+const [column, done] = arguments;
 document.querySelectorAll(".zones thead button")[column].click();
-requestAnimationFrame(() => setTimeout(() => done(performance.now() - start)));
+requestAnimationFrame(() => setTimeout(done));
 """
-_LOADED = "return performance.getEntriesByType('navigation')[0].loadEventEnd"
 
 
 def main(scratch: Path) -> None:
@@ -141,7 +140,8 @@ def many_zones(folder: Path) -> Iterator[list[object]]:
         "area_ha": random.integers(900, 1100, len(number)),
         "rain_mm_m07": (150 + 25 * rain).round(),
     }
-    yieldledger.certify(pl.DataFrame(columns), "crop", workspace=yieldledger.init("unit", folder))
+    workspace, options = yieldledger.init("unit", folder), yieldledger.ReadOptions(synthetic=True)
+    yieldledger.certify(pl.DataFrame(columns), "crop", options=options, workspace=workspace)
     corners = np.array([[0, 0], [1, 0], [1, 1], [0, 1], [0, 0]])
     squares = ((corners + divmod(zone, 55)) / 10 for zone in range(ZONES))
     features = [
@@ -160,12 +160,20 @@ def many_zones(folder: Path) -> Iterator[list[object]]:
     yield ["size", f"{(page := folder / 'bulletin.html').stat().st_size / 1e6:.1f} MB"]
     if not (driver := shutil.which("chromedriver")):
         return
-    options = webdriver.ChromeOptions()
-    options.arguments.extend(["--headless", "--no-sandbox", "--disable-background-networking"])
-    options.add_argument("--window-size=1280,800")
-    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as browser:
+    chrome = webdriver.ChromeOptions()
+    chrome.arguments.extend(["--headless", "--no-sandbox", "--disable-background-networking"])
+    chrome.add_argument("--window-size=1280,800")
+    with webdriver.Chrome(chrome, webdriver.ChromeService(driver)) as browser:
+        browser.execute_cdp_cmd("Performance.enable", {"timeDomain": "threadTicks"})
+
+        def cpu() -> float:
+            metrics = browser.execute_cdp_cmd("Performance.getMetrics", {})["metrics"]
+            return next(one["value"] for one in metrics if one["name"] == "TaskDuration")
+
         browser.get(page.as_uri())
-        yield ["opening in Chromium", f"{browser.execute_script(_LOADED) / 1000:.2f} s"]
+        yield ["opening in Chromium, CPU of its main thread", f"{cpu():.2f} s"]
         browser.execute_script("document.querySelector('.zones').scrollIntoView()")
-        sorts = [browser.execute_async_script(_SORT, column) for column in (0, 1, 3, 3, 7)]
-        yield ["sorting, to the next frame", f"{np.median(sorts) / 1000:.2f} s"]
+        before, columns = cpu(), (0, 1, 3, 3, 7)
+        for column in columns:
+            browser.execute_async_script(_SORT, column)
+        yield ["each sort, to the next frame", f"{(cpu() - before) / len(columns):.2f} s"]

@@ -82,7 +82,7 @@ def evaluation(done: Evaluation) -> Iterator[str]:
         yield from table(words("scores-bad-years"), done.bad_years)
     yield ""
     yield _bad_years(done)
-    yield words("intervals-held", level=done.level, coverage=done.coverage)
+    yield words("intervals-held", percent=100 * done.level, coverage=done.coverage)
     naive = done.verdict.naive
     yield words("error-against-rival", rival=naive.rival)
     yield "  " + words("test-by-zone-year", test=_test(naive.by_row))
@@ -150,15 +150,19 @@ def _prediction(done: LoggedForecast) -> Iterator[str]:
     if done.lapsed_zones:
         yield words("lapsed-zones", zones=_some(done.lapsed_zones))
     whole = done.national
+    weighted = "national-by-area" if whole.weighted_by_area else "national-equally"
     yield words(
-        "national-by-area" if whole.weighted_by_area else "national-equally",
+        "national-summed" if whole.summed else weighted,
         year=done.year,
         unit=f" {done.unit}" if done.unit else "",
-        level=done.level,
+        percent=100 * done.level,
         **{
             name: getattr(whole, name) for name in ("zones", "forecast", "lower", "upper", "normal")
         },
     )
+    if whole.production_t is not None and not whole.summed:
+        ends = {"lower": whole.production_lower, "upper": whole.production_upper}
+        yield words("national-tonnes", tonnes=whole.production_t, **ends)
     yield from done.verdict.sentences
     yield words("wrote-forecast", file=done.file, id=done.id)
 

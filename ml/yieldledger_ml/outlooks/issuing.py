@@ -11,7 +11,7 @@ import polars as pl
 from yieldledger import InputError, Problem, VerifiedTable, Workspace, fetch_together, scope_of
 from yieldledger.progress import track, watching
 from yieldledger.records.csv import frame_csv
-from yieldledger.records.vocabulary import CROPS, slug
+from yieldledger.records.vocabulary import slug
 from yieldledger_chaincode import messages
 from yieldledger_ml.data.assembly import Cache
 from yieldledger_ml.data.verified import Verified
@@ -84,7 +84,7 @@ def outlook(
     say = writer.say
 
     issued = _issue(recipe, year, until, writer, workspace)
-    named = [(_name(key, crop, say), issued[key]) for key, crop in recipe.crops.items()]
+    named = [(crop.name or say.crop(key), issued[key]) for key, crop in recipe.crops.items()]
     pages = dict(zip(issued, writer.pages(named), strict=True))
     table = pl.concat(
         file_rows(page.table, page.issued.data, key, recipe.level, page.issued.entry)
@@ -192,11 +192,6 @@ def _naming(crop: str) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError("in-crop", crop=crop, cause=error.problem, remedy=error.advice) from error
-
-
-def _name(key: str, crop: Crop, say: Language) -> str:
-    known = CROPS.get(slug(key))
-    return crop.name or (say.term("crop", known) if known else key.replace("_", " "))
 
 
 def _notes(recipe: Recipe, pages: list[CropPage], say: Language) -> pl.DataFrame:

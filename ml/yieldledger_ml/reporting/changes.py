@@ -2,7 +2,6 @@
 
 import io
 import math
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Self
@@ -29,8 +28,7 @@ from yieldledger_ml.arrays import Array
 from yieldledger_ml.data.panel import Panel
 from yieldledger_ml.data.verified import Verified
 from yieldledger_ml.evaluation.totals import national_figure
-from yieldledger_ml.forecasting import Issued
-from yieldledger_ml.model import TrainedModel
+from yieldledger_ml.forecasting import Issued, parsed
 from yieldledger_ml.reporting.season import Remainder
 
 _Official = tuple[messages.Entry[messages.Forecast], messages.Entry[messages.Model]]
@@ -48,9 +46,9 @@ class Movement:
     before: float
     after: float
     causes: dict[str, float]
-    """`weather`, `corrections`, `figures` (areas and harvests that have come in) and `model`.
+    """`weather`, `corrections`, `figures` (new areas, harvests and zones) and `model`.
 
-    They add up. There are none where the earlier model can't be run here.
+    They add up. Where the earlier model can't be run here, `other` has what can't be told apart.
     """
 
     @classmethod
@@ -58,20 +56,24 @@ class Movement:
         if not (official := _last_official(issued, workspace)):
             return None
         forecast, model = official
-        published = _published(load_forecast(workspace, forecast), issued.data.panel)
-        steps = [("", published, issued.data.panel)]
-        with suppress(InputError, DatasetKeyError):
-            steps = _steps(issued, official, workspace)
-        explained = len(steps) > 1
-        steps.append(("weather", issued.prediction.zones, issued.data.panel))
+        current, panel = issued.prediction.zones, issued.data.panel
+        try:
+            steps = [*_steps(issued, official, workspace), ("weather", current, panel)]
+        except (InputError, DatasetKeyError):  # It was made elsewhere, or can no longer be read.
+            published = _published(load_forecast(workspace, forecast), panel)
+            same_zones = current.update(published, "zone")
+            steps = [
+                ("", published, panel),
+                ("figures", same_zones, panel),
+                ("other", current, panel),
+            ]
         if steps[0][1].is_empty():
             return None
         in_tonnes = in_tonnes and math.isfinite(national_figure(*steps[0][1:], True))
         figures = [national_figure(rows, panel, in_tonnes) for _, rows, panel in steps]
         causes = dict.fromkeys(("weather", "corrections", "figures", "model"), 0.0)
         for (cause, *_), (before, after) in zip(steps[1:], pairwise(figures), strict=True):
-            causes[cause] += after - before
-        explained = explained and all(map(math.isfinite, figures))
+            causes[cause] = causes.get(cause, 0) + after - before
         return cls(
             forecast=forecast.id,
             issued=Signature.of(workspace.ledger.local_view(), forecast).claimed_time,
@@ -79,7 +81,7 @@ class Movement:
             in_tonnes=in_tonnes,
             before=figures[0],
             after=figures[-1],
-            causes=causes if explained else {},
+            causes=causes if all(map(math.isfinite, figures)) else {},
         )
 
     def rounded(self, digits: int) -> dict[str, float]:
@@ -113,7 +115,7 @@ def _steps(
 ) -> list[tuple[str, pl.DataFrame, Panel]]:
     """Forecasts that lead from the published one to this one, each with the one cause it adds."""
     (forecast, entry), year, data = official, issued.prediction.year, issued.data
-    model = TrainedModel.from_files(load_model(workspace, entry.id).files)
+    model = parsed(load_model(workspace, entry.id), workspace)
     cited = {one.dataset: one.batch for one in forecast.body.inputs}
     tables = [table for table in data.tables if table.input.dataset in cited]
     if len(tables) < len(cited):

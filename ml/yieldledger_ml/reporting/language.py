@@ -11,6 +11,7 @@ from typing import Any, get_args
 from babel import Locale, dates, lists, numbers
 
 from yieldledger import InputError
+from yieldledger.records.vocabulary import CROPS, slug
 from yieldledger_ml.reporting import Lang
 
 _NAMES_SHOWN = 12
@@ -40,7 +41,7 @@ class Language:
         return str(text.format(**values))
 
     def term(self, section: str, name: str) -> str:
-        """A crop or a unit in this language, or else as the data has it."""
+        """A name in this language, or else as the data has it."""
         return str(self.words[section].get(name.casefold(), name))
 
     def number(self, value: float, digits: int = 0, signed: bool = False) -> str:
@@ -93,6 +94,10 @@ class Language:
         if len(names) > _NAMES_SHOWN + 1:
             names[_NAMES_SHOWN:] = [self("common.more", count=len(names) - _NAMES_SHOWN)]
         return self.listed(names)
+
+    def crop(self, name: str) -> str:
+        """A crop that is known by this name in any language, or else the name."""
+        return self.term("crop", CROPS.get(slug(name), name.replace("_", " ")))
 
     def unit(self, unit: str) -> str:
         """For a heading, where a lone `t` would be lost."""

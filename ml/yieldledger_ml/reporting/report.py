@@ -71,7 +71,7 @@ class Writer:
         self.cache: Cache = {}
 
     def report(self, issued: Issued, out: Path) -> WrittenReport:
-        made, name = issued.forecast, self.say.term("crop", issued.data.crop)
+        made, name = issued.forecast, self.say.crop(issued.data.crop)
         [crop] = self.pages([(name, issued)])
         matched = zones_on(self.outlines, [issued.data.panel], crop.table)
         title = capitalised(" · ".join(filter(None, [name, issued.data.description.season])))

@@ -132,6 +132,18 @@ def test_a_correction_and_a_new_area_are_told_apart(july):
     assert (causes["weather"], causes["model"]) == pytest.approx((0, 0), abs=2)
 
 
+def test_zones_that_an_outside_forecast_lacked_are_no_rise(july):
+    zones = july.filter(crop="millet", level="zone")
+    theirs = zones.head(5).select("zone", "year", pl.col("forecast") + 0.1)
+    yieldledger_ml.log_outside(
+        theirs, "millet", "yield_t_ha", "theirs", "theirs.csv", until="07-31"
+    )
+    yieldledger.publish("theirs.csv")
+    causes = outlook("08-31").crops["millet"].change.causes
+    assert causes["figures"] == pytest.approx(zones["production_t"][5:].sum(), rel=0.3)
+    assert (causes["other"] < 0, causes["weather"], causes["model"]) == (True, 0, 0)
+
+
 def test_an_earlier_month_is_not_set_against_a_later_one(july):
     assert outlook("06-30").crops["millet"].change is None
 

@@ -25,6 +25,7 @@ class National(Struct, frozen=True):
     normal: float
     zones: int
     weighted_by_area: bool
+    summed: bool
     production_t: float | None
     production_lower: float | None
     production_upper: float | None
@@ -43,7 +44,10 @@ class Totals:
 
     @cached_property
     def national(self) -> National:
-        whole = self._whole.row(0, named=True) | {"weighted_by_area": self._zones.by_area}
+        whole = self._whole.row(0, named=True) | {
+            "weighted_by_area": self._zones.by_area,
+            "summed": self._zones.adds_up,
+        }
         return National(**{name: whole[name] for name in National.__struct_fields__})
 
     @cached_property
