@@ -9,8 +9,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
-from typing import Self
+from typing import Literal, Self
 
+import msgspec
 import numpy as np
 import pyogrio
 import pyproj
@@ -35,10 +36,38 @@ _FAULTS = (
     DataSourceError,
     DataLayerError,
     UnicodeDecodeError,
+    RecursionError,
+    msgspec.DecodeError,
     zipfile.BadZipFile,
     shapely.errors.ShapelyError,
     pyproj.exceptions.ProjError,
 )
+
+
+class _Geometry(msgspec.Struct):
+    type: str
+    coordinates: msgspec.Raw = msgspec.Raw(b"[]")
+    geometries: list["_Geometry"] | msgspec.UnsetType = msgspec.UNSET
+
+
+class _Feature(msgspec.Struct):
+    type: Literal["Feature"] = "Feature"
+    id: str | int | float | msgspec.UnsetType | None = msgspec.UNSET
+    properties: msgspec.Raw = msgspec.Raw(b"{}")
+    geometry: _Geometry | None = None
+
+
+class _Crs(msgspec.Struct):
+    type: Literal["name", "EPSG"]
+    properties: msgspec.Raw
+
+
+class _Collection(msgspec.Struct, kw_only=True):
+    """GeoJSON without the members that GDAL would follow to an address, such as a linked `crs`."""
+
+    type: Literal["FeatureCollection"] = "FeatureCollection"
+    crs: _Crs | msgspec.UnsetType | None = msgspec.UNSET
+    features: list[_Feature]
 
 
 @dataclass(frozen=True)
@@ -135,6 +164,9 @@ def _unpacked(file: Path, content: bytes, folder: Path) -> list[Path]:
     for name, member in members.items():
         signature = _SIGNATURES.get(Path(name).suffix)
         if signature is None or re.match(signature, member):
+            if name.endswith(".geojson"):
+                plain = msgspec.json.decode(member.decode("utf-8-sig"), type=_Collection)
+                member = msgspec.json.encode(plain)
             (folder / name).write_bytes(member)
             found += [folder / name] if signature else []
     if not found:

@@ -79,6 +79,8 @@ def test_a_file_that_names_no_zone_says_what_it_has(match):
     [
         (b"", "not-a-map"),
         (b"<OGRVRTDataSource></OGRVRTDataSource>", "not-a-map"),
+        (b'{"features": [], "crs": {"type": "link", "properties": {"href": "x"}}}', "faulty-map"),
+        ('{"features": [], "name": "Thiès"}'.encode("latin-1"), "faulty-map"),
         (b"PK\3\4 cut short", "faulty-map"),
         (b'{"type": "FeatureCollection", "features": [{"type": "Fea', "faulty-map"),
         (
