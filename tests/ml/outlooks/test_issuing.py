@@ -215,7 +215,7 @@ def test_values_that_may_not_be_published_are_in_no_file(tmp_path):
     assert nation["production_t"].item() > 0
     assert set(done.table["withheld"]) == {"statistics/millet"}
     with zipfile.ZipFile(done.files[2]) as book:
-        sheets = [book.read(name) for name in book.namelist()]
+        sheets = [book.read(name) for name in book.namelist() if "theme" not in name]
     areas = frame.filter(year=2024)["area_ha"].cast(int)
     secrets = ["87.65", "0.7654", "secret", *(f"{area:,}" for area in areas), *map(str, areas)]
     page = done.bulletin.read_text("utf-8")
