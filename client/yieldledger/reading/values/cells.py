@@ -20,7 +20,7 @@ from yieldledger.reading.layouts.slices import Slice
 from yieldledger.reading.options import EVERY, Choice, shown
 from yieldledger.reading.values import numbers
 from yieldledger.records.csv import unguard_column
-from yieldledger.records.vocabulary import HARVEST, meaning, quantity, split_unit
+from yieldledger.records.vocabulary import meaning, quantity, split_unit
 
 T = TypeVar("T")
 
@@ -163,25 +163,13 @@ class _Reader:
                 floats = texts.cast(pl.Float64, strict=False)
         if not expected and _is_text(texts, floats):
             return None
-        if not _is_whole(floats, texts):
+        if not (plain := _is_whole(floats, texts)):
             texts, floats = self._any_spelling(texts)
-            floats = self._with_thousands(texts, floats)
-        elif not self._has_plain_points(texts):
-            floats = self._with_thousands(texts, floats)
+        floats = self._with_thousands(texts, floats, plain)
         self._check_size(texts, floats)
         floats = self._without_codes(floats)
         zero = (floats == 0).fill_null(False)  # Minus zero too.
         return _without(floats.set(zero, 0.0) if zero.any() else floats, floats.is_nan())
-
-    def _has_plain_points(self, texts: pl.Series) -> bool:
-        """Tell at a glance that one file's points are decimal, as they nearly always are."""
-        given, grid = self.context.given, self.cells.grid
-        if given.decimal or given.decimals or self.cells.slices[-1].grid.file != grid.file:
-            return False
-        if grid.sheet:
-            return not texts.str.contains(r"\.\d\d0$").any()
-        first = " ".join(filter(None, texts.head(100)))
-        return not grid.separator or bool(re.search(r"\.(\d\d?|\d{4,})\b|\b0\.", first))
 
     def _is_mark(self, texts: pl.Series) -> pl.Series:
         marks = [*map(str.lower, self.marks)]
@@ -237,125 +225,36 @@ class _Reader:
                 raise InputError("formula-uncalculated", **place)
             raise InputError("formula-error", **place, choices=[self._no_figure(place["cell"])])
 
-    def _with_thousands(self, texts: pl.Series, floats: pl.Series) -> pl.Series:
-        """Settle numbers such as `1,234`, in each file by itself."""
+    def _with_thousands(self, texts: pl.Series, floats: pl.Series, plain: bool) -> pl.Series:
+        """Settle numbers such as `1,234`, in each file by itself. `plain` ones have only points."""
+        given, own = setting(self.context.given.decimals, self.name)
+        remembered = setting(self.context.options.decimals, self.name)[1]
         parts, start = [], 0
         for _, group in groupby(self.cells.slices, lambda one: one.grid.file):
             slices = list(group)
             size = sum(len(one.cells) for one in slices)
-            own, values = texts.slice(start, size), floats.slice(start, size)
-            for mark in ",.":
-                if (thousands := self._thousands(mark, own, slices[0].grid, start)) is not None:
-                    values = (values * 1000).round().zip_with(thousands, values)
+            column = numbers.NumberColumn(
+                self.name,
+                self.unit,
+                texts.slice(start, size),
+                slices[0].grid,
+                self.others,
+                self.context,
+                own,
+                remembered,
+            )
+            values = floats.slice(start, size)
+            for mark, doubtful in column.doubtful(plain):
+                self.context.use("decimals", given)
+                decimal = column.is_decimal(mark, doubtful)
+                if decimal is None:
+                    before = pl.repeat(False, start, eager=True).alias(doubtful.name)
+                    place = self.cells.first(pl.concat([before, doubtful]))
+                    raise column.ambiguity(mark, doubtful, place)
+                values = values if decimal else (values * 1000).round().zip_with(doubtful, values)
             parts.append(values)
             start += size
         return parts[0] if len(parts) == 1 else pl.concat(parts)
-
-    def _thousands(
-        self, mark: str, texts: pl.Series, grid: TextGrid, start: int
-    ) -> pl.Series | None:
-        """Find the cells in which a lone `mark` sets thousands apart."""
-        typed = mark == "." and not grid.separator
-        if typed:
-            # A workbook's own numbers never end in a zero after the point, so `12.500` was typed.
-            # `12.501` may have been too, but can't be told from a number.
-            texts = (
-                texts.clear()
-                if not grid.sheet
-                else _without(texts, ~texts.str.contains(r"\.\d*0$"))
-            )
-        if not texts.str.contains(mark, literal=True).any():
-            return None
-        given = self.context.given
-        doubtful = texts.str.contains(numbers.ambiguous(mark)).fill_null(False)
-        evidence = numbers.uses(mark, [texts])
-        key, own = setting(given.decimals, self.name)
-        if (stated := own or given.decimal) and (numbers.MARKS[stated] == mark) in (
-            evidence or (True, False)
-        ):
-            self.context.use("decimals" if own else "decimal", key)
-        if not doubtful.any():
-            return None
-        if own:
-            self.context.use("decimal")
-            self.context.use("decimals", key)
-        decimal = (
-            numbers.MARKS[own] == mark if own else self._is_decimal(mark, texts, evidence, grid)
-        )
-        if decimal is None or (typed and not decimal):
-            wrong = pl.concat([pl.repeat(False, start, eager=True), doubtful.alias("repeat")])
-            raise self._ambiguous(mark, self.cells.first(wrong), texts.filter(doubtful)[0], typed)
-        return None if decimal else doubtful
-
-    def _is_decimal(
-        self, mark: str, texts: pl.Series, evidence: set[bool], grid: TextGrid
-    ) -> bool | None:
-        """Say whether `mark` is decimal in numbers like `1,234`, or None if nothing settles it.
-
-        `evidence` is how the attribute's other cells use the mark, which comes before all else.
-        """
-        if len(evidence) == 1:
-            return True in evidence
-        context = self.context
-        mixed = bool(evidence) or texts.str.contains(numbers.other(mark), literal=True).any()
-        points, commas = (numbers.uses(one, self.others) for one in ".,")
-        english = not mixed and True not in commas and False not in points
-        # `fetch` writes such numbers, whatever the dataset remembers, but never a last zero.
-        as_fetched = mark == "." and english and grid.separator == "," and not context.given.decimal
-        if as_fetched and (points or not self._is_large()):
-            return True
-        as_fetched = as_fetched and not texts.str.contains(r"\.\d\d0$").any()
-        remembered = setting(context.options.decimals, self.name)[1] or context.options.decimal
-        stated = context.given.decimal or remembered or (grid.export.decimal_point and "point")
-        if stated and not as_fetched:
-            context.use("decimal")
-            decimal = numbers.MARKS[stated] == mark
-            return None if self._is_small() and not decimal else decimal
-        agree = (points if mark == "." else commas) == {True} or (
-            mark == "," and self._had_decimals(grid)
-        )
-        # Other columns may have been typed by other hands, so alone they settle nothing.
-        if mark == "." and english and grid.separator not in (None, ";"):
-            decimal = as_fetched or bool(points) or self._is_small() or grid.separator == " "
-            if not decimal:
-                return None
-        elif mark == "," and english and grid.separator == "," and (points or commas):
-            decimal = False
-        elif not mixed and (
-            agree if self._is_small() else mark == "," and self._had_decimals(grid)
-        ):
-            decimal = True
-        else:
-            return None
-        cell = texts.filter(texts.str.contains(numbers.ambiguous(mark)))[0]
-        figure = _figure(cell, mark, decimal)
-        context.guess(Problem.of("guess-number", name=self.name, cell=cell, figure=figure))
-        return decimal
-
-    def _is_small(self) -> bool:
-        """Say whether a thousand is more than any field or weather could give this attribute."""
-        measured = quantity(self.name)
-        return self.unit in ("t/ha", "°C", "°F", "%") or measured in ("tmax", "tmin", "ndvi")
-
-    def _is_large(self) -> bool:
-        """Say whether this attribute's figures often run to thousands."""
-        return quantity(self.name) in HARVEST and not self._is_small()
-
-    def _had_decimals(self, grid: TextGrid) -> bool:
-        """Say whether this attribute came with decimal commas before, as far as is known."""
-        earlier = self.context.recall(grid.separator, "decimal") == "comma"
-        return earlier and self.name in self.context.attributes and not self._is_large()
-
-    def _ambiguous(self, mark: str, place: Place, text: str, typed: bool) -> InputError:
-        # Where the whole file's mark is stated and doesn't fit, this attribute needs its own.
-        key = self.name if self.context.options.decimal and not typed else None
-        choices = [
-            Choice("decimals" if key else "decimal", name, key, _figure(text, mark, own == mark))
-            for name, own in numbers.MARKS.items()
-            if own == mark or not typed
-        ]
-        code = "typed-number" if typed else "ambiguous-number"
-        return InputError(code, **place, mark=mark, name=self.name, choices=choices)
 
     def _check_size(self, texts: pl.Series, floats: pl.Series) -> None:
         if max(map(abs, _bounds(floats))) < _EXACT:
@@ -414,10 +313,6 @@ class _Reader:
             Choice("missing", "", self.name, shown(place["cell"])),
         ]
         return InputError("code-or-figure", **place, choices=choices)
-
-
-def _figure(text: str, mark: str, decimal: bool) -> Problem:
-    return Problem.of("gives-figure", figure=float(text.replace(mark, "." if decimal else "")))
 
 
 def _bounds(floats: pl.Series) -> tuple[float, float]:

@@ -1,6 +1,18 @@
 """Numbers as people write them: with either decimal mark, and with thousands set apart."""
 
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
 import polars as pl
+
+from yieldledger.errors import InputError
+from yieldledger.problems import Problem
+from yieldledger.reading.context import ReadContext
+from yieldledger.reading.grid import Place, TextGrid
+from yieldledger.reading.options import Choice, Mark
+from yieldledger.records.vocabulary import HARVEST, quantity
 
 MARKS = {"point": ".", "comma": ","}
 
@@ -54,3 +66,139 @@ def uses(mark: str, columns: list[pl.Series]) -> set[bool]:
         if sure.str.contains(_grouped(mark)).any():
             found.add(False)
     return found
+
+
+@dataclass
+class NumberColumn:
+    """One attribute's numbers in one file, and what says whether their `1,234` is a thousand."""
+
+    name: str
+    unit: str | None
+    texts: pl.Series
+    grid: TextGrid
+    others: list[pl.Series]
+    """The file's other columns."""
+    context: ReadContext
+    given: Mark | None
+    remembered: Mark | None
+    """The decimal mark of this attribute alone, by an option and by the dataset."""
+
+    def doubtful(self, plain: bool) -> Iterator[tuple[str, pl.Series]]:
+        """Give each mark that could be decimal or set thousands apart, and the cells where."""
+        stated = self.context.given.decimal
+        for mark in "." if plain else ",.":
+            if stated and (MARKS[stated] == mark) in uses(mark, [self.texts]):
+                self.context.use("decimal")  # It is true of the file, at least.
+            if (plain and self._shows_points()) or (self._is_typed(mark) and not self.grid.sheet):
+                return
+            pattern = ambiguous(mark)
+            if self._is_typed(mark):
+                # A workbook's own numbers never end in a zero after the point, so `12.500` was
+                # typed. `12.501` may have been too, but can't be told from a number.
+                pattern = pattern.replace(r"\d{3}$", r"\d\d0$")
+            if (cells := self.texts.str.contains(pattern).fill_null(False)).any():
+                self.context.use("decimal")
+                yield mark, cells
+
+    def is_decimal(self, mark: str, doubtful: pl.Series) -> bool | None:
+        """Say whether `mark` is decimal in the doubtful cells, or None if nothing settles it."""
+        texts, options = self.texts, self.context.options
+        if typed := self._is_typed(mark):
+            texts = texts.filter(texts.str.contains(r"\.\d*0$"))
+        own = uses(mark, [texts])
+        stated = self.context.given.decimal or self.remembered or options.decimal
+        stated = stated or ("point" if self.grid.export.decimal_point else None)
+        mixed = bool(own) or texts.str.contains(other(mark), literal=True).any()
+        if self.given:
+            decimal = MARKS[self.given] == mark
+        elif len(own) == 1:
+            decimal = True in own
+        elif not mixed and self._is_as_fetched(mark):
+            decimal = True
+            if self._is_large and not self._points:
+                self._say_guess(mark, doubtful, decimal)
+        elif stated:
+            decimal = MARKS[stated] == mark
+            if self._is_small and not decimal:
+                return None
+        elif mixed or (guessed := self._by_other_columns(mark)) is None:
+            return None
+        else:
+            self._say_guess(mark, doubtful, decimal := guessed)
+        return None if typed and not decimal else decimal
+
+    def ambiguity(self, mark: str, doubtful: pl.Series, place: Place) -> InputError:
+        typed = self._is_typed(mark)
+        # Where the whole file's mark is stated and doesn't fit, this attribute needs its own.
+        key = self.name if self.context.options.decimal and not typed else None
+        text = self.texts.filter(doubtful)[0]
+        choices = [
+            Choice("decimals" if key else "decimal", name, key, _figure(text, mark, own == mark))
+            for name, own in MARKS.items()
+            if own == mark or not typed
+        ]
+        code = "typed-number" if typed else "ambiguous-number"
+        return InputError(code, **place, mark=mark, name=self.name, choices=choices)
+
+    def _shows_points(self) -> bool:
+        """Tell at a glance that the points are decimal, as they nearly always are."""
+        if self.given or not self.grid.separator:
+            return False
+        first = " ".join(filter(None, self.texts.head(100)))
+        return bool(re.search(r"\.(\d\d?|\d{4,})\b|\b0\.", first))
+
+    def _is_typed(self, mark: str) -> bool:
+        """Say whether the mark is also that of the format's own numbers."""
+        return mark == "." and not self.grid.separator
+
+    def _is_as_fetched(self, mark: str) -> bool:
+        """Say whether `fetch` could have written these, whatever the dataset remembers."""
+        if (mark, self.grid.separator) != (".", ",") or self.context.given.decimal:
+            return False
+        thousands = self._is_large and self.texts.str.contains(r"\.\d\d0$").any()
+        return self._is_english and (bool(self._points) or not thousands)
+
+    def _by_other_columns(self, mark: str) -> bool | None:
+        """Others may have typed the other columns, so they count only with a second sign."""
+        separator = self.grid.separator
+        if mark == "." and self._is_english and separator not in (None, ";"):
+            return True if self._points or self._is_small or separator == " " else None
+        if mark == separator == "," and self._is_english and (self._points or self._commas):
+            return False
+        agree = (self._points if mark == "." else self._commas) == {True}
+        earlier = mark == "," and self.context.recall(separator, "decimal") == "comma"
+        as_before = earlier and self.name in self.context.attributes and not self._is_large
+        return True if as_before or (agree and self._is_small) else None
+
+    def _say_guess(self, mark: str, doubtful: pl.Series, decimal: bool) -> None:
+        cell = self.texts.filter(doubtful)[0]
+        figure = _figure(cell, mark, decimal)
+        self.context.guess(Problem.of("guess-number", name=self.name, cell=cell, figure=figure))
+
+    @cached_property
+    def _points(self) -> set[bool]:
+        return uses(".", self.others)
+
+    @cached_property
+    def _commas(self) -> set[bool]:
+        return uses(",", self.others)
+
+    @property
+    def _is_english(self) -> bool:
+        """No column has a decimal comma, or points between thousands."""
+        return True not in self._commas and False not in self._points
+
+    @property
+    def _is_small(self) -> bool:
+        """A thousand is more than any field or weather could give this attribute."""
+        measured = quantity(self.name)
+        return self.unit in ("t/ha", "°C", "°F", "%") or measured in ("tmax", "tmin", "ndvi")
+
+    @property
+    def _is_large(self) -> bool:
+        """This attribute's figures often run to thousands."""
+        return quantity(self.name) in HARVEST and not self._is_small
+
+
+def _figure(text: str, mark: str, decimal: bool) -> Problem:
+    return Problem.of("gives-figure", figure=float(text.replace(mark, "." if decimal else "")))
