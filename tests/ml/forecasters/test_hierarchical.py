@@ -134,3 +134,20 @@ def test_the_unit_of_the_yields_changes_nothing():
     yields = 3 + 0.2 * readings + 0.2 * normal(12, 12, seed=1)
     tonnes, kilograms = (last_year(panel_of(k * yields, readings)).forecast() for k in (1, 1000))
     assert kilograms == pytest.approx(1000 * tonnes, rel=1e-5)
+
+
+def test_a_zone_without_readings_shares_the_others_good_season():
+    season = normal(1, 20) + 0.5 * normal(20, 20, seed=1)
+    season[:, -1] = 2
+    yields = 5 + 0.4 * season + 0.1 * normal(20, 20, seed=2)
+    season[0, -1] = np.nan
+    assert last_year(panel_of(yields, season)).forecast()[0] == pytest.approx(5.8, abs=0.2)
+
+
+def test_a_response_that_levels_off_is_not_taken_for_a_line():
+    season = normal(30, 25)
+    season[:, -1] = np.linspace(-2, 2, 30)
+    yields = 5 + np.tanh(3 * season) + 0.1 * normal(30, 25, seed=1)
+    line = np.polyval(np.polyfit(season.ravel(), yields.ravel(), 1), season[:, -1])
+    misses = (last_year(panel_of(yields, season)).forecast(), line) - yields[:, -1]
+    assert np.abs(misses[0]).mean() < 0.75 * np.abs(misses[1]).mean()

@@ -80,7 +80,7 @@ class Response:
         read = ~np.isnan(data.known.columns(predictors)[:, -years - 1 : -1].swapaxes(0, 1))
         earlier = self._diminished(anomalies.earlier[:, -years:].swapaxes(0, 1))
         usual = _usual(np.where(read, earlier, np.nan), predictors)
-        earlier, self._usual = read * (earlier - usual[:-1, None]), usual[-1]
+        (earlier, read), self._usual = _completed(earlier - usual[:-1, None], read), usual[-1]
 
         self._humps /= self._spread(earlier @ self._humps)
         self._favourable = self._spread(earlier @ self._humps @ self._slopes[:, None])[0]
@@ -90,7 +90,7 @@ class Response:
         self._climate = climate @ _leading(climate, 4) / np.sqrt(climate.shape[1])
         rows = self._with_seasons(earlier)[1][self._seen]
         self._landmarks = np.random.default_rng(0).permutation(rows)[:LANDMARKS]
-        terms = self._terms(earlier, read)
+        terms = self._terms(earlier)
         self._means = [term[self._seen].mean(0) for term in terms]
         self._earlier = self._centred(terms, read)
         self._bases = [_leading(term[self._seen], MAX_WEIGHTS) for term in self._earlier]
@@ -132,8 +132,8 @@ class Response:
     def to(self, readings: Array, weights: Array) -> Array:
         """The response to each variant of readings, from the weights of `effects`."""
         months = self._diminished(self._anomalies.transform(readings))
-        read = ~np.isnan(readings)
-        terms = self._centred(self._terms(read * (months - self._usual), read), read)
+        months, read = _completed(months - self._usual, ~np.isnan(readings))
+        terms = self._centred(self._terms(months), read)
         parts = np.split(weights, np.cumsum([basis.shape[1] for basis in self._bases])[:-1])
         learnt = zip(terms, self._bases, parts, strict=True)
         return np.asarray(self._expected(terms) + sum(t @ (b @ w) for t, b, w in learnt))
@@ -149,14 +149,13 @@ class Response:
         seasons = (months @ self._humps).clip(-_LIMIT_SIGMAS, _LIMIT_SIGMAS)
         return seasons, np.dstack([one / np.sqrt(one.shape[2]) for one in (months, seasons)])
 
-    def _terms(self, months: Array, read: Array) -> _Terms:
+    def _terms(self, months: Array) -> _Terms:
         seasons, both = self._with_seasons(months)
-        reporting = np.maximum(read.any(2).sum(1), 1)[:, None, None]
         favourable = seasons @ self._slopes / self._favourable
         return _Terms(
             months,
             seasons,
-            np.broadcast_to(both.sum(1, keepdims=True) / reporting, both.shape),
+            np.broadcast_to(both.mean(1, keepdims=True), both.shape),
             (seasons[..., None] * self._climate[:, None]).reshape(*seasons.shape[:2], -1),
             (_likeness(both, self._landmarks) - _likeness(0 * both[:1, :1], self._landmarks)),
             np.dstack([favourable, np.minimum(favourable, 0) ** 2]),
@@ -174,6 +173,13 @@ class Response:
 
     def _spread(self, values: Array) -> Array:
         return np.asarray(np.sqrt((values[self._seen] ** 2).mean(0)) + 1e-9)
+
+
+def _completed(months: Array, read: Array) -> tuple[Array, Array]:
+    """A zone's gap takes the other zones' anomaly, or else is normal. Also, what any zone has."""
+    zones = read.sum(1, keepdims=True)
+    others = (read * months).sum(1, keepdims=True) / (zones + 1)
+    return np.where(read, months, others), zones > 0
 
 
 def _usual(earlier: Array, predictors: tuple[Predictor, ...]) -> Array:
