@@ -1,0 +1,1 @@
+"""The browser app, over the public API alone. `yieldledger serve` starts it."""
