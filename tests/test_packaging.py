@@ -13,6 +13,7 @@ from tests.support import run, yields
 
 ROOT = Path(__file__).parents[1]
 TOP_DOWN = [
+    "web/yieldledger_web",
     "ml/yieldledger_ml",
     "fabric-network/yieldledger_network",
     "client/yieldledger",
@@ -38,13 +39,13 @@ def loaded_by(folder, *arguments):
 
 @pytest.mark.parametrize("level", range(1, len(TOP_DOWN)), ids=TOP_DOWN[1:])
 def test_imports_point_down(level):
-    above = {Path(folder).name for folder in TOP_DOWN[:level]} | ML
+    above = {Path(folder).name for folder in TOP_DOWN[:level]} | (ML if level > 1 else set())
     files = (ROOT / TOP_DOWN[level]).rglob("*.py")
     assert [file for file in files if above.intersection(imported_by(file))] == []
 
 
 def test_help_loads_nothing_heavy(tmp_path):
-    assert loaded_by(tmp_path, "--help") & {*ML, "polars", "grpc"} == set()
+    assert loaded_by(tmp_path, "--help") & {*ML, "polars", "grpc", "flask"} == set()
 
 
 def test_verify_loads_no_ml_library(workspace, tmp_path):
@@ -53,7 +54,7 @@ def test_verify_loads_no_ml_library(workspace, tmp_path):
     assert loaded_by(tmp_path, "verify", "millet.csv", "--dataset", "millet") & ML == set()
 
 
-def test_the_wheel_holds_every_file_of_the_four_packages(tmp_path):
+def test_the_wheel_holds_every_file_of_the_packages(tmp_path):
     build = [sys.executable, "-m", "hatchling", "build", "--target", "wheel", "-d", tmp_path]
     subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
     [wheel] = tmp_path.glob("*.whl")

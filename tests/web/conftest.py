@@ -4,6 +4,7 @@ import pytest
 
 import yieldledger
 import yieldledger_ml
+from tests.conformance.conftest import embedded_workspaces, members  # noqa: F401
 from tests.ml.reporting.conftest import chromium  # noqa: F401
 from tests.support import embedded_consortium
 from tests.web.support import Person, app_of
@@ -25,10 +26,10 @@ def person(chromium):  # noqa: F811
 
 @pytest.fixture(scope="session")
 def issued(tmp_path_factory):
-    """An open and a private synthetic crop, with an official bulletin and one that was never published."""
+    """An open and a private synthetic crop, with an official bulletin and an unpublished one."""
     folder = tmp_path_factory.mktemp("issued")
-    members = embedded_consortium(folder)
-    owner, frames, crops = members["statistics"], synthetic_crops(), {}
+    joined = embedded_consortium(folder)
+    owner, frames, crops = joined["statistics"], synthetic_crops(), {}
     for crop in ("millet", "maize"):
         options = ReadOptions(crop=crop, synthetic=True)
         public = crop == "millet"
@@ -41,5 +42,5 @@ def issued(tmp_path_factory):
     yieldledger.publish(official.bulletin, workspace=owner)
     draft = yieldledger_ml.outlook(recipe, 2024, out / "draft", until="08-31", workspace=owner)
     return SimpleNamespace(
-        owner=owner, members=members, frames=frames, official=official, draft=draft
+        owner=owner, members=joined, frames=frames, official=official, draft=draft
     )

@@ -10,11 +10,11 @@ from selenium.common import StaleElementReferenceException
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.wait import WebDriverWait
 from waitress import wasyncore
+
+from yieldledger_chaincode.messages import Version
 from yieldledger_web import tasks
 from yieldledger_web.app import private_app, public_app
 from yieldledger_web.server import Server
-
-from yieldledger_chaincode.messages import Version
 
 ORIGIN, TOKEN = "http://127.0.0.1:8000", "secret"
 MILLET = "zone,year,yield_t_ha\n" + "".join(
@@ -73,7 +73,7 @@ class Page:
         return self.go(self.url)
 
     def send(self, selector, patient=True, **fields):
-        """Send a form with its fields as they stand, but for `fields`. A file is (name, content)."""
+        """Send a form as it stands, but for `fields`. A file is (name, content)."""
         form = self.html.select_one(selector)
         assert form, self.text
         data = {}

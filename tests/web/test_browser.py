@@ -7,7 +7,6 @@ import pytest
 from selenium.webdriver import ActionChains, Keys
 
 import yieldledger
-from tests.conformance.conftest import embedded_workspaces, members  # noqa: F401
 from tests.web.support import MILLET, serving, versions
 from yieldledger_ml.outlooks.demo import synthetic_crops
 
@@ -24,7 +23,7 @@ def name():
 
 
 @pytest.fixture
-def owner(members, person):  # noqa: F811
+def owner(members, person):
     with serving(members["statistics"].home.parent) as server:
         person.open(f"{server.address}?lang=en")
         yield members["statistics"]
@@ -109,7 +108,7 @@ def test_a_double_click_a_reload_and_the_back_button_sign_once(person, owner, na
     assert versions(owner, name) == 1
 
 
-def test_an_analyst_publishes_and_an_auditor_checks(person, owner, members, name):  # noqa: F811
+def test_an_analyst_publishes_and_an_auditor_checks(person, owner, members, name):
     frame = synthetic_crops()["millet"].select("zone", "year", "yield_t_ha", "rain_mm_m08")
     frame = frame.filter((frame["year"] > 2012) & (frame["zone"] < "L"))
     yieldledger.certify(frame, name, public=True, workspace=owner)

@@ -4,11 +4,11 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from yieldledger_web.app import private_app
 
 import yieldledger
 from tests.support import embedded_consortium
 from tests.web.support import MILLET, ORIGIN, TOKEN, Page, app_of, versions
+from yieldledger_web.app import private_app
 
 SCRIPT = "<script>alert(1)</script>"
 PASSPHRASE = "four unrelated words here"

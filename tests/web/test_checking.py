@@ -6,8 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 import polars as pl
 import pytest
 import requests
-from yieldledger_web.app import private_app
-from yieldledger_web.views import public
 
 import yieldledger
 import yieldledger_ml
@@ -15,6 +13,8 @@ from tests.support import yields
 from tests.web.support import ORIGIN, TOKEN, Page, app_of, serving, site_of
 from yieldledger_ml import Crop, Recipe
 from yieldledger_ml.forecasters.history import NAIVE
+from yieldledger_web.app import private_app
+from yieldledger_web.views import public
 
 
 def test_a_bulletin_is_drawn_down_to_its_signer(issued):

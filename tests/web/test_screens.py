@@ -6,7 +6,6 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from yieldledger_web.tasks import Task
 
 import yieldledger
 from tests.support import embedded_consortium
@@ -15,6 +14,7 @@ from yieldledger import ReadOptions
 from yieldledger.problems import Problem
 from yieldledger.progress import track
 from yieldledger.records.csv import frame_csv
+from yieldledger_web.tasks import Task
 
 AXE = Path(__file__).parent / "node_modules/axe-core/axe.min.js"
 SIZES = {"desktop": (1180, 820), "phone": (375, 740)}

@@ -8,13 +8,13 @@ from urllib.parse import urlsplit
 
 import pytest
 import requests
-from yieldledger_web import app
-from yieldledger_web.server import Server
-from yieldledger_web.shortcut import launcher
 
 from tests.support import invoke
 from tests.web.support import MILLET, ORIGIN, TOKEN, Page, serving, versions
 from yieldledger import InputError
+from yieldledger_web import app
+from yieldledger_web.server import Server
+from yieldledger_web.shortcut import launcher
 
 FOREIGN = [
     {"Host": "example.org"},

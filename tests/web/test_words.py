@@ -2,7 +2,6 @@ import re
 from pathlib import Path
 
 import yieldledger_web
-
 from yieldledger.problems.catalogue import entries
 
 
