@@ -6,6 +6,7 @@ on the machine's cores.
 
 import json
 import tempfile
+import threading
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,9 @@ ROUNDS = 50
 RATE = 0.06
 DEPTH = 4
 BINS = 32
+
+_CATBOOST = threading.Lock()
+"""A fit sets and clears a handler for the whole process, so two at once can crash it."""
 
 
 @dataclass(frozen=True)
@@ -142,7 +146,9 @@ class CatBoost(Booster):
             "logging_level": "Silent",
             "allow_writing_files": False,
         }
-        return cls(catboost.CatBoost(settings).fit(catboost.Pool(inputs, target, thread_count=1)))
+        with _CATBOOST:
+            pool = catboost.Pool(inputs, target, thread_count=1)
+            return cls(catboost.CatBoost(settings).fit(pool))
 
     def predict(self, inputs: Array) -> Array:
         by_column = np.asfortranarray(inputs)  # That is how it reads them.
