@@ -28,6 +28,7 @@ from yieldledger.runs.artifacts import load_forecast, model_files
 from yieldledger.storage.files import PRIVATE, create, read_file, reading, sync, writing
 from yieldledger.storage.passphrase import decrypt, encrypting, is_encrypted
 from yieldledger.storage.stores import Store, is_url, open_store
+from yieldledger.storage.windows import extended
 from yieldledger.trust.policy import distinct
 from yieldledger.workspace import HOME, Config, Workspace, announcements
 from yieldledger.workspace.config import LEDGER, STORE
@@ -125,7 +126,7 @@ def restore(
     path, known, final = Path(file), Checkpoint.given(checkpoint), Path(folder).resolve() / HOME
     encrypted = needs_passphrase(path)
     with new_home(Path(folder)) as home, _opened(path, passphrase, home) as (archive, index):
-        _unpack(archive, index.files, home)
+        _unpack(archive, index.files, extended(home))
         config = Config.read(home).restored(home)
         config.save(final, home)
         log = home / (LEDGER if isinstance(config.ledger, EmbeddedConfig) else _MIRROR)
@@ -249,7 +250,7 @@ def _add(archive: zipfile.ZipFile, sources: _Sources) -> list[str]:
 
 
 def _own_files(workspace: Workspace) -> _Sources:
-    home = workspace.home
+    home = extended(workspace.home)
     tops = (top for top in home.iterdir() if top.name != STORE)
     paths = (path for top in tops for path in (top, *top.rglob("*")) if path.is_file())
     named = {path.relative_to(home).as_posix(): path for path in sorted(paths)}

@@ -10,6 +10,7 @@ import typer
 from yieldledger.errors import InputError
 from yieldledger.problems import words
 from yieldledger.storage.files import read_file
+from yieldledger.storage.windows import is_console
 
 OFFICERS = "For those who hold the figures"
 ANALYSTS = "For analysts"
@@ -35,6 +36,11 @@ PassphraseFile = Annotated[
 ]
 
 
+def at_terminal() -> bool:
+    """Whether there is somebody to ask."""
+    return sys.stdin.isatty() and is_console(0)
+
+
 def passphrase(file: Path | None, new: bool) -> str:
     """Take it from a file, the environment or the terminal: other users can see arguments."""
     if file:
@@ -44,7 +50,7 @@ def passphrase(file: Path | None, new: bool) -> str:
             raise InputError("passphrase-not-utf8", file=file) from error
     if given := os.environ.get("YIELDLEDGER_PASSPHRASE"):
         return given
-    if not sys.stdin.isatty():
+    if not at_terminal():
         raise InputError("passphrase-needed")
     typed: str = typer.prompt(words("passphrase-prompt"), hide_input=True, err=True)
     if new and typed != typer.prompt(words("passphrase-again"), hide_input=True, err=True):

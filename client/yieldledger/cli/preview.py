@@ -1,6 +1,5 @@
 """Showing on one screen what a file would change, and asking whether to certify it."""
 
-import sys
 import textwrap
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
+from yieldledger.cli.options import at_terminal
 from yieldledger.cli.output import columns, first, say
 from yieldledger.problems import Problem, words
 from yieldledger.problems.wording import spans
@@ -31,7 +31,7 @@ def approval(yes: bool, as_json: bool) -> Callable[[list["Preview"]], bool]:
     """Show what is about to be certified and, at a terminal, ask whether to go on."""
 
     def approve(previews: list["Preview"]) -> bool:
-        asking = not yes and sys.stdin.isatty() and any(p.changes_ledger for p in previews)
+        asking = not yes and at_terminal() and any(p.changes_ledger for p in previews)
         if asking or not as_json:
             say(preview_lines(previews), err=as_json)
         return not asking or typer.confirm(words("preview-question"), err=True)

@@ -1,6 +1,5 @@
 """Commands that say who may read what, and where members' stores are."""
 
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import yieldledger
-from yieldledger.cli.options import ADMINISTRATORS, OFFICERS, Yes
+from yieldledger.cli.options import ADMINISTRATORS, OFFICERS, Yes, at_terminal
 from yieldledger.cli.output import Json, columns, show
 from yieldledger.errors import InputError
 from yieldledger.problems import Problem, words
@@ -106,7 +105,7 @@ def add(
 
 
 def _confirmed(question: str) -> bool:
-    return sys.stdin.isatty() and typer.confirm(question, err=True)
+    return at_terminal() and typer.confirm(question, err=True)
 
 
 def _named(dataset: str | None, model: str | None) -> tuple["Shareable", str]:

@@ -22,6 +22,7 @@ from yieldledger.records import cells
 from yieldledger.records.description import Description
 from yieldledger.storage.files import write_file
 from yieldledger.storage.sealed import SealedStore
+from yieldledger.storage.windows import extended
 from yieldledger.trust.policy import quarantine_problems, require
 from yieldledger.workspace import Workspace
 from yieldledger.workspace.objects import give_to_latecomers
@@ -177,7 +178,11 @@ def submit(dataset: Dataset, objects: SealedStore, contents: Contents) -> Receip
 
 def keep_receipt(workspace: Workspace, view: View, entry: Entry[Version]) -> Receipt:
     receipt = Receipt.of(view, entry)
-    path = workspace.home / "receipts" / f"{entry.subject.partition('/')[2]}.{receipt.version}.json"
+    path = (
+        extended(workspace.home)
+        / "receipts"
+        / f"{entry.subject.partition('/')[2]}.{receipt.version}.json"
+    )
     if not path.exists():
         write_file(path, msgspec.json.format(msgspec.json.encode(receipt)) + b"\n")
     return receipt

@@ -1,6 +1,8 @@
 """Writing counts, years and users' own text for people."""
 
 import re
+import shlex
+import sys
 from collections.abc import Iterable
 from itertools import groupby
 
@@ -15,6 +17,15 @@ def one_line(text: str) -> str:
 def quoted(text: str) -> str:
     """A user's text on one line, between quotes that it can't close."""
     return '"' + one_line(text.replace("\\", "\\\\").replace('"', '\\"')) + '"'
+
+
+def shell_word(text: str) -> str:
+    """Text as it is typed in a command. Windows's Command Prompt knows only double quotes."""
+    if re.fullmatch(r"[\w=+/.,:-]*", text):
+        return text
+    if sys.platform == "win32":
+        return '"' + text.replace('"', '""') + '"'
+    return shlex.quote(text) if re.search(r'[$`"\\!]', text) else f'"{text}"'
 
 
 def counted(number: int, noun: str) -> str:

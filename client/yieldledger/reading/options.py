@@ -1,12 +1,11 @@
 """What a file's contents can't say about it, and the choices that a stop offers."""
 
-import re
-import shlex
 from typing import Any, Literal
 
 from msgspec import Struct, structs
 
 from yieldledger.problems import Problem, words
+from yieldledger.problems.wording import shell_word
 from yieldledger.records.description import Aggregate, Origin
 
 EVERY = "*"
@@ -101,9 +100,7 @@ class Choice(Struct, frozen=True):
     @property
     def flag(self) -> str:
         """The choice as it is typed in a shell."""
-        text = self._argument
-        if not re.fullmatch(r"[\w=+/.,:-]*", text):
-            text = shlex.quote(text) if re.search(r'[$`"\\!]', text) else f'"{text}"'
+        text = shell_word(self._argument)
         return Problem.of(f"option-{self.option}", argument=text).advice or ""
 
     @property

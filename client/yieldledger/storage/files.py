@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from yieldledger.errors import InputError
+from yieldledger.storage.windows import restrict
 
 if sys.platform != "win32":
     import fcntl
@@ -20,17 +21,21 @@ PRIVATE = 0o600
 
 _DRAFT = re.compile(r"\.[0-9a-f]{16}\.part")
 _DAY = 24 * 3600
+_OPEN_FILES_ARE_LOCKED = sys.platform == "win32"
+_PAUSES = (0.01, 0.05, 0.2, 0.5, 1.0)
 
 
 @contextmanager
 def replacing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
     """Open a draft that takes the place of `path`, durably, only if the block succeeds."""
     with _draft(path.parent, lambda name: name.touch(mode, exist_ok=False)) as draft:
+        if mode == PRIVATE:
+            restrict(draft)
         with draft.open("wb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
+        _move(draft.replace, path)
     sync(path.parent)  # A rename is durable once its folder is.
 
 
@@ -39,9 +44,20 @@ def making_folder(path: Path) -> Iterator[Path]:
     """Yield a private draft that becomes the folder `path` only if the block succeeds."""
     remove_abandoned(path.parent)
     with _draft(path.parent, lambda name: name.mkdir(0o700)) as draft:
+        restrict(draft)
         yield draft
-        draft.rename(path)
+        _move(draft.rename, path)
     sync(path.parent)
+
+
+def _move(move: Callable[[Path], object], path: Path) -> None:
+    """On Windows, wait out a reader or a virus scanner that has either end open for a moment."""
+    for pause in _PAUSES if _OPEN_FILES_ARE_LOCKED else ():
+        with suppress(PermissionError):
+            move(path)
+            return
+        time.sleep(pause)
+    move(path)
 
 
 def remove_abandoned(folder: Path) -> None:
@@ -138,11 +154,23 @@ def writing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
     try:
         if path.exists() and not path.is_file():  # A draft must never take a device's place.
             raise InputError("not-a-file", file=path)
+        if _OPEN_FILES_ARE_LOCKED:
+            _require_unlocked(path)
         remove_abandoned(path.resolve().parent)
         with replacing(path.resolve(), mode) as file:
             yield file
     except OSError as error:
         raise InputError("cannot-write", file=path, reason=error.strerror) from error
+
+
+def _require_unlocked(path: Path) -> None:
+    """Stop before any work is done for a file that Excel won't let us replace."""
+    try:
+        path.open("r+b").close()
+    except FileNotFoundError:
+        pass
+    except PermissionError as error:
+        raise InputError("file-in-use", file=path) from error
 
 
 def write_file(path: Path, content: bytes, mode: int = 0o666) -> None:

@@ -10,6 +10,7 @@ from typing import Protocol
 
 from yieldledger.errors import InputError, UnreachableError
 from yieldledger.storage.files import remove_abandoned, replacing, sync
+from yieldledger.storage.windows import extended
 
 _S3 = "s3://"
 _S3_FAULTS = {
@@ -100,7 +101,7 @@ class _Folder:
     def _at(self, path: str) -> Iterator[Path]:
         with self._explained():
             self._root.stat()  # A share that isn't mounted must not read as an empty store.
-            yield self._root / path
+            yield extended(self._root) / path
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

@@ -1,12 +1,12 @@
 """Run a Hyperledger Fabric network of three institutions on this machine."""
 
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from yieldledger.cli.options import at_terminal
 from yieldledger.cli.output import Json, columns, show
 from yieldledger.errors import InputError, UnreachableError
 from yieldledger.problems import Problem, words
@@ -78,7 +78,7 @@ def wipe(
 
     place = local.LocalNetwork.open(folder).folder
     question = words("wipe-question", folder=place)
-    if not (yes or (sys.stdin.isatty() and typer.confirm(question, err=True))):
+    if not (yes or (at_terminal() and typer.confirm(question, err=True))):
         raise InputError("wipe-unconfirmed")
     local.wipe(folder)
     show({"wiped": place}, as_json, lambda _: [words("network-wiped", folder=place)])

@@ -1,6 +1,5 @@
 """The command that sets up a country's outlook."""
 
-import shlex
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -15,6 +14,7 @@ from yieldledger.cli.preview import approval
 from yieldledger.cli.pulling import Consent, Country, CropSeason, Mirror, pulled_lines
 from yieldledger.cli.reading import reads_files
 from yieldledger.problems import words
+from yieldledger.problems.wording import shell_word
 
 if TYPE_CHECKING:
     from yieldledger_ml.outlooks.starting import Started
@@ -77,4 +77,4 @@ def _lines(done: "Started") -> Iterator[str | Problem]:
         yield words("crop-season", crop=name, months=crop.months or done.recipe.months)
     yield words("pull-wrote" if done.written else "recipe-kept", file=done.file)
     yield f"Checkpoint: {done.pulled.checkpoint}"
-    yield words("after-start", file=shlex.quote(str(done.file)), year=done.year)
+    yield words("after-start", file=shell_word(str(done.file)), year=done.year)
