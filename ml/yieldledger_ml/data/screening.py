@@ -29,6 +29,8 @@ _FAR = 50
 """So many times the size of any quantity, or of its spread, is no reading of it."""
 _FIRST_YEARS = 3
 _MANY_ZONES = 6
+_SHORT_SEASON = 3
+"""A winter can be extreme for this many months."""
 
 
 def impossible(kind: Kind | None, unit: str | None) -> pl.Expr:
@@ -117,7 +119,11 @@ def _other_scale(past: Array, now: Array, degrees: float) -> Array:
     limit = degrees + 2 * filled(quantile(np.abs(past - usual), 0.5, 1))[:, None]
     blank = (now == 0) & (np.abs(filled(usual, everywhere)) > degrees / 2)
     far = (np.abs(now - usual) > limit) | (np.abs(now - everywhere) > 3 * degrees)
-    return np.asarray(blank | far)
+    # No whole season is half as far out as a month can be, yet lows given as highs are.
+    gaps = np.where(blank | far, np.nan, now - usual)
+    drift = np.where(count(gaps, 2) > _SHORT_SEASON, quantile(gaps, 0.5, 2), np.nan)[..., None]
+    shifted = (np.abs(drift) > limit - degrees / 2) & (gaps / np.where(drift, drift, 1) > 0.5)
+    return np.asarray(blank | far | shifted)
 
 
 def _other_unit(past: Array, now: Array, kind: Kind | None) -> Array:

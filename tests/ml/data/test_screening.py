@@ -27,6 +27,7 @@ FAULTS = [
     ("rain_mm", lambda value: value / 25.4),
     ("tmax_c", lambda value: value * 1.8 + 32),
     ("tmax_c", lambda value: value * 0),
+    ("tmax_c", lambda value: value - 12),
 ]
 
 
@@ -102,8 +103,28 @@ def test_a_slip_in_a_yield_is_missing_and_named(factor, year):
 
 @pytest.mark.parametrize("factor", [0, 0.02, 0.1])
 def test_a_crop_failure_stays(factor):
-    failed = spoilt("yield_t_ha", lambda value: value * factor, at("Kolda", 2020))
+    poor = spoilt("yield_t_ha", lambda value: value / 2, (pl.col("zone") < "K") & (YEAR == 2014))
+    failed = spoilt("yield_t_ha", lambda value: value * factor, at("Kolda", 2020), poor)
     assert not panel_of(failed).slips.any()
+
+
+@pytest.mark.parametrize("factor", [10, 0.1, 0.01])
+@pytest.mark.parametrize(("column", "field"), [("yield_t_ha", "yields"), ("area_ha", "area")])
+def test_a_whole_year_in_another_unit_is_missing(column, field, factor):
+    panel = panel_of(spoilt(column, lambda value: value * factor, YEAR == 2022))
+    blank = panel_of(spoilt(column, lambda value: None, YEAR == 2022))
+    np.testing.assert_array_equal(getattr(panel, field), getattr(blank, field))
+
+
+def test_a_year_in_which_every_crop_fails_stays():
+    left = pl.Series(np.random.default_rng(0).uniform(0.01, 0.2, len(FRAME)))
+    assert not panel_of(spoilt("yield_t_ha", lambda value: value * left, YEAR == 2022)).slips.any()
+
+
+def test_a_lone_tenth_is_a_slip_where_no_crop_has_ever_failed():
+    steady = FRAME.with_columns(YIELD + 8)
+    _, joining = joined(spoilt("yield_t_ha", lambda value: value / 10, at("Kolda", 2023), steady))
+    assert [(one.code, one.place["zone"]) for one in joining.caveats] == [("gross-slip", "Kolda")]
 
 
 @pytest.mark.parametrize(("since", "message"), [(2020, "mix units"), (2011, "can't be in t/ha")])
