@@ -35,9 +35,7 @@ class Summary:
 
     @property
     def standfirst(self) -> str | None:
-        say, rated = self._say, [risk for risk in self.by_zone if risk.chance is not None]
-        if not self.skilled:
-            return None
+        say, rated = self._say, [one for one in _by_zone(self.skilled) if one.chance is not None]
         if likely := [risk.zone for risk in rated if (risk.chance or 0) >= LIKELY]:
             names, zones = say.listed(likely[:3]), say.number(len(rated))
             key = "headline.likely" if likely[3:] else "headline.few_likely"
@@ -63,12 +61,7 @@ class Summary:
 
     @cached_property
     def by_zone(self) -> list[Risk]:
-        """Each zone's likeliest shortfall, the likeliest of all first."""
-        risks = [risk for crop in self._crops for risk in crop.risks]
-        found: dict[str, Risk] = {}
-        for risk in sorted(risks, key=lambda one: (one.chance is None, -(one.chance or 0))):
-            found.setdefault(risk.zone, risk)
-        return list(found.values())
+        return _by_zone(self._crops)
 
     @property
     def riskiest(self) -> list[Risk]:
@@ -124,3 +117,12 @@ class Summary:
             else say("common.labelled", label=capitalised(say.listed(names)), value=sentence)
             for sentence, names in found.items()
         ]
+
+
+def _by_zone(crops: list[CropPage]) -> list[Risk]:
+    """Each zone's likeliest shortfall, the likeliest of all first."""
+    risks = [risk for crop in crops for risk in crop.risks]
+    found: dict[str, Risk] = {}
+    for risk in sorted(risks, key=lambda one: (one.chance is None, -(one.chance or 0))):
+        found.setdefault(risk.zone, risk)
+    return list(found.values())

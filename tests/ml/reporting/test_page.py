@@ -108,7 +108,8 @@ def test_the_first_page_has_the_figures_of_the_files(read, skilled):
     chances = table.filter(level="zone").group_by("zone").max()["p_below_90"].sort(descending=True)
     shown = [number(text) / 100 for text in texts(page, "#ranking b")]
     assert shown == pytest.approx(chances[:8].to_list(), abs=0.0101)
-    assert f"likely in {(chances >= 0.5).sum()} of 15 zones" in texts(page, "h1 + p")[0]
+    proven = table.filter(crop="millet", level="zone")["p_below_90"]
+    assert f"likely in {(proven >= 0.5).sum()} of 15 zones" in texts(page, "h1 + p")[0]
     assert re.fullmatch(
         r'SAP "</style> \(research\)Issued on \d+ \w+ 20\d\dSeason up to 31 August',
         texts(page, ".issue")[0],
