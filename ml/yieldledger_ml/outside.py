@@ -14,6 +14,7 @@ from yieldledger.records.table import Table
 from yieldledger.storage.files import write_file
 from yieldledger_ml.arrays import latest, median
 from yieldledger_ml.data.panel import Panel
+from yieldledger_ml.data.slips import gross_slips
 from yieldledger_ml.data.task import Task
 from yieldledger_ml.data.verified import Provenance, verified
 from yieldledger_ml.model import FORMAT, OUTSIDE
@@ -114,10 +115,16 @@ def _rows(table: Table, panel: Panel, year: int) -> pl.DataFrame:
     for zone in rows.filter(pl.any_horizontal(*faults, ~chances.is_between(0, 1)))["zone"][:1]:
         raise InputError("outside-row-impossible", zone=table.names[zone])
 
-    harvests = dict(zip(panel.zones, latest(panel.known_in(year).yields), strict=True))
+    history = panel.known_in(year).yields
+    harvests = dict(zip(panel.zones, latest(history), strict=True))
     last = np.array([harvests[zone] or np.nan for zone in rows["zone"]])
     ratio = float(median(rows["forecast"].to_numpy() / last))
     if ratio > _OTHER_UNIT or ratio < 1 / _OTHER_UNIT:
         raise InputError("outside-other-unit", ratio=ratio, unit=panel.unit)
+    places = [panel.zones.index(zone) for zone in rows["zone"]]
+    history[places, -1] = rows["forecast"]
+    slips = gross_slips(history, adds_up=panel.adds_up)[places, -1]
+    for zone, value in rows.filter(slips).select("zone", "forecast").head(1).rows():
+        raise InputError("outside-slip", zone=table.names[zone], value=value)
     names = pl.col("zone").replace_strict(panel.zones, panel.names)
     return rows.select(names, "year", *_COLUMNS)

@@ -67,6 +67,7 @@ def test_there_is_no_model_to_run_or_reproduce():
         (SURVEY.with_columns(upper=0.7), '"Kolda" is negative, lies outside'),
         (SURVEY.with_columns(p_good=55), "not from 0 to 1"),
         (SURVEY.with_columns(pl.col("forecast") * 1000), "can't be in the yields' unit"),
+        (SURVEY.with_columns(forecast=pl.Series([0.3, 6.2])), '"Kolda", 6.2, is out of all'),
     ],
 )
 def test_one_that_could_not_be_scored_is_refused_and_nothing_is_logged(workspace, frame, cause):
