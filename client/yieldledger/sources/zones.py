@@ -73,7 +73,7 @@ def boundaries(job: Job) -> list[Extract]:
         origins,
         ReadOptions(columns={"zone": "zone"}),
         since=None,
-        notes=notes,
+        notes=[note for at, note in enumerate(notes) if note not in notes[:at]],
         outlines=outlines.geojson if outlines else None,
         outline_level=outlines.level if outlines else None,
         proposals=hoped.filter(pl.col("zone").is_in(near)) if near else None,

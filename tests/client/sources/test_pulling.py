@@ -147,7 +147,8 @@ def test_exact_names_join_and_near_ones_wait_to_be_confirmed(pull, workspace):
     pulled = pull("boundaries", yields=["harveststat"])
     exact = {"kolda": "SN0701", "louga": "SN0803", "saint-louis": "SN1003"}
     assert joined() == exact | {"medina yoro foulah": None}
-    assert '"Medina Yoro Foulah" may be "Médina-Yorofoula"' in pulled.datasets[0].notes[0].text
+    [proposal] = (note.text for note in pulled.datasets[0].notes if note.code == "near-match")
+    assert '"Medina Yoro Foulah" may be "Médina-Yorofoula"' in proposal
     assert [file.name for file in pulled.files] == ["boundaries.geojson", "boundaries-proposed.csv"]
 
     confirmed = yieldledger.certify(pulled.files[1], "boundaries", reason="Names checked")
