@@ -9,11 +9,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import polars as pl
+import psutil
 import requests
 
 import yieldledger
 from benchmarks.harness import PYTHON, print_table
 
+_VISITS = 5
 _PAGES = {
     "Datasets": "",
     "Figures and chart": "datasets/statistics/millet",
@@ -32,7 +34,7 @@ def main(folder: Path) -> None:
     yieldledger.certify(frame, "millet", workspace=yieldledger.init("statistics", folder))
     with _served(folder) as address:
         rows = ([name, *_visits(address + path)] for name, path in _PAGES.items())
-        header = ["page", "first answer", "whole, the first time", "later, median of 5"]
+        header = ["page", "first answer", "whole, the first time", "later", "its CPU time"]
         print_table("Pages on 100,000 records", header, rows)
         print_table("A dropped file", ["step", "time"], _upload(address, _fifty_megabytes(zones)))
     with _served(folder, "--public") as address, ThreadPoolExecutor(100) as pool:
@@ -66,7 +68,14 @@ def _visits(address: str) -> list[str]:
         status, _ = _get(address)
     assert status == 200, status
     whole = time.perf_counter() - start
-    return [_ms(first), _ms(whole), _ms(statistics.median(_get(address)[1] for _ in range(5)))]
+    before = _server_seconds()
+    later = statistics.median(_get(address)[1] for _ in range(_VISITS))
+    return [*map(_ms, (first, whole, later, (_server_seconds() - before) / _VISITS))]
+
+
+def _server_seconds() -> float:
+    """Unlike the clock, this doesn't grow when the machine is busy with other work."""
+    return float(sum(sum(child.cpu_times()[:2]) for child in psutil.Process().children()))
 
 
 def _fifty_megabytes(zones: pl.DataFrame) -> bytes:
@@ -83,7 +92,7 @@ def _upload(address: str, content: bytes) -> Iterator[list[str]]:
     )
     yield [f"Sending {len(content) / 1e6:.0f} MB", _ms(time.perf_counter() - start)]
     assert answer.next and answer.next.url  # noqa: PT018
-    steps = ["Its progress page", "Its preview", "Its preview again"]
+    steps = ["Its progress page", "Its preview", "Its preview again", "CPU time of that"]
     yield from map(list, zip(steps, _visits(answer.next.url), strict=True))
 
 

@@ -72,7 +72,9 @@ def test_each_ambiguity_is_settled_by_a_choice(home, workspace):
         assert "--" not in question.text
         is_typed = question.html.select(".choices [name=typed]")
         question = (
-            question.choose("place", typed="Bambey") if is_typed else question.choose("day, m")
+            question.choose("place", typed="Bambey")
+            if is_typed
+            else question.choose("1 February 2020")
         )
     question.send("#sign")
     table = yieldledger.fetch("rain", workspace=workspace).table

@@ -11,6 +11,7 @@ import yieldledger
 import yieldledger_ml
 from tests.support import yields
 from tests.web.support import ORIGIN, TOKEN, Page, app_of, serving, site_of
+from yieldledger_chaincode.messages import Forecast
 from yieldledger_ml import Crop, Recipe
 from yieldledger_ml.forecasters.history import NAIVE
 from yieldledger_web.app import private_app
@@ -21,6 +22,7 @@ def test_a_bulletin_is_drawn_down_to_its_signer(issued):
     check = app_of(issued.owner).follow("Check a bulletin")
     page = check.drop(issued.official.bulletin.read_bytes(), "bulletin.html")
     assert page.title == "Genuine, and it still stands"
+    assert "after the harvest" in page.texts(".verdict")[0]
     assert page.texts(".diagram h3") == ["File", "Forecasts", "Models", "Data", "Signer"]
     assert [len(svg.select("path")) for svg in page.html.select(".diagram svg")] == [2, 2, 2, 2]
     assert check.drop(issued.draft.bulletin.read_bytes()).title == "Genuine, but not official"
@@ -34,6 +36,12 @@ def test_an_edited_or_unknown_file_fails_and_no_folder_is_named(issued, on_site)
     assert edited.title == "Don't rely on this file"
     assert unknown.title == "The ledger doesn't know this file"
     assert "yieldledger-" not in edited.text + unknown.text
+
+
+def test_another_members_report_on_an_official_forecast_is_not_called_genuine(issued):
+    other, id = issued.members["weather"], issued.official.crops["millet"].forecast.id
+    yieldledger.log_report(other, other.ledger.view().get(Forecast, id), b"A record harvest")
+    assert site_of(issued.owner).drop("A record harvest").title == "Not from the forecast's author"
 
 
 def test_a_journalist_with_no_workspace_uses_the_sites_audit_file(issued, tmp_path):

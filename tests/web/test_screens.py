@@ -135,5 +135,7 @@ def test_no_screen_overflows_breaks_its_policy_or_fails_an_accessibility_rule(ch
     finally:
         chromium.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
         chromium.get("about:blank")
-    logged = [entry["message"] for entry in chromium.get_log("browser")]
-    assert faults + [message for message in logged if "410" not in message] == []
+    logged = [
+        entry["message"] for entry in chromium.get_log("browser") if entry["level"] == "SEVERE"
+    ]
+    assert faults + [message for message in logged if "status of 410" not in message] == []

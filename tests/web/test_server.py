@@ -89,6 +89,12 @@ def test_a_server_killed_while_it_signs_leaves_one_version_at_most(workspace, ho
     assert versions(workspace, "millet") == 1
 
 
+def test_the_app_and_the_scorecard_need_no_other_extra():
+    script = "import sys, yieldledger_web.server, yieldledger_ml.scorecards; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert {"numpy", "requests", "shapely", "tomlkit", "yieldledger.sources"}.isdisjoint(loaded)
+
+
 def test_the_shortcut_names_this_python_and_the_workspace(workspace, tmp_path, monkeypatch):
     monkeypatch.setattr("platformdirs.user_desktop_path", lambda: tmp_path / "Bureau")
     invoke(tmp_path, "serve", "--shortcut")

@@ -1,5 +1,6 @@
 """The two apps: a member's own, and the public site, which has none of its pages that write."""
 
+import mimetypes
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -36,6 +37,7 @@ _FORM_BYTES = 100_000
 _RATES = {"GET": "3000/minute", "POST": "600/minute"}
 _PUBLIC_RATES = {"GET": "1200/minute", "POST": "120/minute"}
 """For each address. A whole newsroom may share one."""
+_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 _WORDED = (404, 410, 413, 429, 500, 503)
 _YEAR_SECONDS = 365 * 24 * 3600
 
@@ -54,6 +56,8 @@ def public_app(folder: Path, origins: Sequence[str]) -> Flask:
 
 
 def _app(held: State, origins: Sequence[str], token: str | None) -> Flask:
+    for suffix, kind in _TYPES.items():  # Windows's registry often has them wrong.
+        mimetypes.add_type(kind, suffix)
     app, usual = Flask(__package__), language()
     app.wsgi_app = Guard(app.wsgi_app, origins, token)  # type: ignore[method-assign]
     app.extensions["yieldledger"] = held

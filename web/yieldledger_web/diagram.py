@@ -27,11 +27,13 @@ class Layer:
 
 def verdict(trace: Trace) -> tuple[Tone, str]:
     """Return the gravest thing to say, as a tone and the code of its words."""
-    standings = {each.forecast.standing for each in (trace, *trace.also) if each.forecast}
+    forecasts = [each.forecast for each in (trace, *trace.also) if each.forecast]
+    standings = {forecast.standing for forecast in forecasts}
     if not trace.ok:
         return "bad", "failed"
     doubts = {
         "unpinned": trace.pinning == "unpinned",
+        "other-signer": any(f.signed.signature.org != trace.entry.signature.org for f in forecasts),
         "out-of-date": trace.out_of_date,
         "unchecked": not trace.established,
         "superseded": "superseded" in standings,
@@ -60,7 +62,8 @@ def layers(trace: Trace) -> list[Layer]:
     for each in (trace, *trace.also):
         above = file
         if forecast := each.forecast:
-            tone = _tone(forecast.signed.stolen_key, forecast.standing != "official")
+            is_late = forecast.harvest.order in ("after", "unknown")
+            tone = _tone(forecast.signed.stolen_key, is_late or forecast.standing != "official")
             above = add("forecast", forecast.signed.id, above, forecast, tone)
         if model := each.model:
             tone = _tone(model.signed.stolen_key, each.outside)

@@ -1,5 +1,7 @@
 """How templates write sentences, numbers and dates in the request's language."""
 
+import re
+from contextlib import suppress
 from datetime import date, datetime
 from typing import Any
 
@@ -51,6 +53,14 @@ def moment(time: str) -> str:
     return say("moment", day=dates.format_date(when, "long", _locale()), time=f"{when:%H:%M}")
 
 
+def example(gives: Problem) -> str:
+    """Spell out a date that a choice gives, since its digits are what is in doubt."""
+    if re.fullmatch(r"\d{4}-\d\d-\d\d", gives.text):
+        with suppress(ValueError):
+            return dates.format_date(date.fromisoformat(gives.text), "long", _locale())
+    return sentence(gives)
+
+
 def sentence(text: Problem | str) -> str:
     return str(text)[:1].upper() + str(text)[1:]
 
@@ -59,4 +69,6 @@ def _locale() -> str:
     return _LOCALES.get(language(), language())
 
 
-FILTERS = {each.__name__: each for each in (figure, rounded, percent, period, moment, sentence)}
+FILTERS = {
+    each.__name__: each for each in (figure, rounded, percent, period, moment, example, sentence)
+}

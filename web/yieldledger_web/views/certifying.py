@@ -86,7 +86,7 @@ def draft(id: str) -> ResponseReturnValue:
             failure = error
     try:
         shown = held.reading.result()
-    except InputError as error:
+    except YieldLedgerError as error:
         return render_template("question.html", problem=error.problem, **values)
     return render_template("preview.html", shown=shown, failure=failure, **values)
 

@@ -30,7 +30,7 @@ class Figures:
     sheet: Sheet
     years: list[int]
     numbers: list[str]
-    """The attributes that can be charted."""
+    """The attributes that can be charted, yields first."""
 
     @classmethod
     def of(cls, dataset: str, here: Workspace) -> "Figures":
@@ -39,6 +39,7 @@ class Figures:
         years = table.frame["year"].drop_nulls().unique().sort(descending=True).to_list()
         attributes = table.description.attributes.items()
         numbers = [name for name, one in attributes if one.type == "number" and not one.static]
+        numbers.sort(key=lambda name: not name.startswith(("yield", "rendement")))
         return cls(verified, Sheet(table, verified.findings), years, numbers)
 
 

@@ -4,6 +4,8 @@ Recipes are the TOML files of the workspace's folder, and each outlook gets a fo
 under `outlooks`, so the command line works on the same files.
 """
 
+from __future__ import annotations
+
 import hashlib
 import re
 import secrets
@@ -20,7 +22,7 @@ from flask.typing import ResponseReturnValue
 
 import yieldledger
 import yieldledger_ml
-from yieldledger import InputError, Pulled, Workspace, YieldLedgerError, scope_of
+from yieldledger import InputError, Workspace, YieldLedgerError, scope_of
 from yieldledger.problems import language
 from yieldledger.records.vocabulary import slug
 from yieldledger.storage.files import write_file
@@ -28,7 +30,8 @@ from yieldledger_chaincode.messages import Version
 from yieldledger_web.state import cached, download, field, see, state, workspace, year_field
 from yieldledger_web.tasks import Recent, Task
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # These need extras that an officer lacks.
+    from yieldledger import Pulled
     from yieldledger_ml import Recipe
 
 pages = Blueprint("outlooks", __name__)
@@ -156,7 +159,7 @@ def file(name: str, file: str) -> ResponseReturnValue:
     path = _issued(name, file)
     if file != _BULLETIN or "download" in request.args:
         return download(path, file)
-    response = send_file(path)
+    response = send_file(path, "text/html")
     response.headers["Content-Security-Policy"] = _BULLETIN_POLICY
     response.headers["Cross-Origin-Opener-Policy"] = "unsafe-none"  # A sandbox allows no other.
     return response
@@ -184,7 +187,7 @@ def _recipe_file(name: str) -> Path:
     return _folder() / f"{_plain(name)}.toml"
 
 
-def _recipe(name: str) -> "Recipe":
+def _recipe(name: str) -> Recipe:
     file = _recipe_file(name)
     return yieldledger_ml.Recipe.read(file) if file.is_file() else abort(404)
 
@@ -280,7 +283,7 @@ def _edited(recipe: dict[str, Any]) -> dict[str, Any]:
     )
 
 
-def _checked(given: dict[str, Any], file: Path) -> "Recipe":
+def _checked(given: dict[str, Any], file: Path) -> Recipe:
     if not given["crops"]:
         raise InputError("web-no-crop")
     try:

@@ -34,8 +34,16 @@ def found() -> ResponseReturnValue:
 def overview() -> ResponseReturnValue:
     here = workspace()
     has_certificate = (here.home / AUTHORITY_CERTIFICATE).exists()
-    status = yieldledger.status(here)
-    return render_template("workspace.html", status=status, has_certificate=has_certificate)
+    try:
+        status = yieldledger.status(here)
+    except yieldledger.UnreachableError as error:  # A backup is most wanted when peers are down.
+        return render_template("workspace.html", status=None, problem=error.problem)
+    return render_template(
+        "workspace.html",
+        status=status,
+        problem=status.store_problem,
+        has_certificate=has_certificate,
+    )
 
 
 @pages.get("/workspace/certificate")
