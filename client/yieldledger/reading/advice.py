@@ -35,7 +35,9 @@ def with_tried_choices(stop: Problem, options: ReadOptions, attempt: Attempt) ->
     """Keep the choices that get the file read or on to another question, and say what that is."""
     trials = _trials(stop, options, attempt)
     if good := _good(stop, trials):
-        return _with_choices(stop, _followed(good, attempt, _MOST_STOPS))
+        choices = _followed(good, attempt, _MOST_STOPS)
+        whole = [one for one in choices if all(later[0].option != "keep" for later in one.then)]
+        return _with_choices(stop, whole or choices)
     # If every way meets the same bad cell, that has to be put right first.
     met = [trial.stop for trial in trials if trial.stop and "line" in trial.stop.place]
     if met and met == [met[0]] * len(trials) and met[0].place != stop.place:

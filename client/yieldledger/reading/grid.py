@@ -60,13 +60,15 @@ class TextGrid:
     separator: str | None = None
     """None where the format has numbers of its own, which are spelt here with a point."""
     above: Rows = ()
+    below: Sequence[str] = ()
+    """The footnotes."""
     sheet: str | None = None
     days_from_1904: bool = False
     """The workbook counts its dates from 1904, not 1900."""
     stem: str = ""
     in_folder: bool = False
     named: Mapping[str, str] = field(default_factory=dict)
-    """The `zone` and the `attribute` that the file's name gives."""
+    """The `zone`, the `attribute` and the `year` that the file's name gives."""
     export: Export = PLAIN
 
     @property

@@ -110,6 +110,7 @@ def _readings(
 def _slices(source: Source, context: ReadContext) -> list[Slice]:
     grids = with_file_names([tidy(grid, context) for grid in open_source(source, context)], context)
     roles.check_named_columns(grids, context)
+    grids = [roles.with_year_column(grid, context) for grid in grids]
     chosen = (chosen_rows(roles.with_sheet_column(grid, context), context) for grid in grids)
     if slices := [one for grid in chosen for one in cut_slices(grid, context)]:
         return slices

@@ -15,6 +15,7 @@ from yieldledger.records.vocabulary import MONTHS, slug
 
 YEARS = range(1800, 2201)
 CLOCK = r"(?:^|[T ])(\d\d?:\d\d.*)$"
+WORKBOOK_EPOCH = "^(1899-12-3[01]|1904-01-01) "
 
 
 class When(NamedTuple):
@@ -85,6 +86,7 @@ _Y, _N = r"(?:18|19|20)\d\d", r"\d\d?"
 _MM, _DD = "0[1-9]|1[0-2]", "0[1-9]|[12][0-9]|3[01]"
 _MONTH, _UNIT = "|".join(MONTHS), "|".join(_UNITS)
 _TH = "(?:er|ere|re|e|eme|st|nd|rd|th)?"
+_YEAR_LABEL = "^(?:[fmc]y_?|(?:crop_|harvest_)?year_|(?:annee|campagne|saison|season|safra)_)"
 
 
 def _words(*patterns: str) -> list[re.Pattern[str]]:
@@ -100,11 +102,11 @@ _DATES = _words(
     rf"^(?P<month>{_MONTH})_(?P<day>{_N}){_TH}_(?P<year>{_Y}|\d\d)$",
     rf"(?P<year>{_Y})_?m?(?P<month>{_MM})_?(?:d|dk|dek)(?P<dekad>[123])",
     rf"(?P<year>{_Y})_?w(?P<iso_week>{_N})",
-    rf"[xy]?(?P<year>{_Y})_(?P<second>{_Y}|{_N})",
+    rf"(?:{_YEAR_LABEL}|[xy])?(?P<year>{_Y})_(?P<second>{_Y}|{_N})",
     rf"[xy]?(?P<year>{_Y})(?:_?m)?(?P<month>{_MM})",
     rf"^(?P<month>{_N})_(?P<year>{_Y})$",
     rf"(?P<month>{_MONTH})(?P<year>{_Y})",
-    rf"(?:(?:year|annee)_|x|yr|[fmc]?y)?(?P<year>{_Y})(?:_yr?(?P=year))?",
+    rf"(?:{_YEAR_LABEL}|(?:year|annee)_|x|yr|[fmc]?y)?(?P<year>{_Y})(?:_yr?(?P=year))?",
 )
 _MONTHS = _words(rf"m(?P<month>{_MM})(?=$|_(?:d|dk|dek)\d$)", rf"(?P<month>{_MONTH})")
 _PARTS = _words(
@@ -115,6 +117,7 @@ _PARTS = _words(
 )
 _SINCE = re.compile(r"(^|_)(since|depuis|desde|from|before|avant|after|apres)_(\w+_)?$")
 _ISO = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)", re.ASCII)
+_TIME_OF_DAY = re.compile(r"(?i)(\d\d?) ?[:h] ?(\d\d)?(:\d\d)?(?:\.0+)? ?(?:([ap])\.?m\.?)?(.*)")
 _EITHER_ORDER = re.compile(rf"(?<![^_])({_N})_({_N})_(\d\d|{_Y})(?![^_])")
 
 
@@ -128,6 +131,15 @@ def are_seasons(texts: list[str]) -> bool:
     """`2004-05` is a season, unless another such as `2004-07` shows that they are months."""
     pairs = re.findall(rf"(?<!\d)(?<!\d[-/._]){_Y}[-/._ ]{_N}(?![-/._]?\d)", "\n".join(texts))
     return all(map(is_season, pairs))
+
+
+def time_of_day(text: str) -> str:
+    """Spell `1:00 PM` and `13h` alike, and so that they sort. A workbook dates them in 1899."""
+    if not (found := _TIME_OF_DAY.fullmatch(re.sub(WORKBOOK_EPOCH, "", text))):
+        return text.zfill(4)
+    hour, minute, second, half, rest = found.groups()
+    hour = int(hour) % 12 + 12 * (half in "pP") if half else int(hour)
+    return f"{hour:02}:{minute or '00'}{second or ':00'}{rest}"
 
 
 def shown_order(texts: list[str]) -> tuple[bool, str | None]:
@@ -185,6 +197,8 @@ def read_cell(role: str, text: str, spelling: Spelling) -> When:
         when = _from_number(role, bare[1] or bare[2], spelling)
     elif role == "year" and (grouped := re.fullmatch(r"([12])[\s,.](\d{3})", text)):
         when = _from_number(role, grouped[1] + grouped[2], spelling)
+    elif role == "year" and re.fullmatch(r"\d\d ?[-/–] ?\d\d", text):
+        when = _from_words(role, f"{_full_year(text[:2])}_{text[-2:]}", spelling)
     elif not text.startswith("-"):
         when = _from_words(role, slug(text), spelling)
     if when and role == "year":  # A spreadsheet may show a year as its 1 January.

@@ -45,7 +45,7 @@ _OTHER_LEVELS = _index(
 )
 """These make a column worth offering as the zone, but never choose it."""
 
-_PLACES = "location place lieu localite entity adm admin geo name nom fnid fips pcode code"
+_PLACES = "location place lieu localite entity adm admin geo name nom fnid fips pcode code ref_area"
 # Any other place is finer than a country.
 _ZONE_ORDER = ["zone", *list(dict.fromkeys(LEVELS.values()))[:-1], *_PLACES.split(), "country"]
 _NAME_WORDS = {"name", "nom", "libelle", "de", "du", "la", "of"}
@@ -71,14 +71,14 @@ _ROLE_WORDS = _index(
 )
 SPARE_ROLE_WORDS = _index(
     {
-        "year": "ano anio anos yyyy",
-        "date": "fecha",
-        "month": "mes mon mm",
-        "day": "dia dd",
+        "year": "ano anio anos yyyy aaaa jahr erntejahr anno",
+        "date": "fecha datum yyyymmdd aaaammjj time_period",
+        "month": "mes mon mm monat mese",
+        "day": "dia dd giorno",
         "dekad": "dek dekad_no decada",
         "pentad": "pentad pentade",
         "week": "week wk week_no week_number iso_week semaine semana",
-        "hour": "hour hr heure hora",
+        "hour": "hour hr heure hora hora_utc stunde",
     }
 )
 """Headers that date a row only where nothing else does as much. Elsewhere they are attributes."""
@@ -160,18 +160,18 @@ MONTHS = {
     word: number
     for number, words in enumerate(
         (
-            "january janvier jan janv enero ene janeiro",
-            "february fevrier feb fev fevr febrero fevereiro",
-            "march mars mar marzo marco",
+            "january janvier jan janv enero ene janeiro januar",
+            "february fevrier feb fev fevr febrero fevereiro februar",
+            "march mars mar marzo marco marz mrz",
             "april avril apr avr abril abr",
             "may mai mayo maio",
-            "june juin jun junio junho",
-            "july juillet jul juil julio julho juill",
+            "june juin jun junio junho juni",
+            "july juillet jul juil julio julho juill juli",
             "august aout aug aou agosto ago",
             "september septembre sep sept septiembre setiembre setembro set",
-            "october octobre oct octubre outubro out",
+            "october octobre oct octubre outubro out oktober okt",
             "november novembre nov noviembre novembro",
-            "december decembre dec diciembre dic dezembro dez",
+            "december decembre dec diciembre dic dezembro dez dezember",
         ),
         start=1,
     )
@@ -272,13 +272,14 @@ UNITS = {
     }.items()
     for spelling in spellings.split()
 }
-_BASES = UNITS | {
+_BASES = {spelling: unit for spelling, unit in UNITS.items() if "000" not in spelling} | {
     spelling: unit
     for unit, spellings in {
         UNITS["t"]: "ton tn metric_ton metric_tons metric_tonnes tonelada toneladas",
         UNITS["kg"]: "kgs kilograms kilogrammes quilogramas",
         UNITS["ha"]: "has hectarea hectareas",
         UNITS["acre"]: "ac",
+        UNITS["c"]: "degree_c degrees_c degrees_celsius",
         Unit("q", "mass", 0.1): "q qx dt quintal quintals quintaux",
         Unit("lb", "mass", 0.00045359237): "lb lbs pounds",
         Unit("bu", "mass"): "bu bushel bushels",
@@ -292,10 +293,10 @@ _MULTIPLIERS = {
         0.1: "0_1 1_10 1_10e 1_10eme tenth tenths dixieme dixiemes",
         10: "10",
         100: "100 00 hundred hundreds",
-        1e3: "1000 1_000 000 000s thousand thousands ths mille millier milliers mil miles",
-        1e4: "10000 10_000",
+        1e3: "1000 1_000 10_3 000 000s thousand thousands ths mille millier milliers mil miles",
+        1e4: "10000 10_000 10_4",
         1e5: "100000 lakh lakhs",
-        1e6: "1000000 million millions mn mln mio millones milhoes",
+        1e6: "1000000 1_000_000 10_6 million millions mn mln mio millones milhoes",
     }.items()
     for spelling in spellings.split()
 }
@@ -371,7 +372,8 @@ _QUANTITIES = _index(
         "production": "production produccion producao",
         "area": "area superficie superficies surface_recoltee surface_cultivee",
         "rain": "rain rainfall pluie pluies pluviometrie precipitation precipitations precip prec "
-        "prcp prectot prectotcorr rfh lluvia precipitacion precipitacao chuva",
+        "prcp prectot prectotcorr rfh lluvia precipitacion precipitacao chuva "
+        "niederschlag pioggia precipitazione",
         "tmax": "tmax t2m_max temp_max max_temp temperature_max maximum_temperature "
         "temperature_2m_max",
         "tmin": "tmin t2m_min temp_min min_temp temperature_min minimum_temperature "

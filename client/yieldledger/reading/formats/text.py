@@ -51,10 +51,11 @@ def read_text(content: bytes, source: str, context: ReadContext) -> TextGrid:
     line, header = head[at]
     width = _width(header, [row for _, row in head[at + 1 :]])
     limits.check_shape(line_count, width, in_file(source))
-    cells = pl.concat(_blocks(content, line, separator, width, source))
+    below: list[str] = []
+    cells = pl.concat(_blocks(content, line, separator, width, source, below))
     header = (header + [""] * width)[:width]
     above = [row for _, row in head[:at]]
-    return TextGrid(source, header, cells.drop("line"), cells["line"], separator, above)
+    return TextGrid(source, header, cells.drop("line"), cells["line"], separator, above, below)
 
 
 def _as_utf8(content: bytes, source: str, context: ReadContext) -> bytes:
@@ -138,7 +139,7 @@ def _records(stream: BinaryIO, before: int, separator: str, source: str) -> Iter
 
 
 def _blocks(
-    content: bytes, line: int, separator: str, width: int, source: str
+    content: bytes, line: int, separator: str, width: int, source: str, below: list[str]
 ) -> Iterator[pl.DataFrame]:
     """Give the rows below a line, each after its own `line`. An odd row slows only its block."""
     schema = pl.Schema({str(index): pl.String for index in range(width)})
@@ -154,7 +155,7 @@ def _blocks(
         else:
             stream.seek(-len(block), io.SEEK_CUR)
             records = _records(stream, line, separator, source)
-            rows = _whole_rows(records, line + block.count(b"\n"), separator, width, source)
+            rows = _whole_rows(records, line + block.count(b"\n"), separator, width, source, below)
             cells = pl.DataFrame(list(rows), numbered, orient="row")
         yield cells
         line = cells["line"][-1] if len(cells) else line
@@ -182,9 +183,9 @@ def _regular(block: bytes, separator: str, schema: pl.Schema) -> pl.DataFrame | 
 
 
 def _whole_rows(
-    records: Iterator[Record], last: int, separator: str, width: int, source: str
+    records: Iterator[Record], last: int, separator: str, width: int, source: str, below: list[str]
 ) -> Iterator[tuple[int | str, ...]]:
-    """Pass over empty lines and footnotes, and stop at the first row after the line `last`."""
+    """Set footnotes aside in `below`, and stop at the first row after the line `last`."""
     after_gap = False
     for line, row in records:
         joined = "".join(row)
@@ -200,6 +201,8 @@ def _whole_rows(
                 return
         elif len(row) > 1 or not (after_gap or re.match(FOOTNOTE, joined)):
             raise _ragged(source, line, len(row), width)
+        else:
+            below.append(joined)
 
 
 def _ragged(source: str, line: int, count: int, width: int) -> InputError:

@@ -19,13 +19,18 @@ from yieldledger.records.csv import unguard
 from yieldledger.records.vocabulary import is_unit_or_scale, multiplier, role_of, slug
 
 _MOST_HEADER_ROWS = 4
+_MONTH_RUNS = (
+    "J F M A M J J A S O N D",
+    "E F M A M J J A S O N D",
+    "I II III IV V VI VII VIII IX X XI XII",
+)
 
 Row = Sequence[str | None]
 
 
 def tidy(grid: TextGrid, context: ReadContext) -> TextGrid:
     limits.CELL_LENGTH.check(max(map(len, grid.header)), grid.place())
-    header = [_one_line(unguard(name)) for name in grid.header]
+    header = _with_month_names([_one_line(unguard(name)) for name in grid.header])
     grid = replace(grid, header=header, cells=_stripped(grid.cells))
     has_cells = grid.cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
     grid = _without_footnotes(grid.rows_where(has_cells), context)
@@ -33,7 +38,7 @@ def tidy(grid: TextGrid, context: ReadContext) -> TextGrid:
         raise InputError("header-without-rows", **grid.place())
     grid = _as_export(grid, context)
     for _ in range(_MOST_HEADER_ROWS - 1):
-        grid = _with_row_below(grid, context)
+        grid = _with_row_below(_without_column_numbers(grid, context), context)
     grid = _with_rows_above(grid)
     if grid.export is PLAIN and grid.preamble.strip():
         context.note(Problem.of("left-out-title", title=shorten(grid.preamble, 80)))
@@ -44,6 +49,27 @@ def tidy(grid: TextGrid, context: ReadContext) -> TextGrid:
 
 def _one_line(text: str | None) -> str:
     return " ".join((text or "").split())
+
+
+def _with_month_names(header: list[str]) -> list[str]:
+    """Name the months that only a whole run of twelve shows: `J F M A`, or `I II III IV`."""
+    letters = [name.upper() for name in header]
+    for at in range(len(header) - 11):
+        if " ".join(letters[at : at + 12]) in _MONTH_RUNS:
+            return [*header[:at], *(f"m{month:02}" for month in range(1, 13)), *header[at + 12 :]]
+    return header
+
+
+def _without_column_numbers(grid: TextGrid, context: ReadContext) -> TextGrid:
+    """Leave out a yearbook's row `(1) (2) (3)`, where the rows below it hold names."""
+    if grid.cells.width < 3 or grid.cells.height < 2:
+        return grid
+    first, second = grid.cells[:2].rows()
+    counts = all((text or "").strip("()-") == str(n) for n, text in enumerate(first, start=1))
+    if not (counts and any(re.search(r"[^\W\d]{3}", text or "") for text in second[:2])):
+        return grid
+    context.note(Problem.of("left-out-column-numbers"))
+    return replace(grid, cells=grid.cells[1:], lines=grid.lines[1:])
 
 
 def _stripped(cells: pl.DataFrame) -> pl.DataFrame:
@@ -61,10 +87,10 @@ def _without_footnotes(grid: TextGrid, context: ReadContext) -> TextGrid:
         if not (re.match(FOOTNOTE, texts[0]) or len(re.findall(r"[^\W\d]+ ", texts[0])) > 1):
             break
         end -= 1
-    if end < grid.cells.height:
-        first = filled(grid.cells.row(end))[0]
-        context.note(Problem.of("left-out-footnote", footnote=shorten(first, 60)))
-    return replace(grid, cells=grid.cells[:end], lines=grid.lines[:end])
+    below = [*(filled(row)[0] for row in grid.cells[end:].rows()), *grid.below]
+    if below:
+        context.note(Problem.of("left-out-footnote", footnote=shorten(below[0], 60)))
+    return replace(grid, cells=grid.cells[:end], lines=grid.lines[:end], below=below)
 
 
 def _as_export(grid: TextGrid, context: ReadContext) -> TextGrid:

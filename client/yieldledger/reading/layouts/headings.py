@@ -104,7 +104,7 @@ def _with_unit(header: str) -> ValueHeading:
     if clock := re.search(times.CLOCK, header):
         before = header[: clock.start()]
         if re.fullmatch(r"[\d:.]+Z?", clock[1]) and (not before or before[-1].isdigit()):
-            header, when = before, When(clock=clock[1])
+            header, when = before, When(clock=times.time_of_day(clock[1]))
     found = _BRACKETS.fullmatch(header)
     if found and is_unit(found[2]) and not re.fullmatch(r"[\d/ ]+", found[2]):
         return ValueHeading(slug(found[1]), unit_symbol(found[2]), when)

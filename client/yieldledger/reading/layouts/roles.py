@@ -1,7 +1,7 @@
 """Which columns say where, when and what, and which hold the values."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -18,6 +18,7 @@ from yieldledger.records.vocabulary import (
     LEVELS,
     MONTHS,
     SPARE_ROLE_WORDS,
+    TOTAL,
     level_of,
     quantity,
     rank,
@@ -43,13 +44,19 @@ _HINTS = {
     "dekad": "dek|deca",
     "pentad": "pent",
     "week": "week|wk|sem",
-    "day": "day|jour|dia|dd",
+    "day": "day|jour|dia|dd|tag",
     "doy": "doy|jul|day|jour",
     "hour": "hour|heure|hr|hh|time",
 }
 """What the header of a column of small numbers holds, if they may tell the time."""
 
 _YEAR = r"^(18|19|20)\d\d( ?[-/–] ?\d\d(\d\d)?)?$"
+_SHORT_SEASON = r"^\d\d/\d\d$"
+_CLOCK = rf"({times.WORKBOOK_EPOCH}|^)\d\d?[:h]"
+_QUALIFIED_TIME = re.compile(
+    r"(?:(?:obs|observation|reading|ref|mess)_)?(?P<word>[a-z]+)"
+    r"(?:_(?:no|num|number|obs|observation|(?:of|in|du|de_l)_(?:month|mois|year|annee)))?"
+)
 _NO_HEADER = r"|unnamed_\d+(_\d+)?"  # As pandas and R write it.
 _ROW_NUMBER = rf"{_NO_HEADER}|(s[lr]?_?)?no?"
 _YEAR_WORD = r"^(?!.*(plant|sow|semis))(.*_)?(year|yr|annee|campagne)(_|$)"
@@ -87,6 +94,19 @@ def check_named_columns(grids: list[TextGrid], context: ReadContext) -> None:
             raise InputError("no-such-header", **grids[0].place(), header=header, headers=headers)
 
 
+def with_year_column(grid: TextGrid, context: ReadContext) -> TextGrid:
+    """Make a column of the year in the file's name, unless the table has its own."""
+    if "year" not in grid.named or _has_years(grid):
+        return grid
+    context.use("file_names")
+    cells = grid.cells.with_columns(year=pl.lit(grid.named["year"]))
+    return replace(grid, header=[*grid.header, "year"], cells=cells)
+
+
+def _has_years(grid: TextGrid) -> bool:
+    return any(role_of(n) in ("year", "date") or re.search(r"\d{4}", n) for n in grid.header)
+
+
 def with_sheet_column(grid: TextGrid, context: ReadContext) -> TextGrid:
     """Make a column of the sheet's name, where an option asks or the name is a year or a crop."""
     if grid.sheet is None or grid.find(SHEET) is not None:
@@ -98,9 +118,7 @@ def with_sheet_column(grid: TextGrid, context: ReadContext) -> TextGrid:
     asked = (*(options.columns[role] for role in roles), *options.only, *split_keys(context))
     if SHEET in map(slug, asked):
         headers.append(SHEET)
-    elif re.match(_YEAR, grid.sheet) and not any(
-        role_of(name) in ("year", "date") or re.search(r"\d{4}", name) for name in grid.header
-    ):
+    elif re.match(_YEAR, grid.sheet) and not _has_years(grid):
         headers.append("year")
     if slug(grid.sheet) in CROPS and "crop" not in present and "crop" not in roles:
         headers.append("crop")
@@ -119,7 +137,7 @@ def assign_roles(grid: TextGrid, context: ReadContext) -> Roles:
     remembered = context.options.columns.keys() - context.given.columns.keys()
     if "value" in remembered and "attribute" not in claims and len(free) > len(claims):
         claims.pop("value", None)  # That was a long table, and this one is wide.
-    _settle_by_contents(grid, [at for at in free if at not in taken], claims)
+    _settle_by_contents(grid, [at for at in free if at not in taken], claims, context.attributes)
     for key in split_keys(context):
         if key not in claims and (found := grid.find(key)) is not None:
             claims[key] = [found]
@@ -160,7 +178,9 @@ def time_choices(grid: TextGrid, roles: Roles) -> Iterator[Choice]:
 
 def _can_play(role: str, examples: list[str]) -> bool:
     if role == "hour":
-        return len(examples) > 1 and all(re.fullmatch(r"\d{1,4}|\d\d?[:h].*", t) for t in examples)
+        return len(examples) > 1 and all(
+            re.match(rf"\d{{1,4}}( UTC)?$|{_CLOCK}", t) for t in examples
+        )
     spelling = times.Spelling(times.shown_order(examples)[1] or "dmy", seasons=role == "year")
     try:
         return all(times.read_cell(role, re.sub(times.CLOCK, "", t), spelling) for t in examples)
@@ -208,9 +228,12 @@ def _stated_claims(grid: TextGrid, context: ReadContext) -> dict[str, list[int]]
     return claims
 
 
-def _settle_by_contents(grid: TextGrid, free: list[int], claims: dict[str, list[int]]) -> None:
+def _settle_by_contents(
+    grid: TextGrid, free: list[int], claims: dict[str, list[int]], known: Container[str]
+) -> None:
     """Settle the roles that a header alone leaves open."""
-    if "season" in claims and "year" not in claims and _all_match(grid, claims["season"][0], _YEAR):
+    season = None if "year" in claims else claims.get("season")
+    if season and _all_match(grid, season[0], f"{_YEAR}|{_SHORT_SEASON}"):
         claims["year"] = claims.pop("season")
     names = {at: slug(grid.header[at]) for at in free}
     years = [
@@ -223,12 +246,11 @@ def _settle_by_contents(grid: TextGrid, free: list[int], claims: dict[str, list[
     if "zone" not in claims and names.get(0) == "" and _all_match(grid, 0, r"\pL"):
         claims["zone"] = [0]
     _settle_hours(grid, names, claims)
+    spares = _spare_roles(names, known)
     for role, others in _OUTDONE_BY.items():
-        for at, name in names.items():
-            # `mm` is a month only beside the rest of a date.
-            spare = SPARE_ROLE_WORDS.get(name) if name != "mm" or "dd" in names.values() else None
+        for at, spare in spares.items():
             unclaimed = spare == role and claims.keys().isdisjoint({role, *others})
-            if unclaimed and (examples := grid.examples(at)) and _can_play(role, examples):
+            if unclaimed and (examples := _time_examples(grid, at)) and _can_play(role, examples):
                 claims[role] = [at]
     for at, name in names.items():
         if name in LEVEL_HEADERS:
@@ -237,10 +259,28 @@ def _settle_by_contents(grid: TextGrid, free: list[int], claims: dict[str, list[
                 claims["level"] = [at]
 
 
+def _spare_roles(names: dict[int, str], known: Container[str]) -> dict[int, str | None]:
+    """Give the part of a time that each header could stand for, unless it is an attribute's."""
+    # `mm` is a month only beside the rest of a date.
+    words = SPARE_ROLE_WORDS | ({} if "dd" in names.values() else {"mm": None})
+    spares = {at: words.get(name) for at, name in names.items()}
+    if any(map(quantity, names.values())):  # Beside soil, `obs_date` only dates the survey.
+        for at, name in names.items():
+            found = name not in known and not role_of(name) and _QUALIFIED_TIME.fullmatch(name)
+            if found and not spares[at]:
+                word = "date" if name == "data" else found["word"]
+                spares[at] = role_of(word) or words.get(word)
+    return spares
+
+
+def _time_examples(grid: TextGrid, at: int) -> list[str]:
+    return [text for text in grid.examples(at) if not re.match(TOTAL, slug(text))]
+
+
 def _settle_hours(grid: TextGrid, names: dict[int, str], claims: dict[str, list[int]]) -> None:
     """Tell a column `time` that holds times of day from one that holds dates."""
     for at, name in names.items():
-        if name == "time" and "hour" not in claims and _all_match(grid, at, r"^\d\d?[:h]\d*"):
+        if name == "time" and "hour" not in claims and _all_match(grid, at, _CLOCK):
             if claims.get("date") == [at]:
                 del claims["date"]
             if len(grid.examples(at)) > 1:

@@ -9,29 +9,36 @@ from yieldledger.errors import InputError
 from yieldledger.problems import Problem
 from yieldledger.reading import limits
 from yieldledger.reading.context import ReadContext
-from yieldledger.reading.grid import TextGrid
-from yieldledger.reading.layouts.roles import SHEET, TIME, Roles, split_keys
+from yieldledger.reading.grid import FIGURE, HEAD, TextGrid
+from yieldledger.reading.layouts.roles import SHEET, TIME, Roles, role_choice, split_keys
+from yieldledger.reading.options import Choice
 from yieldledger.records.csv import unguard
 from yieldledger.records.vocabulary import (
     CROPS,
     HARVEST,
     TOTAL,
+    is_remark,
     is_unit,
     label_key,
     meaning,
     multiplier,
+    quantity,
     slug,
+    split_unit,
 )
 
 Labels = dict[str, str]
 
 SYSTEM, SCALE, SAID_UNIT = " system", " scale", " unit"  # No slug has a space.
+_UNIT_WORD = "(unite|units?|unidade?|uom)"
 _QUALIFIERS = {
     SYSTEM: r"(crop_)?production_system|systeme_de_(production|culture)|irrigation|water_regime",
-    SCALE: r"scale|multiplier|multiplicateur|unit_mult|unit_multiplier|powercode",
-    SAID_UNIT: r"(\w+_)?(units?|unite|unidade?|uom)(_\w+)?",
+    SCALE: r"(unit_)?(scale|mult|multiplier)|multiplicateur|powercode|scalar_factor|magnitude",
+    SAID_UNIT: rf"(\w+_)?{_UNIT_WORD}(_\w+)?",
 }
 """Headers of columns that change what the values mean, and that are signed beside them too."""
+_DESCRIBES_ZONE = re.compile("prev|preced|last|next|rotation|main|dominant|principal|major|inter")
+"""The headers of crops other than the one that a row measures."""
 _POSITION = " position"
 _LAST_ROWS = 3
 
@@ -113,15 +120,54 @@ def qualifiers(grid: TextGrid, roles: Roles) -> dict[str, int]:
     """Find the columns that give the rows' production system, multiplier or unit."""
     fits = {
         SYSTEM: lambda text: re.search(r"[^\W\d]", text),
-        SCALE: lambda text: multiplier(text) or re.fullmatch(r"(?i)\d|unit[eés]*", text),
+        SCALE: lambda text: multiplier(text) or re.fullmatch(r"(?i)\d(\.0)?|unit[eés]*", text),
         SAID_UNIT: is_unit,
     }
-    return {
-        key: at
-        for key, pattern in _QUALIFIERS.items()
-        for at in roles.values
-        if re.fullmatch(pattern, slug(grid.header[at])) and any(map(fits[key], grid.examples(at)))
-    }
+    names = {at: slug(grid.header[at]) for at in roles.values}
+    measured = set(filter(quantity, names.values()))
+    found = {}
+    for key, pattern in _QUALIFIERS.items():
+        for at, name in names.items():
+            if re.fullmatch(pattern, name) and any(map(fits[key], grid.examples(at))):
+                stem = re.sub(f"_?{_UNIT_WORD}_?", "", name)  # `Area Units` is only about `Area`.
+                found[f"{key} {stem}" if key == SAID_UNIT and stem in measured else key] = at
+    return found
+
+
+def check_labels(grid: TextGrid, roles: Roles, context: ReadContext) -> None:
+    """Refuse a column of several crops or attributes that would be signed as mere text.
+
+    The figures beside it would then make one series of unlike things.
+    """
+    names = {at: slug(grid.header[at]) for at in roles.values}
+    unnamed = "value" in roles.keys or any(re.match(r"\d{4}", name) for name in names.values())
+    harvest = unnamed or any(quantity(name) in HARVEST for name in names.values())
+    settled = {*context.attributes, *map(slug, context.given.text)}
+    for at, name in names.items() if harvest else ():
+        if name in settled or _DESCRIBES_ZONE.search(name) or is_remark(name):
+            continue
+        if grid.column(at).head(HEAD).str.contains(FIGURE).any():
+            continue
+        labels = grid.examples(at)
+        if "crop" not in roles.keys and len({CROPS.get(slug(t)) for t in labels} - {None}) > 1:
+            role = "crop"
+        elif unnamed and "attribute" not in roles.keys and _differ(labels, context.given.attribute):
+            role = "attribute"
+        else:
+            continue
+        choices = [
+            role_choice(role, grid, at),
+            Choice("text", name, gives=Problem("gives-one-series")),
+        ]
+        place = grid.place(header=grid.header[at])
+        raise InputError(f"column-of-{role}s", **place, labels=labels[:4], choices=choices)
+
+
+def _differ(labels: list[str], stated: str | None) -> bool:
+    """Say whether labels, with the name given to the values, tell of several things or units."""
+    names = [slug(text) for text in (*labels, stated or "") if quantity(slug(text))]
+    units = {split_unit(name)[1] for name in names} - {None}
+    return len(set(map(quantity, names))) > 1 or len(units) > 1
 
 
 def groups(

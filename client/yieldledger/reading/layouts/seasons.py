@@ -51,7 +51,7 @@ class CrossingSeason(NamedTuple):
 def find_season(
     grid: TextGrid,
     year_header: str,
-    headings: Iterable[ValueHeading],
+    headings: list[ValueHeading],
     whens: list[When],
     rows: pl.DataFrame,
     context: ReadContext,
@@ -60,12 +60,14 @@ def find_season(
 
     `rows` has each row's `zone`, if it has one, and its `time` among `whens`.
     """
+    all_whens = [*whens, *(heading.when for heading in headings)]
+    if not context.given.year and not any(when.year for when in all_whens):
+        return None  # Which column holds the year has to be settled first.
     headings = [heading for heading in headings if heading.when.divides_year]
     across = _runs((heading.name, heading.when) for heading in headings)
     kind, runs = ("months across", across) if across else ("months down", _runs_down(whens, rows))
     if not runs:
         return None
-    all_whens = [*whens, *(heading.when for heading in headings)]
     two_years = any(when.two_years for when in all_whens)
     said = (
         word for word, pattern in _YEAR_HEADERS.items() if re.search(pattern, slug(year_header))
@@ -179,7 +181,7 @@ def _around_gap(runs: list[Run]) -> CrossingSeason | None:
 def _which_year(
     season: CrossingSeason, whens: list[When], grid: TextGrid, header: str, context: ReadContext
 ) -> InputError:
-    year = next((when.year for when in whens if when.year), context.given.year or 2000)
+    year = next((when.year for when in whens if when.year), context.given.year or 0)
 
     def choice(year_is: str) -> Choice:
         own = season._replace(year_is=year_is)

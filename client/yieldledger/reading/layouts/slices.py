@@ -21,7 +21,14 @@ from yieldledger.reading.layouts.headings import (
     with_crops,
 )
 from yieldledger.reading.layouts.roles import SHEET, Roles, assign_roles, role_choice
-from yieldledger.reading.layouts.rows import SAID_UNIT, SCALE, Labels, groups, measured_rows
+from yieldledger.reading.layouts.rows import (
+    SAID_UNIT,
+    SCALE,
+    Labels,
+    check_labels,
+    groups,
+    measured_rows,
+)
 from yieldledger.reading.layouts.seasons import find_season
 from yieldledger.reading.layouts.timeline import Dates, Timeline, read_times, spelling_of
 from yieldledger.reading.layouts.zones import place_of, read_zones, wider_zones, zone_of
@@ -43,9 +50,11 @@ from yieldledger.records.vocabulary import (
 Headings = dict[int, ValueHeading]
 
 _DERIVED = re.compile(
-    rf"({TOTAL}|somme|variation|evolution|change)( annuel(le)?| general| \d+| ans| years)*"
-    "|ann|annual|annuel"
+    rf"(pct )?({TOTAL}|somme|moy|avg|var|variation|evolution|change|ecart)"
+    r"( annuel(le)?| general| \d+| ans| years| en| pct)*|ann|annual|annuel"
 )
+_NAMELESS = re.compile(rf"{NUMBER.pattern}|(19|20)\d\d_?[qt][1-4]|[qt][1-4]_?(19|20)\d\d")
+"""A bare number or a quarter, which is no attribute's name."""
 
 
 class Layout(NamedTuple):
@@ -99,6 +108,7 @@ def cut_slices(grid: TextGrid, context: ReadContext) -> list[Slice]:
     grid = measured_rows(grid, roles, context)
     if grid.cells.is_empty():
         return []
+    check_labels(grid, roles, context)
     row_times = read_times(grid, roles, context)
     rows = pl.DataFrame({"line": grid.lines, "time": row_times.positions})
     if row_times.clocks is not None:
@@ -209,8 +219,8 @@ def _check_accounted_for(grid: TextGrid, headings: Headings, context: ReadContex
     for at, heading in headings.items():
         header = grid.header[at]
         choices = [Choice("ignore", header, gives=Problem("gives-no-column"))]
-        if NUMBER.fullmatch(heading.name):
-            alone = sum(bool(NUMBER.fullmatch(one.name)) for one in headings.values()) == 1
+        if _NAMELESS.fullmatch(heading.name) or _fills_gap(at, headings):
+            alone = sum(bool(_NAMELESS.fullmatch(one.name)) for one in headings.values()) <= 1
             raise InputError(
                 "header-names-nothing", **grid.place(), header=header, choices=choices * alone
             )
@@ -220,6 +230,18 @@ def _check_accounted_for(grid: TextGrid, headings: Headings, context: ReadContex
         continues = bare and own != NO_TIME and own not in bare
         if not plain and (continues or (bare_years and re.match(r"(19|20)\d\d", header))):
             raise InputError("more-than-a-time", **grid.place(), header=header, choices=choices)
+
+
+def _fills_gap(at: int, headings: Headings) -> bool:
+    """Say whether a header stands where a month is missing, as `Febuary` or `Mag` may."""
+    if not headings[at].name or headings[at].when != NO_TIME:
+        return False
+    months = {place: h.when.month for place, h in headings.items() if h.when.month and not h.name}
+    before = max((place for place in months if place < at), default=None)
+    after = min((place for place in months if place > at), default=None)
+    if before is None or after is None:
+        return False
+    return (months[after] - months[before]) % 12 == after - before
 
 
 def _attribute_column(grid: TextGrid, keys: dict[str, int], headings: Headings) -> Headings:
@@ -277,8 +299,10 @@ def _completed(
         for one in headings.values()
         if one.when.year
     )
-    unit = _scaled(labels.get("unit"), labels.get(SCALE))
     beside = labels.get(SAID_UNIT) and _scaled(labels[SAID_UNIT], labels.get(SCALE))
+    unit = (
+        None if beside and "unit" not in labels else _scaled(labels.get("unit"), labels.get(SCALE))
+    )
     said = [text for text in (unit, beside) if text and is_unit_or_scale(text)]
     one_measured = len({one.name for one in headings.values() if quantity(one.name)}) == 1
     for at, heading in headings.items():
@@ -293,6 +317,8 @@ def _completed(
             for year in [NO_TIME] if heading.when.year else years or [NO_TIME]:
                 own = heading._replace(when=times.merged(heading.when, year) or year)
                 yield _Column(at, own, (heading.unit,), aside=True)
+        elif its_unit := labels.get(f"{SAID_UNIT} {heading.name}"):
+            yield _Column(at, heading, (heading.unit, _scaled(its_unit, labels.get(SCALE))))
         elif one_measured and quantity(heading.name):
             own_unit = heading.unit or unit
             yield _Column(at, heading._replace(unit=own_unit), (own_unit, *said))
@@ -302,6 +328,7 @@ def _completed(
 
 def _scaled(unit: str | None, scale: str | None) -> str | None:
     """Put a column's multiplier before the unit. A single digit is a power of ten."""
+    scale = scale and scale.removesuffix(".0")
     if scale and re.fullmatch(r"[2-9]", scale):
         scale = str(10 ** int(scale))
     if scale and (multiplier(scale) or scale.isdecimal()) and scale not in ("0", "1"):

@@ -65,6 +65,8 @@ def read_times(grid: TextGrid, roles: Roles, context: ReadContext) -> RowTimes:
             own = columns[role].str.extract(times.CLOCK)
             clocks = own if clocks is None and own.n_unique() > 1 else clocks
             columns[role] = columns[role].str.replace(times.CLOCK, "").replace("", None)
+    if clocks is not None:
+        clocks = clocks.replace({t: times.time_of_day(t) for t in clocks.drop_nulls().unique()})
     if not columns:
         return RowTimes([NO_TIME], pl.zeros(grid.cells.height, pl.UInt32, eager=True), clocks)
     rows, positions = distinct_rows(pl.DataFrame(columns))

@@ -36,6 +36,8 @@ from yieldledger.records.zones import zone_key
 ZONE = pl.Schema({"zone": pl.Categorical(), "name": pl.Categorical()})
 """A zone's key, and its name as this row spells it."""
 
+YEAR_IN_NAME = r"(?<!\d)(?<!\d[-_])(?:19|20)\d\d(?:[-_]\d\d(?:\d\d)?)?(?![-_]?\d)"
+
 _NO_ZONE = ("", "-", "?", "n/a", "nan", "null")  # `NA` is Namibia.
 _MEASURED = "|".join((*QUANTITY_WORDS, "lst", "evi", "fpar", "lai", "vhi", "srad", "eto", "et0"))
 _ATTRIBUTE = rf"(?:{_MEASURED})(?:_(?:{'|'.join(UNITS)}))?"
@@ -69,9 +71,10 @@ def _names_places(pattern: str, stems: set[str]) -> bool:
 def _from_name(pattern: str, stem: str) -> dict[str, str]:
     for attribute in (_ATTRIBUTE, r"[^_]+"):
         parts = {"{zone}": "(?P<zone>.+?)", "{attribute}": f"(?P<attribute>{attribute})"}
+        parts["{year}"] = f"(?P<year>{YEAR_IN_NAME})"
         regex = "".join(
             parts.pop(part, {"*": ".*", "_": "[-_ ]"}.get(part, re.escape(part)))
-            for part in re.split(r"(\{zone\}|\{attribute\}|[*_])", pattern)
+            for part in re.split(r"(\{\w+\}|[*_])", pattern)
         )
         if found := re.fullmatch(regex, stem, re.IGNORECASE):
             return {role: text.replace("_", " ") for role, text in found.groupdict().items()}
@@ -208,8 +211,10 @@ def _zone_choices(grid: TextGrid, roles: Roles) -> Iterator[Choice]:
             yield Choice(
                 "file_names", pattern, gives=_as_zone(_from_name(pattern, grid.stem)["zone"])
             )
-    if grid.in_folder and not _NOT_A_PLACE.search(slug(grid.stem)):
-        yield Choice("file_names", "{zone}", gives=_as_zone(grid.stem))
+    pattern = "{zone}_{year}" if re.search(YEAR_IN_NAME, grid.stem) else "{zone}"
+    zone = _from_name(pattern, grid.stem).get("zone")
+    if grid.in_folder and zone and not _NOT_A_PLACE.search(slug(zone)):
+        yield Choice("file_names", pattern, gives=_as_zone(zone))
     yield Choice("zone", gives=Problem("gives-one-place"))
 
 

@@ -12,6 +12,7 @@ from yieldledger.errors import InputError
 from yieldledger.problems import Problem
 from yieldledger.reading import limits
 from yieldledger.reading.context import ReadContext
+from yieldledger.reading.grid import filled
 from yieldledger.reading.layouts.headings import attribute_name
 from yieldledger.reading.layouts.slices import Slice
 from yieldledger.reading.options import Choice
@@ -20,6 +21,7 @@ from yieldledger.records.description import Aggregate, Attribute
 from yieldledger.records.vocabulary import (
     MEASURES,
     are_other_crops,
+    crops_in,
     full_symbol,
     is_code,
     is_remark,
@@ -37,9 +39,12 @@ Certified = Mapping[str, Attribute]
 _AVERAGED = {"avg", "mean", "average", "moyenne", "moy", "max", "min", "most", "index", "anomaly"}
 _AMOUNTS = {"sum", "showers", "snowfall", "sunshine", "insolation", "runoff", "evaporation"}
 _AMOUNTS |= {"evapotranspiration", "et0", "eto", "etp"}
+_LEVELS = {"depth", "level", "height", "moisture", "soil", "niveau", "hauteur"}
 _RUNNING = re.compile(
-    r"(^|_)(a?c?cumul\w*|acumulad\w|cum|cumsum|running|ytd|since|depuis|to_date)(_|$)"
+    r"(^|_)(a?c?cumul\w*|acc?um|acc|acumulad\w|cum|cumsum|running|ytd|since|depuis|to_date)(_|$)"
 )
+_UNIT_PHRASE = re.compile(r"(?i)(?:[(\[]|\b(?:in|en|unit[eés]*\s*:)\s)([^()\[\],;\n]+)")
+_SHORT_RAIN = re.compile(r"(p|pp|pr|rsk|pluvio|regen)_(0_1_)?mm")
 _ENOUGH_STEPS, _MANY_RISES = 4, 9
 
 
@@ -158,29 +163,47 @@ def _certified_unit(cells: Cells, unit: str | None, held: str | None) -> str | N
 
 
 def _with_title(cells: Cells, unit: str | None, context: ReadContext) -> str | None:
-    """Take a unit from the title, as in `Production ('000 tonnes)`, if the headers give none."""
+    """Take a unit from a title or a footnote, as `('000 tonnes)`. Never lose its multiplier."""
     measures = MEASURES.get(quantity(cells.name) or "")
-    if not measures or cells.grid.export.name or not cells.grid.above:
+    grid = cells.grid
+    if not measures or grid.export.name or setting(context.given.units, cells.name)[1]:
         return unit
-    phrases = re.findall(
-        r"(?i)(?:[(\[]|\b(?:in|en|unit[eés]*\s*:)\s)([^()\[\],;\n]+)", cells.grid.preamble
-    )
+    # A cell may hold only the start of a phrase, or the whole of one.
+    texts = [grid.preamble, *(text for row in grid.above for text in filled(row)), *grid.below]
+    phrases = [phrase.strip(" .") for phrase in _UNIT_PHRASE.findall("\n".join(texts))]
     parsed = {
         found.symbol
         for text in phrases
         if (found := parse_unit(text)) and found.measures == measures
     }
-    if len(parsed) == 1 and unit not in parsed:
-        title = parsed.pop()
-        if unit is None:
-            context.guess(Problem.of("guess-unit-from-title", name=cells.name, unit=title))
-            return title
+    scales = (text for text in phrases if (multiplier(text) or 0) >= 1000 and not crops_in(text))
+    scale = next(scales, None)
+    if not parsed and scale and measures in ("mass", "area"):
+        scaled = parse_unit(f"{scale} {unit}")
+        if unit is None or scaled:  # Else the unit has a multiplier of its own.
+            parsed = {scaled.symbol if scaled else re.sub("(?i)^[ie]n ", "", scale)}
+    if len(parsed) != 1 or unit in parsed:
+        return unit
+    title = parsed.pop()
+    if unit is None:
+        context.guess(Problem.of("guess-unit-from-title", name=cells.name, unit=title))
+        return title
+    # A title may be about other columns, so a header overrules it unless it only adds a multiplier.
+    if not title.endswith(f" {unit}") and (not context.given.attribute or unit.startswith(title)):
         context.guess(Problem.of("guess-title-is-wrong", name=cells.name, unit=unit, title=title))
-    elif scale := next(filter(multiplier, phrases), None):
-        context.guess(
-            Problem.of("guess-title-is-wrong", name=cells.name, unit=unit or "?", title=scale)
-        )
-    return unit
+        return unit
+    choices = [Choice("units", unit, cells.name, Problem.of("gives-unit", unit=unit))]
+    if context.given.attribute:
+        renamed = f"{split_unit(cells.name)[0]} ({title})"
+        choices.insert(0, Choice("attribute", renamed, gives=Problem.of("gives-unit", unit=title)))
+    raise InputError(
+        "unit-unlike-title",
+        **grid.place(),
+        name=cells.name,
+        unit=unit,
+        title=title,
+        choices=choices,
+    )
 
 
 def _check_one_unit(slices: list[Slice]) -> None:
@@ -227,9 +250,19 @@ def _aggregate(
         return "last"
     running = bool(_RUNNING.search(name))
     amount = quantity(name) in ("rain", "production") or not words.isdisjoint(_AMOUNTS)
-    if not running and not (amount and words.isdisjoint(_AVERAGED)):
-        return "mean"
+    amount = amount or bool(_SHORT_RAIN.fullmatch(name))
     parsed = parse_unit(unit or "")
+    if not running and not (amount and words.isdisjoint(_AVERAGED)):
+        # Hours are combined before they are signed, so a wrong guess could not be undone.
+        depth = parsed and parsed.measures == "depth" and not parsed.is_rate
+        if depth and "clock" in rows and words.isdisjoint(_AVERAGED | _LEVELS):
+            choices = [
+                Choice("aggregates", how, name, Problem(f"gives-daily-{how}"))
+                for how in ("sum", "mean")
+            ]
+            place = cells.grid.place(header=cells.slices[0].header)
+            raise InputError("sum-or-mean", **place, choices=choices)
+        return "mean"
     is_rate = parsed is not None and parsed.is_rate and not parsed.symbol.endswith("/month")
     if not running and all(not period for one in cells.slices for _, period in one.dates):
         return "mean" if is_rate else "sum"

@@ -4,8 +4,9 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import groupby
+from operator import or_
 from typing import Any, Literal, TypeVar
 
 import polars as pl
@@ -17,25 +18,34 @@ from yieldledger.reading.grid import CONTROL, UNCALCULATED, Place, TextGrid
 from yieldledger.reading.layouts.headings import attribute_name
 from yieldledger.reading.layouts.roles import time_choices
 from yieldledger.reading.layouts.slices import Slice
+from yieldledger.reading.layouts.zones import YEAR_IN_NAME
 from yieldledger.reading.options import EVERY, Choice, shown
 from yieldledger.reading.values import numbers
 from yieldledger.records.csv import unguard_column
-from yieldledger.records.vocabulary import meaning, quantity, split_unit
+from yieldledger.records.vocabulary import HARVEST, meaning, quantity, split_unit
 
 T = TypeVar("T")
 
 _NO_TEXT = r"(?i)^(n/?a|n\.a\.|nan|<na>|null|[-–—.…:?]+)$"
 _NO_NUMBER = r"(?i)^(none|n[./]?[cd]\.?|s/o|: ?[a-z@]{1,3})$"  # As text, `ND` is North Dakota.
-_TRACE = r"(?i)^(t|tr\.?|traces?)$"
+_TRACE = r"(?i)^(t|tr\.?|traces?|ip|< ?0[.,](1|0[15]))$"
 _FORMULA_ERROR = r"^(#(N/A|[A-Z/0]+[!?]|#+)|Err:\d+)$|^" + UNCALCULATED
 _NUMBER_LIKE = r"^([<>~≈$€]|\pL+\.? )? ?[+-]?\d[\d.,\s]*(\(?\pL[\pL/ ]{0,8}\)?|[%*°]\pL?)?$"
 _EXACT = 2.0**53
 
 _SURE_CODES = (-999.0, -9999.0, -99999.0)
-_LOW_CODES = (-99.0, -99.9, -99.99, -999.9, -999.99, -9999.9, -8888.0, -32767.0, -32768.0)
+_LOW_CODES = (
+    *(-99.0, -99.9, -99.99, -999.9, -999.99, -9999.9),
+    *(-6999.0, -7777.0, -8888.0, -32767.0, -32768.0),
+)
 _SMALL_CODES = (-9.0, -9.9, -9.99, -88.0, -88.8, -888.0)
 """These are codes only among figures that can't be negative."""
 _HIGH_CODES = (99.9, 99.99, 999.0, 999.9, 8888.0, 9999.0, 9999.9, 99999.0, 999999.0)
+_FILL_VALUES = (1e20, 1e30, 9.96921e36, 3.40282e38)
+"""What rasters and NetCDF files hold where there is no figure, with either sign.
+
+The round ones could be figures of an unknown attribute.
+"""
 _SIGNED = re.compile(
     r"(^|_)(anom\w*|bal\w*|bilan|cwb|change|diff\w*|deficit|departure|deviation|gap|lon|long\w*|x|ecart)(_|$)"
 )
@@ -77,9 +87,12 @@ class Cells:
 
 
 def year_choices(cells: Cells) -> list[Choice]:
-    """Offer a column that holds years or dates, or else one year for the whole file."""
+    """Offer a column of years or dates, the year in a file's name, or one for the whole file."""
     grid, roles, *_ = cells.slices[0].layout
     found = [choice for choice in time_choices(grid, roles) if choice.key in ("year", "date")]
+    if not found and grid.in_folder and (year := re.search(YEAR_IN_NAME, grid.stem)):
+        gives = Problem.of("gives-role", cell=year[0], role=Problem("role-year"))
+        return [Choice("file_names", "*{year}*", gives=gives)]
     return found or [Choice("year")]
 
 
@@ -197,7 +210,7 @@ class _Reader:
     def _without_flags(self, texts: pl.Series) -> pl.Series:
         """Take off a statistician's flag, as in `6.04 e` for an estimate."""
         letters = f"[{self.cells.grid.export.flags}]{{1,3}}"
-        flagged = rf"(\d)(?: +{letters}| *\({letters}\)| *\*+)$"
+        flagged = rf"(\d)(?: +{letters}|[per]| *\({letters}\)| *\*+)$"
         if count := texts.str.contains(flagged).sum():
             flags = texts.str.extract(flagged, 0).drop_nulls().str.slice(1).str.strip_chars()
             found = flags.unique().sort().to_list()
@@ -279,6 +292,11 @@ class _Reader:
                 self.use_marks(pl.Series([""]))
             return floats
         measured = quantity(self.name)
+        if max(-low, high) >= min(_FILL_VALUES):
+            fills = [fill for fill in _FILL_VALUES if measured or fill > 1e30]
+            near = (floats.abs().is_close(fill, rel_tol=1e-5) for fill in fills)
+            floats = _without(floats, reduce(or_, near))
+            low, high = _bounds(floats)
         if low <= max(_SMALL_CODES):
             sure = [*_SURE_CODES, *(_LOW_CODES if measured else ())]
             if measured in _NEVER_NEGATIVE:
@@ -289,12 +307,19 @@ class _Reader:
             floats = _without(floats, floats.is_in(sure))
             if (codes := floats.is_in(_LOW_CODES)).any():
                 floats = self._without_low_codes(floats, codes)
-        if high in _HIGH_CODES and measured in ("rain", "tmax", "tmin", "temperature", "ndvi"):
-            next_highest = _bounds(floats.filter(floats != high))[1]
-            usual = high < (900 if measured == "rain" and self.unit != "inch" else 0)
-            if not usual and (high > 9000 or high > 2 * next_highest > 0) and self.unit != "°F":
-                raise self._code_or_figure(floats == high)
+        if high in _HIGH_CODES and self._stands_out(high, floats):
+            raise self._code_or_figure(floats == high)
         return floats
+
+    def _stands_out(self, high: float, floats: pl.Series) -> bool:
+        """Say whether a highest figure such as 9999 is too high to be taken on trust."""
+        measured, next_highest = quantity(self.name), _bounds(floats.filter(floats != high))[1]
+        if measured in (None, *HARVEST):
+            sizes_vary = measured in ("area", "production")
+            return not sizes_vary and high > 900 and high > 10 * next_highest > 0
+        if high < 900 and (self.unit == "°F" or (measured == "rain" and self.unit != "inch")):
+            return False
+        return high > 9000 or high > 2 * next_highest > 0
 
     def _without_low_codes(self, floats: pl.Series, codes: pl.Series) -> pl.Series:
         """-99 is a figure among others nearly as low, and a code where none is below zero."""

@@ -78,7 +78,7 @@ def _by_day(
     elif how == "sum" and unit and unit.is_rate:
         how = "mean"
     value = getattr(_VALUE, how)()
-    in_order = frame.sort(pl.col("clock").str.replace(r"^(\d)\b", "0$1").str.zfill(4))
+    in_order = frame.sort("clock")
     days = in_order.group_by(ROW, maintain_order=True).agg(
         value=value.round(_DIGITS) if how in ("sum", "mean") else value, readings=pl.len()
     )

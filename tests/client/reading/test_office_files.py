@@ -1,0 +1,189 @@
+"""Files as statistics and weather offices save them: the right cells, or a stop that says why."""
+
+from datetime import date, time
+
+import pytest
+import xlsxwriter
+
+from tests.client.reading.support import cells, notes, offered, refusal, stop, table_of, values
+from yieldledger import ReadOptions, Upload, read
+
+RAIN = "rain (mm)"
+
+
+def units(source, **options):
+    attributes = table_of(source, **options).description.attributes
+    return {name: one.unit for name, one in attributes.items() if one.type == "number"}
+
+
+@pytest.mark.parametrize(
+    ("headers", "row", "period"),
+    [
+        ("Jahr,Monat", "2020,7", "07"),
+        ("anno,mese,giorno", "2020,7,11", "07-11"),
+        ("Datum", "2020-07-11", "07-11"),
+        ("MESS_DATUM", "20200711", "07-11"),
+        ("obs_date", "2020-07-11", "07-11"),
+        ("Data", "2020/07/11", "07-11"),
+        ("year,month_no,dekad_of_month", "2020,7,2", "07-11"),
+    ],
+)
+def test_a_time_is_not_signed_as_a_figure(file, headers, row, period):
+    path = file(f"station,{headers},rain_mm\nAlder,{row},5\n")
+    assert cells(path) == {("Alder", 2020, period, "rain_mm"): 5}
+
+
+def test_a_survey_date_leaves_soil_static(file):
+    path = file("zone,obs_date,clay\nAlder,2020-07-11,31\n")
+    assert cells(path)["Alder", None, "", "clay"] == 31
+    onset = file("zone,year,start_dekad,rain_mm\nAlder,2020,17,500\n")
+    assert cells(onset)["Alder", 2020, "", "start_dekad"] == 17
+
+
+@pytest.mark.parametrize(
+    "months",
+    [
+        "J,F,M,A,M,J,J,A,S,O,N,D",
+        "I,II,III,IV,V,VI,VII,VIII,IX,X,XI,XII",
+        "Januar,Feb,Mrz,Apr,Mai,Juni,Juli,Aug,Sep,Okt,Nov,Dez",
+    ],
+)
+def test_other_spellings_of_twelve_months(file, months):
+    figures = [7, 3, 9, 1, 12, 5, 8, 2, 11, 4, 10, 6]
+    path = file(f"zone,year,{months}\nAlder,2020,{','.join(map(str, figures))}\n")
+    expected = {("Alder", 2020, f"{m:02}", "rain_mm"): v for m, v in enumerate(figures, start=1)}
+    assert cells(path, attribute=RAIN) == expected
+
+
+def test_a_misspelt_month_or_a_quarter_is_no_attribute(file):
+    months = file("zone,year,Jan,Febuary,Mar\nAlder,2020,1,2,3\n")
+    assert '"Febuary" names no attribute' in refusal(months, attribute=RAIN)
+    assert '"2020Q1" names no attribute' in refusal(file("zone,2020Q1,2020Q2\nAlder,1,2\n"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "zone,MY 1998/99,MY 1999/00\nAlder,1,2\n",
+        "zone,Campagne 1998-1999,Campagne 1999-2000,Var. 2000/1999 (%)\nAlder,1,2,100\n",
+        "zone,season,value\nAlder,98/99,1\nAlder,99/00,2\n",
+    ],
+)
+def test_other_spellings_of_seasons(file, text):
+    found = cells(file(text), attribute="yield", harvest_year="second")
+    assert found == {("Alder", 1999, "", "yield"): 1, ("Alder", 2000, "", "yield"): 2}
+
+
+def test_years_across_place_the_months_down(file):
+    seasons = file("zone,month,2019/20\nAlder,Dec,1\nAlder,Jan,2\n")
+    assert [key[1:3] for key in sorted(cells(seasons, attribute=RAIN))] == [
+        (2019, "12"),
+        (2020, "01"),
+    ]
+    years = file("zone,month,2020\nAlder,Dec,1\nAlder,Jan,2\n")
+    assert "Is 2020 the year" in refusal(years, attribute=RAIN)
+    sown = file("zone,Sowing year,Dec,Jan\nAlder,2020,1,2\n")
+    assert offered(sown, attribute=RAIN) == ['--column "year=Sowing year"']
+
+
+def test_times_of_day_are_ordered_and_compared_as_times(file):
+    running = file("zone,time,rain_cum_mm\nA,7/13/2020 11:00 AM,1\nA,7/13/2020 1:00 PM,2\n")
+    assert values(running) == [2]
+    twice = file("zone,time,rain_mm\nA,2020-07-01 06:00,1\nA,2020-07-01 6:00:00,1\n")
+    assert "given twice" in refusal(twice)
+
+
+def test_a_workbook_s_times_of_day(tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "hours.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["Station", "Date", "Time", "Rain (mm)"])
+        for row, hour in enumerate((6, 18), start=1):
+            sheet.write_row(row, 0, ["Alder", None, None, hour])
+            sheet.write(row, 1, date(2020, 7, 1), book.add_format({"num_format": "dd/mm/yyyy"}))
+            sheet.write(row, 2, time(hour), book.add_format({"num_format": "hh:mm"}))
+    assert cells(path) == {("Alder", 2020, "07-01", "rain_mm"): 24}
+
+
+def test_hours_of_an_unknown_depth_are_not_averaged_on_a_guess(file):
+    text = "zone,time,{} (mm)\nA,2020-07-01 06:00,1\nA,2020-07-01 07:00,2\n"
+    assert values(file(text.format("Niederschlag"))) == values(file(text.format("P"))) == [3]
+    unknown = file(text.format("Opad"))
+    assert offered(unknown) == ["--aggregate opad_mm=sum", "--aggregate opad_mm=mean"]
+    assert values(unknown, aggregates={"opad_mm": "sum"}) == [3]
+
+
+@pytest.mark.parametrize("code", ["9.96921e+36", "-3.4028235e+38", "1e20", "-7777"])
+def test_a_raster_s_fill_value_is_no_figure(file, code):
+    assert values(file(f"zone,year,rain_mm\nA,2019,410\nA,2020,{code}\n")) == [410]
+
+
+@pytest.mark.parametrize("header", ["yield (t/ha)", "rh (%)", "temp (F)"])
+def test_nines_far_above_the_other_figures_stop(file, header):
+    path = file(f"zone,year,{header}\nA,2019,12\nA,2020,9999.9\n")
+    assert stop(path).problem.code == "code-or-figure"
+
+
+def test_more_traces_and_flags(file):
+    path = file("zone,year,rain_mm,yield\nA,2019,Ip,1.4p\nA,2020,<0.1,2e\n")
+    assert values(path) == [0, 1.4, 0, 2]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Production (thousand tonnes)\n\nzone,2019,2020\nAlder,51,49\n",
+        "Production (in thousands)\n\nzone,2019,2020\nAlder,51,49\n",
+        "zone,2019,2020\nAlder,51,49\nNote: figures in thousand tonnes.\n",
+    ],
+)
+def test_a_multiplier_outside_the_table_is_not_lost(file, text):
+    path, options = file(text), ReadOptions(attribute="production (t)")
+    choices = stop(path, attribute=options.attribute).problem.values["choices"]
+    tables = [read(path, choice.applied(options))[0].table for choice in choices]
+    found = [one.unit for table in tables for one in table.description.attributes.values()]
+    assert found == ["1000 t", "t"]
+
+
+def test_a_title_gives_each_column_its_unit_and_millet_is_no_thousand(file):
+    table = "\n\nzone,year,Area,Production\nAlder,2020,5,10\n"
+    found = units(file("Area in '000 hectares, Production in '000 tonnes" + table))
+    assert found == {"area": "1000 ha", "production": "1000 t"}
+    assert units(file("Céréales (mil)" + table)) == {"area": None, "production": None}
+
+
+def test_columns_of_units_and_scales(file):
+    own = "zone,year,Area,Area Units,Production,Production Units\nA,2019,5,Hectare,10,Tonnes\n"
+    assert units(file(own)) == {"area": "ha", "production": "t"}
+    assert '"t", "Bales"' in refusal(file(own + "A,2020,5,Hectare,60,Bales\n"))
+    sdmx = "REF_AREA,TIME_PERIOD,INDICATOR,OBS_VALUE,UNIT_MEASURE,UNIT_MULT\n"
+    assert units(file(sdmx + "XA,2019,Production,5,t,3\n"))["production"] == "1000 t"
+    fetched = file("zone,year,production,unit_measure,unit_mult\nXA,2019,5.0,t,3.0\n")
+    assert units(fetched)["production"] == "1000 t"
+    path = file("zone,year,Production (10 000 tons),Area (10^3 ha)\nA,2019,5,6\n")
+    assert sorted(units(path).values()) == ["1000 ha", "10000 t"]
+
+
+def test_unlike_things_make_no_one_series(file):
+    rows = "\nAlder,2019,Maíz,1\nAlder,2020,Trigo,5\n"
+    assert offered(file("zone,year,Cultivo,rendimiento" + rows))[0] == "--column crop=Cultivo"
+    assert len(cells(file("zone,year,previous_crop,yield" + rows))) == 4
+    measures = file("zone,year,Label,Value\nAlder,2019,Yield,1\nAlder,2020,Area,500\n")
+    assert offered(measures, attribute="yield")[0] == "--column attribute=Label"
+
+
+def test_a_row_that_numbers_the_columns_is_no_zone(file):
+    path = file("State,2019,2020\n1,2,3\nAlder,5,6\n")
+    assert values(path, attribute="area") == [5, 6]
+    assert "numbers the columns" in notes(path, attribute="area")
+
+
+def test_a_folder_with_a_file_for_each_year():
+    names = {"alder_2019": 4, "alder_2020": 5, "saint_louis_2020": 6}
+    folder = [Upload(f"{name}.csv", b"month,rain_mm\n7,%d\n" % v) for name, v in names.items()]
+    assert offered(folder) == ['--file-names "{zone}_{year}"']
+    assert cells(folder, file_names="{zone}_{year}") == {
+        ("alder", 2019, "07", "rain_mm"): 4,
+        ("alder", 2020, "07", "rain_mm"): 5,
+        ("saint louis", 2020, "07", "rain_mm"): 6,
+    }
+    assert offered(folder[:2], zone="Alder") == ['--file-names "*{year}*"']
