@@ -16,6 +16,7 @@ RULES = 2
 PAGE_RECORDS = 2_500
 BATCH_PAGES = 2_000
 AWAITED = 100
+EARLIER_KEYS = 1_000
 
 ORG = "[A-Za-z0-9][A-Za-z0-9._-]{0,63}"
 NAME = "[a-z0-9][a-z0-9_-]{0,99}"
@@ -256,6 +257,8 @@ class Announcement(Body, frozen=True, kw_only=True):
     org: Org
     encryption_key: Hash
     """An X25519 public key."""
+    earlier_keys: Annotated[tuple[Hash, ...], Meta(max_length=EARLIER_KEYS)] | UnsetType = UNSET
+    """Those that its workspace keeps from before a rotation. They are stolen with it."""
     store: Annotated[str, Meta(pattern=r"\A[^\x00-\x1f]{1,1000}\Z")] | None
     certificate: Annotated[str, Meta(max_length=16_384)]
     signature: Annotated[str, Meta(pattern=r"\A([0-9a-f]{2}){0,256}\Z")]

@@ -6,12 +6,11 @@ from pathlib import Path
 from yieldledger.datasets.dataset import Dataset
 from yieldledger.datasets.notes import write_note
 from yieldledger.errors import InputError
-from yieldledger.ledger.identity import fingerprint
 from yieldledger.ledger.lookup import entries_signed
 from yieldledger.ledger.view import View
 from yieldledger.membership.keys import organisation_key
 from yieldledger.trust.entries import SignedEntry
-from yieldledger.workspace import Workspace
+from yieldledger.workspace import Workspace, announcements
 from yieldledger_chaincode.entries import keys_subject
 from yieldledger_chaincode.messages import Theft
 
@@ -24,7 +23,7 @@ class TheftReport:
     suspect: list[SignedEntry]
     """What the key has signed from that height on."""
     in_use: bool
-    """Whether this workspace still signs with it."""
+    """Whether this workspace still signs with it, or with an earlier key that it replaced."""
     checkpoint: str
 
 
@@ -50,13 +49,17 @@ def report_stolen(
         height = _height(Dataset.existing(workspace, view, workspace.own(dataset)), from_version)
     else:
         raise InputError("theft-needs-start")
+    # Other members must learn which earlier encryption keys were stolen with it.
+    stored = announcements.in_store(workspace, view, workspace.org)
+    rotated = [a for a in stored if a.earlier_keys and announcements.signing_key(a) == name]
+    announcements.relay(workspace, view, rotated)
     note = write_note(workspace, view, keys_subject(workspace.org), workspace.org, reason)
     report, view = workspace.ledger.add(Theft(name, height, note), view)
     signed = (SignedEntry.of(view, entry) for entry in entries_signed(view, name))
     suspect = [
         each for each in signed if each.stolen_key and each.kind not in ("theft", "announcement")
     ]
-    in_use = fingerprint(workspace.identity().certificate) == name
+    in_use = announcements.is_own_key_stolen(workspace, view)
     return TheftReport(report.id, name, height, suspect, in_use, str(view.checkpoint))
 
 

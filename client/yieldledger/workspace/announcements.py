@@ -26,7 +26,7 @@ from yieldledger.storage.stores import Store
 from yieldledger.workspace.config import HOME
 from yieldledger.workspace.home import Workspace
 from yieldledger_chaincode.entries import keys_subject
-from yieldledger_chaincode.messages import Announcement, Theft, encode
+from yieldledger_chaincode.messages import EARLIER_KEYS, Announcement, Entry, Theft, encode
 
 FOLDER = "announcements"
 
@@ -54,11 +54,14 @@ def own_keys(workspace: Workspace) -> Iterator[EncryptionKey]:
 def own_announcement(workspace: Workspace, view: View) -> Announcement:
     """Return what this workspace has to say: as the ledger has it already, or else newly signed."""
     signer, store = workspace.identity(), workspace.config.store_of(workspace.org)
+    current = current_key(workspace).public
+    earlier = [key.public for key in own_keys(workspace) if key.public != current]
     unsigned = Announcement(
         ledger=view.checkpoint.ledger,
         height=view.checkpoint.height,
         org=workspace.org,
-        encryption_key=current_key(workspace).public,
+        encryption_key=current,
+        earlier_keys=tuple(earlier[:EARLIER_KEYS]) or msgspec.UNSET,
         store=None if HOME in Path(store).parts else store,
         certificate=signer.pem.decode(),
         signature="",
@@ -127,7 +130,20 @@ def standing(workspace: Workspace, view: View, found: Iterable[Announcement]) ->
 def is_stolen(view: View, announcement: Announcement) -> bool:
     """A theft's height doesn't matter here: the thief has the key, whenever it was announced."""
     thefts = view.all(Theft, keys_subject(announcement.org))
-    return any(theft.body.signing_key == fingerprint(_signer(announcement)) for theft in thefts)
+    return any(
+        theft.body.signing_key == signing_key(announcement)
+        or announcement.encryption_key in _stolen_with(view, theft)
+        for theft in thefts
+    )
+
+
+def is_own_key_stolen(workspace: Workspace, view: View) -> bool:
+    has_thefts = bool(view.all(Theft, keys_subject(workspace.org)))
+    return has_thefts and is_stolen(view, own_announcement(workspace, view))
+
+
+def signing_key(announcement: Announcement) -> str:
+    return fingerprint(_signer(announcement))
 
 
 def recipient(announcement: Announcement) -> Recipient:
@@ -152,6 +168,17 @@ def announced_store(workspace: Workspace, view: View, org: str) -> str | None:
     """Return where an organisation last said that its store is. Nothing here ever goes there."""
     found = standing(workspace, view, on_ledger(view, org))
     return next((each.store for each in reversed(found) if each.store), None)
+
+
+def _stolen_with(view: View, theft: Entry[Theft]) -> set[str]:
+    """Return the earlier keys that lay beside a stolen one. Its thief can't name more later."""
+    entries = view.all(Announcement, theft.subject)
+    rotated = (entry for entry in entries if entry.body.earlier_keys)
+    before = (entry.body for entry in rotated if view.position(entry) < view.position(theft))
+    stolen = (
+        a for a in _genuine(view, theft.org, before) if signing_key(a) == theft.body.signing_key
+    )
+    return {key for announcement in stolen for key in announcement.earlier_keys or ()}
 
 
 def _key_of(signer: Identity) -> EncryptionKey:

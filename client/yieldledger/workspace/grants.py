@@ -60,14 +60,16 @@ def withheld(view: View, org: str, model: str, inputs: Iterable[Input]) -> list[
     """Return a model's inputs that its owner may not pass on to an organisation.
 
     A model's files hold their values. The owner may pass on what it may publish, and what the
-    other may read anyway.
+    other may read anyway. Nothing passes to one that a dataset's owner has shut out.
     """
-    return [
-        cited.dataset
-        for cited in inputs
-        if not may_publish(view, owner_of(model), cited.dataset)
-        and access(view, org, "dataset", cited.dataset) == "none"
-    ]
+
+    def is_withheld(dataset: str) -> bool:
+        if access(view, org, "dataset", dataset) != "none":
+            return False
+        was_ended = view.latest(Grant, dataset, grant_slot("dataset", org)) is not None
+        return was_ended or not may_publish(view, owner_of(model), dataset)
+
+    return [cited.dataset for cited in inputs if is_withheld(cited.dataset)]
 
 
 def grant_history(view: View, of: Shareable, name: str) -> list[GrantRecord]:

@@ -9,7 +9,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from yieldledger.errors import InputError, NoGrantError
-from yieldledger.ledger.identity import fingerprint
 from yieldledger.ledger.view import View
 from yieldledger.records.seals import SealKey
 from yieldledger.storage.encryption import EncryptionKey, Recipient
@@ -108,6 +107,8 @@ def note_writer(
     workspace: Workspace, view: View, subject: str, other: str, content: bytes
 ) -> SealedStore:
     """Each note has a key of its own, which can be given to the other side alone."""
+    if subject != keys_subject(workspace.org):  # A theft can be reported with any key.
+        _require_unstolen(workspace, view)
     keys = note_keys(workspace, workspace.org, subject)
     key, to = _new_key(workspace, view, keys.prefix, [other], purpose=content.hex())
     keys.give(key, to)
@@ -122,8 +123,7 @@ def recipients(workspace: Workspace, view: View, orgs: Iterable[str]) -> list[Re
 
 def _require_unstolen(workspace: Workspace, view: View) -> None:
     """Whatever a signer encrypts, its thief can read."""
-    stolen = {theft.body.signing_key for theft in view.all(Theft, keys_subject(workspace.org))}
-    if stolen and fingerprint(workspace.identity().certificate) in stolen:
+    if announcements.is_own_key_stolen(workspace, view):
         raise InputError("own-key-stolen")
 
 
@@ -203,10 +203,13 @@ class _Visitor:
             raise NoGrantError("store-unconfirmed", owner=owner, store=announced)
 
     def _colleagues(self) -> set[str]:
-        """Return the ids of the keys that this organisation's workspaces read with."""
+        """Return the ids of the keys that this organisation's other workspaces read with."""
         workspace, view = self.workspace, self.workspace.ledger.local_view()
         found = announcements.on_ledger(view, self.org)
         found += announcements.in_store(workspace, view, self.org)
+        held = {key.public for key in self.encryption_keys()}
+        ours = {key for a in found if a.encryption_key in held for key in a.earlier_keys or ()}
+        others = (a for a in found if a.encryption_key not in ours)  # Ours are lost, not elsewhere.
         return {
-            announcements.recipient(a).id for a in announcements.standing(workspace, view, found)
+            announcements.recipient(a).id for a in announcements.standing(workspace, view, others)
         }

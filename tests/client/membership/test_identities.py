@@ -135,10 +135,10 @@ def test_a_report_covers_whatever_the_thief_signs_afterwards(consortium, logged,
     doubt = dispute(MILLET, "Kolda", 2002, "Too low", workspace=research).dispute
     assert report_stolen(thief.identity_file, "Lost", from_height=1, workspace=owner).suspect == []
 
-    answer(doubt.id, "It is fine", accept=False, workspace=thief)
-    assert [found.id for found in fetch(MILLET, workspace=research).disputes] == [doubt.id]
     with as_a_thief():
+        answer(doubt.id, "It is fine", accept=False, workspace=thief)
         certify(yields(), "statistics/maize", workspace=thief)
+    assert [found.id for found in fetch(MILLET, workspace=research).disputes] == [doubt.id]
     with pytest.raises(VerificationError, match="stolen"):
         fetch("statistics/maize", workspace=research)
     proof = disclose("maize", "Kolda", 2002, "proof.json", workspace=thief).file

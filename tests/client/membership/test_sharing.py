@@ -16,6 +16,7 @@ from yieldledger import (
     add_store,
     backup,
     certify,
+    dispute,
     fetch,
     init,
     load_model,
@@ -69,6 +70,13 @@ def test_a_lost_signing_key_loses_no_data(owner):
     assert fetch(MILLET, workspace=owner).records == 9
 
 
+def test_an_earlier_encryption_key_that_is_lost_stops_a_backup(owner):
+    rotate_key(workspace=owner)
+    shutil.rmtree(owner.home / "encryption-keys")
+    with pytest.raises(VerificationError, match="missing"):
+        backup("new.backup", encrypt=False, workspace=owner)
+
+
 def test_a_backup_from_before_a_rotation_reads_on_until_its_key_is_revoked(owner, tmp_path):
     backup("old.backup", encrypt=False, workspace=owner)
     rotate_key(workspace=owner)
@@ -94,11 +102,43 @@ def test_a_stolen_key_reads_no_later_version(consortium, owner, analyst, victim,
     assert fetch(MILLET, workspace=analyst).records == 10
 
 
+@pytest.mark.parametrize("victim", ["statistics", "research"])
+def test_the_keys_from_before_a_rotation_are_stolen_with_the_workspace(
+    consortium, owner, analyst, victim
+):
+    robbed = consortium[victim]
+    rotate_key(workspace=robbed)  # The first key is never revoked.
+    thief, key = copied(robbed), rotate_key(workspace=robbed).old_key
+    following = robbed.ledger.view().checkpoint.height + 1
+    assert not report_stolen(key, "Laptop lost", from_height=following, workspace=robbed).in_use
+    revoke_key(key, workspace=robbed)
+    extend(owner, 2004)
+    with pytest.raises(NoGrantError):
+        fetch(MILLET, workspace=thief)
+    assert fetch(MILLET, workspace=analyst).records == 10
+
+
+def test_a_backup_from_before_the_stolen_key_must_rotate_too(owner, tmp_path):
+    backup("old.backup", encrypt=False, workspace=owner)
+    key = rotate_key(workspace=owner).signing_key
+    old = Workspace(restore("old.backup", tmp_path / "old").home, owner.config)
+    assert report_stolen(key, "Laptop lost", from_height=1, workspace=old).in_use
+    with pytest.raises(InputError, match="identity rotate"):
+        extend(old, 2004)
+    rotate_key(workspace=old)
+    extend(old, 2004)
+    with pytest.raises(NoGrantError):
+        fetch(MILLET, workspace=owner)
+    assert fetch(MILLET, workspace=old).records == 10
+
+
 def test_a_key_that_is_reported_stolen_stores_nothing_more(owner):
     following = owner.ledger.view().checkpoint.height + 1
     report_stolen(owner.identity_file, "Laptop copied", from_height=following, workspace=owner)
     with pytest.raises(InputError, match="identity rotate"):
         extend(owner, 2004)
+    with pytest.raises(InputError, match="identity rotate"):
+        dispute(MILLET, "Kolda", 2001, "Too low", workspace=owner)
     rotate_key(workspace=owner)
     extend(owner, 2004)
 
@@ -190,6 +230,16 @@ def test_a_model_goes_only_to_those_who_may_read_its_data(consortium, owner, ana
     with pytest.raises(NoGrantError):
         load_model(weather, "research/millet")
     assert load_model(weather, first.entry.id).files == first.files
+
+
+def test_an_owner_s_model_takes_no_later_values_to_a_reader_it_shut_out(owner, analyst, tmp_path):
+    log_run(owner, MILLET, tmp_path)
+    share("millet", "research", of="model", workspace=owner)
+    unshare("millet", "research", workspace=owner)
+    extend(owner, 2004)
+    log_run(owner, MILLET, tmp_path)
+    with pytest.raises(NoGrantError):
+        load_model(analyst, MILLET)
 
 
 @pytest.mark.parametrize(
