@@ -13,7 +13,7 @@ import pytest
 
 from tests.client.support import IN_KILOGRAMS, cheat, restate, stored
 from tests.support import invoke, with_new_signer, yields
-from yieldledger import Workspace, audit_export, certify, disclose, init, report_stolen
+from yieldledger import Workspace, audit_export, certify, disclose, init, publish, report_stolen
 from yieldledger.ledger.quarantine import Quarantine
 from yieldledger.trust import policy
 from yieldledger.trust.entries import the_kind
@@ -38,6 +38,7 @@ CHECKS = {
     "fetch --dataset millet --out out.csv": DATA,
     "disclose --dataset millet --zone Kolda --year 2001 --out out.json": DATA,
     "trace forecast.csv": RUN,
+    "scorecard": DATA,  # No theft takes a published forecast off the record: it is marked.
     # These set something in hand against its seal, and can do so with nothing from the store.
     "verify millet.csv --dataset millet": DATA - {OBJECTS},
     "audit disclosure proof.json": {SIGNERS, LATER_BATCH},
@@ -76,6 +77,7 @@ def template(tmp_path_factory):
     restate(with_new_signer(owner), "millet")
     train("millet", "yield_t_ha", "millet", through=2009, workspace=with_new_signer(owner))
     forecast("millet", 2010, out=folder / "forecast.csv", workspace=owner)
+    publish(folder / "forecast.csv", workspace=owner)
     disclose("millet", "Kolda", 2001, folder / "proof.json", workspace=owner)
     corrected.write_csv(folder / "millet.csv")
     return folder
