@@ -26,6 +26,7 @@ from yieldledger_ml.evaluation.calibration import check_level, published
 from yieldledger_ml.evaluation.totals import National
 from yieldledger_ml.evaluation.verdict import Verdict
 from yieldledger_ml.exports import forecast_file, hand_out, is_csv, read_map, zones_on
+from yieldledger_ml.forecasters.naive import check_discreet
 from yieldledger_ml.model import Prediction, TrainedModel
 from yieldledger_ml.notebook import ranges, sheet
 
@@ -162,7 +163,9 @@ def open_model(
     model.check_year(year)
     datasets = [cited.dataset for cited in stored.entry.body.inputs]
     tables = fetch_together(datasets, scope=scope_of(last_year=year), workspace=workspace)
-    return stored, model, Verified.of(tables, model.task)
+    data = Verified.of(tables, model.task)
+    check_discreet(model.forecaster, data.withheld_target)
+    return stored, model, data
 
 
 def parsed(stored: StoredModel, workspace: Workspace, forecaster: object = None) -> TrainedModel:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from yieldledger import Problem, VerificationError, View, Workspace, load_forecast
+from yieldledger import Problem, VerificationError, View, Workspace, load_forecast, may_publish
 from yieldledger.records.csv import frame_csv, unguard
 from yieldledger.records.zones import zone_key
 from yieldledger.storage.files import write_file
@@ -15,6 +15,9 @@ from yieldledger_ml.evaluation.harvests import Harvests
 
 _SERIES = ("org", "dataset", "attribute", "until")
 _BOUNDS = ("forecast", "lower", "upper")
+_ERRORS = ("mae", "rmse", "bias", "skill")
+_FEWEST_ZONES = 5
+"""The errors of fewer, with the published forecasts, give their harvests away."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,8 @@ class Scorecard:
     """The same over those that count: the official ones when their year's first figure came."""
     unreadable: dict[str, str]
     """Forecasts that couldn't be scored, by id, each with what failed to verify."""
+    withheld: list[str]
+    """The datasets whose errors over few zones were left out of the file."""
     checkpoint: str
 
 
@@ -60,9 +65,19 @@ def scorecard(
             figures.join(predicted, "zone", "left").with_columns(id=pl.lit(publication.id))
         )
     forecasts, by_lead_time = _tables(labels, zones) if labels else (pl.DataFrame(),) * 2
-    if out is not None:
-        write_file(Path(out), frame_csv(forecasts))
-    return Scorecard(forecasts, by_lead_time, unreadable, str(view.checkpoint))
+    withheld = [] if out is None else _write(Path(out), forecasts, workspace)
+    return Scorecard(forecasts, by_lead_time, unreadable, withheld, str(view.checkpoint))
+
+
+def _write(file: Path, forecasts: pl.DataFrame, workspace: Workspace) -> list[str]:
+    """Return the datasets that some errors were left out for."""
+    few = pl.col("zones").is_between(1, _FEWEST_ZONES - 1)
+    datasets = {*forecasts.filter(few)["dataset"]} if len(forecasts) else set()
+    if withheld := sorted(one for one in datasets if not may_publish(one, workspace=workspace)):
+        telling = few & pl.col("dataset").is_in(withheld)
+        forecasts = forecasts.with_columns(pl.when(~telling).then(pl.col(_ERRORS)))
+    write_file(file, frame_csv(forecasts))
+    return withheld
 
 
 def _read(workspace: Workspace, forecast: Entry[Forecast]) -> pl.DataFrame:

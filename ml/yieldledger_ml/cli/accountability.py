@@ -133,6 +133,7 @@ def _scorecard_lines(done: "Scorecard") -> Iterator[str]:
         yield ""
     for id, reason in done.unreadable.items():
         yield words("scorecard-unreadable", id=id[:8], reason=reason)
+    yield from (words("values-left-out", dataset=dataset) for dataset in done.withheld)
     if not len(done.forecasts) and not done.unreadable:
         yield words("scorecard-empty")
     yield f"Checkpoint: {done.checkpoint}"

@@ -54,7 +54,6 @@ def _lines(done: "Explanation") -> Iterator[str]:
         fits = done.zones["lime_r2"].to_numpy()
         yield ""
         yield words("lime-fits", mean=fits.mean(), worst=fits.min())
-    if done.withheld:
-        yield words("values-left-out", dataset=done.withheld)
+    yield from (words("values-left-out", dataset=dataset) for dataset in done.withheld)
     yield words("wrote-explanation", folder=done.folder)
     yield f"Checkpoint: {done.checkpoint}"

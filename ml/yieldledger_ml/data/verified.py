@@ -19,7 +19,7 @@ from yieldledger.records.description import Description
 from yieldledger.records.zones import zone_key
 from yieldledger_chaincode.messages import Input, Scope
 from yieldledger_ml.data.assembly import Cache, Joining, assemble
-from yieldledger_ml.data.panel import Panel
+from yieldledger_ml.data.panel import Panel, Predictor
 from yieldledger_ml.data.task import Task, several
 
 
@@ -65,6 +65,11 @@ class Verified:
     def crop(self) -> str:
         """Where the target's dataset names none, its own name stands in."""
         return self.description.crop or self.provenance.joining.target.dataset.partition("/")[2]
+
+    def may_show(self, predictor: Predictor) -> bool:
+        """Whether its readings may be published."""
+        column = self.provenance.joining.columns[predictor.column or predictor.variable]
+        return column.dataset not in self.withheld
 
     def check_exclusions(self) -> None:
         panel = self.panel

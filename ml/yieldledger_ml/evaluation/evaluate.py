@@ -15,6 +15,7 @@ from yieldledger_ml.data.verified import Provenance
 from yieldledger_ml.evaluation.backtest import Backtest, backtest
 from yieldledger_ml.evaluation.calibration import check_level, published
 from yieldledger_ml.evaluation.experiment import Experiment, ExperimentOptions
+from yieldledger_ml.forecasters.naive import check_discreet
 from yieldledger_ml.notebook import ranges, sheet
 from yieldledger_ml.parallel import Mapper, on_local_cores
 
@@ -55,6 +56,8 @@ def evaluate(
     check_level(level)
     experiment = Experiment.of(datasets, target, **options)
     data = experiment.verified(workspace)
+    if predictions is not None:
+        check_discreet(experiment.forecaster, data.withheld_target)
     years = experiment.years(data.panel)
     rows, scores = backtest(data.panel, experiment.forecaster, years, level, mapper)
     table = published(rows).with_columns(rows["observed"])

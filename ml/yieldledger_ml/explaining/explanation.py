@@ -36,8 +36,8 @@ class Explanation:
     verdict: Verdict
     drivers_matter: bool
     """False where the predictors have shown no skill: the effects may then be noise."""
-    withheld: str | None
-    """The dataset whose yields were left out of the files, as they may not be published."""
+    withheld: list[str]
+    """The datasets whose values were left out of the files, as they may not be published."""
     provenance: Provenance
     checkpoint: str
 
@@ -70,8 +70,12 @@ def explain(
         pl.col("name").alias("zone"), "year", "observed", *fitted.parts
     )
     scores = score(fitted.fair_record, fitted.parts)
-    plotted = {"refits": _of_stack(refits), "scores": scores}
-    save(out, tables | plotted | ({} if data.withheld_target else {"record": record}))
+    told = [one.name for one in prediction.ensemble.predictors if data.may_show(one)]
+    effects = tables["effects"].with_columns(
+        pl.when(pl.col("driver").is_in(told)).then("departure")
+    )
+    files = tables | {"effects": effects, "refits": _of_stack(refits), "scores": scores}
+    save(out, files | ({} if data.withheld_target else {"record": record}))
 
     matter = drivers_matter(prediction.verdict)
     canvas = charts.Canvas(Path(out), year, fitted.unit, data.synthetic, matter)
@@ -86,7 +90,7 @@ def explain(
         **tables,
         verdict=prediction.verdict,
         drivers_matter=matter,
-        withheld=data.withheld_target,
+        withheld=data.withheld,
         provenance=data.provenance,
         checkpoint=data.checkpoint,
     )

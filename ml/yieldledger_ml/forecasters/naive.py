@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from yieldledger import InputError
 from yieldledger_ml.arrays import Array, filled, mean
 from yieldledger_ml.forecasters.base import Files, Fitted, Forecaster, Forecasts, TrainingData
 from yieldledger_ml.forecasters.history import naive_forecasts
@@ -17,6 +18,12 @@ class Naive(Forecaster):
 
     def from_files(self, files: Files, data: TrainingData) -> Fitted:
         return self.fit(data, {})
+
+
+def check_discreet(forecaster: Forecaster, withheld: str | None) -> None:
+    """Naive forecasts are yields, or give them by subtraction. `withheld` names their dataset."""
+    if withheld and isinstance(forecaster, Naive):
+        raise InputError("forecaster-repeats-values", name=forecaster.name, dataset=withheld)
 
 
 @dataclass(frozen=True)

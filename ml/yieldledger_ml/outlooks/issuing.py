@@ -18,6 +18,7 @@ from yieldledger_ml.data.verified import Verified
 from yieldledger_ml.evaluation.calibration import check_level
 from yieldledger_ml.evaluation.experiment import Experiment
 from yieldledger_ml.exports import file_rows, geojson, hand_out, workbook, zones_on
+from yieldledger_ml.forecasters.naive import check_discreet
 from yieldledger_ml.forecasting import Issued, LoggedForecast, log_prediction
 from yieldledger_ml.model import Prediction, TrainedModel, fit_model
 from yieldledger_ml.notebook import framed
@@ -135,6 +136,7 @@ def _issue(
     for key, experiment in experiments.items():
         with _naming(key):
             data[key] = _verified(experiment, tables, writer.cache)
+            check_discreet(experiment.forecaster, data[key].withheld_target)
     _check_targets(data)
     zones_on(writer.outlines, [one.panel for one in data.values()])
 

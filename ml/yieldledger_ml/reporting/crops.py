@@ -10,7 +10,7 @@ import polars as pl
 
 from yieldledger import Signature, Workspace, out_of_date
 from yieldledger_chaincode import messages
-from yieldledger_ml.data.panel import Panel, Predictor
+from yieldledger_ml.data.panel import Panel
 from yieldledger_ml.exports import Shown
 from yieldledger_ml.forecasting import Issued
 from yieldledger_ml.reporting.changes import Movement
@@ -96,13 +96,13 @@ class CropPage:
         self.figures = self.tonnes if self.in_tonnes else self.yields
 
         known = data.panel.known_in(prediction.year)
-        self.season = SeasonSoFar.of(known, prediction.totals.weights, self._may_tell)
+        self.season = SeasonSoFar.of(known, prediction.totals.weights, data.may_show)
         self.endings = None
         if whole_season:
             self.endings = endings(prediction, issued.model, data, whole_season, self.in_tonnes)
         self.change = Movement.of(issued, self.in_tonnes, workspace)
         carded = self.zones[:MAX_CARDS]
-        reasons = reasons_for(carded, prediction, say, self._may_tell)
+        reasons = reasons_for(carded, prediction, say, data.may_show)
         told = reasons if self.trust.drivers_matter else repeat(None)
         self.cards = cards(carded, data.panel, told, self.shown.yields)
 
@@ -237,10 +237,6 @@ class CropPage:
     @property
     def _mostly_stale(self) -> bool:
         return 2 * sum(zone["stale"] for zone in self.zones) >= len(self.zones)
-
-    def _may_tell(self, predictor: Predictor) -> bool:
-        column = self.made.provenance.joining.columns[predictor.column or predictor.variable]
-        return column.dataset not in self.shown.withheld
 
     def _ranked_zones(self) -> list[Row]:
         about = self.issued.prediction.zones.filter(pl.col("harvests") > 0).select(
