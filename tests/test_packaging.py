@@ -7,9 +7,11 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from typer.main import get_command
 
 import yieldledger
-from tests.support import run, yields
+from tests.support import commands, run, yields
+from yieldledger.cli.main import build
 
 ROOT = Path(__file__).parents[1]
 TOP_DOWN = [
@@ -55,8 +57,8 @@ def test_verify_loads_no_ml_library(workspace, tmp_path):
 
 
 def test_the_wheel_holds_every_file_of_the_packages(tmp_path):
-    build = [sys.executable, "-m", "hatchling", "build", "--target", "wheel", "-d", tmp_path]
-    subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
+    command = [sys.executable, "-m", "hatchling", "build", "--target", "wheel", "-d", tmp_path]
+    subprocess.run(command, cwd=ROOT, check=True, capture_output=True)
     [wheel] = tmp_path.glob("*.whl")
     with zipfile.ZipFile(wheel) as archive:
         held = {name for name in archive.namelist() if ".dist-info/" not in name}
@@ -66,3 +68,12 @@ def test_the_wheel_holds_every_file_of_the_packages(tmp_path):
         for file in (ROOT / folder).rglob("*")
         if file.is_file() and "__pycache__" not in file.parts
     }
+
+
+def test_a_command_loads_no_other_packages_commands(workspace, tmp_path):
+    assert not loaded_by(tmp_path, "status") & {"yieldledger_ml", "yieldledger_network"}
+
+
+def test_each_command_is_found_when_it_is_loaded_alone():
+    for name in {words.split()[0] for words in commands()}:
+        assert name in get_command(build(name)).commands

@@ -5,31 +5,31 @@ import gc
 import locale
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import copy
-from importlib import metadata
+from importlib import import_module, metadata
 from typing import Annotated, Any
 
 import msgspec
 import typer
 from typer.core import TyperGroup
 
-from yieldledger.cli import (
-    auditing,
-    backups,
-    certifying,
-    checking,
-    identities,
-    pulling,
-    sharing,
-    tracing,
-    workspaces,
-)
 from yieldledger.cli.options import ADMINISTRATORS, ANALYSTS, AUDITORS, OFFICERS
 from yieldledger.cli.output import builtins, say
 from yieldledger.errors import YieldLedgerError
 from yieldledger.problems import LANGUAGES, language, speaking, words
 
+_MODULES = (
+    "workspaces",
+    "certifying",
+    "pulling",
+    "checking",
+    "sharing",
+    "tracing",
+    "auditing",
+    "identities",
+    "backups",
+)
 _GROUPS = (OFFICERS, ANALYSTS, AUDITORS, ADMINISTRATORS)
 
 
@@ -38,27 +38,24 @@ def main() -> None:
     # again at exit, would take a quarter of a short command's time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    run(build(), sys.argv[1:])
+    run(build(*sys.argv[1:2]), sys.argv[1:])
 
 
-def build() -> typer.Typer:
-    """Gather this package's commands and those that the packages above it add."""
+def build(only: str | None = None) -> typer.Typer:
+    """Gather this package's commands and those that the packages above it add.
+
+    Loading them all is a fifth of a short command's time, so it stops at the one named `only`.
+    """
     app = typer.Typer(
         cls=_Program, no_args_is_help=True, pretty_exceptions_enable=False, callback=_program
     )
-    modules = (
-        workspaces,
-        certifying,
-        pulling,
-        checking,
-        sharing,
-        tracing,
-        auditing,
-        identities,
-        backups,
-    )
-    plugins = metadata.entry_points(group="yieldledger.commands")
-    for commands in [*(module.app for module in modules), *(plugin.load() for plugin in plugins)]:
+    parts = []
+    for commands in _all_commands():
+        if only in _names(commands):
+            parts = [commands]
+            break
+        parts.append(commands)
+    for commands in parts:
         _hand_down_group(commands, None)
         app.add_typer(commands)
     return app
@@ -90,6 +87,21 @@ class _Program(TyperGroup):
         groups = {name: getattr(c, "rich_help_panel", None) for name, c in self.commands.items()}
         order: dict[str | None, int] = {group: place for place, group in enumerate(_GROUPS)}
         return sorted(groups, key=lambda name: order.get(groups[name], len(order)))
+
+
+def _all_commands() -> Iterator[typer.Typer]:
+    yield from (import_module(f"yieldledger.cli.{name}").app for name in _MODULES)
+    yield from (plugin.load() for plugin in metadata.entry_points(group="yieldledger.commands"))
+
+
+def _names(app: typer.Typer) -> Iterator[str]:
+    for command in app.registered_commands:
+        yield command.name or getattr(command.callback, "__name__", "").replace("_", "-")
+    for part in app.registered_groups:
+        if part.name:
+            yield part.name
+        elif part.typer_instance:
+            yield from _names(part.typer_instance)
 
 
 def _hand_down_group(app: typer.Typer, group: str | None) -> None:
