@@ -171,6 +171,16 @@ def test_unlike_things_make_no_one_series(file):
     assert offered(measures, attribute="yield")[0] == "--column attribute=Label"
 
 
+def test_a_zone_s_irrigated_and_rainfed_yields_make_no_one_series(file):
+    rows = "zone,year,practice,yield\nAlder,2019,Rainfed,1\n{},2020,Irrigated,5\n"
+    assert offered(file(rows.format("Alder")))[:3] == [
+        "--only practice=Rainfed",
+        "--only practice=Irrigated",
+        "--split-by practice",
+    ]
+    assert values(file(rows.format("Birch"))) == ["Rainfed", 1, "Irrigated", 5]
+
+
 def test_a_row_that_numbers_the_columns_is_no_zone(file):
     path = file("State,2019,2020\n1,2,3\nAlder,5,6\n")
     assert values(path, attribute="area") == [5, 6]

@@ -82,6 +82,12 @@ def split_keys(context: ReadContext) -> list[str]:
     return [role if (role := role_of(name)) in ("crop", "season") else name for name in headers]
 
 
+def split_choice(header: str, context: ReadContext) -> Choice:
+    """Offer to split the file by one more column."""
+    headers = ",".join([*split_keys(context), header.replace(",", " ")])
+    return Choice("split_by", headers, gives=Problem("gives-datasets"))
+
+
 def check_named_columns(grids: list[TextGrid], context: ReadContext) -> None:
     """Refuse a header in an option that no table has: it is probably misspelt."""
     given = context.given

@@ -10,7 +10,14 @@ from yieldledger.problems import Problem
 from yieldledger.reading import limits
 from yieldledger.reading.context import ReadContext
 from yieldledger.reading.grid import FIGURE, HEAD, TextGrid
-from yieldledger.reading.layouts.roles import SHEET, TIME, Roles, role_choice, split_keys
+from yieldledger.reading.layouts.roles import (
+    SHEET,
+    TIME,
+    Roles,
+    role_choice,
+    split_choice,
+    split_keys,
+)
 from yieldledger.reading.options import Choice
 from yieldledger.records.csv import unguard
 from yieldledger.records.vocabulary import (
@@ -39,6 +46,7 @@ _QUALIFIERS = {
 """Headers of columns that change what the values mean, and that are signed beside them too."""
 _DESCRIBES_ZONE = re.compile("prev|preced|last|next|rotation|main|dominant|principal|major|inter")
 """The headers of crops other than the one that a row measures."""
+_SYSTEMS = re.compile(r"(non_|un)?irrig[a-z]+|rain_?fed|pluviale?|secano|riego|dryland|all|total")
 _POSITION = " position"
 _LAST_ROWS = 3
 
@@ -135,7 +143,7 @@ def qualifiers(grid: TextGrid, roles: Roles) -> dict[str, int]:
 
 
 def check_labels(grid: TextGrid, roles: Roles, context: ReadContext) -> None:
-    """Refuse a column of several crops or attributes that would be signed as mere text.
+    """Refuse a column of several crops, attributes or systems that would be signed as mere text.
 
     The figures beside it would then make one series of unlike things.
     """
@@ -148,19 +156,31 @@ def check_labels(grid: TextGrid, roles: Roles, context: ReadContext) -> None:
             continue
         if grid.column(at).head(HEAD).str.contains(FIGURE).any():
             continue
-        labels = grid.examples(at)
+        labels, place = grid.examples(at), grid.place(header=grid.header[at])
+        as_text = Choice("text", name, gives=Problem("gives-one-series"))
+        if not context.given.keep and _mixes_systems(grid, roles, at, labels):
+            some = Problem("gives-some-rows")
+            choices = [Choice("only", label, grid.header[at], some) for label in labels]
+            choices += [split_choice(grid.header[at], context), as_text]
+            raise InputError("several-systems", **place, labels=labels, choices=choices)
         if "crop" not in roles.keys and len({CROPS.get(slug(t)) for t in labels} - {None}) > 1:
             role = "crop"
         elif unnamed and "attribute" not in roles.keys and _differ(labels, context.given.attribute):
             role = "attribute"
         else:
             continue
-        choices = [
-            role_choice(role, grid, at),
-            Choice("text", name, gives=Problem("gives-one-series")),
-        ]
-        place = grid.place(header=grid.header[at])
+        choices = [role_choice(role, grid, at), as_text]
         raise InputError(f"column-of-{role}s", **place, labels=labels[:4], choices=choices)
+
+
+def _mixes_systems(grid: TextGrid, roles: Roles, at: int, labels: list[str]) -> bool:
+    """Say whether one zone has irrigated and other figures, under a header that doesn't tell."""
+    if at in qualifiers(grid, roles).values() or not all(
+        map(_SYSTEMS.fullmatch, map(slug, labels))
+    ):
+        return False
+    pairs = grid.cells[:, [*roles.zone, at]].drop_nulls().unique()
+    return len(pairs) > (grid.cells[:, roles.zone].n_unique() if roles.zone else 1)
 
 
 def _differ(labels: list[str], stated: str | None) -> bool:

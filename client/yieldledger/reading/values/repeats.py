@@ -8,7 +8,7 @@ import polars as pl
 from yieldledger.errors import InputError
 from yieldledger.problems import Problem
 from yieldledger.reading.context import ReadContext
-from yieldledger.reading.layouts.roles import SHEET, role_choice, split_keys, time_choices
+from yieldledger.reading.layouts.roles import SHEET, role_choice, split_choice, time_choices
 from yieldledger.reading.layouts.slices import Slice
 from yieldledger.reading.options import Choice, shown
 from yieldledger.reading.values.cells import Cells
@@ -131,7 +131,7 @@ def _telling_apart(
     grid, roles = first.grid, first.layout.roles
     if grid is not second.grid:
         if grid.sheet and grid.file == second.grid.file:
-            yield _split_by(SHEET, context)
+            yield split_choice(SHEET, context)
             for one, own_line in ((first, line), (second, other_line)):
                 cell = one.cells.filter(one.rows["line"] == own_line)[0]
                 yield Choice("sheet", one.grid.sheet, gives=shown(cell))
@@ -162,9 +162,4 @@ def _telling_apart(
             yield role_choice("attribute", grid, at)
         else:
             yield from (Choice("only", text, header, Problem("gives-some-rows")) for text in texts)
-            yield _split_by(header, context)
-
-
-def _split_by(header: str, context: ReadContext) -> Choice:
-    headers = ",".join([*split_keys(context), header.replace(",", " ")])
-    return Choice("split_by", headers, gives=Problem("gives-datasets"))
+            yield split_choice(header, context)
