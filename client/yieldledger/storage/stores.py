@@ -144,7 +144,9 @@ class _Bucket:
 
     def put(self, path: str, content: bytes) -> None:
         with self._explained():
-            self._fs.pipe_file(f"{self._url}/{path}", content)
+            answer = self._fs.pipe_file(f"{self._url}/{path}", content)
+        if answer and "ETag" not in answer:  # A portal's page says 200 to anything.
+            raise UnreachableError("store-not-s3", store=self._url)
 
     def names(self, path: str) -> list[str]:
         """s3fs's own listings take a missing bucket for an empty one."""

@@ -80,12 +80,27 @@ class Faulty(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(body)
 
+    def do_PUT(self):
+        """Agree to anything, as a network's sign-in page does."""
+        self.wfile.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+        self.rfile.read(int(self.headers["Content-Length"]))
+        self.send_response(200)
+        self.send_header("Content-Length", "0")
+        self.end_headers()
+
     def log_message(self, *_):
         pass
 
 
-@pytest.mark.parametrize(("path", "code"), [("clock", "store-clock"), ("cut", "store-unusable")])
-def test_a_wrong_clock_and_a_cut_download_are_out_of_reach(monkeypatch, path, code):
+@pytest.mark.parametrize(
+    ("act", "code"),
+    [
+        (lambda store: store.get("clock"), "store-clock"),
+        (lambda store: store.get("cut"), "store-unusable"),
+        (lambda store: store.put("lost", b"values"), "store-not-s3"),
+    ],
+)
+def test_a_wrong_clock_a_cut_download_and_a_portal_are_out_of_reach(monkeypatch, act, code):
     with ThreadingHTTPServer(("127.0.0.1", 0), Faulty) as server:
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{server.server_port}")
@@ -95,7 +110,7 @@ def test_a_wrong_clock_and_a_cut_download_are_out_of_reach(monkeypatch, path, co
         monkeypatch.setattr(S3FileSystem, "retries", 2)
         try:
             with pytest.raises(UnreachableError) as caught:
-                open_store(STORE).get(path)
+                act(open_store(STORE))
         finally:
             server.shutdown()
     assert caught.value.problem.code == code
