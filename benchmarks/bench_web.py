@@ -80,7 +80,7 @@ def _server_seconds() -> float:
 
 def _fifty_megabytes(zones: pl.DataFrame) -> bytes:
     days = pl.select(date=pl.date_range(pl.date(2001, 1, 1), pl.date(2020, 12, 31)))
-    frame = zones.head(290).join(days, how="cross")
+    frame = zones.head(238).join(days, how="cross")
     frame = frame.with_columns(rain_mm=pl.int_range(pl.len()).hash(1) % 400 / 10)
     return frame.write_csv().encode()
 

@@ -190,8 +190,10 @@ def _unpack(archive: zipfile.ZipFile, names: list[str], home: Path) -> None:
         with archive.open(_FILES + name) as source, create(home / name, PRIVATE) as copy:
             shutil.copyfileobj(source, copy)
     (home / STORE).mkdir(exist_ok=True)
+    # Not all that is in `home`: Windows won't open the decrypted backup a second time.
+    written = {home / path for name in (*names, STORE) for path in (name, *Path(name).parents)}
     with ThreadPoolExecutor(_SYNCS_AT_ONCE) as pool:  # The disk then flushes many files in one go.
-        list(pool.map(sync, [home, *home.rglob("*")]))
+        list(pool.map(sync, written))
 
 
 def _last_seen(workspace: Workspace) -> View:

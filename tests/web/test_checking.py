@@ -88,18 +88,18 @@ def test_the_site_lists_official_forecasts_and_has_no_way_to_write(issued):
 def test_no_page_of_the_site_holds_a_private_value_or_reason(workspace, tmp_path):
     """The host owns the data, so it could read all of it."""
     frame = pl.concat(yields().with_columns(pl.col("year") + 3 * n) for n in range(3))
-    frame = frame.with_columns(yield_t_ha=pl.int_range(27).cast(float).pow(2) * 3 + 701)
+    frame = frame.select("zone", "year", yield_kg_ha=pl.int_range(27).cast(float).pow(2) * 3 + 701)
     yieldledger.certify(frame, "millet")
-    recipe = Recipe("Millet", {"millet": Crop("millet", "yield_t_ha", forecaster="last")})
+    recipe = Recipe("Millet", {"millet": Crop("millet", "yield_kg_ha", forecaster="last")})
     bulletin = yieldledger_ml.outlook(recipe, 2009, tmp_path / "out").bulletin
     yieldledger.publish(bulletin)
-    yieldledger.certify(frame.head(1).with_columns(yield_t_ha=777.0), "millet", reason="Locusts")
+    yieldledger.certify(frame.head(1).with_columns(yield_kg_ha=777.0), "millet", reason="Locusts")
     yieldledger.dispute("millet", "Kolda", 2002, "Locusts")
 
     site = site_of(workspace)
     traced = site.drop(bulletin.read_bytes())
     assert traced.title == "Genuine, but out of date"
-    secrets = {"Locusts", "777", *(f"{value:,.0f}" for value in frame["yield_t_ha"])}
+    secrets = {"Locusts", "777", *(f"{value:,.0f}" for value in frame["yield_kg_ha"])}
     for page in (traced, *crawl(site)):
         assert secrets.isdisjoint(re.findall(r"\w+(?:,\d+)?", page.text)), page.url
     assert site.follow("Track record").texts("td") == ["3", "–", "–", "–"]

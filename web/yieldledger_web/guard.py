@@ -35,10 +35,10 @@ class Guard:
         self._app, self._origins, self._token = app, origins, token
         self._hosts = {urlsplit(origin).netloc for origin in origins}
 
-    def __call__(self, environ: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
+    def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         if self._is_local(Request(environ, shallow=True)) and self._takes_token(environ):
-            return self._app(environ, start)
-        return self._refusal()(environ, start)
+            return self._app(environ, start_response)
+        return self._refusal()(environ, start_response)
 
     def _is_local(self, request: Request) -> bool:
         headers = request.headers

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 from urllib.parse import urlsplit
 
-import waitress
+from waitress.server import create_server
 
 from yieldledger import InputError
 from yieldledger_web.app import private_app, public_app
@@ -44,7 +44,7 @@ class Server:
         self.address = f"{origins[0]}/" if public else f"{origins[0]}/{token}/"
         self.app = public_app(folder, origins) if public else private_app(folder, origins, token)
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # A queue is no fault.
-        self._waitress = waitress.create_server(
+        self._waitress = create_server(
             self.app,
             sockets=[listener],
             threads=8,
