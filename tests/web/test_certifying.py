@@ -44,6 +44,15 @@ def test_from_an_empty_folder_to_a_receipt_a_backup_and_a_restored_workspace(tmp
     assert "30 records match" in restored.follow("mil_d_ete").text
 
 
+def test_a_newcomer_joins_and_the_founder_admits_it(home, tmp_path_factory, tmp_path):
+    set_up = first_run(tmp_path_factory.mktemp("newcomer"))
+    waiting = set_up.send("form", org="anacim", join=f'"{tmp_path}"')
+    assert not waiting.html.select("form.upload")
+    certificate = waiting.follow("certificate").response.data
+    assert "anacim may sign" in home.follow("Backup").drop(certificate, "anacim.pem").text
+    assert waiting.reload().preview(MILLET).send("#sign").title == "Your figures are certified"
+
+
 def test_a_slip_is_marked_in_its_cell_with_the_old_value_beside_it(home, workspace):
     home.preview(MILLET).send("#sign")
     before = certified(workspace)

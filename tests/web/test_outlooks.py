@@ -10,7 +10,7 @@ import yieldledger_ml
 from tests.sources import dekads, sources  # noqa: F401
 from tests.web.support import MILLET, versions
 from yieldledger.progress import track
-from yieldledger_chaincode.messages import Forecast, Publication
+from yieldledger_chaincode.messages import Forecast, Publication, Version
 from yieldledger_ml import Crop, Recipe
 
 
@@ -89,3 +89,13 @@ def test_refreshed_sources_are_shown_before_they_are_signed(home, workspace, tmp
     assert versions(workspace, "rain") == 1
     shown.send("main form", approve=shown.html.select_one("[name=approve]")["value"])
     assert versions(workspace, "rain") == 2
+
+
+def test_a_recipe_from_a_countrys_public_data(home, workspace, sources):  # noqa: F811
+    given = {"country": "SEN", "crops": "mil", "mirror": sources.url}
+    page = home.follow("Outlooks").send("details form", **given)
+    assert count(workspace, Version) == 0
+    while button := page.html.select_one("[name=approve]"):
+        page = page.send("main form", approve=button["value"])
+    assert page.title == "The public data is up to date", page.text
+    assert "sen-rain" in page.follow("Continue").text
