@@ -191,7 +191,8 @@ def _unpack(archive: zipfile.ZipFile, names: list[str], home: Path) -> None:
             shutil.copyfileobj(source, copy)
     (home / STORE).mkdir(exist_ok=True)
     # Not all that is in `home`: Windows won't open the decrypted backup a second time.
-    written = {home / path for name in (*names, STORE) for path in (name, *Path(name).parents)}
+    paths = [Path(name) for name in (*names, STORE)]
+    written = {home / one for path in paths for one in (path, *path.parents)}
     with ThreadPoolExecutor(_SYNCS_AT_ONCE) as pool:  # The disk then flushes many files in one go.
         list(pool.map(sync, written))
 

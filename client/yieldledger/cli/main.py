@@ -51,7 +51,7 @@ def build(only: str | None = None) -> typer.Typer:
     )
     parts = []
     for commands in _all_commands():
-        if only in _names(commands):
+        if only and only in _names(commands):
             parts = [commands]
             break
         parts.append(commands)

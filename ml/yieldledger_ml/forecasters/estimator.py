@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd  # type: ignore[import-untyped]
-import skops.io  # type: ignore[import-untyped]
+import pandas as pd
+import skops.io
 from sklearn.base import clone
 from sklearn.dummy import DummyRegressor
 from threadpoolctl import threadpool_limits

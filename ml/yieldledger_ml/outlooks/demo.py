@@ -96,7 +96,8 @@ def demo(out: str | Path, *, lang: Lang = "en") -> Outlook:
 def synthetic_crops(seed: int = 1) -> dict[str, pl.DataFrame]:
     """Weather explains under half of the yields' swings, as on good real panels.
 
-    The last year stops in August, which is dry in the north, and has no yields yet.
+    The last year stops in August, which is dry in the north, and has no yields yet. The default
+    seed was picked because all three crops show skill with it, so it is no evidence of accuracy.
     """
     random, shape = np.random.default_rng(seed), (len(_ZONES), len(YEARS))
     distances = np.hypot(*(_POINTS[:, None] - _POINTS).T)

@@ -154,7 +154,7 @@ class ZoneSeries:
             tried = tried.join(self._rows.select("zone").with_row_index("row"), "zone")
             tried = tried.filter(pl.col("year") >= self.years[0])
             forecasts[tried["row"], tried["year"] - self.years[0]] = tried["stack"]
-        return forecasts
+        return np.asarray(forecasts)
 
 
 def ratio(above: Array, below: Array | float) -> Array:

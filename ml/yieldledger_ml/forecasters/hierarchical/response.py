@@ -74,7 +74,7 @@ class Response:
         predictors, years = data.selection.varying, seen.shape[1]
         self._humps, self._alike, kinds = _seasons(predictors)
         self._slopes = np.array([EXPECTED_SLOPES.get(kind, 0.0) for kind in kinds])
-        self._slopes /= np.sqrt(max(np.count_nonzero(self._slopes), 1))
+        self._slopes /= np.sqrt(np.count_nonzero(self._slopes) or 1)
 
         self._wet = np.array([one.kind == "rain" for one in predictors])
         read = ~np.isnan(data.known.columns(predictors)[:, -years - 1 : -1].swapaxes(0, 1))
