@@ -39,7 +39,6 @@ DELAY_MS, LOSS_PERCENT = 150, 1
 SLOW_ROUNDS = 3
 LONG_CUT_SECONDS = 70
 """Past the times at which the others give their connections up, and try new ones."""
-S3_PORT = 8333
 
 misses: list[str] = []
 
@@ -156,15 +155,19 @@ def check_ledger(founders: list[Founder]) -> None:
 def start_store(folder: Path, address: str) -> dict[str, str]:
     """Start an S3 server with a bucket for each member, and return how the hosts reach it."""
     folder.mkdir()
+    # SeaweedFS names sockets in /tmp after its ports, and other namespaces share that folder.
+    first = 1024 + 4 * random.SystemRandom().randrange(1400)
+    ports = {part: first + n for n, part in enumerate(("master", "volume", "filer", "s3"))}
+    options = " ".join(f"-{part}.port={port}" for part, port in ports.items())
     user = {"name": "dummy", "credentials": [{"accessKey": "dummy", "secretKey": "dummy"}]}
     (folder / "s3.json").write_text(json.dumps({"identities": [user | {"actions": ["Admin"]}]}))
     shell(
         f"cd {folder}; setsid -f weed server -s3 -s3.config=s3.json -dir=. -ip={address}"
-        f" -s3.port={S3_PORT} -master.volumeSizeLimitMB=16 -volume.max=100 -master.telemetry=false"
+        f" {options} -master.volumeSizeLimitMB=16 -volume.max=100 -master.telemetry=false"
         " -s3.port.iceberg=0 -filer.localSocket=filer.sock -s3.localSocket=s3.sock >log 2>&1"
     )
-    processes.wait(lambda: processes.is_listening(address, S3_PORT), 120)
-    url = f"http://{address}:{S3_PORT}"
+    processes.wait(lambda: processes.is_listening(address, ports["s3"]), 120)
+    url = f"http://{address}:{ports['s3']}"
     server = S3FileSystem(key="dummy", secret="dummy", endpoint_url=url)
     for org in set(HOSTS.values()):
         server.makedirs(org, exist_ok=True)
