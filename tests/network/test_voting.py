@@ -116,12 +116,42 @@ def test_an_update_that_does_more_than_it_says_gets_no_signature(consortium, roo
     del update.write_set.groups["Application"].groups["research"]
     for changes in (
         {"steps": [update.SerializeToString()]},
+        {"steps": [update.SerializeToString(), *honest.steps]},
         {"subjects": [replace(markets, writer=False)]},
         {"voters": [replace(voter, tls_root=markets.tls_root) for voter in honest.voters]},
     ):
         write_json(file, replace(honest, **changes))
         with refuses("proposal-outdated"):
             voting.sign(consortium["weather"], file, heard)
+
+
+def test_a_leaver_is_shown_as_what_it_is(consortium, root):
+    file = root / "removal.json"
+    voting.remove(consortium["statistics"], "research", file)
+    [leaver] = Proposal.read(file).subjects
+    alter(file, subjects=[replace(leaver, writer=False, peer=None, orderer=None)])
+    with refuses("proposal-outdated"):
+        voting.sign(consortium["weather"], file, heard)
+
+
+def test_a_step_that_cant_be_checked_any_more_is_never_signed(founders, root):
+    half_done = replace(Proposal.read(root / "founding.json"), steps=[b"anything", b"checked"])
+    signatures = proposals.signed(founders[1], half_done, done=1).signatures["weather"]
+    assert list(map(bool, signatures)) == [False, True]
+
+
+def test_files_that_go_round_hold_no_key_and_are_refused_when_cut(founders, root):
+    member, proposal = founders[1].folder / "weather.json", root / "founding.json"
+    for content in (member.read_bytes(), proposal.read_bytes(), *Proposal.read(proposal).steps):
+        assert b"PRIVATE KEY" not in content
+    for file, kind, code in (
+        (member, Organisation, "not-a-member-file"),
+        (proposal, Proposal, "not-a-proposal"),
+    ):
+        for content in (b"", file.read_bytes()[:-40], b"\xff\xfe", b"[" * 10**5):
+            (root / "cut").write_bytes(content)
+            with refuses(code):
+                kind.read(root / "cut")
 
 
 def test_nobody_moves_another_member(consortium, root):

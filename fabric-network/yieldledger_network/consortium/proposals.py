@@ -93,10 +93,12 @@ def review(node: Node, proposal: Proposal) -> tuple[Channel, int]:
         raise VerificationError("proposal-altered") from error
 
 
-def signed(node: Node, proposal: Proposal) -> Proposal:
+def signed(node: Node, proposal: Proposal, done: int = 0) -> Proposal:
+    """Steps that are `done` can't be worked out again, so they get a blank, and no signature."""
     if node.org not in {voter.org for voter in proposal.voters}:
         raise InputError("no-vote", org=node.org)
-    own = [signature(node, step).SerializeToString() for step in proposal.steps]
+    own = [b""] * done
+    own += [signature(node, step).SerializeToString() for step in proposal.steps[done:]]
     return structs.replace(proposal, signatures=proposal.signatures | {node.org: own})
 
 
@@ -164,10 +166,12 @@ def _review_updates(node: Node, proposal: Proposal) -> tuple[Channel, int]:
         channel, members = consortium(workspace)
         ledger = workspace.ledger.local_view().checkpoint.ledger
     wanted = _updates(node, proposal.action, subject, channel, members)
-    done = max(0, len(proposal.steps) - len(wanted))
+    # Only a move has two steps, so only a move can be half done.
+    done = int(proposal.action == "move" and len(proposal.steps) > len(wanted))
     # A newcomer finds the channel by these, so they must be as true as the steps.
     leads_here = proposal.voters == _voters(members) and proposal.checkpoint.startswith(ledger)
-    if _parsed(proposal.steps[done:]) != _parsed(wanted) or not leads_here:
+    is_as_shown = proposal.action != "remove" or subject in members
+    if _parsed(proposal.steps[done:]) != _parsed(wanted) or not (leads_here and is_as_shown):
         raise InputError("proposal-outdated")
     if proposal.action == "move" and subject.org not in tally(proposal, channel).signed:
         raise InputError("move-unsigned", org=subject.org)

@@ -67,7 +67,7 @@ def sign(node: Node, file: Path, confirm: Confirm) -> Vote:
     channel, done = proposals.review(node, proposal)
     if node.org not in proposals.tally(proposal, channel).signed:
         require_fingerprint(proposal, confirm)
-        proposal = proposals.signed(node, proposal)
+        proposal = proposals.signed(node, proposal, done)
         write_json(file, proposal)
     tally = proposals.tally(proposal, channel)
     # A member that has gone couldn't read the block that says so.
