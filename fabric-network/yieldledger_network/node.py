@@ -25,6 +25,7 @@ ROLES = ("orderer", "chaincode", "peer")
 """In the order in which they start."""
 
 _SETTINGS = "node.json"
+_LOOPBACK_HOSTS = re.compile(r"(.+\.)?localhost(\.localdomain)?|127\.[\d.]+", re.IGNORECASE)
 
 
 class NodeSettings(Struct, frozen=True, forbid_unknown_fields=True):
@@ -112,7 +113,7 @@ class Node:
 
     @property
     def is_on_loopback(self) -> bool:
-        return bool(re.fullmatch(r"localhost|127\.[\d.]+", self.settings.host or LOOPBACK))
+        return bool(_LOOPBACK_HOSTS.fullmatch(self.settings.host or LOOPBACK))
 
     def endpoint(self, listener: str) -> tuple[str, int]:
         """Where a listener is called. Other hosts reach only the peer and the orderer."""
@@ -121,9 +122,10 @@ class Node:
         return LOOPBACK if is_private else host, self.settings.ports[listener]
 
     def binding(self, listener: str) -> tuple[str, int]:
-        """A server's public address is often its router's, so it listens on all of its own."""
+        """A name may move, and a public address is often a router's. Those take all interfaces."""
         host, port = self.endpoint(listener)
-        return host if self.is_on_loopback else "0.0.0.0", port
+        is_own_address = re.fullmatch(r"[\d.]+", host) and processes.is_free(host, 0)
+        return host if self.is_on_loopback or is_own_address else "0.0.0.0", port
 
     def address(self, listener: str) -> str:
         return "{}:{}".format(*self.endpoint(listener))

@@ -58,7 +58,7 @@ def require_name(org: str) -> None:
 
 
 def require_host(host: str) -> None:
-    if not re.fullmatch(HOST, host) or host == "0.0.0.0":
+    if not re.fullmatch(HOST, host) or not host.strip("0."):  # `0` stands for 0.0.0.0 too.
         raise InputError("bad-host", host=host)
 
 

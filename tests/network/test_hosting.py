@@ -20,6 +20,7 @@ from yieldledger import certify, init, verify
 from yieldledger.ledger import identity
 from yieldledger_network import credentials, health, hosting, processes
 from yieldledger_network.doctor import doctor
+from yieldledger_network.node import Node, NodeSettings, ports_from
 from yieldledger_network.units import write_units
 
 
@@ -55,6 +56,7 @@ def supervised(service):
     [
         (["--org", "météo"], "can't name an organisation"),
         (["--org", "a", "--host", "a.example:7050"], "A port goes in --port"),
+        (["--org", "a", "--host", "0"], "isn't a host's name"),
         (["--org", "a", "--host", "localhost", "--read-only"], "also writes and votes"),
         (["--org", "a", "--store", "ftp://somewhere"], "a folder or an s3://"),
     ],
@@ -62,6 +64,22 @@ def supervised(service):
 def test_a_mistaken_first_command_leaves_nothing(tmp_path, options, message):
     assert message in invoke(tmp_path, "node", "init", *options, code=2).stderr
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("host", "bound"),
+    [
+        ("LocalHost", "LocalHost"),
+        ("weather.localhost", "weather.localhost"),
+        ("192.0.2.1", "192.0.2.1"),
+        ("192.0.2.2", "0.0.0.0"),
+        ("weather.example", "0.0.0.0"),
+    ],
+)
+def test_a_node_given_an_address_of_its_own_listens_on_no_other(tmp_path, monkeypatch, host, bound):
+    monkeypatch.setattr(processes, "is_free", lambda address, _: address == "192.0.2.1")
+    node = Node(tmp_path, NodeSettings("weather", host, ports_from(7050)))
+    assert [node.binding(each)[0] for each in ("orderer", "peer")] == [bound, bound]
 
 
 def test_a_second_init_keeps_the_keys_and_a_node_must_join_before_it_starts(root):
