@@ -53,6 +53,13 @@ def test_a_newcomer_joins_and_the_founder_admits_it(home, tmp_path_factory, tmp_
     assert waiting.reload().preview(MILLET).send("#sign").title == "Your figures are certified"
 
 
+@pytest.mark.parametrize(
+    ("path", "status"), [("a\0b", 400), ("a" * 5000, 422)], ids=["nul", "long"]
+)
+def test_an_impossible_path_is_refused(tmp_path, path, status):
+    assert first_run(tmp_path).send("form", org="dapsa", join=path).status == status
+
+
 def test_a_slip_is_marked_in_its_cell_with_the_old_value_beside_it(home, workspace):
     home.preview(MILLET).send("#sign")
     before = certified(workspace)
@@ -157,8 +164,8 @@ def test_sharing_and_disputes_between_two_members_keep_their_text_as_text(tmp_pa
     figures.follow("Disputes").send("main form", zone=SCRIPT, year="2015", reason=SCRIPT)
     waiting = owner.reload()
     dispute = waiting.follow(SCRIPT)
-    for _ in range(2):
-        answered = dispute.send("main form", outcome="rejected", reason=SCRIPT)
+    for outcome in ("rejected", "rejected", "accepted"):  # The last comes from an old tab.
+        answered = dispute.send("main form", outcome=outcome, reason=SCRIPT)
     assert answered.texts("q") == [SCRIPT, SCRIPT]
     assert "awaits" not in owner.reload().text
     for page in (preview, figures, waiting, answered, figures.go(f"?zone={SCRIPT}&year=x&page=-1")):

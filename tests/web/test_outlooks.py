@@ -54,6 +54,18 @@ def test_an_outlook_is_read_and_published_once(recipe, workspace):
     assert (count(workspace, Forecast), count(workspace, Publication)) == (1, 1)
 
 
+def test_an_old_tab_never_replaces_a_publication_that_it_didnt_show(recipe, home, workspace):
+    def publish(page):
+        return page.send("#publish", report=page.html.select_one("#publish button")["value"])
+
+    old = recipe.send("#issue", year="2021")
+    publish(old)
+    home.preview("zone,year,yield_t_ha\nKolda,2015,0.8\n").send("#sign", reason="Recounted")
+    publish(recipe.send("#issue", year="2021"))
+    assert publish(old).title == "Bulletin for 2021 replaced"
+    assert count(workspace, Publication) == 2
+
+
 def test_a_run_survives_a_reload_is_joined_by_a_second_click_and_can_be_stopped(
     recipe, monkeypatch
 ):

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from urllib.parse import urlencode
 
-from flask import Flask, current_app, g, render_template, request
+from flask import Flask, abort, current_app, g, render_template, request
 from flask.typing import ResponseReturnValue
 from flask_limiter import Limiter
 from flask_limiter.util import get_remote_address
@@ -14,7 +14,7 @@ from jinja2 import StrictUndefined
 from werkzeug import Response
 from werkzeug.exceptions import HTTPException
 
-from yieldledger import CancelledError, UnreachableError, YieldLedgerError
+from yieldledger import CancelledError, InputError, UnreachableError, YieldLedgerError
 from yieldledger.problems import LANGUAGES, language, speaking, words
 from yieldledger_web.guard import HEADERS, Guard
 from yieldledger_web.state import State, state
@@ -95,6 +95,8 @@ def _app(held: State, origins: Sequence[str], token: str | None) -> Flask:
         application_limits=[lambda: rates[_method()]],
         storage_uri="memory://",
     )
+    app.before_request(_refuse_nul)
+    app.register_error_handler(OSError, _unusable)
     app.register_error_handler(UnfinishedError, _unfinished)
     app.register_error_handler(CancelledError, lambda _: _notice("stopped", 200))
     app.register_error_handler(YieldLedgerError, _refused)
@@ -106,6 +108,12 @@ def _app(held: State, origins: Sequence[str], token: str | None) -> Flask:
 
 def _method() -> str:
     return "POST" if request.method == "POST" else "GET"
+
+
+def _refuse_nul() -> None:
+    """No keyboard types one, and no path may hold one."""
+    if any("\0" in value for _, value in request.form.items(multi=True)):
+        abort(400)
 
 
 def _here(**changes: object) -> str:
@@ -142,6 +150,12 @@ def _refused(error: YieldLedgerError) -> ResponseReturnValue:
         current_app.logger.error("%s", error)
         return _notice("503", 503)
     return _notice("refused", 503 if isinstance(error, UnreachableError) else 422, error.message)
+
+
+def _unusable(error: OSError) -> ResponseReturnValue:
+    """Such as a path that is too long, a full disk or a file that Excel has open."""
+    reason = error.strerror or str(error)
+    return _refused(InputError("cannot-use", file=error.filename or state().folder, reason=reason))
 
 
 def _failed(error: HTTPException) -> ResponseReturnValue:

@@ -136,9 +136,11 @@ def dispute(org: str, name: str) -> ResponseReturnValue:
 
 @pages.post(f"{_DATASET}/disputes/<id>")
 def answer(org: str, name: str, id: str) -> ResponseReturnValue:
+    """The form is shown for an unanswered dispute, so an old tab adds no second answer."""
     accept = request.form["outcome"] == "accepted"
     with state().writing:
-        yieldledger.answer(id, field("reason") or "", accept=accept, workspace=workspace())
+        if any(one.id == id and not one.answers for one in _history(org, name).disputes):
+            yieldledger.answer(id, field("reason") or "", accept=accept, workspace=workspace())
     return see(".disputes", org=org, name=name)
 
 

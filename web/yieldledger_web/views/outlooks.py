@@ -22,7 +22,7 @@ from flask.typing import ResponseReturnValue
 
 import yieldledger
 import yieldledger_ml
-from yieldledger import InputError, Workspace, YieldLedgerError, scope_of
+from yieldledger import InputError, Trace, Workspace, YieldLedgerError, scope_of
 from yieldledger.problems import language
 from yieldledger.records.vocabulary import slug
 from yieldledger.storage.files import write_file
@@ -149,8 +149,9 @@ def outlook(name: str) -> ResponseReturnValue:
     trace = cached(f"outlook {report}", lambda: yieldledger.trace(bulletin, workspace=here))
     files = sorted(file.name for file in bulletin.parent.iterdir() if file.name[0] != ".")
     address = url_for(".file", name=name, file=_BULLETIN)
+    form = {"report": report, "seen": _publications(trace)}
     return render_template(
-        "outlook.html", name=name, trace=trace, report=report, files=files, bulletin=address
+        "outlook.html", name=name, trace=trace, files=files, bulletin=address, **form
     )
 
 
@@ -167,12 +168,22 @@ def file(name: str, file: str) -> ResponseReturnValue:
 
 @pages.post("/outlooks/<name>/publish")
 def publish(name: str) -> ResponseReturnValue:
-    """The form names the report that its page showed, whatever has become of the file since."""
+    """The form names the report that its page showed, and the publications that it knew of.
+
+    So it signs that report whatever has become of the file, and an old tab replaces nothing unseen.
+    """
     if not re.fullmatch("[0-9a-f]{64}", report := request.form["report"]):
         abort(400)
     with state().writing:
-        yieldledger.publish(report, workspace=workspace())
+        if request.form["seen"] == _publications(yieldledger.trace(report, workspace=workspace())):
+            yieldledger.publish(report, workspace=workspace())
     return see(".outlook", name=name)
+
+
+def _publications(trace: Trace) -> str:
+    """What is official in the place of each forecast of a report, and how often that one was."""
+    forecasts = (each.forecast for each in (trace, *trace.also) if each.forecast)
+    return " ".join(f"{each.official}:{len(each.publications)}" for each in forecasts)
 
 
 def _folder() -> Path:
