@@ -100,6 +100,13 @@ def test_each_ambiguity_is_settled_by_a_choice(home, workspace):
     ]
 
 
+def test_a_typed_year_must_have_four_digits(home):
+    question = home.preview("zone,yield_t_ha\nKolda,1\n")
+    for typed in ("24", "9" * 5000):
+        assert question.choose("year", typed=typed).status == 422
+    assert question.choose("year", typed="2024").texts("tbody td")[0] == "2024"
+
+
 def test_options_make_another_draft_and_leave_the_first_as_it_was_shown(home, workspace):
     first = home.preview("zone,year,rain,note\nKolda,2020,500,1\n", "rain")
     second = first.send("#options", ignore="note", synthetic="on", **{"unit:rain": "mm"})

@@ -35,6 +35,16 @@ def test_editing_keeps_what_the_form_doesnt_show(recipe, tmp_path):
     assert saved.crops["mil"].exclude == [("Kolda", 2012, "Lost")]
 
 
+def test_a_wrong_file_doesnt_replace_the_map(recipe, tmp_path):
+    form = recipe.follow("Edit")
+    good = """{"type": "FeatureCollection", "features": [{"type": "Feature",
+        "properties": {"name": "Kolda"},
+        "geometry": {"type": "Polygon", "coordinates": [[[0, 0], [1, 0], [1, 1], [0, 0]]]}}]}"""
+    assert form.send("form.upload", map=("map.json", good)).status == 200
+    assert "not GeoJSON" in form.send("form.upload", map=("yields.csv", MILLET)).text
+    assert (tmp_path / "millet.geojson").read_text() == good
+
+
 def test_a_new_recipe_never_replaces_another(recipe, tmp_path):
     form, target = recipe.follow("Outlooks").follow("New recipe"), "statistics/millet yield_t_ha"
     assert "at least one crop" in form.send("form.upload", title="Other").text

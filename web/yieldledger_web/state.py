@@ -90,8 +90,8 @@ def lines(name: str) -> list[str]:
     return [line.strip() for line in request.form.get(name, "").splitlines() if line.strip()]
 
 
-def year_field() -> int | None:
-    text = field("year")
+def year_field(name: str = "year") -> int | None:
+    text = field(name)
     if text and not (text.isdecimal() and len(text) == len("YYYY")):
         raise InputError("web-not-a-year", text=text)
     return int(text) if text else None

@@ -100,7 +100,8 @@ def name(id: str) -> ResponseReturnValue:
 def choose(id: str) -> ResponseReturnValue:
     held = _drafts()[id]
     choice = dict(enumerate(held.choices)).get(request.form.get("choice", -1, int)) or abort(400)
-    options = choice.applied(held.options, form.field("typed") or "")
+    typed = form.year_field("typed") if choice.option == "year" else form.field("typed")
+    options = choice.applied(held.options, str(typed or ""))
     return _begin(replace(held, options=_checked(msgspec.to_builtins(options))))
 
 

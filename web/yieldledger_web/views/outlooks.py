@@ -19,6 +19,7 @@ from typing import TYPE_CHECKING, Any, cast
 import msgspec
 from flask import Blueprint, abort, render_template, request, send_file, url_for
 from flask.typing import ResponseReturnValue
+from werkzeug.datastructures import FileStorage
 
 import yieldledger
 import yieldledger_ml
@@ -27,7 +28,16 @@ from yieldledger.problems import language
 from yieldledger.records.vocabulary import slug
 from yieldledger.storage.files import write_file
 from yieldledger_chaincode.messages import Version
-from yieldledger_web.state import cached, download, field, see, state, workspace, year_field
+from yieldledger_web.state import (
+    Scratch,
+    cached,
+    download,
+    field,
+    see,
+    state,
+    workspace,
+    year_field,
+)
 from yieldledger_web.tasks import Recent, Task
 
 if TYPE_CHECKING:  # These need extras that an officer lacks.
@@ -93,7 +103,7 @@ def save(name: str | None = None) -> ResponseReturnValue:
             file = _recipe_file(name or _unused(slug(given["title"])[:60] or "outlook"))
             recipe = _checked(given, file)
             if outlines := request.files.get("map"):
-                write_file(map := file.with_suffix(".geojson"), outlines.read())
+                write_file(map := file.with_suffix(".geojson"), _readable_map(outlines))
                 recipe = msgspec.structs.replace(recipe, map=str(map))
             recipe.write(file)
     except InputError as error:
@@ -292,6 +302,14 @@ def _edited(recipe: dict[str, Any]) -> dict[str, Any]:
         | {"title": field("title") or "", "months": months, "crops": crops}
         | {"predictors": request.form.getlist("predictors")}
     )
+
+
+def _readable_map(upload: FileStorage) -> bytes:
+    """Try it first, since it replaces the recipe's map."""
+    from yieldledger_ml.outlines import Outlines
+
+    with Scratch() as scratch:
+        return Outlines.read(scratch.keep(upload)).file.read_bytes()
 
 
 def _checked(given: dict[str, Any], file: Path) -> Recipe:
