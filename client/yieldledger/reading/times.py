@@ -47,6 +47,8 @@ class Spelling(NamedTuple):
     """`dmy` or `mdy`."""
     seasons: bool = False
     """`2005-06` is a season, not June."""
+    compact_seasons: bool = False
+    """So is `200506`."""
     yearless: bool = False
     """The year stands elsewhere, so `5 Jan` is a day."""
     days_from_1904: bool = False
@@ -118,6 +120,8 @@ _PARTS = _words(
 _SINCE = re.compile(r"(^|_)(since|depuis|desde|from|before|avant|after|apres)_(\w+_)?$")
 _ISO = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)", re.ASCII)
 _TIME_OF_DAY = re.compile(r"(?i)(\d\d?) ?[:h] ?(\d\d)?(:\d\d)?(?:\.0+)? ?(?:([ap])\.?m\.?)?(.*)")
+_PAIR = re.compile(rf"(?<!\d)(?<!\d[-/._]){_Y}[-/._ ]{_N}(?![-/._]?\d)")
+_COMPACT_PAIR = re.compile(rf"(?i)(?<!\d)({_Y})(\d\d)(?![-/._]?(?:d|dk|dek)?\d)")
 _EITHER_ORDER = re.compile(rf"(?<![^_])({_N})_({_N})_(\d\d|{_Y})(?![^_])")
 
 
@@ -127,10 +131,11 @@ def is_season(text: str) -> bool:
     return bool(span and str(int(span[1]) + 1).endswith(span[2]))
 
 
-def are_seasons(texts: list[str]) -> bool:
-    """`2004-05` is a season, unless another such as `2004-07` shows that they are months."""
-    pairs = re.findall(rf"(?<!\d)(?<!\d[-/._]){_Y}[-/._ ]{_N}(?![-/._]?\d)", "\n".join(texts))
-    return all(map(is_season, pairs))
+def year_pairs(texts: list[str]) -> dict[str, bool]:
+    """Find each year with a number after it, as `2005-06` or `200506`. Could it be a season?"""
+    text = "\n".join(texts)
+    compact = {one[0]: is_season(f"{one[1]}_{one[2]}") for one in _COMPACT_PAIR.finditer(text)}
+    return {pair: is_season(pair) for pair in _PAIR.findall(text)} | compact
 
 
 def time_of_day(text: str) -> str:
@@ -152,6 +157,8 @@ def shown_order(texts: list[str]) -> tuple[bool, str | None]:
 
 def find_date(name: str, spelling: Spelling) -> tuple[When, str] | None:
     """Find a year, a season or a date."""
+    if spelling.compact_seasons:
+        name = _COMPACT_PAIR.sub(r"\1_\2", name)
     for pattern in _DATES:
         if found := pattern.search(name):
             when = _from_groups(found.groupdict(), spelling, name)
@@ -349,7 +356,7 @@ def _from_number(role: str, digits: str, spelling: Spelling) -> When | None:
     if len(digits) == 6 and role in ("dekad", "pentad", "week"):
         part = numbered(role, number % 100)
         return part._replace(year=number // 100) if part and number // 100 in YEARS else None
-    return None if role == "year" else _from_words(role, digits, spelling)
+    return None if role == "year" and len(digits) != 6 else _from_words(role, digits, spelling)
 
 
 def _from_words(role: str, rest: str, spelling: Spelling) -> When | None:

@@ -415,6 +415,11 @@ def quantity(name: str) -> str | None:
     return next((_SOURCES[word] for word in name.split("_") if word in _SOURCES), None)
 
 
+def is_scaled(name: str) -> bool:
+    """Say whether a name holds a multiplier or a rate, as `production_thousands` does."""
+    return bool(_SCALED.search(name))
+
+
 @_cached
 def split_unit(name: str) -> tuple[str, str | None]:
     """Part an attribute's name into its stem and its unit: `yield_t_ha` is `yield` in t/ha."""
@@ -422,7 +427,7 @@ def split_unit(name: str) -> tuple[str, str | None]:
     for cut in range(1, len(words)):
         stem, ending = "_".join(words[:cut]), "_".join(words[cut:])
         unit, measured = parse_unit(ending), quantity(stem)
-        if not unit or _SCALED.search(stem) or ending.startswith(("mil_", "in_", "en_")):
+        if not unit or is_scaled(stem) or ending.startswith(("mil_", "in_", "en_")):
             continue  # `mil` is millet here.
         fits = unit.measures == MEASURES.get(measured or "")
         # A short ending is a unit only after a word that could have one: `soil_k` is potassium.

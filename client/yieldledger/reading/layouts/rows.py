@@ -23,6 +23,7 @@ from yieldledger.records.csv import unguard
 from yieldledger.records.vocabulary import (
     CROPS,
     HARVEST,
+    MONTHS,
     TOTAL,
     is_remark,
     is_unit,
@@ -47,19 +48,54 @@ _QUALIFIERS = {
 _DESCRIBES_ZONE = re.compile("prev|preced|last|next|rotation|main|dominant|principal|major|inter")
 """The headers of crops other than the one that a row measures."""
 _SYSTEMS = re.compile(r"(non_|un)?irrig[a-z]+|rain_?fed|pluviale?|secano|riego|dryland|all|total")
+_QUARTER = re.compile(
+    r"(quarter|qtr|trimestre?|trimester|quartal|semestre|semester|half_year)(_(no|num|number))?"
+)
+_QUARTER_LABEL = re.compile(r"(\d{4}_?)?[qtsh]?_?0?([1-4](_0)?|i{1,3}|iv)[a-z]{0,3}(_\w+)?")
+_STATUS = re.compile(
+    r"(^|_)(status|statut|estado|situacao|type|tipo|kind|nature|flag|version|source|scenario"
+    r"|category|categorie|notes?|remarks?|remarques?|comments?|commentaires?)(_|$)"
+)
+_BESIDE_FORECAST = "|".join([*MONTHS, r"\d+", "official|model|seasonal|values?|data|donnees?"])
+_FORECAST = re.compile(
+    rf"(({_BESIDE_FORECAST})_)*"
+    r"(forecast(s|ed)?|fcst|project(ed|ions?)|predict(ed|ions?)|outlook|prevision(s|nel|nelle)?"
+    r"|prevue?s?|projetee?s?|pronostico|proyeccion|proyectado|previsao|projecao|prognose)"
+    rf"(_({_BESIDE_FORECAST}))*"
+)
+"""A whole label, since `below forecast` is said of a measurement."""
 _POSITION = " position"
 _LAST_ROWS = 3
 
 
 def chosen_rows(grid: TextGrid, context: ReadContext) -> TextGrid:
-    """Keep the rows that the option `only` asks for."""
+    """Keep the rows that the option `only` asks for, less any that are marked as forecasts."""
     for header, wanted in context.options.only.items():
         if (at := grid.find(header)) is not None:
             column, key = grid.column(at), label_key(wanted)
             spellings = [cell for cell in column.drop_nulls().unique() if label_key(cell) == key]
             grid = grid.rows_where(column.is_in(spellings))
             context.note(Problem.of("only-some-rows", column=grid.header[at], label=wanted))
+    options = context.options
+    chosen_by = {*map(slug, (*options.only, *options.columns.values())), *split_keys(context)}
+    for at, name in enumerate(map(slug, grid.header)):
+        if _STATUS.search(name) and name not in chosen_by:
+            grid = _without_forecasts(grid, at, context)
     return grid
+
+
+def _without_forecasts(grid: TextGrid, at: int, context: ReadContext) -> TextGrid:
+    column, header = grid.column(at), grid.header[at]
+    worded = column.filter(column.str.contains(r"\pL{4}")).unique().sort()
+    if not (labels := [text for text in worded if _FORECAST.fullmatch(slug(text))]):
+        return grid
+    marked = column.is_in(labels).fill_null(False)
+    if marked.all():
+        choices = [Choice("only", text, header, Problem("gives-forecasts")) for text in labels]
+        place = grid.place(header=header)
+        raise InputError("only-forecasts", **place, labels=labels[:5], choices=choices)
+    context.note(Problem.of("left-out-rows", count=marked.sum(), column=header, labels=labels[:5]))
+    return grid.rows_where(~marked)
 
 
 def measured_rows(grid: TextGrid, roles: Roles, context: ReadContext) -> TextGrid:
@@ -171,6 +207,21 @@ def check_labels(grid: TextGrid, roles: Roles, context: ReadContext) -> None:
             continue
         choices = [role_choice(role, grid, at), as_text]
         raise InputError(f"column-of-{role}s", **place, labels=labels[:4], choices=choices)
+
+
+def check_quarters(grid: TextGrid, roles: Roles, context: ReadContext) -> None:
+    """Refuse a column of quarters or half-years, whose figures would pass for whole years'."""
+    settled = {*context.attributes, *map(slug, context.given.text)}
+    for at in roles.values:
+        header, name = grid.header[at], slug(grid.header[at])
+        labels = grid.examples(at) if _QUARTER.fullmatch(name) and name not in settled else []
+        if any(_QUARTER_LABEL.fullmatch(slug(text)) for text in labels):
+            some = Problem("gives-some-rows")
+            choices = [split_choice(header, context)]
+            choices += [Choice("only", text, header, some) for text in labels[:4]]
+            choices.append(Choice("text", name, gives=Problem("gives-one-series")))
+            place = grid.place(header=header)
+            raise InputError("column-of-quarters", **place, labels=labels[:4], choices=choices)
 
 
 def _mixes_systems(grid: TextGrid, roles: Roles, at: int, labels: list[str]) -> bool:

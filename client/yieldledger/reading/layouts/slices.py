@@ -26,6 +26,7 @@ from yieldledger.reading.layouts.rows import (
     SCALE,
     Labels,
     check_labels,
+    check_quarters,
     groups,
     measured_rows,
 )
@@ -110,6 +111,8 @@ def cut_slices(grid: TextGrid, context: ReadContext) -> list[Slice]:
         return []
     check_labels(grid, roles, context)
     row_times = read_times(grid, roles, context)
+    if not any(when.divides_year for when in row_times.whens):
+        check_quarters(grid, roles, context)
     rows = pl.DataFrame({"line": grid.lines, "time": row_times.positions})
     if row_times.clocks is not None:
         rows = rows.with_columns(clock=row_times.clocks)
@@ -180,7 +183,7 @@ def _from_headers(grid: TextGrid, roles: Roles, open_: LeftOpen, context: ReadCo
         found = grid.export.heading and re.fullmatch(grid.export.heading, grid.header[at])
         crops.append(found["crop"].lower() if found else None)
         headers.append(found["name"] if found else grid.header[at])
-    spelling = spelling_of(headers if open_.year else [], grid, context)
+    spelling = spelling_of(headers if open_.year else [], grid, roles, context)
     with located(grid.place()):
         headings = read_headings(headers, open_, context.attributes, spelling)
     if any(crops):

@@ -19,7 +19,7 @@ from yieldledger.reading.layouts.roles import TIME, Roles, role_choice
 from yieldledger.reading.layouts.seasons import CrossingSeason
 from yieldledger.reading.options import Choice, shown
 from yieldledger.reading.times import NO_TIME, Spelling, When
-from yieldledger.records.vocabulary import MONTHS, slug
+from yieldledger.records.vocabulary import HARVEST, MONTHS, quantity, slug
 
 Dates = list[tuple[int | None, str | None]]
 """A year and a period for each distinct time of the rows. The period is None for no such day."""
@@ -45,8 +45,13 @@ class RowTimes:
         )
 
 
-def spelling_of(texts: list[str], grid: TextGrid, context: ReadContext) -> Spelling:
-    """Tell whether the day or the month comes first, from the dates or else from earlier files."""
+def spelling_of(
+    texts: list[str], grid: TextGrid, roles: Roles, context: ReadContext, role: str | None = None
+) -> Spelling:
+    """Tell how a column with a role, or else the header, writes its dates.
+
+    Whether the day or the month comes first is shown by the dates, or else by earlier files.
+    """
     doubtful, order = times.shown_order(texts)
     if doubtful:
         context.use("date_order")
@@ -54,7 +59,48 @@ def spelling_of(texts: list[str], grid: TextGrid, context: ReadContext) -> Spell
         if order := context.given.date_order or order or earlier:
             context.learn(grid.separator, "date_order", order)
             context.note(Problem(f"dates-are-{order}"))
-    return Spelling(order, times.are_seasons(texts), days_from_1904=grid.days_from_1904)
+    seasons = _are_seasons(texts, grid, roles, context, role)
+    return Spelling(order, seasons, compact_seasons=seasons, days_from_1904=grid.days_from_1904)
+
+
+def _are_seasons(
+    texts: list[str], grid: TextGrid, roles: Roles, context: ReadContext, role: str | None
+) -> bool:
+    """`2004-05` is a season, unless another such as `2004-07` shows that they are months.
+
+    Harvests go by season, so it takes more months than seasons to show that of them.
+    """
+    if role == "year":
+        return True
+    if role in ("dekad", "pentad", "week") and all(map(str.isdecimal, texts)):
+        return False
+    if role == "month" and (len(texts) == 1 or role in context.options.columns):
+        return False
+    pairs = times.year_pairs(texts)
+    seasons = [pair for pair, fits in pairs.items() if fits]
+    months = [pair for pair, fits in pairs.items() if not fits]
+    if not seasons or len(months) > len(seasons):
+        return False
+    if not months:  # A lone `200506` is how a month's weather is dated.
+        return len(seasons) > 1 or not seasons[0].isdecimal() or _has_harvests(grid, roles, context)
+    if role == "month" or not _has_harvests(grid, roles, context):
+        return False
+    header = grid.header[roles.keys[role]] if role else None
+    gives = Problem("gives-months")
+    choices = [Choice("columns", header, "month", gives)] if header else []
+    place = grid.place(header=header)
+    raise InputError("month-or-season", **place, cell=seasons[0], other=months[0], choices=choices)
+
+
+def _has_harvests(grid: TextGrid, roles: Roles, context: ReadContext) -> bool:
+    """Say whether whatever names the values, nearest first, tells of yield, production or area."""
+    labels = grid.examples(roles.keys["attribute"]) if "attribute" in roles.keys else []
+    own = [*(grid.header[at] for at in roles.values), *labels]
+    stated = [context.given.attribute or grid.named.get("attribute", "")]
+    for names in (own, stated, context.attributes):
+        if measured := {quantity(slug(name)) for name in names} - {None}:
+            return not measured.isdisjoint(HARVEST)
+    return False
 
 
 def read_times(grid: TextGrid, roles: Roles, context: ReadContext) -> RowTimes:
@@ -96,14 +142,9 @@ class _ColumnReader:
         self, role: str, texts: list[str], grid: TextGrid, roles: Roles, context: ReadContext
     ) -> None:
         self.role, self.grid, self.at, self.context = role, grid, roles.keys[role], context
-        spelling = spelling_of(texts, grid, context)
+        spelling = spelling_of(texts, grid, roles, context, role)
         years_across = any(re.fullmatch(r"\d{4}", grid.header[at]) for at in roles.values)
-        # Months that each follow their year, as 2005-06 and 2006-07 do, are seasons after all.
-        months = role == "month" and (len(texts) == 1 or role in context.options.columns)
-        spelling = spelling._replace(
-            seasons=role == "year" or (spelling.seasons and not months),
-            yearless="year" in roles.keys or years_across,
-        )
+        spelling = spelling._replace(yearless="year" in roles.keys or years_across)
         self.read: Callable[[str], When] = partial(times.read_cell, role, spelling=spelling)
         if len(roles.keys.keys() & TIME) > 1:  # Its cells then recur.
             self.read = cache(self.read)

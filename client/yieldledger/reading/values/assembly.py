@@ -99,7 +99,7 @@ def dated_values(
         if (wrong := undated & (rows["period"] != "") if static else undated).any():
             choices = year_choices(cells) if none_dated else []
             raise InputError("cell-without-year", **cells.first(wrong), choices=choices)
-    if quantity(cells.name) == "yield" and rows["period"].first() != "":
+    if quantity(cells.name) in ("yield", "production") and rows["period"].first() != "":
         dated = rows.filter(values.is_not_null() & (rows["period"] != ""))
         if 0 < len(dated) == dated.select(RECORD).n_unique():
             context.guess(

@@ -288,7 +288,8 @@ class _Reader:
             floats = _without(floats, floats.is_in(stated))
         low, high = _bounds(floats)
         if "" in self.marks:
-            if floats.is_in([*_SURE_CODES, *_LOW_CODES, *_SMALL_CODES, *_HIGH_CODES]).any():
+            usual = floats.is_in([*_SURE_CODES, *_LOW_CODES, *_SMALL_CODES, *_HIGH_CODES])
+            if usual.any() or self._only_impossible(floats) is not None:
                 self.use_marks(pl.Series([""]))
             return floats
         measured = quantity(self.name)
@@ -309,7 +310,34 @@ class _Reader:
                 floats = self._without_low_codes(floats, codes)
         if high in _HIGH_CODES and self._stands_out(high, floats):
             raise self._code_or_figure(floats == high)
+        return self._without_impossible_code(floats)
+
+    def _without_impossible_code(self, floats: pl.Series) -> pl.Series:
+        """An impossible figure that recurs is a code. Once, it may be a slip, for a finding."""
+        if (figure := self._only_impossible(floats)) is None:
+            return floats
+        codes = floats == figure
+        repeated = codes.sum() > 1
+        plain = meaning(self.name, self.unit) == quantity(self.name)
+        if figure in _SMALL_CODES or (figure == -1 and repeated and plain):
+            return _without(floats, codes)
+        if repeated and (plain or _bounds(floats)[1] > 1 or figure != -1):  # -1, 0, 1 are classes.
+            raise self._code_or_figure(codes)
         return floats
+
+    def _only_impossible(self, floats: pl.Series) -> float | None:
+        """Give a figure far outside its quantity's range, if all the others are inside it."""
+        measured = quantity(self.name)
+        if measured not in (*_NEVER_NEGATIVE, "ndvi") or _SIGNED.search(self.name):
+            return None
+        wrong = (floats.abs() > 1 if measured == "ndvi" else floats < 0) & floats.is_not_nan()
+        if (outside := floats.filter(wrong)).n_unique() != 1:
+            return None
+        figure: float = outside[0]
+        if measured != "ndvi":
+            return figure if figure <= -1 else None  # Models leave rain a hair below zero.
+        scaled = figure > 0 and not (floats.filter(~wrong) % 1 > 0).any()
+        return None if scaled or abs(figure) < 2 else figure
 
     def _stands_out(self, high: float, floats: pl.Series) -> bool:
         """Say whether a highest figure such as 9999 is too high to be taken on trust."""

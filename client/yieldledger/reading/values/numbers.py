@@ -12,11 +12,13 @@ from yieldledger.problems import Problem
 from yieldledger.reading.context import ReadContext
 from yieldledger.reading.grid import Place, TextGrid
 from yieldledger.reading.options import Choice, Mark
-from yieldledger.records.vocabulary import HARVEST, quantity
+from yieldledger.records.vocabulary import HARVEST, is_scaled, quantity
 
 MARKS = {"point": ".", "comma": ","}
 
 _SPACE = r"[\s'’]"
+_WHOLE_UNITS = ("t", "kg", "q", "lb", "bu", "ha", "acre", "kg/ha", "hg/ha")
+"""Harvest figures in these are mostly whole numbers, unlike those in t/ha or 1000 t."""
 
 
 def plain_spelling(cells: pl.Series) -> pl.Series:
@@ -109,6 +111,14 @@ class NumberColumn:
         stated = self.context.given.decimal or self.remembered or options.decimal
         stated = stated or ("point" if self.grid.export.decimal_point else None)
         mixed = bool(own) or texts.str.contains(other(mark), literal=True).any()
+        if not mixed and self._may_be_thousands(mark):
+            # What was said of a file with semicolons, or of another column, says nothing of this.
+            key = f"decimal of {self.name}"
+            if said := self.given or self.context.given.decimal or self.context.recall(",", key):
+                self.context.learn(",", key, said)
+                return MARKS[said] == mark
+            if self.name not in self.context.attributes:  # Else `fetch` may have written them.
+                return None
         if self.given:
             decimal = MARKS[self.given] == mark
         elif len(own) == 1:
@@ -150,6 +160,14 @@ class NumberColumn:
     def _is_typed(self, mark: str) -> bool:
         """Say whether the mark is also that of the format's own numbers."""
         return mark == "." and not self.grid.separator
+
+    def _may_be_thousands(self, mark: str) -> bool:
+        """Tonnes and hectares are seldom all given to three decimals, even between commas."""
+        if (mark, self.grid.separator) != (".", ",") or self.grid.export.name:
+            return False
+        unscaled = quantity(self.name) != "yield" and not is_scaled(self.name)
+        whole = self.unit in _WHOLE_UNITS if self.unit else unscaled
+        return whole and self._is_large and not self.texts.str.contains(r"\d{4}").any()
 
     def _is_as_fetched(self, mark: str) -> bool:
         """Say whether `fetch` could have written these, whatever the dataset remembers."""
