@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import polars as pl
@@ -17,6 +18,8 @@ from yieldledger.records.table import RECORD, ROW
 from yieldledger.trust.revisions import REPLACING
 
 _STEP = "\0step"
+_READS_AT_ONCE = 8
+"""Or a distant store would cost two round trips for each version."""
 
 
 @dataclass(frozen=True)
@@ -106,10 +109,17 @@ def _deltas(dataset: Dataset, steps: pl.DataFrame) -> tuple[pl.DataFrame, pl.Ser
     bringing = steps.filter(pl.col("kind") != "withdraw").select(*RECORD, _STEP, "version", "page")
     pages = bringing.partition_by("version", "page", as_dict=True, include_key=False)
     task = Problem.of("reading-dataset", dataset=dataset.name)
-    frames = (
-        cells.left_join(dataset.page_cells(*page), wanted).drop_nulls(_STEP)
-        for page, wanted in track(pages.items(), task, least=20)
-    )
+
+    def wanted_of(page: tuple[int, int]) -> pl.DataFrame:
+        return cells.left_join(dataset.page_cells(*page), pages[page]).drop_nulls(_STEP)
+
+    if pages:
+        dataset.manifest()  # Every page needs it.
+    pool = ThreadPoolExecutor(_READS_AT_ONCE)
+    try:
+        frames = list(track(pool.map(wanted_of, pages), task, len(pages), least=20))
+    finally:
+        pool.shutdown(cancel_futures=True)
     found = cells.stack([steps.select(_STEP).clear(), *frames])
     # Lives are in the order of their records, and numbers sort much faster than names.
     periods = pl.Enum(found["period"].unique().drop_nulls().sort())
