@@ -35,7 +35,8 @@ def run_all(
     """Report progress on the way. If that cancels the work, tasks that haven't begun never do."""
     results = mapper(function, tasks)
     try:
-        return list(track(results, doing, len(tasks), least=2))
+        with threadpool_limits(1):  # For a mapper such as `map`, which runs them in this thread.
+            return list(track(results, doing, len(tasks), least=2))
     finally:
         if isinstance(results, Generator):
             results.close()

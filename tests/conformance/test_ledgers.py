@@ -8,7 +8,8 @@ import pytest
 from msgspec.structs import replace
 from polars.testing import assert_frame_equal
 
-from tests.support import as_a_thief, let_read, with_new_signer, yields
+from tests.client.support import branch_office
+from tests.support import as_a_thief, let_read, yields
 from yieldledger import (
     ConflictError,
     InputError,
@@ -212,8 +213,8 @@ def test_a_dispute_shows_until_it_is_settled(statistics, research, name):
     assert showing() == []
 
 
-def test_a_stolen_key_stops_runs_until_the_owner_acts(statistics, research, name):
-    statistics = with_new_signer(statistics)
+def test_a_stolen_key_stops_runs_until_the_owner_acts(statistics, research, name, tmp_path):
+    statistics = branch_office(statistics, tmp_path / "office")
     first = certify(yields(), name, workspace=statistics).datasets[0].receipt
     let_read(name, statistics, "research")
     second = certify(CORRECTED, name, reason="Forged", workspace=statistics).datasets[0].receipt

@@ -1,11 +1,6 @@
 """A Fabric channel that 0.2.0 made and wrote to, upgraded while it runs."""
 
-import io
 import json
-import os
-import subprocess
-import tarfile
-from pathlib import Path
 
 import pytest
 
@@ -28,27 +23,12 @@ from yieldledger import (
 from yieldledger_network import local, processes, services
 from yieldledger_network.local import LocalNetwork
 
-RELEASE = "0875577"
 MILLET = "statistics/millet"
 CORRECTED = yields({("Kolda", 2002): 0.9})
 
 
 @pytest.fixture
-def old(fabric_programs, tmp_path):
-    """The environment in which commands and services are 0.2.0's."""
-    source = subprocess.run(
-        ["git", "archive", RELEASE], cwd=Path(__file__).parents[2], capture_output=True
-    )
-    if source.returncode:
-        pytest.skip("this copy of the source lacks the history of 0.2.0")
-    with tarfile.open(fileobj=io.BytesIO(source.stdout)) as archive:
-        archive.extractall(tmp_path / "release", filter="data")
-    tops = ("chaincode", "client", "fabric-network", "ml")
-    return {"PYTHONPATH": os.pathsep.join(str(tmp_path / "release" / top) for top in tops)}
-
-
-@pytest.fixture
-def network(old, tmp_path):
+def network(fabric_programs, old, tmp_path):
     """It runs 0.2.0, and holds a corrected dataset with an answered dispute."""
     folder = tmp_path / "network"
     run(tmp_path, "network", "up", env=old)

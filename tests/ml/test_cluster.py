@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import socket
 from dataclasses import replace
 
@@ -36,23 +37,27 @@ def millet(workspace, monkeypatch):
 
 
 def test_a_worker_killed_midway_changes_no_result(cluster, millet):
-    doomed = cluster.add_worker()
+    cluster.add_worker()
     with (
         distributed.Client(cluster.address, set_as_default=False) as watcher,
         on_cluster(cluster.address) as mapper,
     ):
         watcher.wait_for_workers(2, timeout=120)
-        [address] = [where for where, pid in watcher.run(os.getpid).items() if pid == doomed.pid]
+        pids = watcher.run(os.getpid)
+
+        def holding_results():
+            held = watcher.has_what().items()
+            return [where for where, keys in held if any(key.startswith("work") for key in keys)]
 
         def losing_a_worker(function, tasks):
             results = mapper(function, tasks)
             yield next(results)
-            wait_for(lambda: any(key.startswith("work") for key in watcher.has_what()[address]))
-            doomed.kill()
+            wait_for(holding_results)
+            os.kill(pids[holding_results()[0]], signal.SIGKILL)
             yield from results
 
         there = yieldledger_ml.evaluate(*DATA, forecaster="hierarchical", mapper=losing_a_worker)
-        wait_for(lambda: address not in watcher.nthreads())
+        wait_for(lambda: len(watcher.nthreads()) == 1)
     here = yieldledger_ml.evaluate(*DATA, forecaster="hierarchical")
     assert_frame_equal(there.overall, here.overall, check_exact=True)
 

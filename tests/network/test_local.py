@@ -1,14 +1,11 @@
 """The network's life, through the command line."""
 
-import io
 import json
 import os
 import shutil
 import signal
 import socket
 import subprocess
-import tarfile
-from pathlib import Path
 
 import pytest
 
@@ -19,8 +16,6 @@ from yieldledger import UnreachableError, Workspace, certify, verify
 from yieldledger_network import health, local, processes, services
 from yieldledger_network.local import LocalNetwork
 
-ROOT = Path(__file__).parents[2]
-RELEASE = "0875577"
 """The commit of 0.2.0. A recorded network would stop working when its certificates expire."""
 
 pytestmark = pytest.mark.usefixtures("fabric_programs")
@@ -186,14 +181,7 @@ def test_a_copy_never_touches_the_original_and_a_moved_network_works(root):
     assert not sandbox.exists()
 
 
-def test_a_network_that_0_2_0_made_starts_with_its_ledger_whole(root):
-    source = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, capture_output=True)
-    if source.returncode:
-        pytest.skip("this copy of the source lacks the history of 0.2.0")
-    with tarfile.open(fileobj=io.BytesIO(source.stdout)) as archive:
-        archive.extractall(root / "release", filter="data")
-    packages = (root / "release" / top for top in ("chaincode", "client", "fabric-network", "ml"))
-    old = {"PYTHONPATH": os.pathsep.join(map(str, packages))}
+def test_a_network_that_0_2_0_made_starts_with_its_ledger_whole(root, old):
     yields().write_csv(root / "millet.csv")
     run(root, "network", "up", "--dir", "old", env=old)
     run(root / "old" / "statistics", "certify", root / "millet.csv", "--dataset", "millet", env=old)

@@ -4,7 +4,8 @@ Nobody signs on the proposer's word. Each signer works the change out again from
 says it does, and from the configuration in the signer's own checked blocks.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Annotated, Literal
@@ -15,7 +16,8 @@ from google.protobuf.message import DecodeError
 from msgspec import Meta, Struct, structs
 
 from yieldledger import Channel, Signed, Workspace, block_hash, list_members
-from yieldledger.errors import InputError, VerificationError
+from yieldledger.errors import InputError, RefusedError, VerificationError
+from yieldledger_network import processes
 from yieldledger_network.consortium import configtx
 from yieldledger_network.node import CHANNEL, Node, fabric_backend
 from yieldledger_network.organisations import (
@@ -28,6 +30,7 @@ from yieldledger_network.organisations import (
 
 Action = Literal["found", "admit", "remove", "move"]
 
+_COUNTING_SECONDS = 20
 _ADMINS = "/Channel/Application/Admins"
 _FEWEST_PEERS = 2
 """A workspace takes no block on one organisation's word."""
@@ -130,9 +133,24 @@ def enact(node: Node, proposal: Proposal, done: int) -> None:
             update = ConfigUpdateEnvelope(
                 config_update=step, signatures=_signatures(proposal, number)
             )
-            fabric_backend(workspace).commit_update(
-                update.SerializeToString(), node.client().identity
+            commit = partial(
+                fabric_backend(workspace).commit_update,
+                update.SerializeToString(),
+                node.client().identity,
             )
+            if not processes.wait(partial(_is_judged, commit), _COUNTING_SECONDS):
+                commit()
+
+
+def _is_judged(commit: Callable[[], object]) -> bool:
+    """Just after an election, an orderer counts no live node, not even itself, and refuses."""
+    try:
+        commit()
+    except RefusedError as error:
+        if "invalid: 0 out of" not in error.message:
+            raise
+        return False
+    return True
 
 
 def consortium(workspace: Workspace) -> tuple[Channel, list[Organisation]]:

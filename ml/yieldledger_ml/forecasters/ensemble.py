@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from yieldledger_ml.arrays import Array
 from yieldledger_ml.data.guards import Selection
@@ -53,7 +54,8 @@ class Ensemble:
         cls, forecaster: Forecaster, files: Files, selection: Selection, panel: Panel, year: int
     ) -> Self:
         data = TrainingData.of(panel, year, selection)
-        return cls.of(forecaster, lambda one: one.from_files(files, data), data, panel)
+        with threadpool_limits(1):  # Sums then come out alike on any number of cores.
+            return cls.of(forecaster, lambda one: one.from_files(files, data), data, panel)
 
     def to_files(self) -> dict[str, bytes]:
         return {name: file for p in self.parts.values() for name, file in p.to_files().items()}

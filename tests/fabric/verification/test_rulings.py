@@ -99,8 +99,9 @@ def test_audit_files_and_backups_keep_rulings_and_audit_check_shows_them(
     assert f"transaction 0 of block {last} invalid, though it passes our check" in shown
     assert f"of block {last - 1} valid, though by our check it has too few endorsements" in shown
 
-    backup(tmp_path / "backup", encrypt=False, workspace=workspace)
-    restore(tmp_path / "backup", tmp_path / "restored", checkpoint=pin[1])
+    # Other tests sign batches on this channel whose objects were never stored.
+    backup(tmp_path / "backup", encrypt=False, incomplete=True, workspace=workspace)
+    restore(tmp_path / "backup", tmp_path / "restored", checkpoint=pin[1], incomplete=True)
     restored = Workspace.open(tmp_path / "restored").ledger.local_view()
     assert rulings(restored.state) == rulings(workspace.ledger.view().state)
 
