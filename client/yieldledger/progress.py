@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Progress:
-    task: Problem | str
+    task: Problem
     """What is being done. `str` words it."""
     done: int
     total: int | None
@@ -44,7 +44,7 @@ def watching(callback: Callback | None) -> Iterator[None]:
 
 
 def track(
-    steps: Iterable[T], task: Problem | str, total: int | None = None, *, least: int = 0
+    steps: Iterable[T], task: Problem, total: int | None = None, *, least: int = 0
 ) -> Iterable[T]:
     """Yield `steps`, and report each. A bar is drawn only if there are at `least` so many."""
     total = total or length_hint(steps)
@@ -60,7 +60,7 @@ def track(
 
 
 def _reported(
-    steps: Iterable[T], task: Problem | str, total: int | None, callback: Callback
+    steps: Iterable[T], task: Problem, total: int | None, callback: Callback
 ) -> Iterator[T]:
     callback(Progress(task, 0, total))
     for done, step in enumerate(steps, 1):

@@ -9,6 +9,7 @@ import yieldledger
 import yieldledger_ml
 from tests.sources import dekads, sources  # noqa: F401
 from tests.web.support import MILLET, versions
+from yieldledger.problems import Problem
 from yieldledger.progress import track
 from yieldledger_chaincode.messages import Forecast, Publication, Version
 from yieldledger_ml import Crop, Recipe
@@ -83,7 +84,7 @@ def test_a_run_survives_a_reload_is_joined_by_a_second_click_and_can_be_stopped(
 
     def endless(*arguments, **options):
         runs.append(arguments)
-        for _ in track(range(10**6), "Fitting"):
+        for _ in track(range(10**6), Problem.of("fitting-members")):
             begun.set()
             threading.Event().wait(0.01)
 

@@ -14,7 +14,7 @@ from yieldledger import ReadOptions
 from yieldledger.problems import Problem
 from yieldledger.progress import track
 from yieldledger.records.csv import frame_csv
-from yieldledger_web.tasks import Task
+from yieldledger_web.tasks import BackgroundTask
 
 AXE = Path(__file__).parent / "node_modules/axe-core/axe.min.js"
 SIZES = {"desktop": (1180, 820), "phone": (375, 740)}
@@ -83,7 +83,7 @@ def analyst_screens(server, issued, release):
     }
     runs = server.app.extensions["yieldledger"].recent("runs", 32)
     for name, work in works.items():
-        runs.add(Task("web-forecasting", work, stoppable=True), name)
+        runs.add(BackgroundTask("web-forecasting", work, stoppable=True), name)
     addresses = {name: f"{server.address}runs/{name}" for name in works}
     return addresses | {name: page.url for name, page in screens.items()}
 

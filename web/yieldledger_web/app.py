@@ -17,7 +17,7 @@ from werkzeug.exceptions import HTTPException
 from yieldledger import CancelledError, InputError, UnreachableError, YieldLedgerError
 from yieldledger.problems import LANGUAGES, language, speaking, words
 from yieldledger_web.guard import HEADERS, Guard
-from yieldledger_web.state import State, state
+from yieldledger_web.state import AppState, state
 from yieldledger_web.tasks import UnfinishedError
 from yieldledger_web.views import (
     certifying,
@@ -43,19 +43,19 @@ _YEAR_SECONDS = 365 * 24 * 3600
 
 
 def private_app(folder: Path, origins: Sequence[str], token: str) -> Flask:
-    app = _app(State(folder, public=False), origins, token)
+    app = _app(AppState(folder, public=False), origins, token)
     for views in (workspaces, certifying, datasets, checking, outlooks, progress):
         app.register_blueprint(views.pages)
     return app
 
 
 def public_app(folder: Path, origins: Sequence[str]) -> Flask:
-    app = _app(State(folder, public=True), origins, None)
+    app = _app(AppState(folder, public=True), origins, None)
     app.register_blueprint(public.pages)
     return app
 
 
-def _app(held: State, origins: Sequence[str], token: str | None) -> Flask:
+def _app(held: AppState, origins: Sequence[str], token: str | None) -> Flask:
     for suffix, kind in _TYPES.items():  # Windows's registry often has them wrong.
         mimetypes.add_type(kind, suffix)
     app, usual = Flask(__package__), language()

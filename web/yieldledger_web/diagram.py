@@ -10,7 +10,7 @@ Tone = Literal["good", "doubt", "bad"]
 
 
 @dataclass(frozen=True)
-class Node:
+class Box:
     subject: Any
     tone: Tone
     below: set[str] = field(default_factory=set)
@@ -20,7 +20,7 @@ class Node:
 @dataclass(frozen=True)
 class Layer:
     kind: str
-    nodes: list[Node]
+    nodes: list[Box]
     links: list[tuple[float, float]]
     """Where each line to the next row starts and ends, in hundredths of the width."""
 
@@ -46,17 +46,17 @@ def verdict(trace: Trace) -> tuple[Tone, str]:
 
 
 def layers(trace: Trace) -> list[Layer]:
-    file = Node(trace.entry, "good" if trace.ok else "bad")
-    rows: dict[str, dict[str, Node]] = {
+    file = Box(trace.entry, "good" if trace.ok else "bad")
+    rows: dict[str, dict[str, Box]] = {
         kind: {} for kind in ("file", "forecast", "model", "dataset", "signer")
     }
     rows["file"][""] = file
 
-    def add(kind: str, key: str, above: Node, subject: object, tone: Tone) -> Node:
+    def add(kind: str, key: str, above: Box, subject: object, tone: Tone) -> Box:
         above.below.add(key)
         held = rows[kind].get(key)
         if held is None or (held.tone == "good" and tone != "good"):
-            rows[kind][key] = Node(subject, tone, held.below if held else set())
+            rows[kind][key] = Box(subject, tone, held.below if held else set())
         return rows[kind][key]
 
     for each in (trace, *trace.also):
@@ -90,8 +90,8 @@ def _tone(is_bad: bool, is_doubtful: bool = False) -> Tone:
     return "bad" if is_bad else "doubt" if is_doubtful else "good"
 
 
-def _links(upper: dict[str, Node], lower: dict[str, Node]) -> list[tuple[float, float]]:
-    def centres(row: dict[str, Node]) -> dict[str, float]:
+def _links(upper: dict[str, Box], lower: dict[str, Box]) -> list[tuple[float, float]]:
+    def centres(row: dict[str, Box]) -> dict[str, float]:
         return {key: round(100 * (at + 0.5) / len(row), 2) for at, key in enumerate(row)}
 
     starts, ends = centres(upper), centres(lower)

@@ -17,7 +17,7 @@ from yieldledger_web.tasks import PATIENCE, Cache, Recent
 T = TypeVar("T")
 
 
-class State:
+class AppState:
     def __init__(self, folder: Path, public: bool) -> None:
         self.folder, self.public = folder.resolve(), public
         self._workspace = Workspace.open(folder) if public else None
@@ -55,8 +55,8 @@ class Scratch:
         return path
 
 
-def state() -> State:
-    found: State = current_app.extensions["yieldledger"]
+def state() -> AppState:
+    found: AppState = current_app.extensions["yieldledger"]
     return found
 
 

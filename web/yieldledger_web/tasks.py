@@ -18,13 +18,13 @@ T = TypeVar("T")
 PATIENCE = 0.15
 """The seconds that a page waits for a task before it shows its progress instead."""
 
-by_id: WeakValueDictionary[str, "Task[Any]"] = WeakValueDictionary()
+by_id: WeakValueDictionary[str, "BackgroundTask[Any]"] = WeakValueDictionary()
 
 
 class UnfinishedError(Exception):
     """A page needs a task that is still running. Its progress is shown in the page's place."""
 
-    def __init__(self, task: "Task[Any]") -> None:
+    def __init__(self, task: "BackgroundTask[Any]") -> None:
         self.task = task
 
 
@@ -36,8 +36,10 @@ class Approval:
         self.answered = threading.Event()
 
 
-class Task(Generic[T]):
-    def __init__(self, title: str, work: Callable[["Task[T]"], T], stoppable: bool = False) -> None:
+class BackgroundTask(Generic[T]):
+    def __init__(
+        self, title: str, work: Callable[["BackgroundTask[T]"], T], stoppable: bool = False
+    ) -> None:
         """Start `work`. `title` is the catalogue's code for it."""
         self.id, self.title, self.stoppable = secrets.token_hex(8), title, stoppable
         self.progress: Progress | None = None
@@ -86,7 +88,7 @@ class Task(Generic[T]):
         self._report(self.progress)
         return True
 
-    def _run(self, work: Callable[["Task[T]"], T], wanted: str) -> None:
+    def _run(self, work: Callable[["BackgroundTask[T]"], T], wanted: str) -> None:
         try:
             with speaking(wanted), watching(self._report):
                 self._future.set_result(work(self))
@@ -140,14 +142,16 @@ class Cache:
     """Results that hold until their version changes. Requests for the same one share its task."""
 
     def __init__(self, most: int) -> None:
-        self._tasks = Recent[tuple[Hashable, Task[Any]]](most)
+        self._tasks = Recent[tuple[Hashable, BackgroundTask[Any]]](most)
 
     def get(self, key: str, version: Hashable, work: Callable[[], T], patience: float | None) -> T:
         with self._tasks.lock:
             held = self._tasks.get(key)
             if held is None or held[0] != version:
-                self._tasks.add(held := (version, Task("web-verifying", lambda _: work())), key)
-        task: Task[T] = held[1]
+                self._tasks.add(
+                    held := (version, BackgroundTask("web-verifying", lambda _: work())), key
+                )
+        task: BackgroundTask[T] = held[1]
         task.finish(patience)
         if task.error:  # It is shown once, and the next request tries again.
             self._tasks.discard(key)

@@ -14,7 +14,7 @@ from yieldledger.problems import Problem, words
 
 if TYPE_CHECKING:
     from yieldledger_network.consortium.proposals import Proposal
-    from yieldledger_network.consortium.voting import Confirm, Subject, Vote
+    from yieldledger_network.consortium.voting import Confirm, ProposalStatus, Subject
     from yieldledger_network.node import Node
 
 Folder = Annotated[Path, typer.Option("--dir", help="The node's folder.")]
@@ -51,7 +51,7 @@ def confirming(fingerprint: str | None) -> "Confirm":
     return confirm
 
 
-def vote_lines(vote: "Vote") -> Iterator[str]:
+def vote_lines(vote: "ProposalStatus") -> Iterator[str]:
     yield words("proposal-signed-by", orgs=vote.tally.signed)
     if vote.in_force:
         yield words(f"{vote.action}-in-force", org=vote.subjects[0].org, file=vote.file)
@@ -63,7 +63,7 @@ def vote_lines(vote: "Vote") -> Iterator[str]:
     yield words("proposal-fingerprint", fingerprint=vote.fingerprint)
 
 
-def proposal_lines(vote: "Vote") -> Iterator[str]:
+def proposal_lines(vote: "ProposalStatus") -> Iterator[str]:
     yield from _subject_lines(vote.action, vote.subjects)
     yield from vote_lines(vote)
 

@@ -26,7 +26,7 @@ class Subject(Struct, frozen=True):
     """That of its member file, if it is coming in."""
 
 
-class Vote(Struct, frozen=True):
+class ProposalStatus(Struct, frozen=True):
     file: Path
     action: Action
     subjects: list[Subject]
@@ -35,7 +35,7 @@ class Vote(Struct, frozen=True):
     in_force: bool
 
 
-def found(node: Node, founders: Sequence[Organisation], out: Path) -> Vote:
+def found(node: Node, founders: Sequence[Organisation], out: Path) -> ProposalStatus:
     """Propose a new consortium, of this node's organisation and the other founders."""
     if node.settings.stage != "new":
         raise InputError("node-has-joined", org=node.org)
@@ -44,24 +44,24 @@ def found(node: Node, founders: Sequence[Organisation], out: Path) -> Vote:
     return _propose(node, "found", [own, *others], out)
 
 
-def admit(node: Node, newcomer: Organisation, out: Path) -> Vote:
+def admit(node: Node, newcomer: Organisation, out: Path) -> ProposalStatus:
     return _propose(node, "admit", [newcomer], out)
 
 
-def remove(node: Node, org: str, out: Path) -> Vote:
+def remove(node: Node, org: str, out: Path) -> ProposalStatus:
     with node.workspace() as workspace:
         leaver = proposals.member_named(proposals.consortium(workspace)[1], org)
     return _propose(node, "remove", [leaver], out)
 
 
-def move(node: Node, out: Path) -> Vote:
+def move(node: Node, out: Path) -> ProposalStatus:
     """Propose that a restored node take its organisation's seat."""
     if node.settings.stage != "restored":
         raise InputError("already-moved", org=node.org)
     return _propose(node, "move", [node.public()], out)
 
 
-def sign(node: Node, file: Path, confirm: Confirm) -> Vote:
+def sign(node: Node, file: Path, confirm: Confirm) -> ProposalStatus:
     """Add a signature to the file. The one that makes a majority puts the change in force."""
     proposal = Proposal.read(file)
     channel, done = proposals.review(node, proposal)
@@ -75,7 +75,7 @@ def sign(node: Node, file: Path, confirm: Confirm) -> Vote:
     in_force = tally.carried and proposal.action != "found" and not leaving
     if in_force:
         proposals.enact(node, proposal, done)
-    return _vote(file, proposal, tally, in_force=in_force)
+    return _status(file, proposal, tally, in_force=in_force)
 
 
 def require_fingerprint(proposal: Proposal, confirm: Confirm) -> None:
@@ -98,15 +98,19 @@ def summary(proposal: Proposal) -> list[Subject]:
     ]
 
 
-def _propose(node: Node, action: Action, subjects: Sequence[Organisation], out: Path) -> Vote:
+def _propose(
+    node: Node, action: Action, subjects: Sequence[Organisation], out: Path
+) -> ProposalStatus:
     """Write a proposal, with this organisation's signature as its first."""
     if out.exists():
         Proposal.read(out)  # It may replace an earlier proposal, and no other file.
     proposal = proposals.signed(node, proposals.draft(node, action, subjects))
     channel, _ = proposals.review(node, proposal)
     write_json(out, proposal)
-    return _vote(out, proposal, proposals.tally(proposal, channel), in_force=False)
+    return _status(out, proposal, proposals.tally(proposal, channel), in_force=False)
 
 
-def _vote(file: Path, proposal: Proposal, tally: Tally, *, in_force: bool) -> Vote:
-    return Vote(file, proposal.action, summary(proposal), proposal.fingerprint, tally, in_force)
+def _status(file: Path, proposal: Proposal, tally: Tally, *, in_force: bool) -> ProposalStatus:
+    return ProposalStatus(
+        file, proposal.action, summary(proposal), proposal.fingerprint, tally, in_force
+    )

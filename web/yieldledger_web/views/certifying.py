@@ -27,7 +27,7 @@ from yieldledger_chaincode.messages import NAME, Version
 from yieldledger_web import state as form
 from yieldledger_web.sheets import Sheet
 from yieldledger_web.state import see, state, workspace
-from yieldledger_web.tasks import Recent, Task
+from yieldledger_web.tasks import BackgroundTask, Recent
 
 pages = Blueprint("certifying", __name__, url_prefix="/certify")
 
@@ -42,20 +42,20 @@ SELECTED = {
 
 
 @dataclass(frozen=True)
-class Shown:
+class SheetPreview:
     pending: PendingCertification
     sheets: dict[str, Sheet]
 
 
 @dataclass
-class Draft:
+class Submission:
     files: list[Upload]
     dataset: str | None
     options: ReadOptions = field(default_factory=ReadOptions)
     public: bool = False
     reason: str | None = None
-    reading: Task[Shown] | None = field(default=None, init=False)
-    signing: Task[Certification] | None = field(default=None, init=False)
+    reading: BackgroundTask[SheetPreview] | None = field(default=None, init=False)
+    signing: BackgroundTask[Certification] | None = field(default=None, init=False)
 
     @property
     def choices(self) -> list[Choice]:
@@ -68,7 +68,7 @@ class Draft:
 @pages.post("")
 def drop() -> ResponseReturnValue:
     files = [Upload(form.name_of(file), file.read()) for file in form.uploads()]
-    return _begin(Draft(files, form.field("dataset")))
+    return _begin(Submission(files, form.field("dataset")))
 
 
 @pages.get("/<id>")
@@ -119,7 +119,7 @@ def adjust(id: str) -> ResponseReturnValue:
     given["missing"] = {name: marks for name, marks in given["missing"].items() if marks}
     options = _checked(msgspec.to_builtins(held.options) | given)
     public, reason = "public" in request.form, form.field("reason")
-    return _begin(Draft(held.files, _dataset(), options, public, reason))
+    return _begin(Submission(held.files, _dataset(), options, public, reason))
 
 
 @pages.post("/<id>/again")
@@ -135,18 +135,20 @@ def sign(id: str) -> ResponseReturnValue:
     pending = held.reading.result().pending
     with _drafts().lock:
         if held.signing is None or held.signing.error:
-            held.signing = Task("web-signing", lambda _: yieldledger.commit(pending, reason=reason))
+            held.signing = BackgroundTask(
+                "web-signing", lambda _: yieldledger.commit(pending, reason=reason)
+            )
     return see(".draft", id=id)
 
 
-def _drafts() -> Recent[Draft]:
+def _drafts() -> Recent[Submission]:
     return state().recent("drafts", _DRAFTS)
 
 
-def _begin(new: Draft) -> ResponseReturnValue:
+def _begin(new: Submission) -> ResponseReturnValue:
     here = workspace()
 
-    def read(_: object) -> Shown:
+    def read(_: object) -> SheetPreview:
         assert new.dataset
         pending = yieldledger.preview(
             new.files[0] if len(new.files) == 1 else new.files,
@@ -162,10 +164,10 @@ def _begin(new: Draft) -> ResponseReturnValue:
             for each in previews
             if each.dataset in tables
         }
-        return Shown(pending, sheets)
+        return SheetPreview(pending, sheets)
 
     if new.dataset:
-        new.reading = Task("web-reading", read, stoppable=True)
+        new.reading = BackgroundTask("web-reading", read, stoppable=True)
     return see(".draft", id=_drafts().add(new))
 
 

@@ -11,7 +11,7 @@ import yieldledger
 from yieldledger import Problem, Trace, VerificationError
 from yieldledger_web import diagram
 from yieldledger_web.state import Scratch, field, name_of, see, state, uploads
-from yieldledger_web.tasks import Recent, Task
+from yieldledger_web.tasks import BackgroundTask, Recent
 
 pages = Blueprint("checking", __name__, url_prefix="/check")
 
@@ -31,7 +31,7 @@ def check() -> ResponseReturnValue:
         with scratch:
             return yieldledger.trace(file, audit=audit, checkpoint=checkpoint, workspace=here)
 
-    task = Task("web-checking", work, stoppable=True)
+    task = BackgroundTask("web-checking", work, stoppable=True)
     return see(".result", id=_checks().add((name_of(upload), task)))
 
 
@@ -70,5 +70,5 @@ def _without_folder(problem: Problem) -> Problem:
     )
 
 
-def _checks() -> Recent[tuple[str, Task[Trace]]]:
+def _checks() -> Recent[tuple[str, BackgroundTask[Trace]]]:
     return state().recent("checks", 16)

@@ -25,7 +25,7 @@ _DATASET = "/datasets/<org>/<name>"
 
 
 @dataclass(frozen=True)
-class Figures:
+class DatasetFigures:
     verified: VerifiedTable
     sheet: Sheet
     years: list[int]
@@ -33,7 +33,7 @@ class Figures:
     """The attributes that can be charted, yields first."""
 
     @classmethod
-    def of(cls, dataset: str, here: Workspace) -> "Figures":
+    def of(cls, dataset: str, here: Workspace) -> "DatasetFigures":
         verified = yieldledger.fetch(dataset, workspace=here)
         table = verified.table
         years = table.frame["year"].drop_nulls().unique().sort(descending=True).to_list()
@@ -149,9 +149,9 @@ def _existing(org: str, name: str) -> str:
     return dataset if workspace().ledger.view().latest(Version, dataset) else abort(404)
 
 
-def _figures(org: str, name: str) -> Figures:
+def _figures(org: str, name: str) -> DatasetFigures:
     dataset, here = _existing(org, name), workspace()
-    return cached(f"figures {dataset}", lambda: Figures.of(dataset, here))
+    return cached(f"figures {dataset}", lambda: DatasetFigures.of(dataset, here))
 
 
 def _history(org: str, name: str) -> DatasetHistory:

@@ -38,7 +38,7 @@ from yieldledger_web.state import (
     workspace,
     year_field,
 )
-from yieldledger_web.tasks import Recent, Task
+from yieldledger_web.tasks import BackgroundTask, Recent
 
 if TYPE_CHECKING:  # These need extras that an officer lacks.
     from yieldledger import Pulled
@@ -80,7 +80,7 @@ def start() -> ResponseReturnValue:
     crops = [crop.strip() for crop in (field("crops") or "").split(",") if crop.strip()]
     file = _recipe_file(name := slug(f"outlook {country}"))
 
-    def work(task: Task[Pulled | Path]) -> Pulled:
+    def work(task: BackgroundTask[Pulled | Path]) -> Pulled:
         return yieldledger_ml.start(
             country, crops, out=file, mirror=mirror, approve=task.approve, workspace=here
         ).pulled
@@ -124,7 +124,7 @@ def recipe(name: str) -> ResponseReturnValue:
 def refresh(name: str) -> ResponseReturnValue:
     here, datasets, mirror = workspace(), _recipe(name).datasets, field("mirror")
 
-    def work(task: Task[Pulled | Path]) -> Pulled:
+    def work(task: BackgroundTask[Pulled | Path]) -> Pulled:
         return yieldledger.refresh(datasets, mirror=mirror, approve=task.approve, workspace=here)
 
     return _run(name, "web-pulling", work)
@@ -228,18 +228,18 @@ def _written(file: Path) -> str:
     return datetime.fromtimestamp(file.stat().st_mtime, UTC).isoformat()
 
 
-def _runs() -> Recent[Task[Pulled | Path]]:
+def _runs() -> Recent[BackgroundTask[Pulled | Path]]:
     return state().recent("runs", 32)
 
 
 def _run(
-    name: str, title: str, work: Callable[[Task[Pulled | Path]], Pulled | Path]
+    name: str, title: str, work: Callable[[BackgroundTask[Pulled | Path]], Pulled | Path]
 ) -> ResponseReturnValue:
     """A recipe has one run at a time, so a second click or tab joins the first."""
     with _runs().lock:
         task = _runs().get(name)
         if task is None or task.done:
-            _runs().add(Task(title, work, stoppable=True), name)
+            _runs().add(BackgroundTask(title, work, stoppable=True), name)
     return see(".run", name=name)
 
 

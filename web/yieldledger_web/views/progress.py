@@ -33,5 +33,5 @@ def answer(id: str) -> ResponseReturnValue:
     return redirect(request.script_root + task.page, 303)
 
 
-def _task(id: str) -> tasks.Task[Any]:
+def _task(id: str) -> tasks.BackgroundTask[Any]:
     return tasks.by_id.get(id) or abort(410)

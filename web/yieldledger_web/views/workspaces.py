@@ -9,7 +9,7 @@ from flask.typing import ResponseReturnValue
 import yieldledger
 from yieldledger import AUTHORITY_CERTIFICATE, Backup, InputError
 from yieldledger_web.state import Scratch, download, field, lines, see, state, uploads, workspace
-from yieldledger_web.tasks import Recent, Task
+from yieldledger_web.tasks import BackgroundTask, Recent
 
 pages = Blueprint("workspaces", __name__)
 
@@ -71,7 +71,7 @@ def back_up() -> ResponseReturnValue:
         file = scratch.path / name
         return yieldledger.backup(file, passphrase=passphrase, workspace=here), scratch
 
-    return see(".backup", id=_backups().add(Task("web-backing-up", work, stoppable=True)))
+    return see(".backup", id=_backups().add(BackgroundTask("web-backing-up", work, stoppable=True)))
 
 
 @pages.get("/backups/<id>")
@@ -85,7 +85,7 @@ def backup_file(id: str) -> ResponseReturnValue:
     return download(file, file.name)
 
 
-def _backups() -> Recent[Task[tuple[Backup, Scratch]]]:
+def _backups() -> Recent[BackgroundTask[tuple[Backup, Scratch]]]:
     return state().recent("backups", 2)
 
 
