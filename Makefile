@@ -8,7 +8,7 @@ install: $(READY)
 
 $(READY): pyproject.toml requirements-dev.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint requirements-dev.txt --editable '.[ml,web,s3,dask,dev]'
+	$(BIN)/pip install --quiet --constraint requirements-dev.txt --editable '.[ml,web,s3,dask,federated,dev]'
 	touch $@
 
 demo: $(READY)
