@@ -2,7 +2,7 @@ import re
 from pathlib import Path
 
 import yieldledger_web
-from yieldledger.problems.catalogue import entries
+from yieldledger.problems.catalogue import entry
 
 
 def test_every_code_that_a_template_spells_out_is_in_the_catalogue():
@@ -12,4 +12,4 @@ def test_every_code_that_a_template_spells_out_is_in_the_catalogue():
     )
     codes = {f"web-{code}" if call == "say" else code for call, code in calls}
     assert codes
-    assert codes - entries("en").keys() == set()
+    assert all(entry("en", code)["text"] for code in codes)

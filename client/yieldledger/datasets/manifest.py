@@ -35,9 +35,12 @@ class Text(Struct, frozen=True):
 
 def concerning(findings: list[Finding], records: pl.DataFrame) -> list[Finding]:
     """Keep the findings on some records: on one of them, on its zone, or on a whole file."""
-    named = set(records.select(RECORD).iter_rows()) if findings else set()
+    if not findings:
+        return []
+    zones = list({f.zone for f in findings if f.zone is not None})
+    named = set(records.select(RECORD).filter(pl.col("zone").is_in(zones)).iter_rows())
     named |= {(zone, None) for zone, _ in named}
-    return [f for f in findings if (f.zone, f.year) in named or (named and f.zone is None)]
+    return [f for f in findings if (f.zone, f.year) in named or (len(records) and f.zone is None)]
 
 
 def pack(frame: pl.DataFrame) -> bytes:

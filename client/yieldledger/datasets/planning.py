@@ -1,5 +1,6 @@
 """Setting a file against what is certified, to see what certifying it would change."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,7 +11,7 @@ from yieldledger.datasets.intake import refuse_redated, with_mentioned_crop
 from yieldledger.datasets.manifest import concerning
 from yieldledger.datasets.rebuild import rebuild
 from yieldledger.datasets.sealing import sealed
-from yieldledger.datasets.submission import Contents, PackedBatch, Receipt
+from yieldledger.datasets.submission import Contents, PackedBatch, Receipt, pack_pages
 from yieldledger.errors import InputError
 from yieldledger.problems import Problem
 from yieldledger.quality import Finding, findings, refuse_rescaled
@@ -82,13 +83,15 @@ class BatchPlan:
         dataset, preview = self.dataset, self.preview
         set_aside = dataset.set_aside if dataset.head else {}
         after = cells.merge(cells.semi_join(self.before, self.records), self.delta)
-        seals = sealed(dataset.name, objects.key, after, self.records)
+        with ThreadPoolExecutor(1) as thread:  # Sealing is partly Python, and leaves a core idle.
+            packing = thread.submit(pack_pages, self.records, self.delta)
+            seals = sealed(dataset.name, objects.key, after, self.records)
         records = seals.rename({"computed": "seal"})
         found = concerning(preview.findings, records)
         contents = Contents(
             records, self.delta, preview.description, self.names, found, reason, set_aside
         )
-        return PackedBatch.of(dataset, objects, contents)
+        return PackedBatch.of(dataset, objects, contents, packing.result())
 
 
 def plan(dataset: Dataset, reading: Reading, public: bool, reason: str | None) -> BatchPlan:

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 import polars as pl
 
 from yieldledger.datasets.dataset import Dataset
-from yieldledger.datasets.sealing import digests, with_seals
+from yieldledger.datasets.sealing import seals_after
 from yieldledger.errors import VerificationError
 from yieldledger.problems import Problem
 from yieldledger.progress import track
 from yieldledger.records import cells
 from yieldledger.records.canonical import formless
-from yieldledger.records.table import RECORD, ROW
+from yieldledger.records.table import RECORD, ROW, STARTS_RECORD
 from yieldledger.trust.revisions import REPLACING
 
 _STEP = "\0step"
@@ -50,13 +50,12 @@ def replay(dataset: Dataset, revisions: pl.DataFrame) -> Replay:
 
     brought = step.to_frame().with_row_index("rows").group_by(_STEP).agg("rows")
     steps = steps.join(brought, _STEP, "left", maintain_order="left")
-    steps = steps.with_columns(digest=digests(dataset.name, done.rows, steps))
+    steps = steps.with_columns(computed=seals_after(dataset.name, dataset.key, done.rows, steps))
 
     _refuse(dataset, _overreach(done, steps), "extension-changed-cells")
     meddled = steps.filter(pl.col("rows").is_not_null(), kind="reaffirm")
     _refuse(dataset, meddled, "reaffirmation-changed-cells")
-    seals = with_seals(dataset.key, steps)
-    _refuse(dataset, seals.filter(pl.col("seal").ne_missing(pl.col("computed"))), "seals-differ")
+    _refuse(dataset, steps.filter(pl.col("seal").ne_missing(pl.col("computed"))), "seals-differ")
     return done
 
 
@@ -89,8 +88,7 @@ def in_force(dataset: Dataset, revisions: pl.DataFrame) -> pl.DataFrame:
 
 def _steps(revisions: pl.DataFrame) -> pl.DataFrame:
     """Number revisions a record at a time. Nothing carries over from one `life` to the next."""
-    is_first = pl.any_horizontal(pl.col(name).ne_missing(pl.col(name).shift()) for name in RECORD)
-    life = (is_first | pl.col("restates") | (pl.col("kind") == "withdraw")).cum_sum()
+    life = (STARTS_RECORD | pl.col("restates") | (pl.col("kind") == "withdraw")).cum_sum()
     steps = revisions.sort(*RECORD, "revision").with_row_index(_STEP).with_columns(life=life)
     return steps.with_columns(last=pl.col("life") == pl.max("life").over(RECORD))
 
@@ -151,7 +149,7 @@ def _overreach(done: Replay, steps: pl.DataFrame) -> pl.DataFrame:
     before, after = done.replaced(pl.col("kind") == "extend")
     differs = (before[name] != after[name] for name in cells.attributes(after))
     changed = after.filter(pl.any_horizontal(False, *differs))
-    was_withdrawn = (pl.col("revision") > 1) & pl.col("digest").shift().is_null()
+    was_withdrawn = (pl.col("revision") > 1) & pl.col("computed").shift().is_null()
     return pl.concat([changed[RECORD], steps.filter(was_withdrawn, kind="extend")[RECORD]])
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
@@ -93,7 +94,14 @@ class PackedBatch:
     """Its cells, its manifest and its reason, by their seals."""
 
     @classmethod
-    def of(cls, dataset: Dataset, objects: SealedStore, contents: Contents) -> "PackedBatch":
+    def of(
+        cls,
+        dataset: Dataset,
+        objects: SealedStore,
+        contents: Contents,
+        packed: list[bytes] | None = None,
+    ) -> "PackedBatch":
+        """Give `packed` if `pack_pages` has been run on the contents already."""
         if len(contents.records) > BATCH_PAGES * PAGE_RECORDS:
             raise InputError("batch-too-large", limit=BATCH_PAGES * PAGE_RECORDS)
         stored = {}
@@ -102,12 +110,9 @@ class PackedBatch:
             stored[seal := objects.key.seal_object(content)] = content
             return seal
 
-        ordered = contents.records.sort("year", "zone").select("zone", "year", "kind", "seal")
-        pages = [
-            [RecordSeal(*row) for row in page.rows()] for page in ordered.iter_slices(PAGE_RECORDS)
-        ]
-        placed = cells.left_join(ordered, cells.positions(contents.cells)).iter_slices(PAGE_RECORDS)
-        seals = [sealed(pack(cells.gather(contents.cells, page["rows"]))) for page in placed]
+        records = contents.records.select("zone", "year", "kind", "seal")
+        pages = [[RecordSeal(*row) for row in page.rows()] for page in _pages(records)]
+        seals = [sealed(page) for page in packed or pack_pages(records, contents.cells)]
         set_aside = sorted(contents.set_aside.items()) or msgspec.UNSET
         manifest = Manifest(
             contents.description, contents.names, contents.findings, seals, set_aside
@@ -168,6 +173,12 @@ class PackedBatch:
         return [hash_of(records) for records in self.pages]
 
 
+def pack_pages(records: pl.DataFrame, frame: pl.DataFrame) -> list[bytes]:
+    """Return the object that holds each page's cells."""
+    placed = cells.left_join(records, cells.positions(frame))
+    return [pack(cells.gather(frame, page["rows"])) for page in _pages(placed)]
+
+
 def submit(dataset: Dataset, objects: SealedStore, contents: Contents) -> Receipt:
     """Make the next version of a dataset that exists, from records sealed for `objects`."""
     require(quarantine_problems(dataset.view, "dataset", dataset.name))
@@ -197,6 +208,10 @@ def require_reason(reason: str) -> str:
     if given := stated(reason):
         return given
     raise InputError("reason-needed")
+
+
+def _pages(records: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    return records.sort("year", "zone").iter_slices(PAGE_RECORDS)
 
 
 def _awaited(contents: Contents) -> list[str]:

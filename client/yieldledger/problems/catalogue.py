@@ -1,6 +1,7 @@
 """The catalogue's entries, and the language that they are wanted in."""
 
 import tomllib
+from collections import ChainMap
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -33,11 +34,17 @@ def speaking(wanted: str) -> Iterator[None]:
 
 
 @cache
-def entries(language: str) -> dict[str, Wording]:
-    """Every entry of a language, by its code."""
-    files = sorted((_FOLDER / language).glob("*.toml"))
-    return {
-        code: entry
-        for file in files
-        for code, entry in tomllib.loads(file.read_text("utf-8")).items()
-    }
+def entry(language: str, code: str) -> Wording:
+    """Find a code's words. Parsing is slow, so only a file that mentions the code is parsed."""
+    files = (_parsed(text) for text in _texts(language) if code in text)
+    return ChainMap(*files)[code]
+
+
+@cache
+def _texts(language: str) -> list[str]:
+    return [file.read_text("utf-8") for file in (_FOLDER / language).glob("*.toml")]
+
+
+@cache
+def _parsed(text: str) -> dict[str, Wording]:
+    return tomllib.loads(text)

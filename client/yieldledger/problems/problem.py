@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from msgspec import Struct
 
-from yieldledger.problems.catalogue import entries, language
+from yieldledger.problems.catalogue import entry, language
 from yieldledger.problems.wording import one_line, quoted, spans
 
 _PLACE = ("file", "sheet", "line", "column", "dataset", "version", "model", "zone", "year", "block")
@@ -26,11 +26,11 @@ class Problem(Struct, frozen=True):
 
     @property
     def text(self) -> str:
-        return self._fill(entries(language())[self.code]["text"])
+        return self._fill(entry(language(), self.code)["text"])
 
     @property
     def advice(self) -> str | None:
-        return self._fill(entries(language())[self.code].get("advice", "")) or None
+        return self._fill(entry(language(), self.code).get("advice", "")) or None
 
     def __str__(self) -> str:
         return self.text
@@ -80,7 +80,7 @@ class _Sentences(Formatter):
                 return "".join(f"\n  {self.format_field(item, '')}" for item in value)
             case "years":
                 return spans(value)
-        marks = entries(language())["number-marks"]["text"]
+        marks = entry(language(), "number-marks")["text"]
         return format(value, spec).translate(str.maketrans(",.", marks))
 
 

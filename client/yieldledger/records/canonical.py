@@ -11,6 +11,8 @@ from yieldledger.records.table import ROW
 
 FORMAT = 1
 
+_EXACT = 2.0**53
+"""Below it, the shortest digits of a whole number are all of its digits."""
 _string = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -21,11 +23,20 @@ def canonical_form(dataset: str, zone: str, year: int | None, rows: Mapping[str,
     return b'{"cells":{%b},%b,"zone":%b}' % (cells, name.encode(), _string(zone).encode())
 
 
-def canonical_rows(cells: pl.DataFrame) -> Iterator[tuple[str, bytes]]:
-    """Yield the period and the canonical text of each row of a table's frame."""
+def canonical_rows(
+    cells: pl.DataFrame, runs: pl.Series | None = None
+) -> Iterator[tuple[str, bytes]]:
+    """Yield the period and the canonical text of each row of a table's frame.
+
+    Rows that have the same number in `runs` come as one text, under the period of the first. They
+    must be neighbours in their record, and in order.
+    """
     row = [pl.lit('"'), pl.col("period"), pl.lit('":{'), *_members(cells), pl.lit("}")]
-    texts = cells.select(pl.concat_str(row, ignore_nulls=True).cast(pl.Binary)).to_series()
-    return zip(cells["period"].to_list(), texts.to_list(), strict=True)
+    rows = cells.select("period", text=pl.concat_str(row, ignore_nulls=True))
+    if runs is not None:
+        rows = rows.group_by(run=runs, maintain_order=True).agg(pl.first("period"), "text")
+        rows = rows.with_columns(pl.col("text").list.join(","))
+    return zip(rows["period"].to_list(), rows["text"].cast(pl.Binary).to_list(), strict=True)
 
 
 def formless(cells: pl.DataFrame) -> pl.DataFrame:
@@ -38,26 +49,34 @@ def formless(cells: pl.DataFrame) -> pl.DataFrame:
 
 def _members(cells: pl.DataFrame) -> Iterator[pl.Expr]:
     """Yield each attribute's name and value in turn, both null where the cell is absent."""
-    follows = pl.repeat(False, len(cells), eager=True)
+    follows = pl.Series([False])  # A series of one stands for every row.
     for name in sorted(set(cells.columns) - set(ROW), key=lambda name: name.encode("utf-16-be")):
-        present, key = cells[name].is_not_null(), f"{_string(name)}:"
-        yield pl.when(present & follows).then(pl.lit(f",{key}")).when(present).then(pl.lit(key))
-        yield pl.lit(_values(cells[name]))
-        follows |= present
+        column, key = cells[name], f"{_string(name)}:"
+        if column.has_nulls():
+            present = column.is_not_null()
+            yield pl.when(present & follows).then(pl.lit(f",{key}")).when(present).then(pl.lit(key))
+            follows |= present
+        else:
+            yield pl.when(follows).then(pl.lit(f",{key}")).otherwise(pl.lit(key))
+            follows = pl.Series([True])
+        yield pl.lit(_values(column))
 
 
 def _values(column: pl.Series) -> pl.Series:
     if column.dtype == pl.String:
         return _spell_each(column, _string)
     # polars finds the shortest digits quickly, but where and how it writes an exponent or a
-    # zero's sign changes between releases. Only its plain decimals are kept.
-    text = column.cast(pl.String).str.strip_suffix(".0")
-    ordinary = column.abs().is_between(1e-6, 1e20) | (text == "0")
-    unusual = text.str.contains("e", literal=True) | ~ordinary
-    places = unusual.arg_true()
-    return (
-        text.scatter(places, _spell_each(column.gather(places), _number)) if len(places) else text
-    )
+    # zero's sign changes between releases. Only its integers and plain decimals are kept.
+    text, size = column.cast(pl.String), column.abs()
+    whole = (column.floor() == column) & (size < _EXACT)
+    unusual = ~size.is_between(1e-6, _EXACT, "left")
+    if "e" in text.str.join().item():
+        unusual |= text.str.contains("e", literal=True)
+    if len(places := whole.arg_true()):
+        text.scatter(places, column.gather(places).cast(pl.Int64).cast(pl.String))
+    if len(places := (unusual & ~whole).arg_true()):
+        text.scatter(places, _spell_each(column.gather(places), _number))
+    return text
 
 
 def _spell_each(column: pl.Series, spell: Callable[[Any], str]) -> pl.Series:
@@ -67,9 +86,7 @@ def _spell_each(column: pl.Series, spell: Callable[[Any], str]) -> pl.Series:
 
 
 def _number(number: float) -> str:
-    """Write a number as ECMAScript does."""
-    if number == 0:
-        return "0"
+    """Write a number other than zero as ECMAScript does."""
     if 1e-6 <= abs(number) < 1e21:
         return f"{Decimal(repr(number)):f}".removesuffix(".0")
     digits, exponent = repr(number).split("e")

@@ -8,7 +8,7 @@ import polars as pl
 
 from yieldledger.problems import Problem, words
 from yieldledger.problems.wording import quoted
-from yieldledger.records.table import RECORD, ROW, ROW_SCHEMA
+from yieldledger.records.table import RECORD, ROW, ROW_SCHEMA, STARTS_RECORD
 
 Value = float | str | None
 
@@ -86,12 +86,14 @@ def counts(cells: pl.DataFrame) -> pl.DataFrame:
 
 
 def records(cells: pl.DataFrame) -> pl.DataFrame:
-    return cells.select(RECORD).unique()
+    # A record's rows mostly come together, and comparing neighbours is quicker than hashing.
+    return cells.select(RECORD).filter(STARTS_RECORD).unique()
 
 
 def positions(cells: pl.DataFrame) -> pl.DataFrame:
     """Return where each record's `rows` are."""
-    return cells.select(RECORD).with_row_index("rows").group_by(RECORD).agg("rows")
+    numbered = cells.select(RECORD).with_row_index("rows")
+    return numbered.group_by(RECORD, maintain_order=True).agg("rows")
 
 
 def gather(cells: pl.DataFrame, rows: pl.Series) -> pl.DataFrame:

@@ -17,6 +17,7 @@ ROW_SCHEMA = pl.Schema({"zone": pl.String, "year": pl.Int32, "period": pl.String
 
 IS_DAY = pl.col("period").str.len_bytes() > len("MM")
 IS_MONTH = pl.col("period").str.len_bytes() == len("MM")
+STARTS_RECORD = pl.any_horizontal(pl.col(name).ne_missing(pl.col(name).shift()) for name in RECORD)
 
 
 def when(year: int | None, period: str) -> str:

@@ -14,7 +14,7 @@ def test_a_year_sent_in_parts_is_spelt_once_and_in_shares(workspace, monkeypatch
 
     spelt, spell = [], sealing.canonical_rows
     monkeypatch.setattr(sealing, "_rows_at_once", lambda frame: 20)
-    monkeypatch.setattr(sealing, "canonical_rows", lambda r: spelt.append(len(r)) or spell(r))
+    monkeypatch.setattr(sealing, "canonical_rows", lambda *a: spelt.append(len(a[0])) or spell(*a))
     assert sorted(fetch("rain").frame["rain_mm"]) == sorted(table["rain_mm"])
     assert sum(spelt) == len(table)
-    assert max(spelt) <= 20 + 12  # A record is never cut in two.
+    assert max(spelt) <= 20 + 3  # A revision is never cut in two.

@@ -12,11 +12,19 @@ import pytest
 
 from yieldledger import InputError
 from yieldledger.problems import LANGUAGES, Problem, catalogue, speaking
-from yieldledger.problems.catalogue import entries
 
 ROOT = Path(__file__).parents[3]
 SOURCES = [file for top in ROOT.glob("*/yieldledger*") for file in top.rglob("*.py")]
 FOREIGN = {*dir(builtins), "DecodeError"}
+
+
+def codes(language):
+    files = Path(catalogue.__file__).parent.glob(f"{language}/*.toml")
+    return [code for file in files for code in tomllib.loads(file.read_text("utf-8"))]
+
+
+def entries(language):
+    return {code: catalogue.entry(language, code) for code in codes(language)}
 
 
 def fields(entry):
@@ -44,8 +52,7 @@ def test_each_language_has_the_same_entries_with_the_same_values(language):
 
 
 def test_no_code_is_worded_twice():
-    files = Path(catalogue.__file__).parent.glob("en/*.toml")
-    uses = Counter(code for file in files for code in tomllib.loads(file.read_text("utf-8")))
+    uses = Counter(codes("en"))
     assert [code for code, times in uses.items() if times > 1] == []
 
 
@@ -74,8 +81,8 @@ def test_the_source_gives_each_problem_the_values_that_its_words_need():
 )
 def test_values_are_written_for_the_language(monkeypatch, sentence, value, english, french):
     for language in LANGUAGES:
-        monkeypatch.setitem(entries(language), "example", {"text": sentence})
-    problem = Problem.of("example", x=value)
+        monkeypatch.setitem(catalogue.entry(language, "no-value"), "text", sentence)
+    problem = Problem.of("no-value", x=value)
     assert problem.text == english
     with speaking("fr"):
         assert problem.text == french

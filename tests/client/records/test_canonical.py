@@ -43,6 +43,7 @@ def oracle(zone, year, cells):
 
 @given(st.lists(numbers, min_size=1, max_size=100))
 @example([-0.0, 1.0, 100.0, 1e-6, 1e-7, 9.9e-7, 1e15, 1e16, 1e20, 1e21, 5e-324, 0.5, 2.5, 0.125])
+@example([2.0**53 - 1, 2.0**53, 2.0**53 + 2, -(2.0**63), 2.0**52 - 0.5])
 @example([sign * 1.2345678901234567 * 10.0**power for power in range(-25, 25) for sign in (1, -1)])
 def test_numbers_are_written_as_the_rfc_says(values):
     cells = {f"{index:03}": {"x": value} for index, value in enumerate(values)}
@@ -55,6 +56,21 @@ def test_records_are_written_as_the_rfc_says(data, zone, year):
     row = st.fixed_dictionaries({}, optional=types).filter(bool)
     cells = data.draw(st.dictionaries(st.sampled_from(["", "05", "05-01", "12"]), row, min_size=1))
     assert text_of("org/name", zone, year, cells) == oracle(zone, year, cells)
+
+
+@given(st.data())
+def test_records_are_sealed_alike_whatever_the_order_of_their_rows(data):
+    row = st.fixed_dictionaries({}, optional={"a": numbers, "b": st.text()}).filter(bool)
+    record = st.dictionaries(st.sampled_from(["", "05", "05-01", "12"]), row, min_size=1)
+    records = data.draw(st.dictionaries(st.sampled_from("xyz"), record, min_size=1))
+    frame = pl.concat([frame_of(z, 2020, cells) for z, cells in records.items()], how="diagonal")
+    frame = frame[data.draw(st.permutations(range(len(frame))))]
+    wanted = pl.DataFrame({"zone": [*"zyxx"], "year": 2020, "revision": [1, 1, 1, 2]})
+    found = sealed("org/name", PUBLIC, frame, wanted.cast({"year": pl.Int32}))
+    assert len(found) == len(wanted)
+    for zone, digest in found["zone", "computed"].rows():
+        text = oracle(zone, 2020, records[zone]) if zone in records else None
+        assert digest == (text and hashlib.sha256(text.encode()).hexdigest())
 
 
 def test_zero_and_missing_differ():

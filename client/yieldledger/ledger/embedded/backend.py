@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from yieldledger.errors import UnreachableError, VerificationError
@@ -48,7 +49,10 @@ class EmbeddedBackend:
             self.journal.follow(blocks.apply)
             block = blocks.Block.next(self.journal, self._org, signer, int(time.time()), call)
             try:
-                if block.writes(self.journal):
-                    self.log.append(block.signed(signer))
+                writes = block.writes(self.journal)
             except Refusal as refusal:
                 raise refused(refusal) from refusal
+            if not writes:
+                return
+            self.log.append(content := block.signed(signer))
+        self.journal.follow(partial(blocks.apply, tried={content: writes}))

@@ -5,6 +5,7 @@ moved, repeated or carried to another ledger.
 """
 
 import hashlib
+from collections.abc import Mapping
 from typing import Literal
 
 import msgspec
@@ -21,6 +22,8 @@ from yieldledger.ledger.replay import execute
 from yieldledger_chaincode.context import Caller, Reader, Refusal
 from yieldledger_chaincode.contract import Call
 from yieldledger_chaincode.messages import Part, encode
+
+Writes = dict[str, bytes]
 
 
 class Block(Part, frozen=True):
@@ -42,7 +45,7 @@ class Block(Part, frozen=True):
         text = encode(self)
         return text + b"\n" + signer.sign(text).hex().encode()
 
-    def writes(self, state: Reader) -> dict[str, bytes]:
+    def writes(self, state: Reader) -> Writes:
         """Return what this block writes, or raise `Refusal`."""
         pem, argument = self.certificate.encode(), bytes(self.argument)
         certificate = x509.load_pem_x509_certificate(pem)
@@ -53,8 +56,11 @@ class Block(Part, frozen=True):
         return execute(state, Caller.of(self.org, pem), self.time, Call(self.function, argument))
 
 
-def apply(content: bytes, journal: Journal) -> str:
-    """Check the next block, replay it into the journal, and return its hash."""
+def apply(content: bytes, journal: Journal, tried: Mapping[bytes, Writes] = {}) -> str:
+    """Check the next block, replay it into the journal, and return its hash.
+
+    `tried` has what this process's own blocks wrote, when it ran them in their place in the chain.
+    """
     number = journal.height
     text, _, signature = content.rpartition(b"\n")
     try:
@@ -66,7 +72,7 @@ def apply(content: bytes, journal: Journal) -> str:
             raise VerificationError("block-signed-elsewhere", block=number, signed=block.number)
         if block.previous != journal.head:
             raise VerificationError("block-unchained", block=number)
-        writes = block.writes(journal)
+        writes = tried.get(content) or block.writes(journal)
     except (ValueError, RecursionError, UnsupportedAlgorithm, x509.InvalidVersion) as error:
         raise VerificationError("block-garbled", block=number, reason=str(error)) from error
     except Refusal as refusal:

@@ -10,7 +10,6 @@ from itertools import islice, pairwise
 from typing import BinaryIO
 
 import polars as pl
-from charset_normalizer import from_bytes
 
 from yieldledger.errors import InputError
 from yieldledger.problems import Problem
@@ -37,7 +36,7 @@ def read_text(content: bytes, source: str, context: ReadContext) -> TextGrid:
     content = _as_utf8(content, source, context)
     line_count = content.count(b"\n")
     limits.ROWS.check(line_count, in_file(source))
-    if not content.strip():
+    if not content or content.isspace():
         raise InputError("empty-file", file=source)
     if not content.endswith(b"\n"):
         context.note(Problem.of("no-final-line-end", file=source))
@@ -61,6 +60,14 @@ def read_text(content: bytes, source: str, context: ReadContext) -> TextGrid:
 def _as_utf8(content: bytes, source: str, context: ReadContext) -> bytes:
     """Give the text in UTF-8, with `\\n` for each line end."""
     context.use("encoding")
+    if context.given.encoding or not content.isascii() or b"\0" in content:
+        content = _decoded(content, source, context).encode().removeprefix(codecs.BOM_UTF8)
+    return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in content else content
+
+
+def _decoded(content: bytes, source: str, context: ReadContext) -> str:
+    from charset_normalizer import from_bytes  # It is slow to import.
+
     encoding = context.given.encoding
     if encoding is None:
         # With no threshold, an encoding is ruled out only by bytes that it can't hold.
@@ -83,9 +90,7 @@ def _as_utf8(content: bytes, source: str, context: ReadContext) -> bytes:
         raise InputError(
             "not-text", **at_line(source, text.count("\n", 0, at) + 1), choices=choices
         )
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    return text.encode().removeprefix(codecs.BOM_UTF8)
+    return text
 
 
 def _word_at(content: bytes, at: int) -> bytes:

@@ -331,7 +331,8 @@ class _Reader:
         if measured not in (*_NEVER_NEGATIVE, "ndvi") or _SIGNED.search(self.name):
             return None
         wrong = (floats.abs() > 1 if measured == "ndvi" else floats < 0) & floats.is_not_nan()
-        if (outside := floats.filter(wrong)).n_unique() != 1:
+        outside = floats.filter(wrong)
+        if outside.is_empty() or outside.min() != outside.max():
             return None
         figure: float = outside[0]
         if measured != "ndvi":
