@@ -4,13 +4,13 @@ import os
 import shutil
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from benchmarks.harness import HERE, PYTHON, YIELDLEDGER, Timing, called, median, print_table, timed
-from benchmarks.tables import write_dekads
+from benchmarks.tables import write_dekads, write_stations
 
-ROUNDS = {5: 5, 250: 3, 2500: 1}
+ROUNDS = {5: 3, 250: 3, 2500: 1}
 """How often each number of zones is timed."""
 
 PLAIN = (PYTHON, HERE / "baselines" / "plain_certify.py")
@@ -18,13 +18,26 @@ PLAIN = (PYTHON, HERE / "baselines" / "plain_certify.py")
 
 def main(scratch: Path) -> None:
     os.environ["DVC_NO_ANALYTICS"] = "1"
-    header = ["records", "job", "command", "Python call", "plain script", "speed-up", "DVC"]
-    rows = (row for zones in ROUNDS for row in compare(scratch, zones))
-    print_table("Datasets on the embedded ledger", header, rows)
+    header = [
+        "records",
+        "job",
+        "command",
+        "Python call",
+        "plain script",
+        "speed-up",
+        "memory",
+        "DVC",
+    ]
+    rows = (row for zones in ROUNDS for row in compare(scratch, zones, write_dekads))
+    print_table("Private datasets on the embedded ledger", header, rows)
+    rows = compare(scratch, 250, write_stations)
+    print_table("A file in order of date, with gaps, accents and Windows line ends", header, rows)
 
 
-def compare(scratch: Path, zones: int) -> Iterator[list[object]]:
-    table = write_dekads(scratch / "table.csv", zones)
+def compare(
+    scratch: Path, zones: int, write: Callable[[Path, int], Path]
+) -> Iterator[list[object]]:
+    table = write(scratch / "table.csv", zones)
     season = write_dekads(scratch / "season.csv", zones, [2021])
     rounds = defaultdict(list)
     for _ in range(ROUNDS[zones]):
@@ -35,7 +48,9 @@ def compare(scratch: Path, zones: int) -> Iterator[list[object]]:
     for job in dict.fromkeys(job for job, _ in best):
         ours, call, plain, dvc = (best.get((job, way)) for way in ("ours", "api", "plain", "dvc"))
         ratio = plain and f"{plain.seconds / ours.seconds:.1f}x"
-        yield [f"{zones * 40:,}", job, *(cell or "" for cell in (ours, call, plain, ratio, dvc))]
+        memory = plain and f"{ours.megabytes / plain.megabytes:.0%}"
+        cells = (ours, call, plain, ratio, memory, dvc)
+        yield [f"{zones * 40:,}", job, *(cell or "" for cell in cells)]
 
 
 def one_round(folder: Path, table: Path, season: Path) -> Iterator[tuple[str, str, Timing]]:

@@ -1,7 +1,10 @@
-"""How the CPU time of `evaluate` grows with zones and with predictors, on synthetic panels."""
+"""How a daily send's cost grows over a year, and that of `evaluate` with zones and predictors."""
 
+import shutil
+import tempfile
 import time
 from collections.abc import Iterator
+from datetime import date
 from pathlib import Path
 
 import numpy as np
@@ -9,9 +12,11 @@ import polars as pl
 
 import yieldledger
 import yieldledger_ml
-from benchmarks.harness import print_table
+from benchmarks.harness import YIELDLEDGER, Timing, called, median, print_table, timed
 from benchmarks.panels import TARGET
+from benchmarks.tables import write_days
 
+DAILY_ZONES, ROUNDS = (45, 200), 5
 YEARS, TEST_YEARS = 20, 5
 SIZES = {"base": (40, 60), "ten times the zones": (400, 60), "ten times the predictors": (40, 600)}
 FORECASTERS = ("pool", "last")
@@ -19,8 +24,42 @@ FORECASTERS = ("pool", "last")
 
 
 def main(scratch: Path) -> None:
+    header = ["zones", "measure", "first", "last", "ratio"]
+    sends = (row for zones in DAILY_ZONES for row in daily_sends(scratch / str(zones), zones))
+    print_table("Five synthetic figures, sent daily for 365 days", header, sends)
     header = ["panel", "zones", "predictors", *FORECASTERS]
     print_table(f"CPU time of `evaluate --test-years {TEST_YEARS}`", header, rows(scratch))
+
+
+def daily_sends(folder: Path, zones: int) -> Iterator[list[object]]:
+    """Time the first and the last send in turns, each on a copy of the workspace as it stood."""
+    folder.mkdir()
+    year = write_days(folder / "year.csv", zones, date(2021, 1, 1), date(2021, 12, 31))
+    days, seconds = pl.read_csv(year).partition_by("date"), []
+    with yieldledger.init("weather", folder) as workspace:
+        for number, day in enumerate(days, 1):
+            day.write_csv(file := folder / f"{number}.csv")
+            if number in (1, len(days)):
+                shutil.copytree(workspace.home, folder / str(number) / workspace.home.name)
+            start = time.perf_counter()
+            yieldledger.certify(file, "daily", workspace=workspace)
+            seconds.append(time.perf_counter() - start)
+
+    def send(number: int, as_command: bool) -> Timing:
+        with tempfile.TemporaryDirectory(dir=folder) as scratch:
+            copy, file = Path(scratch, "copy"), folder / f"{number}.csv"
+            shutil.copytree(folder / str(number), copy)
+            if as_command:
+                return timed(copy, YIELDLEDGER, "certify", file, "--dataset", "daily")
+            return called(copy, f"yl.certify({str(file)!r}, 'daily')")
+
+    for measure, as_command in (("command", True), ("Python call", False)):
+        pairs = [(send(1, as_command), send(len(days), as_command)) for _ in range(ROUNDS)]
+        first, last = map(median, zip(*pairs, strict=True))
+        yield [zones, measure, first, last, f"{last.seconds / first.seconds:.2f}x"]
+    early, whole = sum(seconds[:36]), sum(seconds)
+    measure = "36 and 365 calls in one process"
+    yield [zones, measure, f"{early:.1f} s", f"{whole:.1f} s", f"{whole / early:.1f}x"]
 
 
 def rows(scratch: Path) -> Iterator[list[object]]:

@@ -14,6 +14,20 @@ def write_dekads(path: Path, zones: int, years: Iterable[int] = range(1981, 2021
     return _write_weather(path, zones, pl.Series(dates))
 
 
+def write_stations(path: Path, zones: int) -> Path:
+    """Write the same dekads as Windows saves them, a date at a time, with gaps and accents."""
+    table = pl.read_csv(write_dekads(path, zones)).sort("date", maintain_order=True)
+    random = np.random.default_rng(zones)
+    table.with_columns(
+        pl.col("zone").str.replace("zone", "Poste météo"),
+        pl.when(random.random(len(table)) < 0.5).then(pl.col("rain_mm").round(1)).otherwise(0),
+        (30 + pl.col("tmax_c") / 10).round(1),
+        (15 + pl.col("tmin_c") / 10).round(1),
+        pl.when(random.random(len(table)) < 0.9).then((pl.col("ndvi") / 200).round(4)),
+    ).write_csv(path, line_terminator="\r\n")
+    return path
+
+
 def write_days(path: Path, zones: int, first: date, last: date) -> Path:
     return _write_weather(path, zones, pl.date_range(first, last, eager=True))
 

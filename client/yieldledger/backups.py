@@ -31,7 +31,7 @@ from yieldledger.storage.stores import Store, is_url, open_store
 from yieldledger.storage.windows import extended
 from yieldledger.trust.policy import distinct
 from yieldledger.workspace import HOME, Config, Workspace, announcements
-from yieldledger.workspace.config import LEDGER, STORE
+from yieldledger.workspace.config import LEDGER, SNAPSHOTS, STORE
 from yieldledger.workspace.founding import new_home
 from yieldledger.workspace.objects import notes_by
 from yieldledger_chaincode.messages import Forecast, Model, Version, encode
@@ -39,7 +39,7 @@ from yieldledger_chaincode.messages import Forecast, Model, Version, encode
 _FORMAT = 1
 _INDEX, _BLOCKS, _FILES = "backup.json", "ledger.audit", "files/"
 _MIRROR = "mirror.db"
-_REBUILT = (LEDGER, _MIRROR, "journal.db")
+_REBUILT = (LEDGER, _MIRROR, "journal.db", SNAPSHOTS)
 _SYNCS_AT_ONCE = 16
 _STEP = r"(?!\.\.?(/|\Z))[^/\\:\x00-\x1f]+"
 _INSIDE = rf"\A{_STEP}(/{_STEP})*\Z"

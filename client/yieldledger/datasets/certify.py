@@ -167,4 +167,5 @@ def _sign(view: View, planned: BatchPlan, batch: PackedBatch | None) -> Preview:
         return planned.preview
     signed = batch.find(view)
     receipt = keep_receipt(workspace, view, signed) if signed else batch.sign()
+    planned.before.keep_after(batch, receipt.batch, planned.records, planned.after)
     return replace(planned.preview, receipt=receipt)

@@ -46,14 +46,22 @@ class Dataset:
         """The head of a dataset that must exist."""
         return self.head or find_dataset(self.view, self.name)
 
+    def body(self, number: int) -> Version:
+        if number not in self._bodies:
+            self._bodies[number] = self.view.version(self.name, number).body
+        return self._bodies[number]
+
     def key(self, number: int) -> SealKey:
         """Return the key of one version. It changes when those who may read do."""
         if number not in self._version_keys:
-            self._version_keys[number] = self._keys.get(self._body(number).heading.key)
+            self._version_keys[number] = self._keys.get(self.body(number).heading.key)
         return self._version_keys[number]
 
     def objects(self, number: int) -> SealedStore:
         return SealedStore(self._keys, self.key(number))
+
+    def objects_under(self, fingerprint: str | None) -> SealedStore:
+        return SealedStore(self._keys, self._keys.get(fingerprint))
 
     def next_objects(self, now: View, public: bool = False) -> SealedStore:
         """Open the store for the next version, which is for those who may read `now`."""
@@ -71,7 +79,7 @@ class Dataset:
     def manifest(self, number: int | None = None) -> Manifest:
         number = number or self.version.body.number
         if number not in self._manifests:
-            version = self._body(number)
+            version = self.body(number)
             what = self._what("manifest", number)
             manifest = self.objects(number).load(version.heading.manifest, what, Manifest)
             if len(manifest.cells) != len(version.pages):
@@ -97,7 +105,7 @@ class Dataset:
         what = self._what("cells", number)
         content = self.objects(number).get(self.manifest(number).cells[page], what)
         frame = unpack(content, self.manifest().description, what)
-        version = self._body(number)
+        version = self.body(number)
         for name in version.heading.awaited or ():
             if name in frame.columns and frame.filter(year=last_year(version))[name].count():
                 raise VerificationError("awaited-is-there", what=what, attribute=name)
@@ -124,11 +132,6 @@ class Dataset:
             except VerificationError as error:
                 found[number] = error.problem
         return found
-
-    def _body(self, number: int) -> Version:
-        if number not in self._bodies:
-            self._bodies[number] = self.view.version(self.name, number).body
-        return self._bodies[number]
 
     def _what(self, kind: str, number: int) -> Problem:
         return Problem.of(f"{kind}-of-version", dataset=self.name, version=number)

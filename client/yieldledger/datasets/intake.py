@@ -83,14 +83,14 @@ def refuse_redated(table: Table, earlier: Table | None) -> None:
     if earlier is None:
         return
     for name in filter(earlier.frame.__contains__, table.frame.select(pl.col(pl.Float64)).columns):
-        if table.frame["period"].filter(table.frame[name].is_not_null()).n_unique() > _MOST_DATES:
+        rows = _dated_rows(table.frame, name)
+        new = rows["period"].unique()
+        if len(new) > _MOST_DATES or not (own := _datings(days := _days(new))):
             continue
-        new = _dates(table.frame, name)
-        old = _dates(earlier.frame, name).join(new, "zone", "semi")
-        days, held = (set(dates["day"].unique()) for dates in (new, old))
-        enough = new["period"].n_unique() + old["period"].n_unique() >= _ENOUGH_DATES
-        own, its = ({at for at, way in enumerate(_DATINGS) if d <= way} for d in (days, held))
-        if enough and days and held and own and its and own.isdisjoint(its):
+        same_zones = pl.col("zone").is_in(rows["zone"].unique().implode())
+        old = _dated_rows(earlier.frame, name).filter(same_zones)["period"].unique()
+        its = _datings(held := _days(old))
+        if len(new) + len(old) >= _ENOUGH_DATES and its and own.isdisjoint(its):
             are_dekads = (days | held) & {10, 11, 20, 21}
             choices = [
                 Choice("dekad_day", day, gives=Problem.of("gives-dekads", days=sorted(held)))
@@ -102,8 +102,14 @@ def refuse_redated(table: Table, earlier: Table | None) -> None:
             )
 
 
-def _dates(frame: pl.DataFrame, name: str) -> pl.DataFrame:
-    dated = (
-        frame.lazy().filter(IS_DAY, pl.col(name).is_not_null()).select("zone", "period").unique()
-    )
-    return dated.with_columns(day=pl.col("period").str.slice(3).cast(pl.Int8)).collect()
+def _dated_rows(frame: pl.DataFrame, name: str) -> pl.DataFrame:
+    return frame["zone", "period"].filter(IS_DAY, frame[name].is_not_null())
+
+
+def _days(periods: pl.Series) -> set[int]:
+    return {int(period[3:]) for period in periods}
+
+
+def _datings(days: set[int]) -> set[int]:
+    """Return the ways of dating that some days of the month fit."""
+    return {at for at, way in enumerate(_DATINGS) if days and days <= way}

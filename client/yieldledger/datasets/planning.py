@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import polars as pl
@@ -9,8 +10,8 @@ import polars as pl
 from yieldledger.datasets.dataset import Dataset
 from yieldledger.datasets.intake import refuse_redated, with_mentioned_crop
 from yieldledger.datasets.manifest import concerning
-from yieldledger.datasets.rebuild import rebuild
 from yieldledger.datasets.sealing import sealed
+from yieldledger.datasets.snapshot import Snapshot
 from yieldledger.datasets.submission import Contents, PackedBatch, Receipt, pack_pages
 from yieldledger.errors import InputError
 from yieldledger.problems import Problem
@@ -22,7 +23,6 @@ from yieldledger.records.description import Description, unsaid
 from yieldledger.records.table import IS_DAY, RECORD, Table
 from yieldledger.storage.sealed import SealedStore
 from yieldledger.trust.policy import quarantine_problems, require
-from yieldledger.trust.revisions import current
 from yieldledger_chaincode.messages import Scope
 
 _CONTEXT_YEARS = 10
@@ -72,20 +72,23 @@ class BatchPlan:
     preview: Preview
     records: pl.DataFrame
     """The `kind` and `revision` that each touched record is about to get."""
-    before: pl.DataFrame
-    """The certified cells of the file's records."""
+    before: Snapshot
+    """What is certified in the file's years, and in those that it is judged against."""
     delta: pl.DataFrame
     """The cells that the file adds or changes."""
     names: dict[str, str]
+
+    @cached_property
+    def after(self) -> pl.DataFrame:
+        return cells.merge(self.before.frame, self.delta)
 
     def pack(self, reason: str | None, objects: SealedStore) -> PackedBatch:
         """Seal the records with the key of `objects`."""
         dataset, preview = self.dataset, self.preview
         set_aside = dataset.set_aside if dataset.head else {}
-        after = cells.merge(cells.semi_join(self.before, self.records), self.delta)
         with ThreadPoolExecutor(1) as thread:  # Sealing is partly Python, and leaves a core idle.
             packing = thread.submit(pack_pages, self.records, self.delta)
-            seals = sealed(dataset.name, objects.key, after, self.records)
+            seals = sealed(dataset.name, objects.key, self.after, self.records)
         records = seals.rename({"computed": "seal"})
         found = concerning(preview.findings, records)
         contents = Contents(
@@ -101,17 +104,18 @@ def plan(dataset: Dataset, reading: Reading, public: bool, reason: str | None) -
     table = reading.table
     if dataset.head and public and dataset.head.body.heading.key:
         raise InputError("stays-private", dataset=dataset.name)
-    revisions = dataset.revisions(_context(table.frame))
-    earlier = _certified(dataset, revisions) if dataset.head else None
+    manifest = dataset.manifest() if dataset.head else None
+    snapshot = Snapshot.of(dataset, _context(table.frame))
+    earlier = manifest and Table(snapshot.frame, manifest.names, manifest.description)
     refuse_redated(table, earlier)
     if reason is None:
         refuse_rescaled(table, earlier)
 
     sent, names = cells.records(table.frame), {**table.names, **(earlier.names if earlier else {})}
-    before = cells.semi_join(earlier.frame, sent) if earlier else cells.empty()
+    before = cells.semi_join(snapshot.frame, sent)
     difference = cells.compare(before, table.frame)
     delta = cells.merge(difference.added, difference.changed)
-    records = _next_revisions(current(revisions), delta, difference.changed)
+    records = _next_revisions(snapshot.last, delta, difference.changed)
 
     new, revised = len(records.filter(revision=1)), len(records.filter(kind="correct"))
     known = earlier.description if earlier else table.description
@@ -133,7 +137,7 @@ def plan(dataset: Dataset, reading: Reading, public: bool, reason: str | None) -
         sample=reading.sample,
         guesses=list(reading.guesses),
     )
-    return BatchPlan(dataset, preview, records, before, delta, names)
+    return BatchPlan(dataset, preview, records, snapshot, delta, names)
 
 
 def _context(frame: pl.DataFrame) -> Scope:
@@ -143,17 +147,11 @@ def _context(frame: pl.DataFrame) -> Scope:
     return Scope(years[0] - margin, years[1] + margin) if years else Scope(1, 1)
 
 
-def _certified(dataset: Dataset, revisions: pl.DataFrame) -> Table:
-    manifest = dataset.manifest()
-    return Table(rebuild(dataset, revisions), manifest.names, manifest.description)
-
-
 def _next_revisions(last: pl.DataFrame, delta: pl.DataFrame, changed: pl.DataFrame) -> pl.DataFrame:
     """Return the `kind` and `revision` that each record of `delta` is about to get."""
     touched = cells.left_join(cells.records(delta), last)
     touched = cells.left_join(touched, cells.records(changed).with_columns(changed=True))
-    withdrawn = pl.col("revision").is_not_null() & pl.col("seal").is_null()
-    corrected = pl.col("changed").fill_null(False) | withdrawn
+    corrected = pl.col("changed") | pl.col("withdrawn")
     return touched.select(
         *RECORD,
         kind=pl.when(corrected).then(pl.lit("correct")).otherwise(pl.lit("extend")),

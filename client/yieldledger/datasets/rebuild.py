@@ -18,7 +18,7 @@ from yieldledger.records.table import RECORD, ROW, STARTS_RECORD
 from yieldledger.trust.revisions import REPLACING
 
 _STEP = "\0step"
-_READS_AT_ONCE = 8
+READS_AT_ONCE = 8
 """Or a distant store would cost two round trips for each version."""
 
 
@@ -113,7 +113,7 @@ def _deltas(dataset: Dataset, steps: pl.DataFrame) -> tuple[pl.DataFrame, pl.Ser
 
     if pages:
         dataset.manifest()  # Every page needs it.
-    pool = ThreadPoolExecutor(_READS_AT_ONCE)
+    pool = ThreadPoolExecutor(READS_AT_ONCE)
     try:
         frames = list(track(pool.map(wanted_of, pages), task, len(pages), least=20))
     finally:

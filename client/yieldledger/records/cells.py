@@ -142,6 +142,8 @@ def compare(old: pl.DataFrame, new: pl.DataFrame) -> Difference:
 
 def changes(old: pl.DataFrame, new: pl.DataFrame, names: Mapping[str, str]) -> list[Change]:
     """List the cells of `new` that differ from those of `old`, with zones as they are written."""
+    if new.is_empty():
+        return []
     rows, pairs = _pairs(old, new)
     found = [
         Change(names.get(zone, zone), year, period, after.name, was, now)

@@ -3,6 +3,7 @@
 import hashlib
 import hmac
 from dataclasses import dataclass, field
+from functools import cached_property
 
 
 @dataclass(frozen=True)
@@ -11,7 +12,7 @@ class SealKey:
 
     secret: bytes | None = field(repr=False)
 
-    @property
+    @cached_property
     def fingerprint(self) -> str | None:
         derived = self._derive("fingerprint")
         return derived.hex() if derived else None

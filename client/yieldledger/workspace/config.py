@@ -17,6 +17,7 @@ from yieldledger.storage.stores import is_url
 HOME = ".yieldledger"
 LEDGER, STORE = "ledger.db", "store"
 """Where a workspace keeps a ledger and a store of its own."""
+SNAPSHOTS = "snapshots"
 
 _FILE = "config.json"
 _FORMAT = 2
