@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import shutil
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -14,6 +16,7 @@ from yieldledger.cli.output import Json, builtins, say, show
 from yieldledger.cli.preview import approval
 from yieldledger.cli.pulling import Mirror, pulled_lines
 from yieldledger.problems import Problem, words
+from yieldledger.problems.wording import shell_word
 from yieldledger_ml.cli import lines
 from yieldledger_ml.cli.options import Folder, ReportLanguage, Year
 
@@ -61,7 +64,17 @@ def demo(out: Folder, lang: ReportLanguage = "en", as_json: Json = False) -> Non
 
     Example: yieldledger demo --out demo
     """
-    show(yieldledger_ml.demo(out, lang=lang), as_json, outlook_lines)
+    show(yieldledger_ml.demo(out, lang=lang), as_json, demo_lines)
+
+
+def demo_lines(done: Outlook) -> Iterator[str | Problem]:
+    yield from outlook_lines(done)
+    yield ""
+    # The program as it was started, since `make demo` doesn't put it on the PATH.
+    program = "yieldledger" if shutil.which("yieldledger") else shell_word(sys.argv[0])
+    folder = shell_word(str(done.bulletin.parent))
+    yield words("demo-bulletin", bulletin=done.bulletin)
+    yield words("demo-app", command=f"{program} serve --open --folder {folder}")
 
 
 def outlook_lines(done: Outlook) -> Iterator[str | Problem]:

@@ -94,7 +94,7 @@ def demo(out: str | Path, *, lang: Lang = "en") -> Outlook:
 
 
 def synthetic_crops(seed: int = 1) -> dict[str, pl.DataFrame]:
-    """Weather explains under half of the yields' swings, as on good real panels.
+    """Weather explains about a quarter of the yields' swings: no more than on good real panels.
 
     The last year stops in August, which is dry in the north, and has no yields yet. The default
     seed was picked because all three crops show skill with it, so it is no evidence of accuracy.
@@ -121,7 +121,7 @@ def synthetic_crops(seed: int = 1) -> dict[str, pl.DataFrame]:
     def harvests(growth: _Growth) -> pl.DataFrame:
         level = growth.usual_yield * np.exp(-0.25 * north + 0.006 * (YEARS - 2015))
         response = sum(share * wet[month] for month, share in growth.rain.items())
-        yields = level * np.exp(response + 0.07 * field() + random.normal(0, 0.11, shape))
+        yields = level * np.exp(response + 0.07 * field() + random.normal(0, 0.185, shape))
         drift = random.normal(0.003, 0.03, shape).cumsum(1) + 0.04 * field()
         area = growth.usual_area * np.exp(random.normal(0, 0.45, north.shape) + drift)
         yields[:, -1] = area[:, -1] = np.nan

@@ -227,7 +227,13 @@ def test_values_that_may_not_be_published_are_in_no_file(tmp_path):
 
 def test_the_demo_is_labelled_synthetic_and_keeps_out_of_the_users_workspace(workspace):
     before = checkpoint()
-    assert "The data is synthetic" in invoke(".", "demo", "--out", "demo").stdout
+    said = invoke(".", "demo", "--out", "demo").stdout
+    assert "The data is synthetic" in said
+    assert said.endswith(" serve --open --folder demo\n")
+    # The real panels on which the model beats the naive forecasts save 18% of their error.
+    saved = [int(percent) for percent in re.findall(r"Its error is (\d+)% lower", said)]
+    assert len(saved) == 3
+    assert max(saved) <= 18
     page = Path("demo/bulletin.html").read_text("utf-8")
     for part in ("Synthetic data", "The 2024 harvest is forecast", "New weather", 'class="map"'):
         assert part in page
