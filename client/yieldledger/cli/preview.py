@@ -130,15 +130,19 @@ def _attribute_lines(attributes: Mapping[str, "Attribute"]) -> list[str]:
 def _sample_lines(sample: list[dict[str, Any]]) -> list[str]:
     from yieldledger.records.cells import spelt
     from yieldledger.records.table import ROW
+    from yieldledger.records.vocabulary import HARVEST, quantity
 
     if not sample:
         return []
     keys = dict(zip(ROW, words("preview-keys").split(","), strict=True))
     filled = [name for name in sample[0] if any(row[name] not in (None, "") for row in sample)]
-    # Figures come before words.
-    names = sorted(
-        set(filled) - set(ROW), key=lambda n: (any(isinstance(row[n], str) for row in sample), n)
-    )
+
+    def rank(name: str) -> tuple[bool, bool, str]:
+        """Only some columns fit: the harvest's figures come first, and words last."""
+        is_text = any(isinstance(row[name], str) for row in sample)
+        return is_text, quantity(name) not in HARVEST, name
+
+    names = sorted(set(filled) - set(ROW), key=rank)
     shown = [*(key for key in ROW if key in filled), *names[:_SAMPLE_COLUMNS]]
 
     def cell(name: str, value: Any) -> Any:

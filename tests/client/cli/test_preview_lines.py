@@ -36,7 +36,7 @@ def test_in_french(shown):
 
 def test_many_crops_and_findings_fit_one_screen_with_the_worst_first(shown):
     rows = [
-        f"Z{zone},{year},crop{crop},{0 if year < 2004 else -1 if crop == 11 else -99}\n"
+        f"Z{zone},{year},crop{crop},{0 if year < 2004 else -2 - zone if crop == 11 else -99}\n"
         for crop in range(12)
         for zone in range(4)
         for year in range(2001, 2006)
@@ -48,3 +48,8 @@ def test_many_crops_and_findings_fit_one_screen_with_the_worst_first(shown):
         "144 quality findings (zero-yield), such as:",
     ]
     assert ["yield: 88 marked" in line for line in lines if "missing, and" in line] == [True]
+
+
+def test_the_yield_is_shown_however_many_columns_there_are(shown):
+    lines = shown("zone,year,a,b,c,d,e,yield_t_ha\nThiès,2020,1,2,3,4,5,0.8\n")
+    assert ["zone", "year", "yield_t_ha", "a", "b", "c", "d"] in [line.split() for line in lines]
