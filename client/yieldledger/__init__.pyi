@@ -111,6 +111,7 @@ from .progress import CancelledError as CancelledError
 from .progress import Progress as Progress
 from .progress import watching as watching
 from .quality import Finding as Finding
+from .quality import total_zones as total_zones
 from .reading import Choice as Choice
 from .reading import ReadOptions as ReadOptions
 from .reading import Source as Source

@@ -7,7 +7,8 @@ import polars as pl
 
 from yieldledger.problems import Problem
 from yieldledger.quality.finding import Finding
-from yieldledger.quality.series import Series
+from yieldledger.quality.series import Series, series_of
+from yieldledger.records.table import Table
 from yieldledger.records.vocabulary import TOTAL
 
 _WIDER = r"^(region|national)\b|\b(region|country)\)?$|\btotal\)?$"
@@ -34,6 +35,13 @@ def totals(
         yield Finding.of(
             "total-with-parts", Problem.of(code, zone=names[zone], name=summed.get(zone)), zone
         )
+
+
+def total_zones(table: Table) -> set[str]:
+    """The keys of the zones that would be counted twice if all of a table's were added up."""
+    found = totals(table.names, table.names, series_of(table, None))
+    wider = {*table.description.within.values(), *(finding.zone for finding in found)}
+    return {zone for zone in table.names if zone in wider}
 
 
 def _sums(series: Series) -> list[str]:

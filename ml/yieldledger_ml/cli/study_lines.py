@@ -28,6 +28,8 @@ def summary(done: DatasetSummary) -> Iterator[str]:
     yield words(code, cited=cited, zones=done.zones, **years)
     if done.synthetic:
         yield words("data-is-synthetic")
+    if done.totals:
+        yield words("totals-are-no-zones", count=len(done.totals), names=done.totals)
     yield from table(words("described-statistics"), done.statistics)
     for by, gaps in (("year", done.missing_by_year), ("zone", done.missing_by_zone)):
         worst = (

@@ -16,7 +16,6 @@ DEGREES = 5
 """Errors follow Student's t. A dozen years alone have no tails."""
 DRIFT = 0.05
 """The variance, in squared swings, that a level gains in each year without a harvest."""
-SHARED = 0.3
 
 _MEAN_OF_STUDENT = np.abs(special.stdtrit(DEGREES, (np.arange(999) + 0.5) / 999)).mean()
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from yieldledger import InputError, Workspace, fetch
+from yieldledger import InputError, Workspace, fetch, total_zones
 from yieldledger.records.description import Attribute
 from yieldledger.records.table import RECORD, Table
 from yieldledger.records.vocabulary import quantity
@@ -30,6 +30,8 @@ class DatasetSummary:
     missing_by_zone: pl.DataFrame
     national: pl.DataFrame
     """Each attribute's figure for each year, and its standard deviation between zones."""
+    totals: list[str]
+    """Rows that sum up others. The tables leave them out of each attribute that zones have too."""
     files: list[Path]
     withheld: str | None
     """The dataset's name, if its values were left out of the files as they may not be published."""
@@ -50,7 +52,8 @@ def describe(
         raise InputError("nothing-to-describe", dataset=name)
     first, last = table.frame.select(first=pl.min("year"), last=pl.max("year")).row(0)
     years = range(first, last + 1) if first else range(0)
-    series = list(_series(table, years))
+    totals = total_zones(table)
+    series = list(_series(table, years, totals))
     gaps = pl.concat(one.gaps() for one in series)
     area = _area(series)
     tables = {
@@ -75,6 +78,7 @@ def describe(
         first,
         last,
         **tables,
+        totals=sorted(table.names[zone] for zone in totals),
         files=files,
         withheld=None if fetched.publishable or out is None else name,
         checkpoint=fetched.checkpoint,
@@ -134,8 +138,8 @@ class _Series:
         return years.select(pl.lit(self.name).alias("attribute"), pl.all()).sort("year")
 
 
-def _series(table: Table, years: range) -> Iterator[_Series]:
-    zones = pl.DataFrame({"zone": list(table.names)})
+def _series(table: Table, years: range, totals: set[str]) -> Iterator[_Series]:
+    every_zone, is_zone = pl.DataFrame({"zone": list(table.names)}), ~pl.col("zone").is_in(totals)
     kind = (
         pl.when(pl.col("year").is_null())
         .then(pl.lit("static"))
@@ -145,6 +149,9 @@ def _series(table: Table, years: range) -> Iterator[_Series]:
     )
     for name, attribute in sorted(table.description.attributes.items()):
         cells = table.frame.select(*RECORD, kind=kind, value=name).drop_nulls("value")
+        zones = every_zone
+        if not (parts := cells.filter(is_zone)).is_empty():
+            cells, zones = parts, every_zone.filter(is_zone)
         kinds = cells.partition_by("kind", as_dict=True, include_key=False)
         for (label,), some in sorted(kinds.items()):
             span = pl.Series("year", [None] if label == "static" else years, pl.Int32)

@@ -73,3 +73,12 @@ def test_the_command_writes_tables_and_charts_in_which_names_stay_text(workspace
     assert (result["zones"], result["first_year"], result["last_year"]) == (2, 2001, 2004)
     assert (tmp_path / "o/national.png").read_bytes().startswith(b"\x89PNG")
     assert ",'=Kolda," in (tmp_path / "o/missing_by_zone.csv").read_text()
+
+
+def test_rows_that_are_totals_are_not_counted_again(workspace):
+    tonnes = {"Dagana": 1.0, "Podor": 2.0, "Kolda": 4.0, "Mbour": 8.0, "Senegal": 15.0}
+    frame = pl.DataFrame({"zone": [*tonnes], "year": 2020, "production_t": [*tonnes.values()]})
+    summary = described(frame.with_columns(price=pl.when(zone="Senegal").then(200.0)))
+    assert summary.totals == ["Senegal"]
+    series = summary.national.select("attribute", "value", "zones").rows()
+    assert series == [("price", 200, 1), ("production_t", 15, 4)]
