@@ -9,16 +9,19 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import PROGRAM, commands
+import yieldledger
+import yieldledger_ml
+from tests.support import PROGRAM, commands, invoke
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+MOST_WORDS = 25_000
 GUIDES = ["institutions.md", "institutions.fr.md", "analysts.md", "auditors.md"]
 COMMANDS = commands()
 
 
 def blocks(page):
-    return re.findall(r"^```(\w*)\n(.*?)^```$", page.read_text(), re.MULTILINE | re.DOTALL)
+    return re.findall(r"^```(\w*)\n(.*?)^```$", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
 
 
 def check_usage(line):
@@ -31,6 +34,21 @@ def check_usage(line):
     known = {flag for option in command.params for flag in (*option.opts, *option.secondary_opts)}
     used = {word.partition("=")[0] for word in words if word.startswith("--")}
     assert used <= known | {"--help"}, line
+
+
+def test_the_tutorial_shows_real_output(tmp_path):
+    folder = shutil.copytree(ROOT / "docs" / "examples", tmp_path / "examples")
+    session = "".join(code for _, code in blocks(ROOT / "docs" / "tutorial.md"))
+    steps = re.findall(r"^\$ yieldledger (.*)\n([^$]*)", session, re.MULTILINE)
+    assert len(steps) > 5
+    for line, shown in steps:
+        code = int(line.partition("# exits with ")[2] or 0)
+        said = invoke(folder, *shlex.split(line, comments=True), code=code).stdout
+        pattern = "".join(
+            r"(.*\n)*" if one == "..." else re.escape(one).replace(r"\.\.\.", r"\S+") + r"\n"
+            for one in shown.splitlines()
+        )
+        assert re.match(pattern, said.replace("\r", "").replace("\xa0", " ")), f"{line}\n{said}"
 
 
 @pytest.mark.parametrize("guide", GUIDES)
@@ -63,21 +81,53 @@ def test_every_command_shown_exists_with_its_options():
 
 
 @pytest.mark.parametrize("name", COMMANDS)
-def test_every_command_has_an_example_json_and_a_line_in_the_reference(name):
+def test_every_command_has_an_example_and_json(name):
     [example] = re.findall(r"Example: (yieldledger .*)", COMMANDS[name].help, re.DOTALL)
     assert example.startswith(f"yieldledger {name}")
     check_usage(example)
     assert any("--json" in option.opts for option in COMMANDS[name].params)
-    assert f"`{name}" in (ROOT / "docs" / "commands.md").read_text()
 
 
-def test_every_link_leads_to_a_file_and_the_readme_lists_every_page():
-    links = {
-        page: {
-            (page.parent / to).resolve()
-            for to in re.findall(r"\]\(([\w./-]+)[#)]", page.read_text())
-        }
-        for page in PAGES
-    }
-    assert [link for found in links.values() for link in found if not link.exists()] == []
-    assert set(PAGES[1:]) <= links[PAGES[0]]
+def test_every_command_has_the_function_that_the_reference_promises():
+    renamed = {}
+    for row in re.findall(r"^\| `.*", (ROOT / "docs" / "commands.md").read_text("utf-8"), re.M):
+        names, functions = (re.findall("`(.+?)`", cell) for cell in row.split("|")[1:3])
+        renamed |= zip(names, functions, strict=True)
+    for name in COMMANDS:
+        if name.split()[0] not in ("serve", "doctor", "network", "node", "consortium", "federate"):
+            function = renamed.get(name, re.sub("[ -]", "_", name))
+            assert function in (*dir(yieldledger), *dir(yieldledger_ml)), name
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def links(page):
+    for to, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text("utf-8")):
+        yield (page.parent / (to or page.name)).resolve(), anchor
+
+
+@pytest.mark.parametrize(
+    "page", [*PAGES, ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md"], ids=lambda page: page.name
+)
+def test_every_link_leads_to_a_file_or_a_heading(page):
+    for file, anchor in links(page):
+        assert file.exists()
+        assert not anchor or anchor in anchors(file), f"{file.name}#{anchor}"
+
+
+def test_every_page_that_the_source_names_exists():
+    sources = (file for top in ROOT.glob("*/yieldledger*") for file in top.rglob("*.py"))
+    named = {to for file in sources for to in re.findall(r"docs/\S+?\.md", file.read_text("utf-8"))}
+    assert named
+    assert [to for to in named if not (ROOT / to).exists()] == []
+
+
+def test_the_readme_lists_every_page():
+    assert set(PAGES[1:]) <= {file for file, _ in links(PAGES[0])}
+
+
+def test_the_manual_stays_short():
+    assert sum(len(page.read_text("utf-8").split()) for page in PAGES) <= MOST_WORDS

@@ -1,4 +1,4 @@
-"""A `parallel.Mapper` on a Dask cluster. docs/cluster.md says what a cluster is trusted with."""
+"""A `parallel.Mapper` on a Dask cluster. docs/studies.md says what a cluster is trusted with."""
 
 import hashlib
 import pickle
