@@ -23,7 +23,7 @@ FAULTS = [
     ("fpar_pct", lambda value: value * 10_000),
     ("fpar_pct", lambda value: value * 0),
     ("rain_mm", lambda value: value * 0),
-    ("rain_mm", lambda value: value * 0 - 55),
+    ("rain_mm", lambda value: -value - 1.5),
     ("rain_mm", lambda value: value / 25.4),
     ("tmax_c", lambda value: value * 1.8 + 32),
     ("tmax_c", lambda value: value * 0),
