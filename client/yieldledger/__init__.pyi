@@ -46,6 +46,7 @@ from .datasets.fetch import fetch as fetch
 from .datasets.fetch import fetch_cited as fetch_cited
 from .datasets.fetch import fetch_together as fetch_together
 from .datasets.fetch import scope_of as scope_of
+from .datasets.fetch import verifying_once as verifying_once
 from .datasets.history import DatasetHistory as DatasetHistory
 from .datasets.history import Revision as Revision
 from .datasets.history import VersionRecord as VersionRecord

@@ -6,7 +6,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Unpack
 
-from yieldledger import InputError, Preview, ReadOptions, Source, Workspace, certify, init, verify
+from yieldledger import (
+    InputError,
+    Preview,
+    ReadOptions,
+    Source,
+    Workspace,
+    certify,
+    init,
+    verify,
+    verifying_once,
+)
 from yieldledger.records.cells import label
 from yieldledger.records.zones import zone_key
 from yieldledger_chaincode.messages import Version
@@ -84,33 +94,36 @@ def run(
             raise InputError("run-takes-one-crop")
         find_column({name: name for name in previews[0].description.attributes}, target)
         require_whole(previews[0].dataset)
-        return approve(previews)
+        approved = approve(previews)
+        workspace.ledger.expire()
+        return approved
 
-    [certified] = certify(
-        source,
-        name,
-        reason=reason,
-        options=reading,
-        approve=check,
-        workspace=workspace,
-    ).datasets
-    if certified.revised:  # A record that was changed shows what else it lacks only now.
-        require_whole(certified.dataset)
-    name = certified.dataset
-    panel = verified(name, task, workspace).panel
-    year = year or _year_to_forecast(panel)
-    training = train(
-        name,
-        target,
-        name,
-        through=year - 1,
-        forecaster=forecaster,
-        settings=settings,
-        workspace=workspace,
-        **options,
-    )
-    issued = issue(training.id, year, files[0], level, workspace, forecaster, writer.outlines)
-    written = writer.report(issued, files[1])
+    with verifying_once(workspace):
+        [certified] = certify(
+            source,
+            name,
+            reason=reason,
+            options=reading,
+            approve=check,
+            workspace=workspace,
+        ).datasets
+        if certified.revised:  # A record that was changed shows what else it lacks only now.
+            require_whole(certified.dataset)
+        name = certified.dataset
+        panel = verified(name, task, workspace).panel
+        year = year or _year_to_forecast(panel)
+        training = train(
+            name,
+            target,
+            name,
+            through=year - 1,
+            forecaster=forecaster,
+            settings=settings,
+            workspace=workspace,
+            **options,
+        )
+        issued = issue(training.id, year, files[0], level, workspace, forecaster, writer.outlines)
+        written = writer.report(issued, files[1])
     held_out = year in panel.harvests
     return Run(certified, held_out, training, issued.forecast, written, written.checkpoint)
 

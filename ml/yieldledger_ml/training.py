@@ -69,6 +69,7 @@ def train(
     fitted = fit_model(
         data.panel, data.task, experiment.forecaster, experiment.settings, through, mapper
     )
+    workspace.ledger.expire()
     return log_training(fitted, name, data, workspace)
 
 

@@ -11,15 +11,17 @@ from yieldledger.audit.forecasts import ForecastTrace, trace_forecast
 from yieldledger.audit.inputs import DatasetTrace, trace_dataset
 from yieldledger.audit.stores import StoreChecks
 from yieldledger.ledger.lookup import UnloggedError, as_file, look_up
+from yieldledger.ledger.view import View
 from yieldledger.problems import Problem
 from yieldledger.records.cells import name_some
 from yieldledger.runs import artifacts as runs
 from yieldledger.runs.publishing import forecast_id, logged_together
 from yieldledger.trust.entries import SignedEntry
 from yieldledger.trust.policy import distinct, entry_problems
+from yieldledger.trust.revisions import REPLACING
 from yieldledger.workspace import Workspace
 from yieldledger.workspace.grants import GrantRecord, grant_history
-from yieldledger_chaincode.messages import AnyBody, Entry, Forecast, Model
+from yieldledger_chaincode.messages import AnyBody, Entry, Forecast, Input, Model, Version
 
 
 @dataclass(frozen=True)
@@ -99,12 +101,22 @@ def out_of_date(workspace: Workspace, run: Entry[Model | Forecast]) -> list[Prob
     with evidence(None, None, workspace) as found:
         chain = Chain.below(found.view, run)
         stores = StoreChecks(found, chain)
-        datasets = [trace_dataset(found, stores, *cited) for cited in chain.citations().items()]
+        datasets = [
+            trace_dataset(found, stores, name, citations)
+            for name, citations in chain.citations().items()
+            if any(_is_revised_since(found.view, each.input) for each in citations)
+        ]
     return [
         Problem.of("used-cells-changed", dataset=each.dataset, records=name_some(changed))
         for each in datasets
         if (changed := each.changed_records())
     ]
+
+
+def _is_revised_since(view: View, cited: Input) -> bool:
+    """Whether a later version may have replaced a cell. If none has, no cell need be read."""
+    versions = (entry.body for entry in view.all(Version, cited.dataset))
+    return any(each.kinds.keys() & REPLACING for each in versions if each.number > cited.version)
 
 
 def _entries(

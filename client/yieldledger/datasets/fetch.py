@@ -1,6 +1,7 @@
 """Reading a dataset back, verified. This is the only way that data reaches a model."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import polars as pl
 from yieldledger.datasets.dataset import Dataset
 from yieldledger.datasets.disputes import DisputeRecord, open_disputes
 from yieldledger.datasets.manifest import concerning, schema
-from yieldledger.datasets.rebuild import rebuild
+from yieldledger.datasets.rebuild import rebuild_head, rebuilding_once
 from yieldledger.errors import InputError
 from yieldledger.ledger.view import View
 from yieldledger.quality import Finding
@@ -104,6 +105,17 @@ def fetch_cited(inputs: Iterable[Input], workspace: Workspace) -> list[VerifiedT
     ]
 
 
+@contextmanager
+def verifying_once(workspace: Workspace) -> Iterator[None]:
+    """For the steps of one run, in one thread: rebuild a version once, and share each view.
+
+    A later fetch takes its cells from those that were checked in memory, and makes every other
+    check again. The ledger is read anew after each write, and after `Ledger.expire`.
+    """
+    with rebuilding_once(), workspace.ledger.holding():
+        yield
+
+
 def _verified(
     workspace: Workspace, now: View, view: View, name: str, scope: Scope
 ) -> VerifiedTable:
@@ -120,7 +132,7 @@ def _verified(
     require(data_problems(now, cited, dataset.names))  # 2
     manifest = dataset.manifest()  # 3
     revisions = dataset.revisions(scope)  # 4
-    frame = rebuild(dataset, revisions)  # 5
+    frame = rebuild_head(dataset, revisions)  # 5
 
     columns = schema(manifest.description)
     frame = pl.concat([pl.DataFrame(schema=columns), frame], how="diagonal")

@@ -1,8 +1,10 @@
 """Rebuilding records from the store, and checking every revision against its seal."""
 
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 
 import polars as pl
@@ -20,6 +22,9 @@ from yieldledger.trust.revisions import REPLACING
 _STEP = "\0step"
 READS_AT_ONCE = 8
 """Or a distant store would cost two round trips for each version."""
+
+_rebuilt: ContextVar[dict[str, tuple[pl.DataFrame, pl.DataFrame]]] = ContextVar("rebuilt")
+"""The revisions that were last rebuilt of each version, by its id, and their cells."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,27 @@ def rebuild(dataset: Dataset, revisions: pl.DataFrame) -> pl.DataFrame:
     """Return the checked cells of the records in `revisions`, as the last of those leaves them."""
     done = replay(dataset, revisions)
     return done.rows.filter(done.by["stands"])
+
+
+def rebuild_head(dataset: Dataset, revisions: pl.DataFrame) -> pl.DataFrame:
+    """As `rebuild`, given every revision of those records up to the dataset's head."""
+    known, batch = _rebuilt.get({}), dataset.version.id
+    if batch in known:
+        records, frame = known[batch]
+        if cells.anti_join(revisions, records).is_empty():
+            return cells.semi_join(frame, revisions)
+    known[batch] = revisions, (frame := rebuild(dataset, revisions))
+    return frame
+
+
+@contextmanager
+def rebuilding_once() -> Iterator[None]:
+    """In this block and its thread, `rebuild_head` gives again the cells that it has checked."""
+    token = _rebuilt.set({})
+    try:
+        yield
+    finally:
+        _rebuilt.reset(token)
 
 
 def replay(dataset: Dataset, revisions: pl.DataFrame) -> Replay:

@@ -15,7 +15,7 @@ import msgspec
 import polars as pl
 
 from yieldledger.datasets.dataset import Dataset
-from yieldledger.datasets.rebuild import READS_AT_ONCE, in_force, rebuild
+from yieldledger.datasets.rebuild import READS_AT_ONCE, in_force, rebuild_head
 from yieldledger.datasets.submission import PackedBatch
 from yieldledger.errors import InputError, VerificationError
 from yieldledger.problems import Problem
@@ -78,7 +78,7 @@ def _replayed(dataset: Dataset, scope: Scope) -> Snapshot:
     last = current(revisions).select(*RECORD, "revision", withdrawn=pl.col("seal").is_null())
     if dataset.head is None:
         return Snapshot(scope, cells.empty(), last, [])
-    frame, objects = rebuild(dataset, revisions), []
+    frame, objects = rebuild_head(dataset, revisions), []
     pages = in_force(dataset, revisions).filter(pl.col("kind") != "withdraw")["version", "page"]
     for number, page in pages.unique().iter_rows():
         heading, seals = dataset.body(number).heading, dataset.manifest(number).cells

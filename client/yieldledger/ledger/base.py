@@ -1,7 +1,8 @@
 """One interface over both ledgers."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Protocol
 
@@ -54,6 +55,8 @@ class Ledger:
         self.backend = backend
         self._org, self._checkpoint_file = org, checkpoint_file
         self._turn = threading.RLock()
+        self._held: dict[int, View | None] = {}
+        """The view of each thread that is `holding` one."""
 
     def close(self) -> None:
         with self._turn:
@@ -62,10 +65,12 @@ class Ledger:
             self.backend.log.close()
 
     def submit(self, *messages: Message) -> None:
+        self.expire()
         with self._turn:
             self.backend.submit([Call.of(message) for message in messages])
 
     def change_membership(self, change: AddMember | Revoke, authority: Identity) -> None:
+        self.expire()
         with self._turn:
             self.backend.change_membership(change, authority)
 
@@ -81,13 +86,32 @@ class Ledger:
 
     def view(self, height: int | None = None) -> View:
         """Check what is new, and that it extends what this workspace saw last."""
+        thread = threading.get_ident()
+        if held := self._held.get(thread):
+            return held if height is None else held.at(height)
         with self._turn:
             seen = self._seen()
             self.backend.refresh()
             journal = self._follow(seen)
             if journal.height > seen.height:
                 self._remember(journal)
+            if thread in self._held:
+                self._held[thread] = View(journal)
             return View(journal, height)
+
+    @contextmanager
+    def holding(self) -> Iterator[None]:
+        """In this block and its thread, one view serves until a write, or until `expire`."""
+        self._held[threading.get_ident()] = None
+        try:
+            yield
+        finally:
+            self._held.pop(threading.get_ident(), None)
+
+    def expire(self) -> None:
+        """Make the next view a new one. After a long wait, a grant may have ended."""
+        if (thread := threading.get_ident()) in self._held:
+            self._held[thread] = None
 
     def local_view(self) -> View:
         """Check the blocks that are here already. It asks no peer, so it may be out of date."""

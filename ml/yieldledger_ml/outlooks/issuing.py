@@ -8,7 +8,15 @@ from pathlib import Path
 
 import polars as pl
 
-from yieldledger import InputError, Problem, VerifiedTable, Workspace, fetch_together, scope_of
+from yieldledger import (
+    InputError,
+    Problem,
+    VerifiedTable,
+    Workspace,
+    fetch_together,
+    scope_of,
+    verifying_once,
+)
 from yieldledger.progress import track, watching
 from yieldledger.records.csv import frame_csv
 from yieldledger.records.vocabulary import slug
@@ -84,24 +92,25 @@ def outlook(
     writer = Writer(lang, recipe.map, files, workspace)
     say = writer.say
 
-    issued = _issue(recipe, year, until, writer, workspace)
-    named = [(crop.name or say.crop(key), issued[key]) for key, crop in recipe.crops.items()]
-    pages = dict(zip(issued, writer.pages(named), strict=True))
-    table = pl.concat(
-        file_rows(page.table, page.issued.data, key, recipe.level, page.issued.entry)
-        for key, page in pages.items()
-    )
-    matched = zones_on(writer.outlines, [one.data.panel for one in issued.values()], table)
-    masthead = Masthead(recipe.title, recipe.issuer, recipe.site)
-    notes = _notes(recipe, [*pages.values()], say)
-    contents = [
-        render(masthead, [*pages.values()], matched, say, workspace),
-        frame_csv(table),
-        workbook({say("workbook.outlook"): table, say("workbook.notes"): notes}),
-        *([geojson(table, matched)] if matched else []),
-    ]
-    entries = [one.entry for one in issued.values()]
-    logged = hand_out(dict(zip(files, contents, strict=True)), entries, workspace)
+    with verifying_once(workspace):
+        issued = _issue(recipe, year, until, writer, workspace)
+        named = [(crop.name or say.crop(key), issued[key]) for key, crop in recipe.crops.items()]
+        pages = dict(zip(issued, writer.pages(named), strict=True))
+        table = pl.concat(
+            file_rows(page.table, page.issued.data, key, recipe.level, page.issued.entry)
+            for key, page in pages.items()
+        )
+        matched = zones_on(writer.outlines, [one.data.panel for one in issued.values()], table)
+        masthead = Masthead(recipe.title, recipe.issuer, recipe.site)
+        notes = _notes(recipe, [*pages.values()], say)
+        contents = [
+            render(masthead, [*pages.values()], matched, say, workspace),
+            frame_csv(table),
+            workbook({say("workbook.outlook"): table, say("workbook.notes"): notes}),
+            *([geojson(table, matched)] if matched else []),
+        ]
+        entries = [one.entry for one in issued.values()]
+        logged = hand_out(dict(zip(files, contents, strict=True)), entries, workspace)
     return Outlook(
         title=recipe.title,
         year=year,
@@ -148,6 +157,7 @@ def _issue(
             fitted[key] = model, model.predict(panel, year, recipe.level)
 
     issued = {}
+    workspace.ledger.expire()
     with watching(None):
         for number, (key, (model, prediction)) in enumerate(fitted.items(), 1):
             name = "outlook_" + ("_".join(re.findall("[a-z0-9]+", slug(key)))[:80] or str(number))

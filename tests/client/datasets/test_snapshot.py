@@ -29,8 +29,8 @@ def replays(workspace, monkeypatch):
     monkeypatch.setattr(snapshot, "_FEWEST_OBJECTS", 2)
     for number in (1, 2, 3):
         certify(day(number), "rain")
-    found, rebuild = [], snapshot.rebuild
-    monkeypatch.setattr(snapshot, "rebuild", lambda *given: found.append(1) or rebuild(*given))
+    found, rebuild = [], snapshot._replayed
+    monkeypatch.setattr(snapshot, "_replayed", lambda *given: found.append(1) or rebuild(*given))
     return found
 
 
