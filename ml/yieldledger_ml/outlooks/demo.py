@@ -97,7 +97,7 @@ def synthetic_crops(seed: int = 1) -> dict[str, pl.DataFrame]:
     """Weather explains about a quarter of the yields' swings: no more than on good real panels.
 
     The last year stops in August, which is dry in the north, and has no yields yet. The default
-    seed was picked because all three crops show skill with it, so it is no evidence of accuracy.
+    seed was picked because the crops show skill with it, so it is no evidence of accuracy.
     """
     random, shape = np.random.default_rng(seed), (len(_ZONES), len(YEARS))
     distances = np.hypot(*(_POINTS[:, None] - _POINTS).T)
