@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: install demo test lint bench pin network-up network-down network-wipe
+.PHONY: install demo test quick lint bench pin network-up network-down network-wipe
 
 install: $(READY)
 
@@ -16,6 +16,10 @@ demo: $(READY)
 
 test: $(READY)
 	$(BIN)/pytest --numprocesses auto --dist loadgroup
+
+quick: $(READY)
+	$(BIN)/pytest --numprocesses auto -k 'not fabric and not s3 and not durability' \
+		tests/chaincode tests/client tests/ml/data tests/ml/test_pipeline.py tests/releases
 
 lint: $(READY)
 	$(BIN)/ruff check

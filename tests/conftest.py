@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from hypothesis.internal.conjecture import providers
 
 import yieldledger
 
@@ -13,6 +14,8 @@ pytest_plugins = ["tests.fabric.fixtures", "tests.s3"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+# Hypothesis also draws the literals of whichever modules earlier tests imported, despite the seed.
+providers._get_local_constants = providers.Constants
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from contextlib import chdir, redirect_stderr, redirect_stdout
+from functools import cache
 from pathlib import Path
 from unittest.mock import patch
 
@@ -35,6 +36,12 @@ def run(folder, *arguments, code=0, env=None):
     return done
 
 
+@cache
+def program():
+    """Typer would build every command again for each call."""
+    return get_command(main.build())
+
+
 def invoke(folder, *arguments, code=0):
     """As `run`, but in this process, which saves the second that a new one spends on imports."""
     out, err = (io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2))
@@ -45,7 +52,7 @@ def invoke(folder, *arguments, code=0):
         patch("sys.stdin", io.StringIO()),
         pytest.raises(SystemExit) as exited,
     ):
-        main.run(main.build(), [*map(str, arguments)])
+        main.run(program(), [*map(str, arguments)])
     printed = [stream.buffer.getvalue().decode() for stream in (out, err)]
     assert (exited.value.code or 0) == code, "".join(printed)
     return subprocess.CompletedProcess(arguments, code, *printed)
@@ -54,7 +61,7 @@ def invoke(folder, *arguments, code=0):
 def commands(group=None, words=()):
     """The program's commands, by the words that name them."""
     found = {}
-    for name, command in (group or get_command(main.build())).commands.items():
+    for name, command in (group or program()).commands.items():
         named = (*words, name)
         is_group = hasattr(command, "commands")
         found |= commands(command, named) if is_group else {" ".join(named): command}

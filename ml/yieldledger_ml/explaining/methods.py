@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from yieldledger_ml.arrays import Array
 from yieldledger_ml.explaining.drivers import Drivers
+from yieldledger_ml.parallel import one_thread
 
 COALITIONS_PER_DRIVER = 24
 SAMPLES_PER_DRIVER = 16
@@ -44,7 +44,7 @@ def shapley(drivers: Drivers, seed: int = 0, per_driver: int = COALITIONS_PER_DR
     import shap  # It takes seconds, which a report without drivers needn't spend.
 
     explainer = shap.KernelExplainer(drivers.forecasts, ordinary)
-    with _seeded(seed), threadpool_limits(1):  # Its regressions are too small to share out.
+    with _seeded(seed), one_thread():  # Its regressions are too small to share out.
         values = explainer.shap_values(np.ones(size), nsamples=per_driver * size, l1_reg=False)
     return Shapley(bases, values.reshape(size, len(bases)).T)
 
@@ -79,7 +79,7 @@ def surrogate(drivers: Drivers, seed: int = 0) -> Surrogate:
     forecasts = drivers.forecasts(1 + SPREAD * steps)
     # Checking its arguments would take scikit-learn longer than fitting so small a line.
     unchecked = sklearn.config_context(assume_finite=True, skip_parameter_validation=True)
-    with unchecked, threadpool_limits(1):
+    with unchecked, one_thread():
         lines = np.array([line(outputs) for outputs in forecasts.T])
     return Surrogate(lines[:, 1:], lines[:, 0])
 

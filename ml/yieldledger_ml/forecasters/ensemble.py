@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from yieldledger_ml.arrays import Array
 from yieldledger_ml.data.guards import Selection
 from yieldledger_ml.data.panel import Panel, Predictor
 from yieldledger_ml.forecasters.base import Files, Fitted, Forecaster, TrainingData
+from yieldledger_ml.parallel import one_thread
 
 _CELLS = 1_000_000
 """Readings in one batch. With far fewer, a call costs more than they do."""
@@ -54,7 +54,7 @@ class Ensemble:
         cls, forecaster: Forecaster, files: Files, selection: Selection, panel: Panel, year: int
     ) -> Self:
         data = TrainingData.of(panel, year, selection)
-        with threadpool_limits(1):  # Sums then come out alike on any number of cores.
+        with one_thread():  # Sums then come out alike on any number of cores.
             return cls.of(forecaster, lambda one: one.from_files(files, data), data, panel)
 
     def to_files(self) -> dict[str, bytes]:

@@ -17,12 +17,12 @@ import pandas as pd
 import skops.io
 from sklearn.base import clone
 from sklearn.dummy import DummyRegressor
-from threadpoolctl import threadpool_limits
 
 from yieldledger import InputError
 from yieldledger_ml.arrays import Array
 from yieldledger_ml.forecasters.base import Files, Fitted, Forecaster, Forecasts, TrainingData
 from yieldledger_ml.forecasters.hierarchical import LEVEL
+from yieldledger_ml.parallel import one_thread
 
 _UNFITTED, _FITTED = "estimator.skops", "fitted.skops"
 
@@ -69,7 +69,7 @@ class Estimator(Forecaster):
         seen = ~np.isnan(shocks.T)  # By year, so that a search's folds are runs of years.
         inputs = _frame(data.anomalies.earlier.swapaxes(0, 1)[seen], data)
         regressor = self._seeded() if data.anomalies.features else DummyRegressor()
-        with _blamed(data.year), threadpool_limits(1, "openmp"):  # That limit is for each thread.
+        with _blamed(data.year), one_thread("openmp"):  # That limit is for each thread.
             regressor.fit(inputs, shocks.T[seen])
         # A search also keeps how long its fits took, which no two runs agree on.
         return _FittedEstimator(self, getattr(regressor, "best_estimator_", regressor), data)

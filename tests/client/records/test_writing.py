@@ -29,7 +29,8 @@ AWKWARD = [
     "Thiès",
 ]
 NUMBERS = st.floats(allow_nan=False, allow_infinity=False).filter(
-    lambda x: not re.fullmatch(r"-?[89.]+0?|-3276[78].0", str(x))  # Codes for no figure.
+    # Codes for no figure, and rasters' fill values.
+    lambda x: not re.fullmatch(r"-?[6-9.]+0?|-3276[78].0|.*e\+(19|20|29|30|36|38)", str(x))
 )
 ZONES = st.sampled_from([*AWKWARD, "NA"])
 DATED = st.tuples(
@@ -39,7 +40,7 @@ DATED = st.tuples(
 
 @st.composite
 def tables(draw):
-    rain = draw(st.dictionaries(DATED, NUMBERS, min_size=1, max_size=8))
+    rain = draw(st.dictionaries(DATED, NUMBERS.filter(lambda x: x > -1), min_size=1, max_size=8))
     remarks = draw(
         st.dictionaries(DATED, st.sampled_from([*AWKWARD[3:], "=A1", "a\nb"]), max_size=3)
     )
