@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
-from yieldledger_chaincode import batches, disputes, messages, queries, runs, sharing
+from yieldledger_chaincode import batches, disputes, federations, messages, queries, runs, sharing
 from yieldledger_chaincode.context import Context, Refusal, UnknownRules
 
 T = TypeVar("T")
@@ -37,6 +37,10 @@ WRITES = {
     "ReportTheft": Function(messages.Theft, disputes.report_theft),
     "SetGrant": Function(messages.Grant, sharing.set_grant, since=2),
     "Announce": Function(messages.Announcement, sharing.announce, since=2),
+    "ProposeFederation": Function(messages.Federation, federations.propose, since=2),
+    "JoinFederation": Function(messages.Participation, federations.join, since=2),
+    "Abstain": Function(messages.Abstention, federations.abstain, since=2),
+    "LogRound": Function(messages.Round, federations.log_round, since=2),
 }
 
 QUERIES = {

@@ -17,6 +17,10 @@ PAGE_RECORDS = 2_500
 BATCH_PAGES = 2_000
 AWAITED = 100
 EARLIER_KEYS = 1_000
+LEAST_MEMBERS = 3
+"""In a federation. Of two, each would find the other's update by taking its own from the sum."""
+MOST_MEMBERS = 50
+PREDICTORS = 200
 
 ORG = "[A-Za-z0-9][A-Za-z0-9._-]{0,63}"
 NAME = "[a-z0-9][a-z0-9_-]{0,99}"
@@ -179,6 +183,8 @@ class Model(Body, frozen=True):
     """The months whose dated cells it uses, if not all."""
     unused: list[Target] = []
     """Columns of its inputs that it doesn't use."""
+    round: Hash | UnsetType = UNSET
+    """The round of a federation whose result is among its files. It needs version 2."""
 
 
 class Forecast(Body, frozen=True):
@@ -265,6 +271,80 @@ class Announcement(Body, frozen=True, kw_only=True):
     rules: int = 2
 
 
+Pem = Annotated[str, Meta(max_length=4_096)]
+
+
+class Federation(Body, frozen=True, kw_only=True):
+    """A task that several members are invited to train on together."""
+
+    name: Name
+    previous: Hash | None
+    members: Annotated[list[Org], Meta(min_length=LEAST_MEMBERS, max_length=MOST_MEMBERS)]
+    """Its proposer, who coordinates it, is one of them."""
+    first_month: Month
+    last_month: Month
+    until: Day | None
+    predictors: Annotated[
+        list[tuple[Label, Month | None]], Meta(min_length=1, max_length=PREDICTORS)
+    ]
+    authority: Pem
+    """The root of the coordinator's TLS certificate."""
+    rules: int = 2
+
+
+class Participation(Body, frozen=True, kw_only=True):
+    """A member joins a federation. The fields that a model has too mean the same."""
+
+    federation: Hash
+    node_key: Pem
+    """The public key that it connects and signs with."""
+    target: Target
+    inputs: Inputs
+    years: Annotated[list[Year], Meta(min_length=1, max_length=1_000)]
+    """Those that it has harvests of."""
+    predictors: Annotated[list[Label], Meta(max_length=PREDICTORS)]
+    """Those of the task that it has."""
+    until: Day | None
+    months: Annotated[list[Month], Meta(max_length=12)]
+    exclusions: list[RecordName]
+    unused: list[Target]
+    rules: int = 2
+
+    @property
+    def through(self) -> int:
+        return max(self.years)
+
+
+class Abstention(Body, frozen=True, kw_only=True):
+    """A member's data failed verification, so the others needn't wait for it."""
+
+    federation: Hash
+    rules: int = 2
+
+
+Cause = Literal["absent", "unverified", "dropped", "absurd", "refused"]
+
+
+class Absence(Part, frozen=True):
+    org: Org
+    cause: Cause
+
+
+class Round(Body, frozen=True, kw_only=True):
+    """A federation's sum. Each invited member is either in it or absent."""
+
+    federation: Hash
+    participations: Annotated[list[Hash], Meta(min_length=LEAST_MEMBERS, max_length=MOST_MEMBERS)]
+    absent: Annotated[list[Absence], Meta(max_length=MOST_MEMBERS)]
+    sum: Hash
+    result: Hash
+    """The hash of the shared model that was learnt from the sum."""
+    rules: int = 2
+
+    def gave(self, content: bytes) -> bool:
+        return hashlib.sha256(content).hexdigest() == self.result
+
+
 AnyBody = (
     Version
     | Model
@@ -276,6 +356,10 @@ AnyBody = (
     | Theft
     | Grant
     | Announcement
+    | Federation
+    | Participation
+    | Abstention
+    | Round
 )
 B_co = TypeVar("B_co", bound=AnyBody, covariant=True)
 
@@ -285,7 +369,7 @@ class Entry(Struct, Generic[B_co], frozen=True):
 
     id: str
     subject: str
-    """The dataset or model that it concerns, as `org/name`."""
+    """The dataset, model or federation that it concerns, as `org/name`."""
     org: str
     signer: str
     signing_key: str

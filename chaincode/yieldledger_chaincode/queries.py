@@ -38,6 +38,10 @@ class EntryFilter(Paged, frozen=True):
         "theft",
         "grant",
         "announcement",
+        "federation",
+        "participation",
+        "abstention",
+        "round",
     ]
     subject: Dataset | None = None
 

@@ -9,13 +9,24 @@ from yieldledger_chaincode.entries import (
     official_slot,
     require_owner,
 )
-from yieldledger_chaincode.messages import Entry, Forecast, Input, Model, Publication, Report
+from yieldledger_chaincode.messages import (
+    Entry,
+    Forecast,
+    Input,
+    Model,
+    Participation,
+    Publication,
+    Report,
+    Round,
+)
 
 
 def log_model(context: Context, model: Model) -> Entry[Model]:
-    cited = _cited_datasets(context, model.inputs)
-    if not {model.target.dataset, *(record.dataset for record in model.exclusions)} <= cited:
-        raise Refusal.of("uncited")
+    check_citations(context, model)
+    if model.round:
+        if model.rules < 2:
+            raise Refusal.of("early-rules", function="LogModel", since=2)
+        Entries(context.state).get(Round, model.round)
     entry = add(context, f"{context.caller.org}/{model.name}", model)
     advance(context, latest_key(Model, entry.subject), model.previous, entry)
     return entry
@@ -39,6 +50,12 @@ def publish(context: Context, publication: Publication) -> Entry[Publication]:
     entry = add(context, forecast.subject, publication)
     advance(context, latest_key(Publication, forecast.org, slot), publication.supersedes, entry)
     return entry
+
+
+def check_citations(context: Context, run: Model | Participation) -> None:
+    cited = _cited_datasets(context, run.inputs)
+    if not {run.target.dataset, *(record.dataset for record in run.exclusions)} <= cited:
+        raise Refusal.of("uncited")
 
 
 def _cited_datasets(context: Context, inputs: list[Input]) -> set[str]:

@@ -21,6 +21,7 @@ from .audit.inputs import DatasetTrace as DatasetTrace
 from .audit.inputs import RevisedRecord as RevisedRecord
 from .audit.inputs import UnreadRecord as UnreadRecord
 from .audit.inputs import ZoneYear as ZoneYear
+from .audit.trace import FederationTrace as FederationTrace
 from .audit.trace import ModelTrace as ModelTrace
 from .audit.trace import Trace as Trace
 from .audit.trace import out_of_date as out_of_date
@@ -120,6 +121,7 @@ from .reading import Upload as Upload
 from .reading import attribute_name as attribute_name
 from .reading import read as read
 from .records.cells import Change as Change
+from .runs.artifacts import SHARED_MODEL as SHARED_MODEL
 from .runs.artifacts import Logged as Logged
 from .runs.artifacts import StoredModel as StoredModel
 from .runs.artifacts import facts as facts
@@ -130,6 +132,11 @@ from .runs.artifacts import log_model as log_model
 from .runs.artifacts import log_report as log_report
 from .runs.artifacts import log_reports as log_reports
 from .runs.artifacts import model_hash as model_hash
+from .runs.federations import StoredFederation as StoredFederation
+from .runs.federations import find_federation as find_federation
+from .runs.federations import keep_federation as keep_federation
+from .runs.federations import load_federation as load_federation
+from .runs.federations import round_of as round_of
 from .runs.publishing import Published as Published
 from .runs.publishing import official_forecasts as official_forecasts
 from .runs.publishing import publish as publish

@@ -20,4 +20,6 @@ def __getattr__(name: str) -> object:
     try:
         return _import(name)
     except ModuleNotFoundError as error:
+        if name.startswith("federate_"):
+            raise InputError("federated-extra-missing", library=error.name) from error
         raise InputError("ml-extra-missing", library=error.name) from error

@@ -2,6 +2,9 @@ from .cluster import on_cluster as on_cluster
 from .evaluation.evaluate import evaluate as evaluate
 from .evaluation.experiment import Experiment as Experiment
 from .explaining.explanation import explain as explain
+from .federation.coordinator import federate_propose as federate_propose
+from .federation.member import FederationResult as FederationResult
+from .federation.member import federate_join as federate_join
 from .forecasters.settings import Settings as Settings
 from .forecasters.settings import read_settings as read_settings
 from .forecasting import forecast as forecast

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 import safetensors.numpy
 
-from yieldledger import InputError
+from yieldledger import SHARED_MODEL, InputError
 from yieldledger_ml.arrays import count
 from yieldledger_ml.data.guards import Selection, select
 from yieldledger_ml.data.panel import Panel
@@ -32,7 +32,7 @@ from yieldledger_ml.evaluation.walk import (
 from yieldledger_ml.forecasters.base import Files, Forecaster
 from yieldledger_ml.forecasters.boosters import BOOSTERS
 from yieldledger_ml.forecasters.ensemble import Ensemble
-from yieldledger_ml.forecasters.registry import named, with_members
+from yieldledger_ml.forecasters.registry import named, shared_model, with_members
 from yieldledger_ml.forecasters.settings import DEFAULTS, Settings
 from yieldledger_ml.parallel import Mapper, on_local_cores
 
@@ -159,7 +159,8 @@ class TrainedModel:
     def reseeded(self, seed: int) -> Forecaster:
         """Its forecaster under another seed."""
         given = getattr(self.forecaster, "regressor", self.forecaster.name)
-        return chosen(given, msgspec.structs.replace(self.settings, seed=seed))
+        settings = msgspec.structs.replace(self.settings, seed=seed)
+        return chosen(given, settings, shared_model(self.forecaster))
 
     def check_year(self, year: int) -> None:
         if year <= self.through:
@@ -246,6 +247,8 @@ def fit_model(
         raise InputError("no-zone-to-test")
     members = tuple(member.name for member in with_members(forecaster)[:-1])
     _, files, weights = folds[-1]
+    if shared := shared_model(forecaster):
+        files = {**files, SHARED_MODEL: shared}
     return TrainedModel(
         task,
         forecaster,
@@ -262,10 +265,11 @@ def fit_model(
 
 
 def _forecaster(manifest: _Manifest, files: Files, given: object, own: bool) -> Forecaster:
+    shared = files.get(SHARED_MODEL)
     if given is not None:
-        if chosen(given).name != manifest.forecaster:
+        if chosen(given, shared=shared).name != manifest.forecaster:
             raise InputError("model-of-other-forecaster", name=manifest.forecaster or "stack")
-        return chosen(given, manifest.settings)
+        return chosen(given, manifest.settings, shared)
     if manifest.format == 1:
         from yieldledger_ml.forecasters.released import Released
 
@@ -274,7 +278,7 @@ def _forecaster(manifest: _Manifest, files: Files, given: object, own: bool) -> 
         from yieldledger_ml.forecasters.estimator import Estimator
 
         return Estimator.stored(files, manifest.settings.seed, own)
-    return named(manifest.forecaster, manifest.settings)
+    return named(manifest.forecaster, manifest.settings, shared)
 
 
 def _kept(

@@ -11,6 +11,7 @@ from yieldledger import (
     Preview,
     ReadOptions,
     Source,
+    StoredFederation,
     Workspace,
     certify,
     init,
@@ -62,6 +63,7 @@ def run(
     geojson: str | Path | None = None,
     settings: Settings = DEFAULTS,
     forecaster: object = None,
+    federation: StoredFederation | None = None,
     reading: ReadOptions | None = None,
     approve: Callable[[list[Preview]], bool] = lambda previews: True,
     workspace: Workspace | None = None,
@@ -74,7 +76,7 @@ def run(
     """
     check_level(level)
     task, files = Task.of(target, **options), [Path(out, "forecast.csv"), Path(out, "report.html")]
-    chosen(forecaster, settings)
+    chosen(forecaster, settings, federation.content if federation else None)
     workspace = workspace or Workspace.find() or init("local")
     writer, name = Writer(lang, geojson, files, workspace), dataset or _name_of(source)
 
@@ -118,6 +120,7 @@ def run(
             name,
             through=year - 1,
             forecaster=forecaster,
+            federation=federation,
             settings=settings,
             workspace=workspace,
             **options,

@@ -10,6 +10,7 @@ from msgspec.structs import asdict
 from yieldledger import Workspace, log_model
 from yieldledger.records.zones import zone_key
 from yieldledger_chaincode.messages import RecordName
+from yieldledger_ml.data.panel import Predictor
 from yieldledger_ml.data.task import Exclusion
 from yieldledger_ml.data.verified import Provenance, Verified
 from yieldledger_ml.evaluation.experiment import Experiment, ExperimentOptions
@@ -104,24 +105,31 @@ def log_training(model: TrainedModel, name: str, data: Verified, workspace: Work
 
 def claims(model: TrainedModel, data: Verified) -> dict[str, Any]:
     """What a model's entry says of it, as keywords of `log_model`."""
-    joining, selection = data.provenance.joining, model.selection
-    used = {joining.area, *(one.column for one in (*selection.varying, *selection.static))}
-    unused = [column for label, column in joining.columns.items() if label not in used]
-    excluded = sorted({(zone_key(zone), year) for zone, year, _ in model.task.exclusions})
     network = asdict(model.settings) if model.forecaster.name == "paper" else {}
     settings = {key: value for key, value in network.items() if key != "seed" and value is not None}
     if (regressor := getattr(model.forecaster, "regressor", None)) is not None:
         settings["estimator"] = type(regressor).__name__
     return {
-        "target": joining.target,
+        **usage(data, (*model.selection.varying, *model.selection.static)),
         "through": model.through,
-        "until": model.task.season.cut_off,
-        "months": model.task.season.months,
-        "unused": [column for column in unused if column != joining.target],
-        "exclusions": [RecordName(joining.target.dataset, *record) for record in excluded],
         "seed": model.settings.seed,
         "settings": {"forecaster": model.forecaster.name, **settings},
         "scores": _headline(model),
+    }
+
+
+def usage(data: Verified, predictors: Iterable[Predictor]) -> dict[str, Any]:
+    """Which cells of its inputs a fit on these predictors uses, as its entry says it."""
+    joining, task = data.provenance.joining, data.task
+    used = {joining.area, *(one.column for one in predictors)}
+    unused = [column for label, column in joining.columns.items() if label not in used]
+    excluded = sorted({(zone_key(zone), year) for zone, year, _ in task.exclusions})
+    return {
+        "target": joining.target,
+        "until": task.season.cut_off,
+        "months": task.season.months,
+        "unused": [column for column in unused if column != joining.target],
+        "exclusions": [RecordName(joining.target.dataset, *record) for record in excluded],
     }
 
 

@@ -26,6 +26,8 @@ def cautions(
         for dataset in datasets:
             for read in dataset.reads:
                 last_year = forecast.year - (read.by == "model") if forecast else model.body.through
+                if read.by == "participation":
+                    last_year = model.body.through
                 yield from _on_read(dataset.dataset, read, last_year)
     for dataset in datasets:
         name = dataset.dataset

@@ -1,10 +1,11 @@
 """The entries that an entry rests on, and the cells of its datasets that it used."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from yieldledger.ledger.view import View
 from yieldledger.records.cells import Change
+from yieldledger.trust.entries import lineage
 from yieldledger_chaincode.messages import (
     Answer,
     AnyBody,
@@ -13,9 +14,11 @@ from yieldledger_chaincode.messages import (
     Forecast,
     Input,
     Model,
+    Participation,
     Publication,
     RecordName,
     Report,
+    Round,
     Scope,
     Target,
     Version,
@@ -31,12 +34,12 @@ def is_outside(model: Model) -> bool:
 class Usage:
     """Which of the cells that a run read it really used, by its model's own entry."""
 
-    model: Model
+    model: Model | Participation
     last_year: int
     last_harvest: int
 
     @classmethod
-    def in_training(cls, model: Model) -> "Usage":
+    def in_training(cls, model: Model | Participation) -> "Usage":
         return cls(model, model.through, model.through)
 
     @classmethod
@@ -77,20 +80,24 @@ class Chain:
     model: Entry[Model] | None = None
     data: Input | None = None
     """What an entry that is no run concerns: a version, or one record of it."""
+    federation: tuple[Entry[AnyBody], ...] = ()
+    """A round, its task, and the participations in it."""
 
     @classmethod
     def below(cls, view: View, entry: Entry[AnyBody]) -> "Chain":
-        def down(kind: type[Forecast | Model | Dispute], id: str) -> "Chain":
-            lower = cls.below(view, view.get(kind, id))
-            return cls(entry, lower.forecast, lower.model, lower.data)
+        def down(kind: type[Forecast | Model | Dispute | Round], id: str) -> "Chain":
+            return replace(cls.below(view, view.get(kind, id)), entry=entry)
 
         match entry.body:
             case Report(forecast=id) | Publication(forecast=id):
                 return down(Forecast, id)
             case Forecast(model=id):
-                return cls(entry, view.get(Forecast, entry.id), view.get(Model, id))
-            case Model():
-                return cls(entry, model=view.get(Model, entry.id))
+                return replace(down(Model, id), forecast=view.get(Forecast, entry.id))
+            case Model(round=round):
+                lower = down(Round, round) if round else cls(entry)
+                return replace(lower, model=view.get(Model, entry.id))
+            case Round() | Participation():
+                return cls(entry, federation=tuple(lineage(view, entry)))
             case Version(number=number):
                 return cls(entry, data=Input(entry.subject, number, entry.id))
             case Answer(dispute=id):
@@ -103,7 +110,7 @@ class Chain:
 
     @property
     def entries(self) -> list[Entry[AnyBody]]:
-        found = (self.entry, self.forecast, self.model)
+        found = (self.entry, self.forecast, self.model, *self.federation)
         return list({entry.id: entry for entry in found if entry}.values())
 
     @property
@@ -119,6 +126,10 @@ class Chain:
             if forecast := self.forecast:
                 usage = Usage.in_forecast(model.body, forecast.body.year)
                 cited += [Citation(forecast, each, usage) for each in forecast.body.inputs]
+        for entry in self.federation:
+            if isinstance(joined := entry.body, Participation):
+                usage = Usage.in_training(joined)
+                cited += [Citation(entry, each, usage) for each in joined.inputs]
         by_dataset = defaultdict(list)
         for citation in cited:
             by_dataset[citation.input.dataset].append(citation)

@@ -14,7 +14,7 @@ from yieldledger.ledger.lookup import entries_signed, find_dataset, find_key
 from yieldledger.ledger.view import View
 from yieldledger.problems import Problem
 from yieldledger.records.table import RECORD
-from yieldledger.trust.entries import SignedEntry
+from yieldledger.trust.entries import SignedEntry, inputs_of, lineage
 from yieldledger.trust.policy import (
     data_problems,
     distinct,
@@ -53,8 +53,8 @@ class _Source:
     """The batches among them that wrote a description and nothing else."""
     problems: list[Problem]
 
-    def reaches(self, run: Entry[Model | Forecast], model: Model) -> bool:
-        inputs = [] if is_outside(model) else run.body.inputs
+    def reaches(self, run: Entry[AnyBody], model: Model) -> bool:
+        inputs = [] if is_outside(model) else inputs_of(run)
         return any(run.id == entry.id for entry in self.entries) or any(map(self._is_read, inputs))
 
     def _is_read(self, cited: Input) -> bool:
@@ -77,7 +77,8 @@ def impact(
 ) -> Impact:
     """List the runs that read a batch, a key's signatures, or some records of a `dataset`.
 
-    A key is its hash or its certificate's file. A forecast rests on all that its model does.
+    A key is its hash or its certificate's file. A forecast rests on all that its model does, and a
+    model on all that its federation's members read.
     """
     if (batch_or_key is None) == (dataset is None) or (batch_or_key and (zone or year)):
         raise InputError("impact-of-what")
@@ -88,7 +89,9 @@ def impact(
         else:
             source = _batch_or_key(view, batch_or_key)
         models = {
-            entry.id: entry for entry in view.in_order(Model) if source.reaches(entry, entry.body)
+            entry.id: entry
+            for entry in view.in_order(Model)
+            if any(source.reaches(below, entry.body) for below in lineage(view, entry))
         }
         forecasts = [
             entry

@@ -23,6 +23,9 @@ class StoreChecks:
         self._readers = (
             set() if chain.outside else {r.org for r in (chain.model, chain.forecast) if r}
         )
+        own = {each.dataset for r in (chain.model, chain.forecast) if r for each in r.body.inputs}
+        self._read_by_others = chain.citations().keys() - own
+        """The datasets of a federation's other members, which the runs' authors never saw."""
         self.unread: dict[str, Problem] = {}
         """What couldn't be read, and why, once for each thing."""
         self.out_of_reach = False
@@ -35,7 +38,8 @@ class StoreChecks:
         try:
             return read(workspace)
         except VerificationError as error:
-            if not is_withheld(error, owner, workspace, workspace.org in self._readers):
+            read_before = workspace.org in self._readers and str(what) not in self._read_by_others
+            if not is_withheld(error, owner, workspace, read_before):
                 self.problems.append(error.problem)
                 return None
             cause = error.problem

@@ -21,7 +21,17 @@ from yieldledger.trust.policy import distinct, entry_problems
 from yieldledger.trust.revisions import REPLACING
 from yieldledger.workspace import Workspace
 from yieldledger.workspace.grants import GrantRecord, grant_history
-from yieldledger_chaincode.messages import AnyBody, Entry, Forecast, Input, Model, Version
+from yieldledger_chaincode.messages import (
+    Absence,
+    AnyBody,
+    Entry,
+    Forecast,
+    Input,
+    Model,
+    Participation,
+    Round,
+    Version,
+)
 
 
 @dataclass(frozen=True)
@@ -32,6 +42,15 @@ class ModelTrace:
     """The entry that holds its name now, if that is another."""
     grants: list[GrantRecord]
     """Who was let read the models of its name, and when that ended."""
+
+
+@dataclass(frozen=True)
+class FederationTrace:
+    round: SignedEntry
+    result: str
+    participations: list[SignedEntry]
+    """What each member read is among the trace's datasets."""
+    absent: list[Absence]
 
 
 @dataclass(frozen=True)
@@ -58,6 +77,7 @@ class Trace:
     checkpoint: str
     also: list["Trace"] = field(default_factory=list)
     """The other forecasts of the same report. The verdict and `problems` above cover them too."""
+    federation: FederationTrace | None = None
 
     def __bool__(self) -> bool:
         return self.ok
@@ -160,6 +180,7 @@ def _trace(found: AuditEvidence, entry: Entry[AnyBody], content: bytes) -> Trace
         model=_model(found, chain.model) if chain.model else None,
         datasets=datasets,
         checkpoint=str(view.checkpoint),
+        federation=_federation(view, chain),
     )
 
 
@@ -179,3 +200,13 @@ def _model(found: AuditEvidence, model: Entry[Model]) -> ModelTrace:
     replaced_by = latest.id if latest and latest != model else None
     grants = grant_history(found.view, "model", model.subject)
     return ModelTrace(SignedEntry.of(found.view, model), model.body, replaced_by, grants)
+
+
+def _federation(view: View, chain: Chain) -> FederationTrace | None:
+    joined = [
+        SignedEntry.of(view, e) for e in chain.federation if isinstance(e.body, Participation)
+    ]
+    for entry in chain.federation:
+        if isinstance(round := entry.body, Round):
+            return FederationTrace(SignedEntry.of(view, entry), round.result, joined, round.absent)
+    return None

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
         BatchTrace,
         DatasetRead,
         DatasetTrace,
+        FederationTrace,
         ForecastTrace,
         ModelTrace,
         RevisedRecord,
@@ -68,13 +69,15 @@ def _verdict(trace: "Trace", datasets: list["DatasetTrace"]) -> Iterator[str]:
 
 
 def _chain(trace: "Trace") -> Iterator[str]:
-    if (entry := trace.entry).kind not in ("forecast", "model"):
+    if (entry := trace.entry).kind not in ("forecast", "model", "round"):
         yield from ["", _capitalised(f"{words(f'the-{entry.kind}')} {entry.id}")]
         yield f"  {words('signed-by', by=str(entry))}"
     if trace.forecast:
         yield from _block(*_forecast(trace.forecast))
     if trace.model:
         yield from _block(*_model(trace.model, trace.outside))
+    if trace.federation:
+        yield from _block(*_federation(trace.federation))
     for dataset in trace.datasets:
         yield from _block(*_dataset(dataset))
 
@@ -117,6 +120,15 @@ def _model(model: "ModelTrace", outside: bool) -> Iterator[str]:
     yield from first([str(grant) for grant in model.grants])
     if model.replaced_by:
         yield words("trace-renamed", id=model.replaced_by[:12])
+
+
+def _federation(federation: "FederationTrace") -> Iterator[str]:
+    round = federation.round
+    yield words("trace-federation", federation=round.subject, id=round.id)
+    yield words("trace-hash", hash=federation.result)
+    yield words("signed-by", by=str(round))
+    yield from (words("trace-participation", by=str(each)) for each in federation.participations)
+    yield from (words(f"absence-{each.cause}", org=each.org) for each in federation.absent)
 
 
 def _dataset(dataset: "DatasetTrace") -> Iterator[str]:

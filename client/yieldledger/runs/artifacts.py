@@ -12,6 +12,7 @@ from typing import Generic, Literal
 
 import msgspec
 
+from yieldledger.errors import VerificationError
 from yieldledger.ledger.lookup import find_model
 from yieldledger.ledger.view import View
 from yieldledger.problems import Problem
@@ -28,10 +29,14 @@ from yieldledger_chaincode.messages import (
     Model,
     RecordName,
     Report,
+    Round,
     Target,
     encode,
     entry_id,
 )
+
+SHARED_MODEL = "federation.json"
+"""The file of a model that holds a federation's result."""
 
 
 class _FileList(msgspec.Struct, frozen=True):
@@ -81,6 +86,7 @@ def log_model(
     """Keep a model's files, and make it the one that `name` stands for.
 
     Settings and scores go on the ledger as text. Free text, such as reasons, belongs in `files`.
+    If they hold a federation's result, the entry cites the round that gave it.
     """
     subject = workspace.own(name)
     view = workspace.ledger.view()
@@ -104,6 +110,8 @@ def log_model(
         libraries=facts(libraries),
         scores=facts(scores),
     )
+    if SHARED_MODEL in files:
+        model = msgspec.structs.replace(model, round=_round(view, files[SHARED_MODEL]), rules=2)
     same = latest and msgspec.structs.replace(latest.body, previous=latest.id) == model
     if latest and same and not view.is_stolen(latest):
         return Logged(latest, str(view.checkpoint))
@@ -124,6 +132,9 @@ def model_files(workspace: Workspace, entry: Entry[Model]) -> dict[str, bytes]:
     listing = objects.load(
         entry.body.hash, Problem.of("files-of-model", model=entry.subject), _FileList
     )
+    round = entry.body.round and workspace.ledger.local_view().get(Round, entry.body.round)
+    if listing.files.get(SHARED_MODEL) != (round.body.result if round else None):
+        raise VerificationError("model-of-other-round", model=entry.subject)
     return {
         file: objects.get(hash, Problem.of("file-of-model", name=file, model=entry.subject))
         for file, hash in listing.files.items()
@@ -176,6 +187,14 @@ def facts(values: Mapping[str, object]) -> dict[str, str]:
     """Write values as text that `msgspec.convert(..., strict=False)` reads back."""
     plain = msgspec.to_builtins(dict(values), enc_hook=lambda number: number.item())
     return {name: v if isinstance(v, str) else encode(v).decode() for name, v in plain.items()}
+
+
+def _round(view: View, result: bytes) -> str:
+    """Whoever has a result could log its hash again, so the first round to log it counts."""
+    for round in view.in_order(Round):
+        if round.body.gave(result):
+            return round.id
+    raise VerificationError("result-not-logged", federation=SHARED_MODEL)
 
 
 def _log(workspace: Workspace, body: B, view: View) -> Logged[B]:

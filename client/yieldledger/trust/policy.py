@@ -13,10 +13,10 @@ from yieldledger.ledger.view import View
 from yieldledger.problems import Problem
 from yieldledger.storage.sealed import MissingObjectError
 from yieldledger.storage.stores import DeniedError
-from yieldledger.trust.entries import suspect_versions, the_kind
+from yieldledger.trust.entries import inputs_of, lineage, suspect_versions, the_kind
 from yieldledger.workspace import Workspace
 from yieldledger.workspace.objects import has_objects
-from yieldledger_chaincode.messages import AnyBody, Entry, Forecast, Input, Model, Version, kind_of
+from yieldledger_chaincode.messages import AnyBody, Entry, Input, Model, Version, kind_of
 
 
 def require(problems: Sequence[Problem]) -> None:
@@ -94,13 +94,13 @@ def entry_problems(now: View, entry: Entry[AnyBody]) -> list[Problem]:
     return problems
 
 
-def run_problems(now: View, run: Entry[Model | Forecast]) -> list[Problem]:
-    """Return what spoils a model or a forecast, the data that it read, or a forecast's model."""
-    problems = entry_problems(now, run)
-    if isinstance(run.body, Forecast):
-        problems += run_problems(now, now.get(Model, run.body.model))
-    for cited in run.body.inputs:
-        problems += data_problems(now, cited)
+def run_problems(now: View, run: Entry[AnyBody]) -> list[Problem]:
+    """Return what spoils a run, the entries that it rests on, or the data that any of them read."""
+    problems = []
+    for entry in lineage(now, run):
+        problems += entry_problems(now, entry)
+        for cited in inputs_of(entry):
+            problems += data_problems(now, cited)
     return distinct(problems)
 
 

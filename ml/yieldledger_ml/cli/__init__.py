@@ -6,6 +6,7 @@ from yieldledger.cli.options import ANALYSTS
 from yieldledger_ml.cli import (
     accountability,
     explaining,
+    federation,
     modelling,
     outlook,
     reporting,
@@ -21,3 +22,4 @@ app.add_typer(explaining.app)
 app.add_typer(reporting.app)
 app.add_typer(studies.app)
 app.add_typer(accountability.app)
+app.add_typer(federation.app, name="federate", help=federation.__doc__)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from msgspec.structs import asdict
 
+import yieldledger
 import yieldledger_ml
 from yieldledger import InputError
 from yieldledger_ml.forecasters.settings import DEFAULTS, Settings, Temporal, read_settings
@@ -76,6 +77,7 @@ _SETTINGS = {
         "pool (the default), paper, any member, or a scikit-learn regressor of your own.",
         "NAME|MODULE:OBJECT",
     ),
+    "federation": _option(_Text, _FORECASTER, "Add this federation's result to the pool.", "NAME"),
     "seed": _option(int | None, _FORECASTER, "The same data and seed give the same model."),
     "settings": _option(Path | None, _NETWORK, "The settings.json that `tune` wrote.", "FILE"),
     **{
@@ -86,11 +88,16 @@ _SETTINGS = {
 _MAPPER = {
     "cluster": _option(_Text, "Where it runs", "A Dask scheduler, as tls://HOST:PORT.", "ADDRESS")
 }
-_GROUPS = {"experiment": _TASK | _SETTINGS, "mapper": _MAPPER}
+_GROUPS = {
+    "experiment": _TASK | _SETTINGS,
+    "task": _TASK,
+    "own_task": {name: one for name, one in _TASK.items() if name not in ("months", "until")},
+    "mapper": _MAPPER,
+}
 
 
 def fits_models(command: Callable[..., None]) -> Callable[..., None]:
-    """Put options in place of a command's `experiment`, which gets keywords, and `mapper`."""
+    """Put options in place of the parameters that `_GROUPS` names. Most then get keywords."""
     signature = inspect.signature(command)
     groups = {name: group for name, group in _GROUPS.items() if name in signature.parameters}
     own = [one for name, one in signature.parameters.items() if name not in groups]
@@ -106,7 +113,9 @@ def fits_models(command: Callable[..., None]) -> Callable[..., None]:
             parameter: {name: value for name in group if (value := arguments.pop(name)) is not None}
             for parameter, group in groups.items()
         }
-        arguments["experiment"] = _experiment(**given["experiment"])
+        for parameter in given.keys() - {"mapper"}:
+            read = _experiment if parameter == "experiment" else _task
+            arguments[parameter] = read(**given[parameter])
         with ExitStack() as connection:
             if "mapper" in given:
                 arguments["mapper"] = connection.enter_context(_mapper(**given["mapper"]))
@@ -122,10 +131,14 @@ def _experiment(settings: Path | None = None, **given: Any) -> dict[str, Any]:
     if settings or given.keys() & _NETWORK_OPTIONS.keys():
         given.setdefault("forecaster", "paper")
     chosen = {name: given.pop(name) for name in Settings.__struct_fields__ if name in given}
-    return given | {
-        "settings": Settings(**asdict(read_settings(settings) if settings else DEFAULTS) | chosen),
-        "exclude": [_exclusion(text) for text in given.get("exclude", ())],
-    }
+    if "federation" in given:
+        given["federation"] = yieldledger.load_federation(given["federation"])
+    base = read_settings(settings) if settings else DEFAULTS
+    return _task(**given) | {"settings": Settings(**asdict(base) | chosen)}
+
+
+def _task(**given: Any) -> dict[str, Any]:
+    return given | {"exclude": [_exclusion(text) for text in given.get("exclude", ())]}
 
 
 def _mapper(cluster: str | None = None) -> "AbstractContextManager[Mapper]":

@@ -4,13 +4,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self, Unpack
 
-from yieldledger import InputError, Workspace, scope_of
+from yieldledger import InputError, StoredFederation, Workspace, scope_of
 from yieldledger_ml.data.panel import Panel
 from yieldledger_ml.data.task import Task, TaskOptions, several
 from yieldledger_ml.data.verified import Verified, verified
 from yieldledger_ml.evaluation.walk import last_years
 from yieldledger_ml.forecasters.base import Forecaster
-from yieldledger_ml.forecasters.registry import named
+from yieldledger_ml.forecasters.registry import named, shared_model
 from yieldledger_ml.forecasters.settings import DEFAULTS, Settings
 
 
@@ -22,6 +22,8 @@ class ExperimentOptions(TaskOptions, total=False):
 
     By default it is the pool, unless `settings` shape the paper's network.
     """
+    federation: StoredFederation | None
+    """From `yieldledger.load_federation`. Its result joins the pool, as `federated`."""
     settings: Settings
     test_years: int | None
     """How many of the last years to forecast. Up to ten by default."""
@@ -53,7 +55,9 @@ class Experiment:
         if target is None:
             raise TypeError("Name the target: the column of yields.")
         settings = options.pop("settings", DEFAULTS)
-        forecaster = chosen(options.pop("forecaster", None), settings)
+        federation = options.pop("federation", None)
+        shared = federation.content if federation else None
+        forecaster = chosen(options.pop("forecaster", None), settings, shared)
         test_years, as_of = options.pop("test_years", None), options.pop("as_of", None)
         task = Task.of(target, **options)  # type: ignore[misc]  # Its own keys are gone.
         return cls(tuple(several(datasets)), task, forecaster, settings, test_years, as_of)
@@ -67,16 +71,20 @@ class Experiment:
         return last_years(panel, self.test_years, self.settings.tuned_through)
 
 
-def chosen(forecaster: object, settings: Settings = DEFAULTS) -> Forecaster:
-    """The forecaster that a user means."""
+def chosen(
+    forecaster: object, settings: Settings = DEFAULTS, shared: bytes | None = None
+) -> Forecaster:
+    """The forecaster that a user means. `shared` is a federation's result."""
     if forecaster is None:
         forecaster = "paper" if settings.shape_a_network else "pool"
     if isinstance(forecaster, str) and ":" not in forecaster:
-        found = named(forecaster, settings)
+        found = named(forecaster, settings, shared)
     else:
         from yieldledger_ml.forecasters.estimator import Estimator
 
         found = Estimator.of(forecaster, settings.seed)
     if settings.shape_a_network and found.name != "paper":
         raise InputError("settings-need-paper", name=found.name)
+    if shared and not shared_model(found):
+        raise InputError("federation-needs-pool", name=found.name)
     return found

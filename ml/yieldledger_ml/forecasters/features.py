@@ -55,7 +55,8 @@ class Anomalies:
             *(Feature("static", p.variable, p.month, unit=p.unit) for p in selection.static),
         )
         gaps = self._with_seasons(readings - self.normals[:, None])
-        self._spreads = _spreads(gaps, local, farmed)
+        self.spreads = _spreads(gaps, local, farmed)
+        """Each zone's standard deviation of each varying predictor, and then of each season."""
 
         soil = mean(known.columns(selection.static), 1)
         soil -= mean(soil[farmed], 0)
@@ -82,7 +83,7 @@ class Anomalies:
         return np.dstack([gaps, *means])
 
     def _standardised(self, gaps: Array) -> Array:
-        local = (gaps / self._spreads).clip(-LIMIT_SIGMAS, LIMIT_SIGMAS)
+        local = (gaps / self.spreads).clip(-LIMIT_SIGMAS, LIMIT_SIGMAS)
         regional = np.broadcast_to(_regional(local[:, self._farmed]), local.shape)
         static = self._static.clip(-LIMIT_SIGMAS, LIMIT_SIGMAS)[None].repeat(len(local), 0)
         return filled(np.concatenate([local, regional, static], 2, dtype=np.float32))

@@ -32,9 +32,9 @@ def zone_effects(target: Array, between: Array) -> dict[str, Array]:
     steps = _steps(target[:, :-1])
     # A year is calm if the step before it or the one after it is.
     calm = np.minimum(1.5 * np.minimum(np.append(steps[0], steps), np.append(steps, steps[-1])), 1)
-    effects = _over_time(np.arange(years)[::-1])
+    effects = over_time(np.arange(years)[::-1])
     effects |= {name: effects[name] * np.outer(calm, calm) for name in ("shock", "spell")}
-    effects["drift"] = _over_time(np.append(np.cumsum(steps[::-1] ** 2)[::-1], 0))["drift"]
+    effects["drift"] = over_time(np.append(np.cumsum(steps[::-1] ** 2)[::-1], 0))["drift"]
     effects["level"] = np.multiply.outer(1 + between, np.ones((years, years)))
     return {f"zone_{name}": covariance for name, covariance in effects.items()}
 
@@ -43,7 +43,7 @@ def shared_effects(years: int, traits: Array, between: float) -> list[Effect]:
     """Effects of each year on the whole panel, and on zones with like `traits`."""
 
     def effect(scope: str, scores: Array, level: float) -> Effect:
-        named = {f"{scope}_{k}": one for k, one in _over_time(np.arange(years)[::-1]).items()}
+        named = {f"{scope}_{k}": one for k, one in over_time(np.arange(years)[::-1]).items()}
         learnt = {name: covariance for name, covariance in named.items() if name in PRIORS}
         wide = {f"{scope}_level": np.full((years, years), level)}
         return Effect(np.multiply.outer(scores, np.eye(years)), wide | learnt)
@@ -52,7 +52,7 @@ def shared_effects(years: int, traits: Array, between: float) -> list[Effect]:
     return [effect("panel", np.ones(len(traits)), 2), *neighbours]
 
 
-def _over_time(ago: Array) -> dict[str, Array]:
+def over_time(ago: Array) -> dict[str, Array]:
     """The covariances of a year's shock, a spell of years, a lasting drift and a straight trend."""
     return {
         "shock": np.eye(len(ago)),

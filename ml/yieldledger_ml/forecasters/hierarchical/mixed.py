@@ -109,11 +109,19 @@ class Posterior:
         precision = np.einsum("zyy->zy", self._precision)
         return np.asarray(self._dual**2 / np.where(precision > 0, precision, 1))
 
+    @property
+    def evidence(self) -> tuple[Array, Array]:
+        """`X'V⁻¹X` and `X'V⁻¹y`: all that the yields say of further weights on the same design.
+
+        Those of independent panels add up.
+        """
+        return self._gram - self._gram @ self._covariance @ self._gram, self._shared_dual
+
     def score_and_information(self, names: Sequence[str]) -> tuple[Array, Array]:
         """The marginal likelihood's gradient and average information, in the variances' logs."""
         model, weighted = self._model, self._weighted
         blocks = self._precision - weighted @ self._covariance @ weighted.swapaxes(1, 2)
-        gram = self._gram - self._gram @ self._covariance @ self._gram
+        gram = self.evidence[0]
         traces = [
             self._variances[name]
             * (

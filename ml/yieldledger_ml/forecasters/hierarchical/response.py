@@ -1,7 +1,7 @@
 """How yields may respond to a season: the terms of the response, and what agronomy expects."""
 
 from collections import defaultdict
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -44,7 +44,7 @@ LANDMARKS, SHAPE_LENGTH = 30, 1.8
 MAX_WEIGHTS = 64
 """A term with more columns keeps its leading directions, so the cost is linear in predictors."""
 
-_LIMIT_SIGMAS = 3.5
+LIMIT_SIGMAS = 3.5
 _WARMING = ("heat", "temperature", "degree_days")
 _WARMING_PRIOR = 200.0
 
@@ -64,6 +64,20 @@ class _Terms(NamedTuple):
     """How favourable the season is by `EXPECTED_SLOPES`, and the square of an unfavourable one."""
 
 
+class AnyResponse(Protocol):
+    """What the hierarchical model asks of a response. `Response` says what each part is."""
+
+    @property
+    def traits(self) -> Array: ...
+
+    @property
+    def expected(self) -> Array: ...
+
+    def effects(self) -> list[Effect]: ...
+
+    def to(self, readings: Array, weights: Array) -> Array: ...
+
+
 class Response:
     """The terms of the earlier years as effects, and the same terms for any other season."""
 
@@ -72,15 +86,14 @@ class Response:
         anomalies, self._seen = data.anomalies, seen.T
         self._anomalies = anomalies
         predictors, years = data.selection.varying, seen.shape[1]
-        self._humps, self._alike, kinds = _seasons(predictors)
-        self._slopes = np.array([EXPECTED_SLOPES.get(kind, 0.0) for kind in kinds])
-        self._slopes /= np.sqrt(np.count_nonzero(self._slopes) or 1)
+        self._humps, self._alike, kinds = seasons_of(predictors)
+        self._slopes = expected_slopes(kinds)
 
-        self._wet = np.array([one.kind == "rain" for one in predictors])
+        self._predictors = predictors
         read = ~np.isnan(data.known.columns(predictors)[:, -years - 1 : -1].swapaxes(0, 1))
         earlier = self._diminished(anomalies.earlier[:, -years:].swapaxes(0, 1))
-        usual = _usual(np.where(read, earlier, np.nan), predictors)
-        (earlier, read), self._usual = _completed(earlier - usual[:-1, None], read), usual[-1]
+        usual = usual_anomalies(np.where(read, earlier, np.nan), predictors)
+        (earlier, read), self._usual = completed(earlier - usual[:-1, None], read), usual[-1]
 
         self._humps /= self._spread(earlier @ self._humps)
         self._favourable = self._spread(earlier @ self._humps @ self._slopes[:, None])[0]
@@ -132,21 +145,19 @@ class Response:
     def to(self, readings: Array, weights: Array) -> Array:
         """The response to each variant of readings, from the weights of `effects`."""
         months = self._diminished(self._anomalies.transform(readings))
-        months, read = _completed(months - self._usual, ~np.isnan(readings))
+        months, read = completed(months - self._usual, ~np.isnan(readings))
         terms = self._centred(self._terms(months), read)
         parts = np.split(weights, np.cumsum([basis.shape[1] for basis in self._bases])[:-1])
         learnt = zip(terms, self._bases, parts, strict=True)
         return np.asarray(self._expected(terms) + sum(t @ (b @ w) for t, b, w in learnt))
 
     def _diminished(self, features: Array) -> Array:
-        """Each reading's own anomaly. More rain helps less the wetter the month already is."""
-        months = features[..., : len(self._wet)].astype(float)
-        wetter = np.arcsinh(months.clip(0) / RAIN_SIGMAS) * RAIN_SIGMAS
-        return np.where(self._wet & (months > 0), wetter, months)
+        """Each reading's own anomaly."""
+        return diminished(features[..., : len(self._predictors)].astype(float), self._predictors)
 
     def _with_seasons(self, months: Array) -> tuple[Array, Array]:
         """Each variable over the season, and those beside the months with an equal say."""
-        seasons = (months @ self._humps).clip(-_LIMIT_SIGMAS, _LIMIT_SIGMAS)
+        seasons = (months @ self._humps).clip(-LIMIT_SIGMAS, LIMIT_SIGMAS)
         return seasons, np.dstack([one / np.sqrt(one.shape[2]) for one in (months, seasons)])
 
     def _terms(self, months: Array) -> _Terms:
@@ -175,14 +186,27 @@ class Response:
         return np.asarray(np.sqrt((values[self._seen] ** 2).mean(0)) + 1e-9)
 
 
-def _completed(months: Array, read: Array) -> tuple[Array, Array]:
+def diminished(months: Array, predictors: tuple[Predictor, ...]) -> Array:
+    """More rain helps less the wetter the month already is."""
+    wet = np.array([one.kind == "rain" for one in predictors])
+    wetter = np.arcsinh(months.clip(0) / RAIN_SIGMAS) * RAIN_SIGMAS
+    return np.where(wet & (months > 0), wetter, months)
+
+
+def expected_slopes(kinds: list[Kind | None]) -> Array:
+    """For each variable's season. Several variables tell much the same, so they share the say."""
+    slopes = np.array([EXPECTED_SLOPES.get(kind, 0.0) for kind in kinds])
+    return np.asarray(slopes / np.sqrt(np.count_nonzero(slopes) or 1))
+
+
+def completed(months: Array, read: Array) -> tuple[Array, Array]:
     """A zone's gap takes the other zones' anomaly, or else is normal. Also, what any zone has."""
     zones = read.sum(1, keepdims=True)
     others = (read * months).sum(1, keepdims=True) / (zones + 1)
     return np.where(read, months, others), zones > 0
 
 
-def _usual(earlier: Array, predictors: tuple[Predictor, ...]) -> Array:
+def usual_anomalies(earlier: Array, predictors: tuple[Predictor, ...]) -> Array:
     """What to expect of each anomaly in each year, and in the next: (years + 1, predictors).
 
     A warming climate would pass for the yields' own trend, so heat counts from its trend.
@@ -193,7 +217,7 @@ def _usual(earlier: Array, predictors: tuple[Predictor, ...]) -> Array:
     return np.asarray(filled(mean(earlier, (0, 1))) + np.outer(time, rise * warms))
 
 
-def _seasons(predictors: tuple[Predictor, ...]) -> tuple[Array, Array, list[Kind | None]]:
+def seasons_of(predictors: tuple[Predictor, ...]) -> tuple[Array, Array, list[Kind | None]]:
     """For each variable, its months' weights in the season, how alike they are, and its kind.
 
     The middle of a season counts for more than its ends.

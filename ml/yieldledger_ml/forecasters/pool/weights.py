@@ -12,7 +12,7 @@ from yieldledger_ml.forecasters.base import Files, Fitted, Forecaster, Forecasts
 FADING = 0.75
 """A year's say against the next one's."""
 PULL = 1.5
-"""How hard the weights are pulled towards the first member alone. A few years prove little."""
+"""How hard the weights are pulled towards their prior. A few years prove little."""
 LIMIT_SIGMAS = 4.0
 LEAST_WEIGHT = 0.02
 """A member with less gets none, which spares a forecast from loading its library."""
@@ -26,8 +26,12 @@ class Pool(Forecaster):
 
     def fit(self, data: TrainingData, record: Forecasts) -> Fitted:
         names = [member.name for member in self.members]
-        weights = _weights(errors_of(data, self.members, record))
+        weights = _weights(errors_of(data, self.members, record), self.prior_weights(data))
         return _FittedPool(dict(zip(names, weights.tolist(), strict=True)))
+
+    def prior_weights(self, data: TrainingData) -> Array:
+        """What the weights are pulled towards: the first member alone."""
+        return np.asarray(np.eye(len(self.members))[0])
 
     def from_files(self, files: Files, data: TrainingData) -> Fitted:
         return _FittedPool(msgspec.json.decode(files["pool.json"], type=dict[str, float]))
@@ -47,7 +51,7 @@ def errors_of(data: TrainingData, members: Sequence[Forecaster], record: Forecas
     return np.asarray(errors[:, ~np.isnan(errors.sum(2)).all(0)])
 
 
-def _weights(errors: Array) -> Array:
+def _weights(errors: Array, prior: Array) -> Array:
     """Non-negative weights that add up to one, and minimise the logarithms of the years' errors.
 
     So a calm year counts as much as a wild one. Each round is a least-squares fit, in which a year
@@ -55,8 +59,7 @@ def _weights(errors: Array) -> Array:
     """
     from scipy.optimize import nnls
 
-    size = errors.shape[2]
-    weights = first = np.eye(size)[0]
+    size, weights = len(prior), prior
     years = [year[~np.isnan(year.sum(1))] for year in errors.swapaxes(0, 1)]
     for _ in range(_ROUNDS if years else 0):
         floor = 0.1 * np.sqrt(np.mean((np.vstack(years) @ weights) ** 2)) + 1e-9
@@ -65,7 +68,7 @@ def _weights(errors: Array) -> Array:
             for ago, year in enumerate(years[::-1])
         ]
         system = np.vstack([*rows, PULL * np.eye(size), np.full(size, 1e3)])
-        weights = nnls(system, np.r_[np.zeros(sum(map(len, rows))), PULL * first, 1e3])[0]
+        weights = nnls(system, np.r_[np.zeros(sum(map(len, rows))), PULL * prior, 1e3])[0]
     weights = np.where(weights < LEAST_WEIGHT, 0, weights)
     return np.asarray(weights / weights.sum())
 

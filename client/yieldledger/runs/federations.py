@@ -1,0 +1,56 @@
+"""A federation's entries on the ledger, and the copy of its result that each member keeps."""
+
+from dataclasses import dataclass
+
+from yieldledger.errors import InputError, VerificationError
+from yieldledger.ledger.view import View
+from yieldledger.problems import Problem
+from yieldledger.storage.sealed import SealedStore
+from yieldledger.trust.policy import require, run_problems
+from yieldledger.workspace import Workspace
+from yieldledger.workspace.objects import forecast_keys, private_writer
+from yieldledger_chaincode.messages import Entry, Federation, Participation, Round
+
+
+@dataclass(frozen=True)
+class StoredFederation:
+    round: Entry[Round]
+    content: bytes
+    """The shared model. It was checked against the round's hash."""
+
+
+def find_federation(view: View, name: str) -> Entry[Federation]:
+    """Return the latest task that is named `ORG/NAME`."""
+    if found := view.latest(Federation, name):
+        return found
+    known = [entry.subject for entry in view.heads(Federation)]
+    hint = Problem.of("ledger-has", names=known) if known else None
+    raise InputError("no-such-federation", name=name, hint=hint)
+
+
+def round_of(view: View, federation: Entry[Federation]) -> Entry[Round] | None:
+    return view.latest(Round, federation.subject, federation.id)
+
+
+def keep_federation(workspace: Workspace, federation: Entry[Federation], content: bytes) -> None:
+    """Keep a federation's result, if it is the one on the ledger and rests on sound entries."""
+    view = workspace.ledger.view()
+    round = round_of(view, federation)
+    if round is None or not round.body.gave(content):
+        raise VerificationError("result-not-logged", federation=federation.subject)
+    require(run_problems(view, round))
+    private_writer(workspace, view, forecast_keys(workspace, workspace.org)).put(content)
+
+
+def load_federation(name: str, workspace: Workspace | None = None) -> StoredFederation:
+    """Return the result of the last federation of this name that this organisation finished."""
+    workspace = workspace or Workspace.open()
+    view = workspace.ledger.view()
+    subject = find_federation(view, workspace.qualify(name)).subject
+    for round in reversed(view.in_order(Round, subject)):
+        if workspace.org in (view.get(Participation, id).org for id in round.body.participations):
+            require(run_problems(view, round))
+            objects = SealedStore(forecast_keys(workspace, workspace.org))
+            what = Problem.of("result-of-federation", federation=subject)
+            return StoredFederation(round, objects.get(round.body.result, what))
+    raise InputError("federation-not-finished", federation=subject, org=workspace.org)

@@ -1,0 +1,128 @@
+"""What a member adds to a federation's sum, and what is learnt from that sum.
+
+The shared weights are those of a linear model, so a panel's whole evidence on them is a matrix and
+a vector. These add up over members, and one sum gives what training on all the rows would.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from yieldledger_ml.arrays import Array, count, filled
+from yieldledger_ml.forecasters.base import TrainingData
+from yieldledger_ml.forecasters.federated.terms import Estimate, SharedResponse, Terms
+from yieldledger_ml.forecasters.hierarchical import levels, response
+from yieldledger_ml.forecasters.hierarchical.mixed import Effect, MixedModel, Posterior, Variances
+from yieldledger_ml.forecasters.hierarchical.model import MAX_YEARS, Layout, prior_of
+
+OWN_RESPONSE = 1 / 16
+"""How far a member's weights differ from the shared ones, as a share of their prior variance.
+
+It also caps a member's say, however many zones it has: no eigenvalue of its matrix is over 16.
+"""
+OWN_YEARS = 0.7
+"""The share of the variance of a member's good and bad years that is its own."""
+LIMIT = 256.0
+"""No figure that a member adds is larger."""
+ABSURD_SIGMAS = 12.0
+"""Weights this far from what agronomy expects come from no harvest."""
+
+_ROUNDING = 1e-2
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """One member's, or the sum of several, from the harvests before one year."""
+
+    gram: Array
+    """With `moment`, the evidence on the weights, in units in which their prior is N(0, I)."""
+    moment: Array
+    logs: Array
+    """The logarithms of the levels' variances and of the predictors' spreads, times `says`."""
+    says: Array
+    """For each of those, the share of `MAX_YEARS` that it was learnt from."""
+
+    @classmethod
+    def of(cls, terms: Terms, data: TrainingData) -> Self:
+        alone = partial(SharedResponse, terms, np.zeros(terms.size), np.ones(len(terms.predictors)))
+        layout = Layout(data, alone)
+        variances = layout.learn()
+        own = without_shared(variances) | dict.fromkeys(response.PRIORS, 0.0)
+        gram, moment = Posterior(layout.with_heavy_tails(variances), own).evidence
+
+        years = layout.own.shape[1]
+        shared = np.r_[:years, np.arange(len(moment))[layout.response_weights]]
+        root = _root(terms)[MAX_YEARS - years :]
+        gram, moment = root.T @ gram[np.ix_(shared, shared)] @ root, root.T @ moment[shared]
+        discount = np.linalg.inv(np.eye(terms.size) + OWN_RESPONSE * gram)
+
+        learnt = [variances.get(name, np.nan) for name in levels.PRIORS]
+        logs = np.log(np.r_[learnt, terms.spreads_in(data)])
+        says = ~np.isnan(logs) * harvests_in(data) / MAX_YEARS
+        return cls(discount @ gram, discount @ moment, filled(logs) * says, says)
+
+    @staticmethod
+    def length(terms: Terms) -> int:
+        scales = len(levels.PRIORS) + len(terms.predictors)
+        return terms.size * (terms.size + 3) // 2 + 2 * scales
+
+    def to_vector(self) -> Array:
+        upper = self.gram[np.triu_indices_from(self.gram)]
+        return np.concatenate([upper, self.moment, self.logs, self.says])
+
+    @classmethod
+    def from_vector(cls, terms: Terms, vector: Array) -> Self:
+        rows, columns = np.triu_indices(terms.size)
+        upper, moment, scales = np.split(vector, [len(rows), len(rows) + terms.size])
+        gram = np.zeros((terms.size, terms.size))
+        gram[rows, columns] = gram[columns, rows] = upper
+        logs, says = np.split(scales, 2)
+        return cls(gram, moment, logs, says)
+
+    def is_plausible(self, members: int) -> bool:
+        """Whether so many members' harvests could have given these figures."""
+        if not (np.abs(self.to_vector()) <= members * LIMIT).all():
+            return False
+        lowest, *_, highest = np.linalg.eigvalsh(self.gram)
+        if not -_ROUNDING < lowest <= highest < members / OWN_RESPONSE + _ROUNDING:
+            return False
+        weights = np.linalg.solve(self.gram + np.eye(len(self.gram)), self.moment)
+        says = (self.says >= 0) & (self.says <= members) & (np.abs(self.logs) <= 30 * self.says)
+        return bool(np.abs(weights).max() < ABSURD_SIGMAS and says.all())
+
+    def estimate(self, terms: Terms) -> Estimate:
+        """Learn the shared weights' variances by marginal likelihood, and then the weights."""
+        strengths, directions = np.linalg.eigh(self.gram)
+        told = strengths > _ROUNDING
+        roots, directions = np.sqrt(strengths[told, None]), directions[:, told].T
+        # Rows with noise of variance 1, whose evidence is the same as that of all the members' own.
+        design = roots * directions @ np.linalg.inv(_root(terms))
+        target = directions @ self.moment[:, None] / roots
+        effect = Effect(design[:, None], terms.covariances)
+        model = MixedModel.of(target, {"noise": np.eye(1)}, [effect])
+        weights = Posterior(model, model.learn(prior_of(terms.covariances))).weights
+
+        means = np.exp(self.logs / np.where(self.says > 0, self.says, np.nan))
+        scales = [None if np.isnan(one) else one for one in means.tolist()]
+        variances = {k: v for k, v in zip(levels.PRIORS, scales, strict=False) if v is not None}
+        return Estimate(weights.tolist(), variances, scales[len(levels.PRIORS) :])
+
+
+def harvests_in(data: TrainingData) -> int:
+    """How many years of yields the hierarchical model learns from."""
+    return int((count(data.known.observed[:, -MAX_YEARS:], 0) > 0).sum())
+
+
+def without_shared(variances: Variances) -> dict[str, float]:
+    """The variances of the levels, less the part of each year that all members share."""
+    own = {name: one for name, one in variances.items() if name in levels.PRIORS}
+    return own | {name: OWN_YEARS * one for name, one in own.items() if name.startswith("panel")}
+
+
+def _root(terms: Terms) -> Array:
+    """A square root of the weights' prior covariance."""
+    priors = levels.PRIORS | response.PRIORS
+    total = sum(priors[name][0] * matrix for name, matrix in terms.covariances.items())
+    return np.linalg.cholesky(total)

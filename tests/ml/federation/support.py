@@ -1,0 +1,40 @@
+"""Members with synthetic millet, each in its own workspace on one embedded ledger."""
+
+import socket
+
+import polars as pl
+
+import yieldledger
+from yieldledger.ledger.identity import Identity
+from yieldledger.ledger.members import AddMember
+from yieldledger_ml.data.synthetic import senegal
+
+TARGET = "yield_t_ha"
+DATA = ("--dataset", "millet", "--target", TARGET)
+
+
+def millet(part, first_year=2016, parts=4):
+    """One member's zones. The last harvest is 2023's."""
+    frame = senegal(years=14)
+    zones = frame["zone"].unique(maintain_order=True).to_list()[part % parts :: parts]
+    return frame.filter(pl.col("zone").is_in(zones), pl.col("year") >= first_year)
+
+
+def consortium(folder, frames):
+    """Each organisation certifies its frame, in a store that no other reads."""
+    first, workspaces = next(iter(frames)), {}
+    for org, frame in frames.items():
+        join = {"join": folder / first} if workspaces else {}
+        workspace = yieldledger.init(org, folder / org, store=str(folder / org / "store"), **join)
+        if workspaces:
+            member = AddMember(org, Identity.load(workspace.authority_file).pem.decode(), True)
+            founder = workspaces[first]
+            founder.ledger.change_membership(member, Identity.load(founder.authority_file))
+        workspaces[org] = workspace
+        yieldledger.certify(frame, "millet", workspace=workspace)
+    return workspaces
+
+
+def free_address():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        return f"127.0.0.1:{taken.getsockname()[1]}"
