@@ -196,7 +196,7 @@ def test_without_the_libraries_a_command_says_what_to_install(tmp_path):
         text=True,
     )
     assert done.returncode == 2
-    assert "pip install '.[ml]'" in done.stderr
+    assert 'pip install "yieldledger[ml]"' in done.stderr
 
 
 def test_the_entry_lists_the_columns_that_the_model_does_not_read(trained):
