@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import yieldledger
-from yieldledger import Preview, Pulled, ReadOptions, Workspace
+from yieldledger import Preview, ReadOptions, Workspace
 from yieldledger_ml.data.season import Season
 from yieldledger_ml.data.task import several
 from yieldledger_ml.outlooks.recipe import Crop, Recipe
@@ -20,7 +20,7 @@ class Started:
     """False where the file was there already. It may hold the user's work, so it is kept."""
     year: int
     """The harvest of the season that is under way, or else of the last one."""
-    pulled: Pulled
+    pulled: "yieldledger.Pulled"  # Not imported, or a missing [ml] would show as [sources].
 
 
 def start(
