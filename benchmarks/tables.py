@@ -18,12 +18,13 @@ def write_stations(path: Path, zones: int) -> Path:
     """Write the same dekads as Windows saves them, a date at a time, with gaps and accents."""
     table = pl.read_csv(write_dekads(path, zones)).sort("date", maintain_order=True)
     random = np.random.default_rng(zones)
+    wet, clear = (pl.Series(random.random(len(table)) < share) for share in (0.5, 0.9))
     table.with_columns(
-        pl.col("zone").str.replace("zone", "Poste météo"),
-        pl.when(random.random(len(table)) < 0.5).then(pl.col("rain_mm").round(1)).otherwise(0),
-        (30 + pl.col("tmax_c") / 10).round(1),
-        (15 + pl.col("tmin_c") / 10).round(1),
-        pl.when(random.random(len(table)) < 0.9).then((pl.col("ndvi") / 200).round(4)),
+        zone=pl.col("zone").str.replace("zone", "Poste météo"),
+        rain_mm=pl.when(wet).then(pl.col("rain_mm").round(1)).otherwise(0),
+        tmax_c=(30 + pl.col("tmax_c") / 10).round(1),
+        tmin_c=(15 + pl.col("tmin_c") / 10).round(1),
+        ndvi=pl.when(clear).then((pl.col("ndvi") / 200).round(4)),
     ).write_csv(path, line_terminator="\r\n")
     return path
 

@@ -106,7 +106,7 @@ def plan(dataset: Dataset, reading: Reading, public: bool, reason: str | None) -
         raise InputError("stays-private", dataset=dataset.name)
     manifest = dataset.manifest() if dataset.head else None
     snapshot = Snapshot.of(dataset, _context(table.frame))
-    earlier = manifest and Table(snapshot.frame, manifest.names, manifest.description)
+    earlier = Table(snapshot.frame, manifest.names, manifest.description) if manifest else None
     refuse_redated(table, earlier)
     if reason is None:
         refuse_rescaled(table, earlier)
