@@ -16,7 +16,7 @@ from yieldledger.records.table import RECORD, STARTS_RECORD
 Keying = SealKey | Callable[[int], SealKey]
 """One key for all records, or the key of each `version`."""
 
-_SHARES_AHEAD = 3
+_SHARES_AHEAD = 2
 
 
 def sealed(dataset: str, key: Keying, frame: pl.DataFrame, wanted: pl.DataFrame) -> pl.DataFrame:
@@ -86,4 +86,4 @@ def _spelt(frame: pl.DataFrame, steps: pl.DataFrame) -> Iterator[tuple[str, byte
 
 def _rows_at_once(frame: pl.DataFrame) -> int:
     """Each column has a fixed cost, which a wide table must spread over enough rows."""
-    return max(200_000 // frame.width, 1000)
+    return max(400_000 // frame.width, 1000)
