@@ -38,8 +38,8 @@ def main() -> None:
     # again at exit, would take a quarter of a short command's time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    # polars' allocator keeps what each thread frees for that thread, unless they share one arena.
-    os.environ.setdefault("_RJEM_MALLOC_CONF", "narenas:1")
+    # Let polars' threads reuse what each other frees, and hand the rest back to the system sooner.
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "narenas:1,muzzy_decay_ms:0")
     run(build(*sys.argv[1:2]), sys.argv[1:])
 
 

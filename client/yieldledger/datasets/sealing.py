@@ -86,4 +86,4 @@ def _spelt(frame: pl.DataFrame, steps: pl.DataFrame) -> Iterator[tuple[str, byte
 
 def _rows_at_once(frame: pl.DataFrame) -> int:
     """Each column has a fixed cost, which a wide table must spread over enough rows."""
-    return max(400_000 // frame.width, 1000)
+    return max(250_000 // frame.width, 1000)

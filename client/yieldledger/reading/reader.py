@@ -225,5 +225,5 @@ def _widest(*seasons: str | None) -> str | None:
 
 
 def _spelt_out(table: Table) -> Table:
-    """Give the keys the types that a Table promises. Rows are gathered faster from one chunk."""
-    return replace(table, frame=table.frame.rechunk().cast(ROW_SCHEMA))
+    """Give the keys the types that a Table promises."""
+    return replace(table, frame=table.frame.cast(ROW_SCHEMA))

@@ -93,6 +93,11 @@ def records(cells: pl.DataFrame) -> pl.DataFrame:
 def positions(cells: pl.DataFrame) -> pl.DataFrame:
     """Return where each record's `rows` are."""
     numbered = cells.select(RECORD).with_row_index("rows")
+    firsts = numbered.filter(STARTS_RECORD)
+    if len(firsts) * 2 < len(cells) and len(firsts) == firsts.n_unique(RECORD):
+        # Each record's rows come together, so they need no hashing.
+        ends = pl.col("rows").shift(-1, fill_value=len(cells))
+        return firsts.select(*RECORD, rows=pl.int_ranges("rows", ends, dtype=pl.UInt32))
     return numbered.group_by(RECORD, maintain_order=True).agg("rows")
 
 
