@@ -36,6 +36,7 @@ from yieldledger_ml.federation.link import Link, serving
 from yieldledger_ml.federation.member import FederationResult, Member, is_sound, plan_of, readings
 from yieldledger_ml.federation.node import POLL_SECONDS, Address
 from yieldledger_ml.federation.plan import Plan
+from yieldledger_ml.forecasters.federated.terms import FORMAT
 
 Tell = Callable[[Problem], None]
 
@@ -192,6 +193,7 @@ def _log_task(
         last_month=season.last,
         until=season.cut_off,
         predictors=predictors,
+        format=FORMAT,
         authority=authority.pem.decode(),
     )
     return workspace.ledger.add(task, view)[0]

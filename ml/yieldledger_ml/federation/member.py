@@ -41,7 +41,7 @@ from yieldledger_ml.federation.aggregation import OURS, Masking
 from yieldledger_ml.federation.node import Address, attend
 from yieldledger_ml.federation.plan import Holding, Plan
 from yieldledger_ml.forecasters.federated.model import SharedModel
-from yieldledger_ml.forecasters.federated.terms import common_name
+from yieldledger_ml.forecasters.federated.terms import FORMAT, common_name
 from yieldledger_ml.training import usage
 
 
@@ -94,6 +94,8 @@ def federate_join(
     task = find_federation(view, workspace.qualify(federation))
     if workspace.org not in task.body.members:
         raise InputError("federation-not-invited", federation=task.subject, org=workspace.org)
+    if task.body.format != FORMAT:
+        raise InputError("federation-other-release", federation=task.subject)
     if round_of(view, task):
         raise InputError("federation-over", federation=task.subject)
     if problems := run_problems(view, task):

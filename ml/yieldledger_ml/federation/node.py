@@ -21,6 +21,8 @@ from flwr.supercore.heartbeat import HeartbeatSender
 from flwr.supercore.inflatable import inflatable_protobuf_utils as calls
 from flwr.supercore.inflatable.inflatable_object import get_all_nested_objects, get_object_tree
 from flwr.supercore.inflatable.inflatable_utils import (
+    ObjectPullError,
+    ObjectPushError,
     pull_and_inflate_object_from_tree,
     push_objects,
 )
@@ -66,7 +68,7 @@ def attend(
         )
         with client:
             _attend(client, public_key_to_bytes(key.public_key()), answer, is_done)
-    except (httpx.HTTPError, ssl.SSLError) as error:
+    except (httpx.HTTPError, ssl.SSLError, ObjectPullError, ObjectPushError, ValueError) as error:
         if _is_untrusted(error):
             raise VerificationError("coordinator-untrusted", address=address) from error
         reason = str(error).partition("\n")[0] or type(error).__name__

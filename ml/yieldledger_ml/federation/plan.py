@@ -35,7 +35,6 @@ class Holding(NamedTuple):
 class Plan:
     """Each member works it out for itself, from the ledger."""
 
-    members: int
     predictors: list[Predictor]
     years: list[int]
     """The harvests that count."""
@@ -50,7 +49,6 @@ class Plan:
         # A member's first harvest only sets its levels.
         telling = _common([sorted(years.intersection(one.years))[1:] for one in holdings])
         return cls(
-            len(holdings),
             [one for one in predictors if one.name in held],
             sorted(years),
             [year + 1 for year in sorted(telling)[-ESTIMATES:]],

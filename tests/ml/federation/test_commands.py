@@ -67,7 +67,7 @@ def done(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def forecast(done):
-    options = ("--model", "joint", "--federation", "north/sahel", "--forecaster", "federated")
+    options = ("--model", "joint", "--federation", "north/sahel")
     invoke(done.folder / "young", "train", *DATA, *options)
     file = done.folder / "young/forecast.csv"
     return yieldledger_ml.forecast("joint", 2024, out=file, workspace=done.members["young"])
@@ -120,9 +120,15 @@ def test_a_stranger_traces_it_from_an_audit_file(done, forecast, tmp_path):
 def test_impact_reaches_other_members_forecasts_only_from_data_in_the_sum(done, forecast):
     def reached(org):
         found = yieldledger.impact(dataset="millet", year=2020, workspace=done.members[org])
-        return [one.signed.id for one in found.forecasts]
+        return forecast.id in [one.signed.id for one in found.forecasts]
 
-    assert (reached("south"), reached("killed")) == ([forecast.id], [])
+    assert (reached("south"), reached("killed")) == (True, False)
+
+
+def test_a_report_names_the_round(done, forecast):
+    invoke(done.folder / "young", "report", "--model", "joint", "--year", 2024, "--out", "r.html")
+    round = yieldledger.load_federation("north/sahel", done.members["young"]).round
+    assert round.id in (done.folder / "young/r.html").read_text("utf-8")
 
 
 def test_a_federated_model_is_reproduced(done, forecast):

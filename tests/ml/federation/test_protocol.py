@@ -1,13 +1,15 @@
 """The coordinator and its members in one process, with Flower's real workflow and masks."""
 
 import os
+import time
+from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
 
 import httpx
 import numpy as np
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
-from flwr.app import Message
+from flwr.app import Error, Message, RecordDict
 from flwr.common import bytes_to_ndarray, ndarray_to_bytes
 from flwr.common.secure_aggregation.secaggplus_constants import RECORD_KEY_CONFIGS, Key, Stage
 from flwr.supercore.primitives.asymmetric import generate_key_pairs, public_key_to_bytes
@@ -253,6 +255,25 @@ def test_only_admitted_keys_connect_and_only_to_the_named_coordinator(monkeypatc
         assert link.online() == {admitted}
         with httpx.Client(base_url=f"https://{address}", verify=False, trust_env=False) as client:
             assert client.post("/v1/control/start-run", headers=PROTOBUF).status_code == 404
+
+
+def test_a_refusal_crosses_the_network_and_a_member_sees_the_coordinator_go(monkeypatch):
+    monkeypatch.setattr(node, "OUTAGE_SECONDS", 0)
+    authority, address = Identity.authority("north"), node.Address.parse(free_address())
+    key = ec.generate_private_key(ec.SECP256R1())
+
+    def refuse(message):
+        return Message(Error(0, "absurd"), reply_to=message)
+
+    with ThreadPoolExecutor() as threads:
+        with serving(address, authority.issue("north", "link", hosts=[address.host])) as link:
+            admitted = link.admit(public_key_to_bytes(key.public_key()).decode())
+            member = threads.submit(node.attend, address, authority.pem.decode(), key, refuse, bool)
+            while not (link.online() or member.done()):
+                time.sleep(0.05)
+            replies = link.send([Message(RecordDict(), admitted, "train")])(60)
+        assert replies[admitted].error.reason == "absurd"
+        assert isinstance(member.exception(), UnreachableError)
 
 
 def test_flower_neither_reports_nor_looks_for_updates():

@@ -22,10 +22,10 @@ from yieldledger_ml.forecasters.hierarchical import HIERARCHICAL, response
 from yieldledger_ml.forecasters.hierarchical.model import MAX_YEARS, Hierarchy
 from yieldledger_ml.forecasters.pool.weights import Pool
 
-EVEN_YEARS = 10
+EVEN_YEARS = 8
 """With this many harvests, a member trusts its own experience as much as the federation's."""
-MOST_WIDENING = 2.0
-"""Another member's weather may be in other units, so its spreads sway one's own only so far."""
+ODD_SPREAD = 0.9
+"""Past this gap between the logarithms of two spreads, someone's units are the likelier cause."""
 
 
 class SharedModel(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -68,7 +68,7 @@ class Federated(Forecaster):
         own = without_shared(HIERARCHICAL.fit(data, {}).variances)
         shared, lent = without_shared(self._model.estimates[year].variances), borrowed(data)
         levels = {k: one ** (1 - lent) * shared.get(k, one) ** lent for k, one in own.items()}
-        slopes = {name: USE * median for name, (median, _) in response.PRIORS.items()}
+        slopes = {name: OWN_RESPONSE * median for name, (median, _) in response.PRIORS.items()}
         return self._solved(data, year, levels | slopes)
 
     def from_files(self, files: Files, data: TrainingData) -> Fitted:
@@ -88,8 +88,8 @@ class Federated(Forecaster):
         years, slopes = np.split(np.array(estimate.weights), [MAX_YEARS])
         # Of the years since the estimate, the federation knows no more than of its own.
         years = np.pad(years, (0, data.year - year), "edge")[-MAX_YEARS:]
-        wider = np.array(estimate.spreads, float) / self._terms.spreads_in(data)
-        wider = filled(wider, 1).clip(1 / MOST_WIDENING, MOST_WIDENING) ** borrowed(data)
+        gaps = filled(np.log(np.array(estimate.spreads, float) / self._terms.spreads_in(data)))
+        wider = np.exp(borrowed(data) * gaps / (1 + (gaps / ODD_SPREAD) ** 2))
         respond = partial(SharedResponse, self._terms, np.r_[years, slopes], wider)
         return Hierarchy(self.name, data, respond, variances)
 
@@ -100,9 +100,6 @@ class Federated(Forecaster):
     @cached_property
     def _terms(self) -> Terms:
         return Terms(self._model.predictors)
-
-
-USE = OWN_RESPONSE
 
 
 class _Alone(Fitted):
@@ -130,5 +127,5 @@ def with_federation(pool: Pool, shared: bytes) -> Pool:
 
 
 def borrowed(data: TrainingData) -> float:
-    """How far a member leans on the federation: 0.8 with five harvests, and 0.2 with twenty."""
-    return 1 / (1 + (harvests_in(data) / EVEN_YEARS) ** 2)
+    """How far a member leans on the federation: 0.8 with five harvests, and 0.06 with twenty."""
+    return 1 / (1 + (harvests_in(data) / EVEN_YEARS) ** 3)

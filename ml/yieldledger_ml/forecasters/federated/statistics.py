@@ -17,10 +17,10 @@ from yieldledger_ml.forecasters.hierarchical import levels, response
 from yieldledger_ml.forecasters.hierarchical.mixed import Effect, MixedModel, Posterior, Variances
 from yieldledger_ml.forecasters.hierarchical.model import MAX_YEARS, Layout, prior_of
 
-OWN_RESPONSE = 1 / 16
+OWN_RESPONSE = 1 / 8
 """How far a member's weights differ from the shared ones, as a share of their prior variance.
 
-It also caps a member's say, however many zones it has: no eigenvalue of its matrix is over 16.
+It also caps a member's say, however many zones it has: no eigenvalue of its matrix is over 8.
 """
 OWN_YEARS = 0.7
 """The share of the variance of a member's good and bad years that is its own."""

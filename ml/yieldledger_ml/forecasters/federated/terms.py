@@ -13,6 +13,11 @@ from yieldledger_ml.forecasters.hierarchical import levels, response
 from yieldledger_ml.forecasters.hierarchical.mixed import Effect
 from yieldledger_ml.forecasters.hierarchical.model import MAX_YEARS
 
+FORMAT = 1
+"""Weights mean what `Terms` makes of them, so any change to the terms needs a new format."""
+SHAPE_GAIN = 3.0
+"""Several members' seasons can bear more of a curve than one's."""
+
 
 class Estimate(Struct, frozen=True, forbid_unknown_fields=True):
     """What a federation learnt from the harvests before one year."""
@@ -32,18 +37,25 @@ class Terms:
         self.predictors = tuple(predictors)
         humps, alike, kinds = response.seasons_of(self.predictors)
         months, seasons = humps.shape
-        # About half of what a month does, its neighbours do too. So a season's spread is near 1.
-        self._humps = humps / np.sqrt((humps * ((alike + np.eye(months)) / 2 @ humps)).sum(0))
+        weather = (alike + np.eye(months)) / 2  # It stands in for the months' correlations.
+        self._humps = humps / np.sqrt((humps * (weather @ humps)).sum(0))
+        # No member's seasons may be the landmarks. This generator is the one that never changes.
+        drawn = np.random.RandomState(0).standard_normal((1, response.LANDMARKS, months))
+        drawn = drawn @ np.linalg.cholesky(weather).T
+        [self._landmarks] = response.with_seasons(drawn, self._humps)[1]
+        likeness = response.likeness_to(self._landmarks, self._landmarks)
         slopes = response.expected_slopes(kinds)
         self._favourable = slopes / (np.linalg.norm(slopes) or 1)
         self.expected = np.r_[
-            np.zeros(months + 2 * seasons), np.linalg.norm(slopes), response.EXPECTED_STRESS
+            np.zeros(months + seasons + len(likeness)),
+            np.linalg.norm(slopes),
+            response.EXPECTED_STRESS,
         ]
         """The response's weights before any data."""
         self.response = _joined(
             {"months_alike": alike / months, "month": np.eye(months) / months},
             {"season": np.eye(seasons) / seasons},
-            {"shape": BEND * np.eye(seasons) / seasons},
+            {"shape": SHAPE_GAIN * np.linalg.inv(likeness + 1e-2 * np.eye(len(likeness)))},
             {"favourable": np.diag([1.0, 0]), "stress": np.diag([0, 1.0])},
         )
         years = levels.over_time(np.arange(MAX_YEARS)[::-1])
@@ -52,10 +64,12 @@ class Terms:
 
     def of(self, months: Array) -> Array:
         """From anomalies to the response's terms: (..., predictors) to (..., weights)."""
-        seasons = (months @ self._humps).clip(-response.LIMIT_SIGMAS, response.LIMIT_SIGMAS)
+        seasons, both = response.with_seasons(months, self._humps)
         favourable = seasons @ self._favourable
-        bends = np.sqrt(1 + seasons**2) - 1
-        return np.dstack([months, seasons, bends, favourable, np.minimum(favourable, 0) ** 2])
+        shape, normal = (response.likeness_to(x, self._landmarks) for x in (both, 0 * both[:1, :1]))
+        return np.dstack(
+            [months, seasons, shape - normal, favourable, np.minimum(favourable, 0) ** 2]
+        )
 
     def columns_in(self, data: TrainingData) -> list[int]:
         """Where each predictor lies among those that passed a member's leak guards, or -1."""
@@ -66,9 +80,6 @@ class Terms:
         """Each predictor's standard deviation over a member's zones, or NaN."""
         spreads = _pick(data.anomalies.spreads, self.columns_in(data))
         return np.asarray(np.sqrt((spreads**2).mean(0)))
-
-
-BEND = 4.0
 
 
 class SharedResponse:

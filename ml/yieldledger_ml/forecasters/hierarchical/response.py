@@ -44,7 +44,7 @@ LANDMARKS, SHAPE_LENGTH = 30, 1.8
 MAX_WEIGHTS = 64
 """A term with more columns keeps its leading directions, so the cost is linear in predictors."""
 
-LIMIT_SIGMAS = 3.5
+_LIMIT_SIGMAS = 3.5
 _WARMING = ("heat", "temperature", "degree_days")
 _WARMING_PRIOR = 200.0
 
@@ -101,7 +101,7 @@ class Response:
         climate = filled(climate - mean(climate, 0))
         climate = (climate / (climate.std(0) + 1e-9)).clip(-2.5, 2.5)
         self._climate = climate @ _leading(climate, 4) / np.sqrt(climate.shape[1])
-        rows = self._with_seasons(earlier)[1][self._seen]
+        rows = with_seasons(earlier, self._humps)[1][self._seen]
         self._landmarks = np.random.default_rng(0).permutation(rows)[:LANDMARKS]
         terms = self._terms(earlier)
         self._means = [term[self._seen].mean(0) for term in terms]
@@ -125,7 +125,7 @@ class Response:
         sizes = [term.shape[2] for term in self._earlier]
         months = self._earlier.months[self._seen]
         alike = self._alike / max(((months @ self._alike) * months).sum(1).mean(), 1e-9)
-        likeness = _likeness(self._landmarks, self._landmarks)
+        likeness = likeness_to(self._landmarks, self._landmarks)
         covariances = [
             {"months_alike": alike, "month": np.eye(sizes[0]) / sizes[0]},
             {"season": np.eye(sizes[1]) / sizes[1]},
@@ -155,20 +155,15 @@ class Response:
         """Each reading's own anomaly."""
         return diminished(features[..., : len(self._predictors)].astype(float), self._predictors)
 
-    def _with_seasons(self, months: Array) -> tuple[Array, Array]:
-        """Each variable over the season, and those beside the months with an equal say."""
-        seasons = (months @ self._humps).clip(-LIMIT_SIGMAS, LIMIT_SIGMAS)
-        return seasons, np.dstack([one / np.sqrt(one.shape[2]) for one in (months, seasons)])
-
     def _terms(self, months: Array) -> _Terms:
-        seasons, both = self._with_seasons(months)
+        seasons, both = with_seasons(months, self._humps)
         favourable = seasons @ self._slopes / self._favourable
         return _Terms(
             months,
             seasons,
             np.broadcast_to(both.mean(1, keepdims=True), both.shape),
             (seasons[..., None] * self._climate[:, None]).reshape(*seasons.shape[:2], -1),
-            (_likeness(both, self._landmarks) - _likeness(0 * both[:1, :1], self._landmarks)),
+            (likeness_to(both, self._landmarks) - likeness_to(0 * both[:1, :1], self._landmarks)),
             np.dstack([favourable, np.minimum(favourable, 0) ** 2]),
         )
 
@@ -191,6 +186,12 @@ def diminished(months: Array, predictors: tuple[Predictor, ...]) -> Array:
     wet = np.array([one.kind == "rain" for one in predictors])
     wetter = np.arcsinh(months.clip(0) / RAIN_SIGMAS) * RAIN_SIGMAS
     return np.where(wet & (months > 0), wetter, months)
+
+
+def with_seasons(months: Array, humps: Array) -> tuple[Array, Array]:
+    """Each variable over the season, and those beside the months with an equal say."""
+    seasons = (months @ humps).clip(-_LIMIT_SIGMAS, _LIMIT_SIGMAS)
+    return seasons, np.dstack([one / np.sqrt(one.shape[2]) for one in (months, seasons)])
 
 
 def expected_slopes(kinds: list[Kind | None]) -> Array:
@@ -235,7 +236,7 @@ def seasons_of(predictors: tuple[Predictor, ...]) -> tuple[Array, Array, list[Ki
     return humps, alike, [predictors[months[0]].kind for months in places.values()]
 
 
-def _likeness(seasons: Array, landmarks: Array) -> Array:
+def likeness_to(seasons: Array, landmarks: Array) -> Array:
     """A Gaussian kernel, from (..., columns) and (landmarks, columns) to (..., landmarks)."""
     squares = (
         (seasons**2).sum(-1, keepdims=True) + (landmarks**2).sum(1) - 2 * seasons @ landmarks.T
