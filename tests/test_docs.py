@@ -94,7 +94,7 @@ def test_every_command_has_the_function_that_the_reference_promises():
         names, functions = (re.findall("`(.+?)`", cell) for cell in row.split("|")[1:3])
         renamed |= zip(names, functions, strict=True)
     for name in COMMANDS:
-        if name.split()[0] not in ("serve", "doctor", "network", "node", "consortium", "federate"):
+        if name.split()[0] not in ("serve", "doctor", "network", "node", "consortium"):
             function = renamed.get(name, re.sub("[ -]", "_", name))
             assert function in (*dir(yieldledger), *dir(yieldledger_ml)), name
 
