@@ -49,7 +49,7 @@ def main(scratch: Path) -> None:
 
 def storm(workspace: Workspace, certifies: int, trains: int) -> dict[str, Counter[str]]:
     """Count what the kills left. Any lost or partial write, or a failed audit, raises."""
-    from yieldledger_ml.data import synthetic
+    from tests import synthetic
 
     home = workspace.home
     panel = synthetic.senegal(years=6).select("zone", "year", "yield_t_ha").drop_nulls()

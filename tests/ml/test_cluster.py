@@ -13,10 +13,10 @@ import yieldledger_ml
 from tests.ml.dask_cluster import Cluster, wait_for
 from tests.ml.panels import TINY
 from tests.support import invoke
+from tests.synthetic import senegal
 from yieldledger.errors import InputError, UnreachableError, VerificationError
 from yieldledger_ml import cluster as sending
 from yieldledger_ml import on_cluster
-from yieldledger_ml.data.synthetic import senegal
 
 distributed = pytest.importorskip("distributed")
 

@@ -14,8 +14,8 @@ import yieldledger
 import yieldledger_ml
 from tests.ml.panels import WEATHER, YIELD, at
 from tests.support import invoke, run
+from tests.synthetic import senegal
 from yieldledger.runs.artifacts import load_model
-from yieldledger_ml.data.synthetic import senegal
 
 FRAME = senegal(years=7)
 COLUMNS = ["zone", "year", "forecast", "lower", "upper", "p_good", "p_below_90", "p_below_75"]

@@ -4,8 +4,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from tests.ml.panels import WEATHER, YIELD, at, model_of, panel_of
+from tests.synthetic import senegal
 from yieldledger import InputError
-from yieldledger_ml.data.synthetic import senegal
 from yieldledger_ml.data.task import Task
 from yieldledger_ml.evaluation.walk import last_years
 from yieldledger_ml.forecasters.registry import named

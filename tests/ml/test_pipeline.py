@@ -12,8 +12,8 @@ import yieldledger_ml
 from tests.ml.panels import YIELD, at
 from tests.ml.reporting.shapes import chessboard
 from tests.support import invoke
+from tests.synthetic import senegal
 from yieldledger import InputError
-from yieldledger_ml.data.synthetic import senegal
 
 FRAME = senegal(years=8)
 run = partial(yieldledger_ml.run, target="yield_t_ha", out="out", forecaster="mean")

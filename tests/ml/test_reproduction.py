@@ -8,9 +8,9 @@ import yieldledger
 import yieldledger_ml
 from tests.ml.panels import YIELD, at, panel_of
 from tests.support import embedded_consortium, invoke, let_read
+from tests.synthetic import senegal
 from yieldledger.errors import VerificationError
 from yieldledger.runs.artifacts import load_model, log_model
-from yieldledger_ml.data.synthetic import senegal
 from yieldledger_ml.model import TrainedModel, fit_model
 
 FRAME = senegal(years=7)

@@ -5,11 +5,11 @@ from collections import Counter
 import yieldledger
 import yieldledger_ml
 from tests.ml.panels import WEATHER
+from tests.synthetic import senegal
 from yieldledger import Workspace
 from yieldledger.datasets import rebuild
 from yieldledger.ledger.embedded.backend import EmbeddedBackend
 from yieldledger_ml import Crop, Recipe, training
-from yieldledger_ml.data.synthetic import senegal
 
 FRAME = senegal(years=8)
 CROPS = {crop: Crop(crop, "yield_t_ha", forecaster="mean") for crop in ("millet", "maize")}

@@ -7,7 +7,7 @@ import yieldledger
 import yieldledger_ml
 from tests.ml.panels import WEATHER, YIELD, at
 from tests.support import embedded_consortium, invoke
-from yieldledger_ml.data.synthetic import senegal
+from tests.synthetic import senegal
 
 MILLET = "statistics/millet"
 FRAME = senegal(years=9).select("zone", "year", (YIELD + 0.0001357).round(7))  # Easy to spot.

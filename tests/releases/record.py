@@ -11,7 +11,7 @@ import polars as pl
 
 import yieldledger as yl
 import yieldledger_ml as ml
-from yieldledger_ml.data.synthetic import senegal
+from tests.synthetic import senegal
 
 PASSPHRASE = "it guards nothing"
 

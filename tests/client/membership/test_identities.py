@@ -67,8 +67,8 @@ def stolen_from(workspace, folder):
 
 
 def test_a_theft_stops_training_until_the_owner_has_mended_it(members, office, name, tmp_path):
+    from tests import synthetic
     from yieldledger_ml import train
-    from yieldledger_ml.data import synthetic
 
     def trained():
         return train(name, "yield_t_ha", name.partition("/")[2], workspace=members["research"])

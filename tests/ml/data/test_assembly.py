@@ -6,10 +6,10 @@ import pytest
 from msgspec.structs import replace as amended
 
 from tests.ml.panels import WEATHER, YIELD, at, joined, model_of, panel_of, table_of
+from tests.synthetic import senegal
 from yieldledger.errors import InputError
 from yieldledger_ml.data.assembly import assemble
 from yieldledger_ml.data.season import Season
-from yieldledger_ml.data.synthetic import senegal
 from yieldledger_ml.data.task import Task
 
 FRAME = senegal(years=6)

@@ -2,8 +2,8 @@ import polars as pl
 import pytest
 
 from tests.ml.panels import YIELD, at, noise, panel_of
+from tests.synthetic import senegal
 from yieldledger_ml.data.guards import select
-from yieldledger_ml.data.synthetic import senegal
 
 FRAME = senegal(years=12)
 SPREAD = FRAME["yield_t_ha"].std()

@@ -6,11 +6,11 @@ import pytest
 from msgspec.structs import replace
 
 from tests.ml.panels import YIELD, at, joined, panel_of, table_of
+from tests.synthetic import senegal
 from yieldledger import InputError
 from yieldledger_ml.data.assembly import assemble
 from yieldledger_ml.data.guards import select
 from yieldledger_ml.data.kinds import kind_of
-from yieldledger_ml.data.synthetic import senegal
 from yieldledger_ml.data.task import Task
 
 YEAR = pl.col("year")

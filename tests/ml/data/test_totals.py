@@ -5,9 +5,9 @@ import polars as pl
 import pytest
 
 from tests.ml.panels import YIELD, joined, panel_of, table_of
+from tests.synthetic import senegal
 from yieldledger import InputError
 from yieldledger_ml.data.assembly import assemble
-from yieldledger_ml.data.synthetic import senegal
 from yieldledger_ml.data.task import Task
 
 AREA, ZONE = pl.col("area_ha"), pl.col("zone")

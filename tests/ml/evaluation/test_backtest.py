@@ -7,8 +7,8 @@ from polars.testing import assert_frame_equal
 from scipy import stats
 
 from tests.ml.panels import WEATHER, YIELD, at, backtest_of, noise, noisy, panel_of
+from tests.synthetic import senegal
 from yieldledger.errors import InputError
-from yieldledger_ml.data.synthetic import senegal
 from yieldledger_ml.evaluation.backtest import backtest
 from yieldledger_ml.evaluation.calibration import published
 from yieldledger_ml.forecasters.history import NAIVE

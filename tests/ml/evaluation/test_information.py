@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 
 from tests.ml.panels import at, backtest_of, model_of, panel_of
+from tests.synthetic import senegal
 from yieldledger_ml.data.panel import Predictor
-from yieldledger_ml.data.synthetic import senegal
 from yieldledger_ml.evaluation.information import MAX_GROUPS, Arrivals
 from yieldledger_ml.evaluation.walk import walk
 

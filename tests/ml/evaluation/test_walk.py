@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from tests.ml.panels import panel_of
+from tests.synthetic import senegal
 from yieldledger import CancelledError, Problem, watching
-from yieldledger_ml.data.synthetic import senegal
 from yieldledger_ml.evaluation.walk import walk
 from yieldledger_ml.forecasters.base import Forecaster
 from yieldledger_ml.forecasters.naive import Naive

@@ -7,8 +7,8 @@ from polars.testing import assert_frame_equal
 import yieldledger
 import yieldledger_ml
 from tests.ml.panels import TINY, WEATHER, model_of, noise, panel_of
+from tests.synthetic import senegal
 from yieldledger.errors import InputError
-from yieldledger_ml.data.synthetic import senegal
 from yieldledger_ml.evaluation.walk import walk
 from yieldledger_ml.explaining.attributions import METHODS, attribute
 from yieldledger_ml.explaining.drivers import Drivers

@@ -5,9 +5,9 @@ import socket
 import polars as pl
 
 import yieldledger
+from tests.synthetic import senegal
 from yieldledger.ledger.identity import Identity
 from yieldledger.ledger.members import AddMember
-from yieldledger_ml.data.synthetic import senegal
 
 TARGET = "yield_t_ha"
 DATA = ("--dataset", "millet", "--target", TARGET)

@@ -18,8 +18,8 @@ import yieldledger
 import yieldledger_ml
 from tests.ml.panels import YIELD, backtest_of
 from tests.support import embedded_consortium, invoke, let_read
+from tests.synthetic import senegal
 from yieldledger import InputError, load_model
-from yieldledger_ml.data.synthetic import senegal
 
 FRAME = senegal(years=6)
 DATA = ("millet", "yield_t_ha")

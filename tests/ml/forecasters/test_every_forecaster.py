@@ -6,8 +6,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from tests.ml.panels import WEATHER, YIELD, backtest_of, forecaster_of, noise, noisy, panel_of
+from tests.synthetic import senegal
 from yieldledger import InputError
-from yieldledger_ml.data.synthetic import senegal
 from yieldledger_ml.evaluation.backtest import backtest
 from yieldledger_ml.evaluation.calibration import published
 from yieldledger_ml.evaluation.experiment import chosen

@@ -8,9 +8,9 @@ import polars as pl
 import pytest
 
 from tests.ml.panels import YIELD, noise, panel_of
+from tests.synthetic import senegal
 from yieldledger import InputError
 from yieldledger_ml.data.panel import Predictor
-from yieldledger_ml.data.synthetic import senegal
 from yieldledger_ml.evaluation.walk import walk
 from yieldledger_ml.federation.plan import Holding, Plan
 from yieldledger_ml.forecasters.base import TrainingData

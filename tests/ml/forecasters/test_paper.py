@@ -4,7 +4,7 @@ import torch
 from msgspec.structs import replace
 
 from tests.ml.panels import TINY, panel_of
-from yieldledger_ml.data.synthetic import senegal
+from tests.synthetic import senegal
 from yieldledger_ml.evaluation.walk import Walk, walk
 from yieldledger_ml.forecasters import paper
 from yieldledger_ml.forecasters.network import Network

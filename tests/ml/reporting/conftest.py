@@ -11,9 +11,9 @@ import yieldledger_ml
 from tests.ml.panels import WEATHER, YIELD, at, noise
 from tests.ml.reporting.shapes import chessboard
 from tests.support import embedded_consortium
+from tests.synthetic import senegal
 from yieldledger import ReadOptions
 from yieldledger_ml import Crop, Recipe
-from yieldledger_ml.data.synthetic import senegal
 
 FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"

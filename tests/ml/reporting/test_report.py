@@ -11,9 +11,9 @@ import yieldledger_ml
 from tests.ml.panels import YIELD, at
 from tests.ml.reporting.shapes import chessboard
 from tests.support import invoke
+from tests.synthetic import senegal
 from yieldledger import InputError
 from yieldledger_chaincode.messages import Report
-from yieldledger_ml.data.synthetic import senegal
 
 
 def test_a_run_ends_with_a_report_whose_hash_is_on_the_ledger(unskilled):

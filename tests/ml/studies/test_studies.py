@@ -12,9 +12,9 @@ import yieldledger
 import yieldledger_ml
 from tests.ml.panels import TINY, YIELD, noise, panel_of
 from tests.support import invoke
+from tests.synthetic import senegal
 from yieldledger.errors import InputError
 from yieldledger.runs.artifacts import load_model
-from yieldledger_ml.data.synthetic import senegal
 from yieldledger_ml.studies import shifts
 
 FRAME = senegal(years=14).select("zone", "year", YIELD, pl.col("^.*_m0[89]$"))

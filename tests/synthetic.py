@@ -1,4 +1,4 @@
-"""A synthetic millet panel for the demo and the tests. Only the departments' names are real."""
+"""A synthetic millet panel for the tests. Only the departments' names are real."""
 
 import numpy as np
 import polars as pl
