@@ -112,7 +112,8 @@ def plan(dataset: Dataset, reading: Reading, public: bool, reason: str | None) -
         refuse_rescaled(table, earlier)
 
     sent, names = cells.records(table.frame), {**table.names, **(earlier.names if earlier else {})}
-    before = cells.semi_join(snapshot.frame, sent)
+    in_periods = pl.col("period").is_in(table.frame["period"].unique().implode())
+    before = cells.semi_join(snapshot.frame.filter(in_periods), sent) if earlier else cells.empty()
     difference = cells.compare(before, table.frame)
     delta = cells.merge(difference.added, difference.changed)
     records = _next_revisions(snapshot.last, delta, difference.changed)
