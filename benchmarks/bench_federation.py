@@ -20,14 +20,16 @@ import yieldledger
 import yieldledger_ml
 from benchmarks.harness import PYTHON, YIELDLEDGER, print_table
 from benchmarks.panels import FOLDER, TARGET, TEST_YEARS
-from yieldledger import Identity, Workspace
+from yieldledger import Identity, ReadOptions, Workspace
 from yieldledger.ledger.members import AddMember
-from yieldledger_chaincode.messages import Federation, Participation
+from yieldledger_chaincode.messages import Federation, Participation, Target
+from yieldledger_ml.data.assembly import assemble
+from yieldledger_ml.data.panel import Panel
 from yieldledger_ml.data.task import Task
-from yieldledger_ml.data.verified import verified
 from yieldledger_ml.evaluation.walk import walk
 from yieldledger_ml.federation.member import plan_of
 from yieldledger_ml.forecasters.federated import Federated
+from yieldledger_ml.forecasters.hierarchical import HIERARCHICAL
 
 REGIONS = {
     "us_maize_counties": {
@@ -76,7 +78,9 @@ class Ratios:
     long: float
     """The same with its whole history, while the next member is the short one."""
     pooled: float
-    """Of `federated`, over that of the same model from all four members' rows in one place."""
+    """Of `federated` in all zones, over that of the same model learnt from one table of all."""
+    undivided: float
+    """What `hierarchical` gains with five harvests if the others hand their rows over instead."""
 
 
 def main(scratch: Path) -> None:
@@ -88,12 +92,12 @@ def main(scratch: Path) -> None:
     misses = [
         f"{member}: {what} is {ratio:.3f}"
         for member, one in found.items()
-        for what, ratio, gap in [
-            ("with five harvests", one.short, one.short - 1),
-            ("with its whole history", one.long, one.long - 1),
-            ("against pooled rows", one.pooled, abs(one.pooled - 1)),
+        for what, ratio in [
+            ("with five harvests", one.short),
+            ("with its whole history", one.long),
+            ("against pooled rows", one.pooled),
         ]
-        if gap > TOLERANCE
+        if ratio > 1 + TOLERANCE
     ]
     if (mean := np.mean([one.short for one in found.values()])) > 1 - LEAST_GAIN:
         misses.append(f"the mean with five harvests is {mean:.3f}")
@@ -113,7 +117,7 @@ def table(title: str, names: Iterable[str], scratch: Path) -> dict[str, Ratios]:
         yield ["mean", "", *(f"{ratio:.3f}" for ratio in means)]
 
     header = ["panel", "member", "five harvests", "five and growing", "whole history", "pooled"]
-    print_table(title, header, rows())
+    print_table(title, [*header, "undivided"], rows())
     return found
 
 
@@ -153,8 +157,7 @@ def measure(name: str, members: Mapping[str, Workspace]):
     years = harvests.tail(TEST_YEARS[name]).to_list()
     for org, frame in frames.items():
         for year in years:
-            window = frame.filter(YEAR.is_between(year - SHORT_YEARS, year))
-            yieldledger.certify(window, f"to-{year}", workspace=members[org])
+            yieldledger.certify(window(frame, year), f"to-{year}", workspace=members[org])
         growing = frame.filter(years[0] - SHORT_YEARS <= YEAR)
         yieldledger.certify(growing, "growing", workspace=members[org])
     shorts = {org: dict.fromkeys(orgs, "whole") | {org: f"to-{years[-1]}"} for org in orgs}
@@ -167,7 +170,8 @@ def measure(name: str, members: Mapping[str, Workspace]):
             ratio(own, federation, {f"to-{year}": 1 for year in years}),
             ratio(own, federation, {"growing": len(years)}),
             ratio(own, federations[following], {"whole": len(years)}),
-            against_pooled(members, federation, shorts[org], following, years),
+            against_pooled(own, federation, frames | {org: window(frames[org], years[-1])}, years),
+            undivided(frames, org, years),
         )
         yield org, ratios
 
@@ -175,9 +179,12 @@ def measure(name: str, members: Mapping[str, Workspace]):
 def ratio(own: Workspace, name: str, test_years: Mapping[str, int]) -> float:
     """One evaluation gives the pool with the federation, and another gives it without."""
     errors = []
-    for federation in (yieldledger.load_federation(name, own), None):
+    stored = yieldledger.load_federation(name, own)
+    for is_federated in (True, False):
         file, squares = own.home.parent / "predictions.csv", []
         for dataset, years in test_years.items():
+            target = Target(own.qualify(dataset), YIELD)  # Each is a part of the same series.
+            federation = replace(stored, target=target) if is_federated else None
             options = {"test_years": years, "federation": federation, "predictions": file}
             yieldledger_ml.evaluate(dataset, YIELD, workspace=own, **options)
             rows = pl.read_csv(file)
@@ -187,23 +194,52 @@ def ratio(own: Workspace, name: str, test_years: Mapping[str, int]) -> float:
 
 
 def against_pooled(
-    members: Mapping[str, Workspace],
-    name: str,
-    datasets: Mapping[str, str],
-    org: str,
-    years: list[int],
+    own: Workspace, name: str, frames: Mapping[str, pl.DataFrame], years: list[int]
 ) -> float:
-    """Train again in this process on all members' rows, with no network, masks or rounding."""
-    panels = {o: verified(datasets[o], Task(YIELD), own).panel for o, own in members.items()}
-    stored, view = yieldledger.load_federation(name, members[org]), members[org].ledger.view()
+    """Learn the shared model again from one table of all rows, and score both in every zone."""
+    stored, view = yieldledger.load_federation(name, own), own.ledger.view()
     joined = [view.get(Participation, id) for id in stored.round.body.participations]
     plan = plan_of(view.get(Federation, stored.round.body.federation), joined)
     plan = replace(plan, cut_offs=years)
-    errors = []
-    for shared in (stored.content, plan.result(sum(map(plan.update, panels.values())))):
-        rows = pl.concat(fold.rows for fold in walk(panels[org], years, Federated(shared=shared)))
-        errors.append(((rows["stack"] - rows["observed"]) ** 2).mean() ** 0.5)
+    pooled = plan.result(plan.update(panel_of(*frames.values())))
+    panels, errors = [panel_of(frame) for frame in frames.values()], []
+    for shared in (stored.content, pooled):
+        folds = (
+            fold
+            for panel in panels
+            for fold in walk(
+                panel,
+                [y for y in years if y >= panel.first_year + SHORT_YEARS],
+                Federated(shared=shared),
+            )
+        )
+        errors.append(rmse(pl.concat(fold.rows for fold in folds)))
     return errors[0] / errors[1]
+
+
+def window(frame: pl.DataFrame, year: int) -> pl.DataFrame:
+    return frame.filter(YEAR.is_between(year - SHORT_YEARS, year))
+
+
+def panel_of(*frames: pl.DataFrame) -> Panel:
+    [reading] = yieldledger.read(pl.concat(frames), ReadOptions(), lambda part: None)
+    return assemble({"all/rows": reading.table}, Task(YIELD))[0]
+
+
+def undivided(frames: Mapping[str, pl.DataFrame], org: str, years: list[int]) -> float:
+    others, errors = [frame for other, frame in frames.items() if other != org], []
+    for besides in (others, []):
+        folds = []
+        for year in years:
+            own = window(frames[org], year)
+            [fold] = walk(panel_of(own, *besides), [year], HIERARCHICAL, map)
+            folds.append(fold.rows.filter(pl.col("name").is_in(own["zone"].to_list())))
+        errors.append(rmse(pl.concat(folds)))
+    return errors[0] / errors[1]
+
+
+def rmse(rows: pl.DataFrame) -> float:
+    return ((rows["stack"] - rows["observed"]) ** 2).mean() ** 0.5
 
 
 def federate(
@@ -222,6 +258,7 @@ def federate(
         def start(org: str, *arguments: str) -> subprocess.Popen:
             program = [PYTHON, "-c", KILLED_AFTER_SHARING_KEYS] if org == killed else [YIELDLEDGER]
             options = ["--dataset", datasets[org], *TARGET, "--address", address, "--json"]
+            options.append("--allow-difference")  # The same members federate again and again.
             process = subprocess.Popen(
                 [*program, "federate", *arguments, *options],
                 cwd=members[org].home.parent,

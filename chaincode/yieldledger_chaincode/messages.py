@@ -271,6 +271,7 @@ class Announcement(Body, frozen=True, kw_only=True):
     rules: int = 2
 
 
+Years = Annotated[list[Year], Meta(min_length=1, max_length=1_000)]
 Pem = Annotated[str, Meta(max_length=4_096)]
 
 
@@ -281,6 +282,8 @@ class Federation(Body, frozen=True, kw_only=True):
     previous: Hash | None
     members: Annotated[list[Org], Meta(min_length=LEAST_MEMBERS, max_length=MOST_MEMBERS)]
     """Its proposer, who coordinates it, is one of them."""
+    measure: Word | None
+    """What the targets are, such as `yield` or `production`, where their names tell."""
     first_month: Month
     last_month: Month
     until: Day | None
@@ -293,6 +296,10 @@ class Federation(Body, frozen=True, kw_only=True):
     """The root of the coordinator's TLS certificate."""
     rules: int = 2
 
+    @property
+    def months(self) -> str:
+        return f"{self.first_month:02}-{self.last_month:02}"
+
 
 class Participation(Body, frozen=True, kw_only=True):
     """A member joins a federation. The fields that a model has too mean the same."""
@@ -302,10 +309,10 @@ class Participation(Body, frozen=True, kw_only=True):
     """The public key that it connects and signs with."""
     target: Target
     inputs: Inputs
-    years: Annotated[list[Year], Meta(min_length=1, max_length=1_000)]
+    years: Years
     """Those that it has harvests of."""
-    predictors: Annotated[list[Label], Meta(max_length=PREDICTORS)]
-    """Those of the task that it has."""
+    predictors: Annotated[list[tuple[Label, Years]], Meta(max_length=PREDICTORS)]
+    """Those of the task that it has, each with the years that it has them for."""
     until: Day | None
     months: Annotated[list[Month], Meta(max_length=12)]
     exclusions: list[RecordName]

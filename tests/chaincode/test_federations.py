@@ -17,7 +17,7 @@ class Federated(Host):
     def propose(self, **fields):
         season = {"first_month": 5, "last_month": 9, "until": None, "predictors": [["rain", 8]]}
         usual = {"name": "sahel", "previous": None, "members": MEMBERS, "authority": "", **season}
-        return self.write("ProposeFederation", rules=2, format=1, **usual | fields)
+        return self.write("ProposeFederation", rules=2, format=1, measure=None, **usual | fields)
 
     def join(self, org, **fields):
         usual = {

@@ -21,7 +21,9 @@ def test_each_member_keeps_the_result_of_a_round(members, statistics, name):
     short = name.partition("/")[2]
     task = add(
         "statistics",
-        Federation(name=short, previous=None, members=orgs, format=1, authority="", **season),
+        Federation(
+            name=short, previous=None, members=orgs, format=1, measure=None, authority="", **season
+        ),
     )
     nothing = {field: [] for field in ("predictors", "months", "exclusions", "unused")}
     data = {"target": Target(name, "yield_t_ha"), "inputs": [cited], "years": [2001], "until": None}

@@ -27,7 +27,7 @@ def cautions(
             for read in dataset.reads:
                 last_year = forecast.year - (read.by == "model") if forecast else model.body.through
                 if read.by == "participation":
-                    last_year = model.body.through
+                    last_year = chain.last_shared_harvest
                 yield from _on_read(dataset.dataset, read, last_year)
     for dataset in datasets:
         name = dataset.dataset

@@ -39,7 +39,7 @@ class Usage:
     last_harvest: int
 
     @classmethod
-    def in_training(cls, model: Model | Participation) -> "Usage":
+    def in_training(cls, model: Model) -> "Usage":
         return cls(model, model.through, model.through)
 
     @classmethod
@@ -117,6 +117,13 @@ class Chain:
     def outside(self) -> bool:
         return self.model is not None and is_outside(self.model.body)
 
+    @property
+    def last_shared_harvest(self) -> int:
+        """A federation's estimate for a year has seen only the harvests before it."""
+        if self.forecast:
+            return self.forecast.body.year - 1
+        return self.model.body.through if self.model else 9999
+
     def citations(self) -> dict[str, list[Citation]]:
         """Return who cites each dataset, and how."""
         cited = [Citation(self.entry, self.data, None)] if self.data else []
@@ -128,7 +135,8 @@ class Chain:
                 cited += [Citation(forecast, each, usage) for each in forecast.body.inputs]
         for entry in self.federation:
             if isinstance(joined := entry.body, Participation):
-                usage = Usage.in_training(joined)
+                last = min(joined.through, self.last_shared_harvest)
+                usage = Usage(joined, last, last)
                 cited += [Citation(entry, each, usage) for each in joined.inputs]
         by_dataset = defaultdict(list)
         for citation in cited:

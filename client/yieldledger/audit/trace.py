@@ -116,7 +116,7 @@ def trace(
         )
 
 
-def out_of_date(workspace: Workspace, run: Entry[Model | Forecast]) -> list[Problem]:
+def out_of_date(workspace: Workspace, run: Entry[Model | Forecast | Round]) -> list[Problem]:
     """Return, for each dataset, the records in which a cell that a run used has changed since."""
     with evidence(None, None, workspace) as found:
         chain = Chain.below(found.view, run)

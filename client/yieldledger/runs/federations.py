@@ -5,16 +5,20 @@ from dataclasses import dataclass
 from yieldledger.errors import InputError, VerificationError
 from yieldledger.ledger.view import View
 from yieldledger.problems import Problem
-from yieldledger.storage.sealed import SealedStore
+from yieldledger.storage.sealed import MissingObjectError, SealedStore
 from yieldledger.trust.policy import require, run_problems
 from yieldledger.workspace import Workspace
 from yieldledger.workspace.objects import forecast_keys, private_writer
-from yieldledger_chaincode.messages import Entry, Federation, Participation, Round
+from yieldledger_chaincode.messages import Entry, Federation, Participation, Round, Target
 
 
 @dataclass(frozen=True)
 class StoredFederation:
     round: Entry[Round]
+    height: int
+    task: Federation
+    target: Target
+    """What this organisation joined with, and so what the result is for."""
     content: bytes
     """The shared model. It was checked against the round's hash."""
 
@@ -48,9 +52,18 @@ def load_federation(name: str, workspace: Workspace | None = None) -> StoredFede
     view = workspace.ledger.view()
     subject = find_federation(view, workspace.qualify(name)).subject
     for round in reversed(view.in_order(Round, subject)):
-        if workspace.org in (view.get(Participation, id).org for id in round.body.participations):
+        joined = (view.get(Participation, id) for id in round.body.participations)
+        if own := next((one.body for one in joined if one.org == workspace.org), None):
             require(run_problems(view, round))
-            objects = SealedStore(forecast_keys(workspace, workspace.org))
-            what = Problem.of("result-of-federation", federation=subject)
-            return StoredFederation(round, objects.get(round.body.result, what))
+            task = view.get(Federation, own.federation).body
+            content = _result(workspace, round)
+            return StoredFederation(round, view.height_of(round), task, own.target, content)
     raise InputError("federation-not-finished", federation=subject, org=workspace.org)
+
+
+def _result(workspace: Workspace, round: Entry[Round]) -> bytes:
+    what = Problem.of("result-of-federation", federation=round.subject)
+    try:
+        return SealedStore(forecast_keys(workspace, workspace.org)).get(round.body.result, what)
+    except MissingObjectError as error:
+        raise InputError("result-not-kept", federation=round.subject) from error

@@ -18,6 +18,12 @@ app = typer.Typer(no_args_is_help=True)
 Address = Annotated[
     str, typer.Option(metavar="HOST:PORT", help="Where members reach the proposer's machine.")
 ]
+AllowDifference = Annotated[
+    bool,
+    typer.Option(
+        "--allow-difference", help="Go on though an earlier sum differs by a single member."
+    ),
+]
 
 
 @app.command()
@@ -36,6 +42,7 @@ def propose(
     ] = None,
     wait: Annotated[int, typer.Option(min=1, help="Seconds to wait for members to join.")] = 3600,
     timeout: Annotated[int, typer.Option(min=1, help="Seconds that a step may take.")] = 600,
+    allow_difference: AllowDifference = False,
     as_json: Json = False,
 ) -> None:
     """Invite members to a task, wait for them, and train together.
@@ -52,6 +59,7 @@ def propose(
         listen=listen,
         wait=wait,
         timeout=timeout,
+        allow_difference=allow_difference,
         tell=lambda news: say([news], err=True),
         **task,
     )
@@ -66,6 +74,7 @@ def join(
     target: TargetColumn,
     address: Address,
     own_task: dict[str, Any],
+    allow_difference: AllowDifference = False,
     as_json: Json = False,
 ) -> None:
     """Verify your datasets, take part in a federation, and keep its result.
@@ -73,7 +82,9 @@ def join(
     Example: yieldledger federate join senegal/millet --dataset millet --target yield_t_ha
     --address stats.example.org:9092
     """
-    done = yieldledger_ml.federate_join(federation, datasets, target, address=address, **own_task)
+    done = yieldledger_ml.federate_join(
+        federation, datasets, target, address=address, allow_difference=allow_difference, **own_task
+    )
     show(done, as_json, _lines)
 
 
@@ -82,5 +93,7 @@ def _lines(done: "FederationResult") -> Iterator[str]:
     yield from (words(f"absence-{one.cause}", org=one.org) for one in done.absent)
     yield from (words("federation-unreached", org=org) for org in done.unreached)
     yield words("federation-learnt", predictors=len(done.predictors), years=done.years)
+    if done.dropped:
+        yield words("federation-dropped", names=done.dropped)
     yield words("federation-use", federation=done.federation)
     yield f"Checkpoint: {done.checkpoint}"

@@ -13,7 +13,8 @@ from msgspec.structs import asdict
 
 import yieldledger
 import yieldledger_ml
-from yieldledger import InputError
+from yieldledger import InputError, Problem
+from yieldledger.cli.output import say
 from yieldledger_ml.forecasters.settings import DEFAULTS, Settings, Temporal, read_settings
 from yieldledger_ml.reporting import Lang
 
@@ -132,9 +133,18 @@ def _experiment(settings: Path | None = None, **given: Any) -> dict[str, Any]:
         given.setdefault("forecaster", "paper")
     chosen = {name: given.pop(name) for name in Settings.__struct_fields__ if name in given}
     if "federation" in given:
-        given["federation"] = yieldledger.load_federation(given["federation"])
+        given["federation"] = _federation(given["federation"])
     base = read_settings(settings) if settings else DEFAULTS
     return _task(**given) | {"settings": Settings(**asdict(base) | chosen)}
+
+
+def _federation(name: str) -> "yieldledger.StoredFederation":
+    """Training again cures nothing that was corrected after the sum, so say what does."""
+    with yieldledger.Workspace.open() as workspace:
+        stored = yieldledger.load_federation(name, workspace)
+        if changes := yieldledger.out_of_date(workspace, stored.round):
+            say([Problem.of("federation-out-of-date", federation=name, changes=changes)], err=True)
+    return stored
 
 
 def _task(**given: Any) -> dict[str, Any]:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Self, Unpack
 
 from yieldledger import InputError, StoredFederation, Workspace, scope_of
-from yieldledger_ml.data.panel import Panel
+from yieldledger_ml.data.panel import Panel, dated_name
+from yieldledger_ml.data.season import Season
 from yieldledger_ml.data.task import Task, TaskOptions, several
 from yieldledger_ml.data.verified import Verified, verified
 from yieldledger_ml.evaluation.walk import last_years
@@ -23,7 +24,7 @@ class ExperimentOptions(TaskOptions, total=False):
     By default it is the pool, unless `settings` shape the paper's network.
     """
     federation: StoredFederation | None
-    """From `yieldledger.load_federation`. Its result joins the pool, as `federated`."""
+    """From `yieldledger.load_federation`. It joins the pool as `federated`, and sets the season."""
     settings: Settings
     test_years: int | None
     """How many of the last years to forecast. Up to ten by default."""
@@ -39,6 +40,7 @@ class Experiment:
     settings: Settings = DEFAULTS
     test_years: int | None = None
     as_of: int | None = None
+    federation: StoredFederation | None = None
 
     @classmethod
     def of(
@@ -59,12 +61,22 @@ class Experiment:
         shared = federation.content if federation else None
         forecaster = chosen(options.pop("forecaster", None), settings, shared)
         test_years, as_of = options.pop("test_years", None), options.pop("as_of", None)
+        if federation:
+            options["months"] = options.get("months") or federation.task.months
+            options["until"] = options.get("until") or federation.task.until
+        if federation and as_of is not None and as_of < federation.height:
+            raise InputError("federation-too-late", finished=federation.height, height=as_of)
         task = Task.of(target, **options)  # type: ignore[misc]  # Its own keys are gone.
-        return cls(tuple(several(datasets)), task, forecaster, settings, test_years, as_of)
+        return cls(
+            tuple(several(datasets)), task, forecaster, settings, test_years, as_of, federation
+        )
 
     def verified(self, workspace: Workspace | None, through: int | None = None) -> Verified:
         scope = scope_of(last_year=through)
-        return verified(self.datasets, self.task, workspace, scope=scope, as_of=self.as_of)
+        data = verified(self.datasets, self.task, workspace, scope=scope, as_of=self.as_of)
+        if self.federation:
+            _check_fits(self.federation, data)
+        return data
 
     def years(self, panel: Panel) -> list[int]:
         """The years to test on."""
@@ -88,3 +100,20 @@ def chosen(
     if shared and not shared_model(found):
         raise InputError("federation-needs-pool", name=found.name)
     return found
+
+
+def _check_fits(federation: StoredFederation, data: Verified) -> None:
+    """A short history can't tell that a response is another crop's, or another season's."""
+    task, target, name = federation.task, federation.target, federation.round.subject
+    if data.provenance.joining.target != target:
+        raise InputError(
+            "federation-other-target",
+            federation=name,
+            dataset=target.dataset,
+            attribute=target.attribute,
+        )
+    if data.task.season != Season.parse(task.months, task.until):
+        raise InputError("federation-other-season", federation=name)
+    if not {(one.attribute, one.month) for one in data.panel.predictors} & {*task.predictors}:
+        names = [dated_name(*one) for one in task.predictors]
+        raise InputError("federation-other-predictors", federation=name, names=names)

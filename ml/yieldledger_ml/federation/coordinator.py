@@ -33,7 +33,7 @@ from yieldledger_ml.data.task import Task, TaskOptions, several
 from yieldledger_ml.data.verified import Verified, verified
 from yieldledger_ml.federation.aggregation import OURS, DropOutError, secure_sum
 from yieldledger_ml.federation.link import Link, serving
-from yieldledger_ml.federation.member import FederationResult, Member, is_sound, plan_of, readings
+from yieldledger_ml.federation.member import FederationResult, Member, is_sound, readings
 from yieldledger_ml.federation.node import POLL_SECONDS, Address
 from yieldledger_ml.federation.plan import Plan
 from yieldledger_ml.forecasters.federated.terms import FORMAT
@@ -51,6 +51,7 @@ def federate_propose(
     listen: str | None = None,
     wait: float = 3600,
     timeout: float = 600,
+    allow_difference: bool = False,
     tell: Tell = lambda news: None,
     workspace: Workspace | None = None,
     **options: Unpack[TaskOptions],
@@ -58,7 +59,7 @@ def federate_propose(
     """Invite `members` to train together, coordinate them, and keep the result.
 
     They reach this machine at `address`. It waits `wait` seconds for them to join, and `timeout`
-    for each step. `tell` hears how it goes.
+    for each step. `tell` hears how it goes. `allow_difference` is as for `federate_join`.
     """
     workspace, reached = workspace or Workspace.open(), Address.parse(address)
     subject, bound = workspace.own(name), Address.parse(listen or address)
@@ -67,9 +68,8 @@ def federate_propose(
     authority = Identity.authority(workspace.org)
     with serving(bound, authority.issue(workspace.org, "federation", hosts=[reached.host])) as link:
         task = _log_task(workspace, subject, invited, data, authority)
-        coordinator = Coordinator(
-            workspace, task, Member(workspace, task, data), link, timeout, tell
-        )
+        own = Member(workspace, task, data, allow_difference)
+        coordinator = Coordinator(workspace, task, own, link, timeout, tell)
         tell(Problem.of("federation-open", federation=subject, address=str(reached)))
         coordinator.gather(wait)
         return coordinator.train()
@@ -116,6 +116,8 @@ class Coordinator:
         replies = self._exchange([Message(content, n, MessageType.QUERY) for n in self.roster])
         took = {node for node, reply in replies.items() if not reply.has_error()}
         unreached = [one.org for node, one in self.roster.items() if node not in took]
+        if self.own.error:  # The others have their result all the same.
+            raise self.own.error
         return FederationResult.of(view, self.task, result, unreached)
 
     def _call_roll(self) -> None:
@@ -137,7 +139,7 @@ class Coordinator:
 
     def _sum(self) -> tuple[Plan, Array]:
         while len(self.roster) >= LEAST_MEMBERS:
-            plan = plan_of(self.task, self.roster.values())
+            plan = self.own.plan([*self.roster.values()])
             self.tell(Problem.of("federation-summing", members=self._members()))
             try:
                 total = secure_sum(self.roster, plan.shape, self._exchange)
@@ -189,6 +191,7 @@ def _log_task(
         name=subject.partition("/")[2],
         previous=latest.id if latest else None,
         members=members,
+        measure=data.panel.measures,
         first_month=season.first,
         last_month=season.last,
         until=season.cut_off,

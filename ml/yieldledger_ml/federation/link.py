@@ -147,4 +147,5 @@ def _bound(address: Address) -> socket.socket:
     try:
         return socket.create_server(address, family=family)
     except OSError as error:
-        raise InputError("federation-cannot-listen", address=address, reason=error) from error
+        reason = str(error.strerror).partition(" (while")[0]
+        raise InputError("federation-cannot-listen", address=str(address), reason=reason) from error

@@ -31,17 +31,19 @@ from yieldledger_chaincode.messages import (
     Entry,
     Federation,
     Participation,
+    Round,
 )
 from yieldledger_ml.arrays import Array
 from yieldledger_ml.data.guards import select
 from yieldledger_ml.data.panel import Panel, Predictor
+from yieldledger_ml.data.season import Season
 from yieldledger_ml.data.task import Task, TaskOptions
 from yieldledger_ml.data.verified import Verified, verified
 from yieldledger_ml.federation.aggregation import OURS, Masking
 from yieldledger_ml.federation.node import Address, attend
 from yieldledger_ml.federation.plan import Holding, Plan
 from yieldledger_ml.forecasters.federated.model import SharedModel
-from yieldledger_ml.forecasters.federated.terms import FORMAT, common_name
+from yieldledger_ml.forecasters.federated.terms import FORMAT
 from yieldledger_ml.training import usage
 
 
@@ -56,6 +58,8 @@ class FederationResult:
     years: list[int]
     """Those that it has an estimate for, each from the harvests before it."""
     predictors: list[str]
+    dropped: list[str]
+    """The task's predictors that too few members have."""
     unreached: list[str]
     """Members that are in the sum and didn't take its result. Only the coordinator knows."""
     checkpoint: str
@@ -74,6 +78,7 @@ class FederationResult:
             absent=round.body.absent,
             years=sorted(model.estimates),
             predictors=[one.name for one in model.predictors],
+            dropped=[one.name for one in _predictors(task) if one not in model.predictors],
             unreached=sorted(unreached),
             checkpoint=str(view.checkpoint),
         )
@@ -85,10 +90,14 @@ def federate_join(
     target: str,
     *,
     address: str,
+    allow_difference: bool = False,
     workspace: Workspace | None = None,
     **options: Unpack[TaskOptions],
 ) -> FederationResult:
-    """Train with a federation's other members, and keep its result. The season is the task's."""
+    """Train with a federation's other members, and keep its result. The season is the task's.
+
+    `allow_difference` lets it join a sum that differs from an earlier one by a single member.
+    """
     workspace, coordinator = workspace or Workspace.open(), Address.parse(address)
     view = workspace.ledger.view()
     task = find_federation(view, workspace.qualify(federation))
@@ -100,7 +109,7 @@ def federate_join(
         raise InputError("federation-over", federation=task.subject)
     if problems := run_problems(view, task):
         raise VerificationError(problems[0])
-    options["months"] = f"{task.body.first_month:02}-{task.body.last_month:02}"
+    options["months"] = task.body.months
     options["until"] = task.body.until
     try:
         data = verified(datasets, Task.of(target, **options), workspace)
@@ -109,12 +118,13 @@ def federate_join(
             workspace.ledger.add(Abstention(federation=task.id), view)
         raise
 
-    member = Member(workspace, task, data)
+    _check_same_task(task, data)
+    member = Member(workspace, task, data, allow_difference)
     try:
         attend(coordinator, task.body.authority, member.key, member.answer, lambda: member.is_done)
     except UnreachableError:
         if not member.is_done:
-            _explain_absence(workspace, task)
+            _explain_absence(workspace, task, member.entry)
             raise
     if member.error:
         raise member.error
@@ -125,21 +135,24 @@ def federate_join(
 class Member:
     """One organisation in one federation. Making it puts its participation on the ledger."""
 
-    def __init__(self, workspace: Workspace, task: Entry[Federation], data: Verified) -> None:
+    def __init__(
+        self, workspace: Workspace, task: Entry[Federation], data: Verified, allow_difference: bool
+    ) -> None:
         self._workspace, self._task, self._panel = workspace, task, data.panel
-        wanted = [one.name for one in _predictors(task)]
-        held = [one for one in readings(data.panel) if common_name(one) in wanted]
-        if not held:
-            raise InputError("federation-other-predictors", federation=task.subject, names=wanted)
+        self._allow_difference = allow_difference
         if len(data.panel.harvests) < 2:
             raise InputError("federation-one-harvest")
+        wanted = [one.name for one in _predictors(task)]
+        held = Holding.of(data.panel, wanted)
+        if not held.predictors:
+            raise InputError("federation-other-predictors", federation=task.subject, names=wanted)
         self.key = ec.generate_private_key(ec.SECP256R1())
         participation = Participation(
             federation=task.id,
             node_key=public_key_to_bytes(self.key.public_key()).decode(),
             inputs=data.provenance.inputs,
             years=data.panel.harvests,
-            predictors=sorted({common_name(one) for one in held}),
+            predictors=[(name, [*years]) for name, years in held.predictors.items()],
             **usage(data, readings(data.panel)),
         )
         self.entry, _ = workspace.ledger.add(participation, workspace.ledger.view())
@@ -194,8 +207,17 @@ class Member:
             or not all(is_sound(view, self._task, one) for one in joined)
         ):
             raise VerificationError("roster-not-on-ledger")
-        plan = plan_of(self._task, joined)
+        plan = self.plan(joined)
         return Masking(self.key, roster, lambda: self._update(plan))
+
+    def plan(self, joined: Sequence[Entry[Participation]]) -> Plan:
+        """What these members would sum, if this one may agree to it."""
+        view = self._workspace.ledger.view()
+        for round in () if self._allow_difference else view.all(Round):
+            earlier = [view.get(Participation, id) for id in round.body.participations]
+            if len(differing := _differing(earlier, joined, self._task.org)) == 1:
+                raise InputError("sums-differ-by-one", org=min(differing), earlier=round.subject)
+        return plan_of(self._task, joined)
 
     def _update(self, plan: Plan) -> Array:
         try:
@@ -218,18 +240,45 @@ def is_sound(view: View, task: Entry[Federation], joined: Entry[Participation]) 
 
 
 def plan_of(task: Entry[Federation], joined: Iterable[Entry[Participation]]) -> Plan:
-    holdings = [Holding(one.body.years, one.body.predictors) for one in joined]
+    holdings = [Holding(one.body.years, dict(one.body.predictors)) for one in joined]
     plan = Plan.of(_predictors(task), holdings)
     if not plan.predictors or not plan.cut_offs:
         raise InputError("federation-nothing-in-common", least=LEAST_MEMBERS)
     return plan
 
 
+def _check_same_task(task: Entry[Federation], data: Verified) -> None:
+    if len({task.body.measure, data.panel.measures} - {None}) > 1:
+        raise InputError("federation-other-measure", federation=task.subject)
+    own = data.description.months
+    if {month for _, month in task.body.predictors} - {None, *Season.parse(own).months}:
+        raise InputError(
+            "federation-other-months", federation=task.subject, months=task.body.months, own=own
+        )
+
+
+def _differing(
+    earlier: Sequence[Entry[Participation]], now: Sequence[Entry[Participation]], coordinator: str
+) -> set[str]:
+    """The members that are in only one of two sums, or else those whose data has changed.
+
+    New harvests hide no one: the sums for earlier years stay the same.
+    """
+    before, after = (
+        {(one.org, one.body.target): one.body.inputs for one in joined if one.org != coordinator}
+        for joined in (earlier, now)
+    )
+    keys = before.keys() ^ after.keys() or {key for key in after if before[key] != after[key]}
+    return {org for org, _ in keys}
+
+
 def _predictors(task: Entry[Federation]) -> list[Predictor]:
     return [Predictor(*one) for one in task.body.predictors]
 
 
-def _explain_absence(workspace: Workspace, task: Entry[Federation]) -> None:
+def _explain_absence(
+    workspace: Workspace, task: Entry[Federation], own: Entry[Participation]
+) -> None:
     round = round_of(workspace.ledger.view(), task)
-    if round and workspace.org in (one.org for one in round.body.absent):
+    if round and own.id not in round.body.participations:
         raise UnreachableError("federation-went-on", federation=task.subject, org=workspace.org)

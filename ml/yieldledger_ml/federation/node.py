@@ -70,9 +70,11 @@ def attend(
             _attend(client, public_key_to_bytes(key.public_key()), answer, is_done)
     except (httpx.HTTPError, ssl.SSLError, ObjectPullError, ObjectPushError, ValueError) as error:
         if _is_untrusted(error):
-            raise VerificationError("coordinator-untrusted", address=address) from error
+            raise VerificationError("coordinator-untrusted", address=str(address)) from error
         reason = str(error).partition("\n")[0] or type(error).__name__
-        raise UnreachableError("coordinator-unreachable", address=address, reason=reason) from error
+        raise UnreachableError(
+            "coordinator-unreachable", address=str(address), reason=reason
+        ) from error
 
 
 def _attend(

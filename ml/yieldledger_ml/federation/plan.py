@@ -1,34 +1,61 @@
 """What a set of members sums: only years and predictors that enough of them have."""
 
-from collections import Counter
-from collections.abc import Collection, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Self, TypeVar
+from itertools import compress
+from typing import NamedTuple, Self
 
 import msgspec
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from yieldledger_chaincode.messages import LEAST_MEMBERS
-from yieldledger_ml.arrays import Array
+from yieldledger_ml.arrays import Array, count, spread
+from yieldledger_ml.data.guards import Selection, select
 from yieldledger_ml.data.panel import Panel, Predictor
 from yieldledger_ml.forecasters.base import TrainingData
 from yieldledger_ml.forecasters.federated.model import SharedModel
-from yieldledger_ml.forecasters.federated.statistics import Statistics, harvests_in
-from yieldledger_ml.forecasters.federated.terms import Terms
-
-T = TypeVar("T")
+from yieldledger_ml.forecasters.federated.statistics import Statistics
+from yieldledger_ml.forecasters.federated.terms import Terms, common_name
+from yieldledger_ml.forecasters.hierarchical.model import MAX_YEARS
 
 ESTIMATES = 21
 """A model back-tests twelve years, and its pool weighs each by the eight before it."""
 
 
 class Holding(NamedTuple):
-    """What a member says that it has."""
+    """What a member can add to a sum, as it says on the ledger."""
 
     years: Collection[int]
-    predictors: Collection[str]
+    """Those of its harvests."""
+    predictors: Mapping[str, Collection[int]]
+    """For each, the harvests that have a reading of it which the leak guards let through."""
+
+    @classmethod
+    def of(cls, panel: Panel, wanted: Collection[str]) -> Self:
+        harvests, held = panel.harvests, defaultdict(list)
+        for year in harvests[-ESTIMATES - MAX_YEARS :]:
+            # Nothing is seen to vary before the second harvest.
+            passed = select(panel.known_in(max(year, harvests[1]) + 1)).varying
+            read = count(panel.columns(passed)[:, year - panel.first_year], 0) > 0
+            for name in {*map(common_name, compress(passed, read))}.intersection(wanted):
+                held[name].append(year)
+        return cls(harvests, dict(sorted(held.items())))
+
+
+class _Common(NamedTuple):
+    """The years in which enough members have something."""
+
+    years: set[int]
+    telling: set[int]
+    """Those in which enough have an earlier one too. A first year only sets a member's normal."""
+
+    @classmethod
+    def of(cls, holdings: Sequence[Collection[int]]) -> Self:
+        years = _of_enough(holdings)
+        return cls(years, _of_enough([sorted(years.intersection(one))[1:] for one in holdings]))
 
 
 @dataclass(frozen=True)
@@ -38,20 +65,23 @@ class Plan:
     predictors: list[Predictor]
     years: list[int]
     """The harvests that count."""
+    readings: dict[str, _Common]
     cut_offs: list[int]
     """Each gets a sum over the harvests before it."""
 
     @classmethod
     def of(cls, predictors: Sequence[Predictor], holdings: Sequence[Holding]) -> Self:
-        """Neither a sum, nor its step from the one before, comes from too few members."""
-        held = _common([one.predictors for one in holdings])
-        years = _common([one.years for one in holdings])
-        # A member's first harvest only sets its levels.
-        telling = _common([sorted(years.intersection(one.years))[1:] for one in holdings])
+        """No part of a sum, nor its step from the one before, comes from too few members."""
+        harvests = _Common.of([one.years for one in holdings])
+        readings = {
+            one.name: _Common.of([held.predictors.get(one.name, ()) for held in holdings])
+            for one in predictors
+        }
         return cls(
-            [one for one in predictors if one.name in held],
-            sorted(years),
-            [year + 1 for year in sorted(telling)[-ESTIMATES:]],
+            [one for one in predictors if readings[one.name].telling],
+            sorted(harvests.years),
+            readings,
+            [year + 1 for year in sorted(harvests.telling)[-ESTIMATES:]],
         )
 
     @property
@@ -61,14 +91,11 @@ class Plan:
 
     def update(self, panel: Panel) -> Array:
         """A member's statistics for each cut-off."""
-        counted = np.where(np.isin(panel.years, self.years), panel.reported, np.nan)
-        panel, update = replace(panel, reported=counted), np.zeros(self.shape)
+        counted, update = self._counted(panel), np.zeros(self.shape)
         with threadpool_limits(1):
             for row, year in zip(update, self.cut_offs, strict=True):
-                if year - 1 <= panel.first_year or len(panel.known_in(year).harvests) < 2:
-                    continue
-                data = TrainingData.of(panel, year)
-                if harvests_in(data) > 1 and max(self._terms.columns_in(data)) >= 0:
+                if sum(year - MAX_YEARS < one < year for one in counted.harvests) > 1:
+                    data = TrainingData.of(counted, year, self._selection(panel, counted, year))
                     row[:] = Statistics.of(self._terms, data).to_vector()
         return update
 
@@ -87,11 +114,29 @@ class Plan:
             }
         return msgspec.json.encode(SharedModel(self.predictors, estimates))
 
+    def _counted(self, panel: Panel) -> Panel:
+        """Without the harvests and readings that too few members have."""
+        values = np.full_like(panel.values, np.nan)
+        for place, predictor in enumerate(panel.predictors):
+            if common := self.readings.get(common_name(predictor)):
+                years = np.isin(panel.years, [*common.years])
+                values[:, years, place] = panel.values[:, years, place]
+        reported = np.where(np.isin(panel.years, self.years), panel.reported, np.nan)
+        return replace(panel, reported=reported, values=values)
+
+    def _selection(self, panel: Panel, counted: Panel, year: int) -> Selection:
+        """The guards see the whole panel, as they did for the member's `Holding`."""
+        shared = {name for name, common in self.readings.items() if year - 1 in common.telling}
+        passed = select(panel.known_in(year)).varying
+        readings = counted.known_in(year).columns(passed)[:, :-1]
+        varies = np.asarray((spread(readings, 1) > 0).any(0))
+        return Selection(tuple(p for p in compress(passed, varies) if common_name(p) in shared))
+
     @cached_property
     def _terms(self) -> Terms:
         return Terms(self.predictors)
 
 
-def _common(holdings: Sequence[Collection[T]]) -> set[T]:
+def _of_enough(holdings: Sequence[Collection[int]]) -> set[int]:
     counts = Counter(one for holding in holdings for one in set(holding))
     return {one for one, members in counts.items() if members >= LEAST_MEMBERS}

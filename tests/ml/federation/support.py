@@ -1,10 +1,12 @@
 """Members with synthetic millet, each in its own workspace on one embedded ledger."""
 
 import socket
+from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
 
 import yieldledger
+import yieldledger_ml
 from tests.synthetic import senegal
 from yieldledger.ledger.identity import Identity
 from yieldledger.ledger.members import AddMember
@@ -33,6 +35,29 @@ def consortium(folder, frames):
         workspaces[org] = workspace
         yieldledger.certify(frame, "millet", workspace=workspace)
     return workspaces
+
+
+def three_federated(folder):
+    """The workspaces of three members that have finished `north/sahel`, over a real connection."""
+    members = consortium(
+        folder, {org: millet(n) for n, org in enumerate(["north", "south", "east"])}
+    )
+    data, address, joining = ("millet", TARGET), free_address(), []
+    with ThreadPoolExecutor() as threads:
+
+        def tell(news):
+            for org in ["south", "east"] if news.code == "federation-open" else []:
+                where = {"address": address, "workspace": members[org]}
+                joining.append(
+                    threads.submit(yieldledger_ml.federate_join, "north/sahel", *data, **where)
+                )
+
+        options = {"members": members, "address": address, "wait": 120, "tell": tell}
+        done = yieldledger_ml.federate_propose(
+            "sahel", *data, workspace=members["north"], **options
+        )
+    assert [one.result().hash for one in joining] == [done.hash] * 2
+    return members
 
 
 def free_address():

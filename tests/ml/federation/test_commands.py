@@ -87,7 +87,7 @@ def test_those_who_fell_out_are_named_and_the_others_finish(done):
 
 def test_each_member_keeps_the_result_that_the_ledger_names(done):
     kept = [yieldledger.load_federation("north/sahel", done.members[o]) for o in ("north", "young")]
-    assert kept[0] == kept[1]
+    assert kept[0].content == kept[1].content
     assert kept[0].round.body.gave(kept[0].content)
     with pytest.raises(yieldledger.InputError, match="killed has finished no round"):
         yieldledger.load_federation("north/sahel", done.members["killed"])
@@ -149,11 +149,30 @@ def test_a_model_cannot_hide_the_federation_that_it_holds(done, forecast, monkey
         yieldledger.load_model(young, "hiding")
 
 
+def test_a_forecast_rests_on_no_members_harvest_of_its_own_year(done):
+    north, young = done.members["north"], done.members["young"]
+    joint = {
+        "federation": yieldledger.load_federation("north/sahel", young),
+        "forecaster": "federated",
+    }
+    yieldledger_ml.train("millet", TARGET, "earlier", through=2022, workspace=young, **joint)
+    made = yieldledger_ml.forecast("earlier", 2023, workspace=young)
+    revised = millet(0).with_columns(pl.col(TARGET) + (pl.col("year") == 2023) / 10)
+    yieldledger.certify(revised, "millet", reason="A new survey", workspace=north)
+    assert not yieldledger.trace(made.id, workspace=young).out_of_date
+
+
 def test_another_members_correction_and_then_its_theft_reach_the_forecast(done, forecast):
     south, young = done.members["south"], done.members["young"]
     revised = millet(1).with_columns(pl.col(TARGET) + (pl.col("year") == 2020) / 10)
     yieldledger.certify(revised, "millet", reason="A new survey", workspace=south)
-    assert yieldledger.trace(forecast.file, workspace=young).out_of_date
+    traced = yieldledger.trace(forecast.file, workspace=young)
+    assert "south/millet" in [one.dataset for one in traced.datasets if one.changed_records()]
+    options = ("--federation", "north/sahel", "--forecaster", "federated")
+    assert (
+        "north/sahel is out of date"
+        in invoke(done.folder / "young", "evaluate", *DATA, *options).stderr
+    )
 
     view = south.ledger.view()
     [joined] = (one for one in view.all(Participation) if one.org == "south")

@@ -33,20 +33,27 @@ ORGS = ["north", "south", "east", "west"]
 
 @pytest.fixture(scope="module")
 def offices(tmp_path_factory):
+    return offices_in(tmp_path_factory.mktemp("offices"))
+
+
+def offices_in(folder):
     frames = {org: millet(part, first_year=2021) for part, org in enumerate(ORGS)}
-    workspaces = consortium(tmp_path_factory.mktemp("offices"), frames)
+    workspaces = consortium(folder, frames)
     return {org: (one, verified("millet", Task(TARGET), one)) for org, one in workspaces.items()}
 
 
 class Wire(Link):
     """Hands messages straight to members. A test may change what goes out and what comes back."""
 
-    def __init__(self, offices):
+    def __init__(self, offices, allow_difference=True):
         super().__init__()
         north, data = offices["north"]
         authority = Identity.authority("north")
         self.task = coordinator._log_task(north, "north/sahel", ORGS, data, authority)
-        self.members = {org: Member(one, self.task, data) for org, (one, data) in offices.items()}
+        self.members = {
+            org: Member(one, self.task, data, allow_difference)
+            for org, (one, data) in offices.items()
+        }
         self.orgs = {self.admit(one.entry.body.node_key): org for org, one in self.members.items()}
         self.coordinator = coordinator.Coordinator(
             north, self.task, self.members["north"], self, 1, lambda news: None
@@ -135,6 +142,14 @@ def test_a_member_that_drops_out_after_its_update_stays_in_the_sum(wire):
     assert (done.members, done.unreached) == (sorted(ORGS), ["west"])
 
 
+def test_a_member_that_never_got_the_result_is_told_so(wire, offices, monkeypatch):
+    monkeypatch.setattr("yieldledger_ml.federation.member.keep_federation", lambda *given: None)
+    monkeypatch.setattr(Plan, "result", lambda *given, of=Plan.result: of(*given) + b" ")
+    wire.train()
+    with pytest.raises(InputError, match="proposed again"):
+        yieldledger.load_federation("north/sahel", offices["west"][0])
+
+
 def test_nothing_is_summed_over_two_members(wire):
     wire.incoming = lambda org, stage, reply: reply if org == "south" else None
     with pytest.raises(UnreachableError, match=r"Without \w+st: it stopped answering"):
@@ -147,6 +162,31 @@ def test_an_absurd_update_is_not_sent(wire, offices, monkeypatch, figure):
     monkeypatch.setattr(Plan, "update", lambda p, of: update(p, of) * (figure if of is west else 1))
     assert wire.train().absent == [Absence("west", "absurd")]
     assert wire.members["west"].error.problem.code == "update-absurd"
+
+
+def test_a_proposer_that_is_left_out_hears_why_and_the_others_finish(wire, offices, monkeypatch):
+    update, north = Plan.update, offices["north"][1].panel
+    monkeypatch.setattr(Plan, "update", lambda p, of: update(p, of) * (-1 if of is north else 1))
+    with pytest.raises(InputError, match="no harvests could"):
+        wire.train()
+    assert wire.members["south"].result
+
+
+def test_a_member_cannot_join_with_another_measure_or_season(wire, offices):
+    south = offices["south"][0]
+    yieldledger.certify(millet(1).rename({TARGET: "production_t"}), "tonnes", workspace=south)
+    winter = millet(1).rename(lambda name: name.replace("m06", "m12").replace("m07", "m01"))
+    winter = winter.select("zone", "year", TARGET, "rain_mm_m12", "rain_mm_m01")
+    harvest = yieldledger.ReadOptions(year_is="harvest")
+    yieldledger.certify(winter, "winter", options=harvest, workspace=south)
+    for data, message in [
+        (("tonnes", "production_t"), "same measure"),
+        (("winter", TARGET), "12-01"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            yieldledger_ml.federate_join(
+                "north/sahel", *data, address=free_address(), workspace=south
+            )
 
 
 def altering(change):
@@ -209,6 +249,21 @@ def test_a_member_refuses_terms_that_the_ledger_does_not_bear_out(wire, at, chan
     wire.train()
     assert isinstance(wire.members["west"].error, VerificationError)
     assert wire.members["west"].result is None
+
+
+def test_a_later_sum_may_not_differ_by_one_member(tmp_path):
+    offices = offices_in(tmp_path)
+    for _ in range(2):
+        Wire(offices, allow_difference=False).train()
+    wire = Wire(offices, allow_difference=False)
+    wire.incoming = lambda org, stage, reply: None if org == "west" else reply
+    with pytest.raises(InputError, match="would differ by west alone"):
+        wire.train()
+
+    wire = Wire({org: offices[org] for org in ORGS[:3]}, allow_difference=False)
+    wire.members["north"]._allow_difference = True
+    with pytest.raises(UnreachableError, match="Without east: it refused"):
+        wire.train()
 
 
 def test_a_member_is_in_no_second_sum(wire):

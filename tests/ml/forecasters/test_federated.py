@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from tests.ml.panels import YIELD, noise, panel_of
+from tests.ml.panels import WEATHER, YIELD, noise, panel_of
 from tests.synthetic import senegal
 from yieldledger import InputError
 from yieldledger_ml.data.panel import Predictor
@@ -35,7 +35,7 @@ def part(number, frame=FRAME):
 
 def shared_by(frames, cut_offs=TESTED):
     panels = [panel_of(frame) for frame in frames]
-    plan = Plan.of(PREDICTORS, [Holding(panel.harvests, NAMES) for panel in panels])
+    plan = Plan.of(PREDICTORS, [Holding.of(panel, NAMES) for panel in panels])
     plan = replace(plan, cut_offs=cut_offs)
     return plan.result(sum(map(plan.update, panels)))
 
@@ -65,10 +65,10 @@ def test_members_evidence_adds_up_to_that_of_their_pooled_rows():
 def test_the_terms_of_format_1_never_change():
     """Stored weights, and other members' sums, mean something only on the same terms."""
     terms = Terms(PREDICTORS)
-    [[row]] = terms.of(np.linspace(-2, 1, 10)[None, None])
+    [[row]] = terms.of(np.linspace(-2, 1, 10)[None, None], np.ones(1))
     variance = sum(matrix.trace() for matrix in terms.covariances.values())
     figures = [row @ np.cos(np.arange(len(row))), row @ terms.expected, variance]
-    assert figures == pytest.approx([2.48136027, -0.58191736, 1644.840679])
+    assert figures == pytest.approx([0.0470887768, -0.58191736, 1648.840679])
 
 
 def test_a_short_history_gains_from_the_others(shared):
@@ -113,22 +113,32 @@ def test_a_member_with_other_units_or_nonsense_leaves_the_rest_better_off_than_a
 
 
 def test_only_what_three_members_have_is_summed():
-    plan = Plan.of(
-        PREDICTORS,
-        [
-            Holding(range(1990, 2011), NAMES),
-            Holding(range(2000, 2010), NAMES[:3]),
-            Holding([2004, 2005, 2007, 2008, 2009, 2010], NAMES[1:]),
-        ],
-    )
+    held = [
+        (range(1990, 2011), NAMES),
+        (range(2000, 2010), NAMES[:3]),
+        ([2004, 2005, 2007, 2008, 2009, 2010], NAMES[1:]),
+    ]
+    plan = Plan.of(PREDICTORS, [Holding(years, dict.fromkeys(of, years)) for years, of in held])
     assert (plan.predictors, plan.years) == (PREDICTORS[1:3], [2004, 2005, 2007, 2008, 2009])
     assert plan.cut_offs == [2006, 2008, 2009, 2010]
 
 
 def test_a_harvest_that_too_few_have_is_in_no_update():
-    plan = Plan(PREDICTORS, list(range(2010, 2020)), [2020])
-    older = part(0).with_columns(YIELD * (1 + (YEAR < 2010) / 5))
+    years = range(2016, 2020)
+    plan = Plan.of(PREDICTORS, [Holding(years, dict.fromkeys(NAMES, years))] * 3)
+    older = part(0).with_columns(YIELD * (1 + (YEAR < 2016) / 5))
     assert (plan.update(panel_of(part(0))) == plan.update(panel_of(older))).all()
+
+
+@pytest.mark.parametrize("late", [WEATHER, pl.selectors.starts_with("rain")], ids=["all", "some"])
+def test_no_figure_of_a_sum_is_one_members_where_the_others_readings_start_late(late):
+    recent = FRAME.filter(YEAR >= 2015)
+    gaps = recent.with_columns(pl.when(YEAR >= 2019).then(late).name.keep())
+    panels = [panel_of(frame) for frame in (part(0, recent), part(1, gaps), part(2, gaps))]
+    plan = Plan.of(PREDICTORS, [Holding.of(panel, NAMES) for panel in panels])
+    updates = [plan.update(panel) for panel in panels]
+    assert all(plan.is_plausible(update, 1) for update in updates)
+    assert set(sum(one != 0 for one in np.round(updates, 12)).ravel()) == {0, 3}
 
 
 @pytest.mark.parametrize(

@@ -89,7 +89,7 @@ class Federated(Forecaster):
         # Of the years since the estimate, the federation knows no more than of its own.
         years = np.pad(years, (0, data.year - year), "edge")[-MAX_YEARS:]
         gaps = filled(np.log(np.array(estimate.spreads, float) / self._terms.spreads_in(data)))
-        wider = np.exp(borrowed(data) * gaps / (1 + (gaps / ODD_SPREAD) ** 2))
+        wider = np.exp(borrowed(data) * gaps * np.exp(-((gaps / ODD_SPREAD) ** 4)))
         respond = partial(SharedResponse, self._terms, np.r_[years, slopes], wider)
         return Hierarchy(self.name, data, respond, variances)
 
@@ -117,8 +117,9 @@ class _Alone(Fitted):
 class _FederatedPool(Pool):
     def prior_weights(self, data: TrainingData) -> Array:
         """A short history has no record to judge by, and the most to gain."""
-        weights = super().prior_weights(data) * (1 - borrowed(data))
-        weights[-1] = borrowed(data)
+        weights, federated = super().prior_weights(data), self.members[-1]
+        if isinstance(federated, Federated) and federated.estimate_for(data):
+            weights[[0, -1]] = 1 - borrowed(data), borrowed(data)
         return weights
 
 

@@ -1,7 +1,8 @@
 """What a member adds to a federation's sum, and what is learnt from that sum.
 
 The shared weights are those of a linear model, so a panel's whole evidence on them is a matrix and
-a vector. These add up over members, and one sum gives what training on all the rows would.
+a vector. These add up over members, so one sum is enough. Each member's levels and their
+variances stay its own, so the result is near that of pooled rows, and not the same.
 """
 
 from dataclasses import dataclass
@@ -54,7 +55,7 @@ class Statistics:
 
         years = layout.own.shape[1]
         shared = np.r_[:years, np.arange(len(moment))[layout.response_weights]]
-        root = _root(terms)[MAX_YEARS - years :]
+        root = _root(terms)[MAX_YEARS - years :][: len(shared)]  # It may have no predictors.
         gram, moment = root.T @ gram[np.ix_(shared, shared)] @ root, root.T @ moment[shared]
         discount = np.linalg.inv(np.eye(terms.size) + OWN_RESPONSE * gram)
 

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec import Struct
 
-from yieldledger_ml.arrays import Array, filled
+from yieldledger_ml.arrays import Array, filled, mean
+from yieldledger_ml.data.kinds import measured_kind
 from yieldledger_ml.data.panel import Predictor, dated_name
 from yieldledger_ml.forecasters.base import TrainingData
 from yieldledger_ml.forecasters.features import LIMIT_SIGMAS
@@ -15,8 +16,10 @@ from yieldledger_ml.forecasters.hierarchical.model import MAX_YEARS
 
 FORMAT = 1
 """Weights mean what `Terms` makes of them, so any change to the terms needs a new format."""
-SHAPE_GAIN = 3.0
-"""Several members' seasons can bear more of a curve than one's."""
+SHAPE_GAIN, CLIMATE_GAIN = 3.0, 4.0
+"""Several members' seasons can bear more of a curve than one's, and their climates differ more."""
+MIDDLING_RAIN_MM = 70
+"""In a month. Rain that helps a zone with less may harm one with more."""
 
 
 class Estimate(Struct, frozen=True, forbid_unknown_fields=True):
@@ -47,7 +50,7 @@ class Terms:
         slopes = response.expected_slopes(kinds)
         self._favourable = slopes / (np.linalg.norm(slopes) or 1)
         self.expected = np.r_[
-            np.zeros(months + seasons + len(likeness)),
+            np.zeros(months + 2 * seasons + len(likeness)),
             np.linalg.norm(slopes),
             response.EXPECTED_STRESS,
         ]
@@ -55,6 +58,7 @@ class Terms:
         self.response = _joined(
             {"months_alike": alike / months, "month": np.eye(months) / months},
             {"season": np.eye(seasons) / seasons},
+            {"climate": CLIMATE_GAIN * np.eye(seasons) / seasons},
             {"shape": SHAPE_GAIN * np.linalg.inv(likeness + 1e-2 * np.eye(len(likeness)))},
             {"favourable": np.diag([1.0, 0]), "stress": np.diag([0, 1.0])},
         )
@@ -62,14 +66,13 @@ class Terms:
         self.covariances = _joined({f"panel_{k}": one for k, one in years.items()}, self.response)
         self.size = MAX_YEARS + len(self.expected)
 
-    def of(self, months: Array) -> Array:
-        """From anomalies to the response's terms: (..., predictors) to (..., weights)."""
+    def of(self, months: Array, wetness: Array) -> Array:
+        """From anomalies to the response's terms: (years, zones, predictors) to (..., weights)."""
         seasons, both = response.with_seasons(months, self._humps)
         favourable = seasons @ self._favourable
         shape, normal = (response.likeness_to(x, self._landmarks) for x in (both, 0 * both[:1, :1]))
-        return np.dstack(
-            [months, seasons, shape - normal, favourable, np.minimum(favourable, 0) ** 2]
-        )
+        climate, stress = seasons * wetness[:, None], np.minimum(favourable, 0) ** 2
+        return np.dstack([months, seasons, climate, shape - normal, favourable, stress])
 
     def columns_in(self, data: TrainingData) -> list[int]:
         """Where each predictor lies among those that passed a member's leak guards, or -1."""
@@ -106,7 +109,8 @@ class SharedResponse:
         usual = response.usual_anomalies(earlier, terms.predictors)
         self._usual = usual[-1]
         months, read = _completed(earlier - usual[:-1, None])
-        design = terms.of(months)
+        self._wetness = _wetness(data, self._columns)
+        design = terms.of(months, self._wetness)
         self._means = design[seen.T].mean(0)
         self._design = (design - read * self._means).swapaxes(0, 1)
 
@@ -124,7 +128,7 @@ class SharedResponse:
 
     def to(self, readings: Array, weights: Array) -> Array:
         months, read = _completed(self._months(readings) - self._usual)
-        design = self._terms.of(months) - read * self._means
+        design = self._terms.of(months, self._wetness) - read * self._means
         return np.asarray(design @ (self._weights + weights))
 
     def _months(self, readings: Array) -> Array:
@@ -138,8 +142,17 @@ def common_name(predictor: Predictor) -> str:
     return dated_name(predictor.attribute, predictor.month)
 
 
+def _wetness(data: TrainingData, columns: list[int]) -> Array:
+    """Each zone's climate, on a scale that needs no other member's figures. 0 if it is unknown."""
+    monthly = ((at, one) for at, one in enumerate(data.selection.varying) if one.month)
+    rain = [at for at, one in monthly if (measured_kind(one.attribute), one.unit) == ("rain", "mm")]
+    normal = mean(data.anomalies.normals[:, [at for at in rain if at in columns]], 1).clip(1)
+    return filled(2 * np.log(normal / MIDDLING_RAIN_MM)).clip(-LIMIT_SIGMAS, LIMIT_SIGMAS)
+
+
 def _pick(values: Array, columns: list[int]) -> Array:
-    return np.where(np.array(columns) < 0, np.nan, values[..., columns])
+    """Column -1 is one of gaps."""
+    return np.concatenate([values, np.full((*values.shape[:-1], 1), np.nan)], -1)[..., columns]
 
 
 def _completed(months: Array) -> tuple[Array, Array]:
