@@ -325,13 +325,14 @@ class Participation(Body, frozen=True, kw_only=True):
 
 
 class Abstention(Body, frozen=True, kw_only=True):
-    """A member's data failed verification, so the others needn't wait for it."""
+    """A member's data can't be used, so the others needn't wait for it."""
 
     federation: Hash
+    cause: Literal["unverified", "unsuited"]
     rules: int = 2
 
 
-Cause = Literal["absent", "unverified", "dropped", "absurd", "refused"]
+Cause = Literal["absent", "unverified", "unsuited", "dropped", "absurd", "refused"]
 
 
 class Absence(Part, frozen=True):

@@ -25,6 +25,7 @@ from yieldledger.ledger.view import View
 from yieldledger.problems import Problem
 from yieldledger.progress import track
 from yieldledger.runs.artifacts import load_forecast, model_files
+from yieldledger.runs.federations import load_result, rounds_joined
 from yieldledger.storage.files import PRIVATE, create, read_file, reading, sync, writing
 from yieldledger.storage.passphrase import decrypt, encrypting, is_encrypted
 from yieldledger.storage.stores import Store, is_url, open_store
@@ -217,12 +218,16 @@ def _unreached(workspace: Workspace) -> list[Problem]:
 def _checked(
     workspace: Workspace, view: View, incomplete: bool
 ) -> tuple[list[Problem], list[Problem]]:
-    """Return what is damaged, and a note if this workspace lacks the keys to check something."""
+    """Return what is damaged, and notes on what this workspace can't check."""
     found = distinct(list(_damage(workspace, view)))
-    damage = [each for each in found if each.code != "key-held-elsewhere"]
+    # A member that stopped before a federation's result reached it has lost nothing.
+    notes = [each for each in found if each.code == "result-not-kept"]
+    damage = [each for each in found if each.code not in ("key-held-elsewhere", "result-not-kept")]
     if damage and not incomplete:
         raise VerificationError("backup-incomplete", count=len(damage), damage=damage[:20])
-    return damage, [Problem.of("backup-unchecked", org=workspace.org)] if damage != found else []
+    if len(damage) + len(notes) < len(found):
+        notes.append(Problem.of("backup-unchecked", org=workspace.org))
+    return damage, notes
 
 
 def _damage(workspace: Workspace, view: View) -> Iterator[Problem]:
@@ -233,6 +238,7 @@ def _damage(workspace: Workspace, view: View) -> Iterator[Problem]:
     reads: list[Callable[[], object]] = [
         *(partial(model_files, workspace, e) for e in view.all(Model) if e.org == org),
         *(partial(load_forecast, workspace, e) for e in view.all(Forecast) if e.org == org),
+        *(partial(load_result, workspace, round) for round, _ in rounds_joined(view, org)),
         *(partial(load_note, workspace, entry) for entry in notes_by(view, org)),
     ]
     for read in track(reads, Problem.of("checking-objects"), least=100):

@@ -48,7 +48,10 @@ class Federated(Host):
         (lambda h: h.propose(name="b", members=["stats", "mali", "mali"]), "distinct"),
         (lambda h: h.propose(first_month=6), "conflict"),
         (lambda h: h.join("togo"), "togo is not invited"),
-        (lambda h: h.write("Abstain", "togo", rules=2, federation=h.task), "not invited"),
+        (
+            lambda h: h.write("Abstain", "togo", rules=2, federation=h.task, cause="unsuited"),
+            "not invited",
+        ),
         (lambda h: h.join("chad", inputs=[cite(h.version) | {"batch": OTHER}]), "is not batch"),
         (lambda h: h.round("mali"), "forbidden"),
         (lambda h: h.round(absent=[]), "each of its federation's members"),

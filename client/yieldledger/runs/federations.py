@@ -1,5 +1,6 @@
 """A federation's entries on the ledger, and the copy of its result that each member keeps."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from yieldledger.errors import InputError, VerificationError
@@ -51,19 +52,25 @@ def load_federation(name: str, workspace: Workspace | None = None) -> StoredFede
     workspace = workspace or Workspace.open()
     view = workspace.ledger.view()
     subject = find_federation(view, workspace.qualify(name)).subject
-    for round in reversed(view.in_order(Round, subject)):
+    taken = [each for each in rounds_joined(view, workspace.org) if each[0].subject == subject]
+    if not taken:
+        raise InputError("federation-not-finished", federation=subject, org=workspace.org)
+    round, own = taken[-1]
+    require(run_problems(view, round))
+    task, content = view.get(Federation, own.federation).body, load_result(workspace, round)
+    return StoredFederation(round, view.height_of(round), task, own.target, content)
+
+
+def rounds_joined(view: View, org: str) -> Iterator[tuple[Entry[Round], Participation]]:
+    """Yield, in ledger order, each round that an organisation is in, with its part."""
+    for round in view.in_order(Round):
         joined = (view.get(Participation, id) for id in round.body.participations)
-        if own := next((one.body for one in joined if one.org == workspace.org), None):
-            require(run_problems(view, round))
-            task = view.get(Federation, own.federation).body
-            content = _result(workspace, round)
-            return StoredFederation(round, view.height_of(round), task, own.target, content)
-    raise InputError("federation-not-finished", federation=subject, org=workspace.org)
+        yield from ((round, one.body) for one in joined if one.org == org)
 
 
-def _result(workspace: Workspace, round: Entry[Round]) -> bytes:
+def load_result(workspace: Workspace, round: Entry[Round]) -> bytes:
     what = Problem.of("result-of-federation", federation=round.subject)
     try:
         return SealedStore(forecast_keys(workspace, workspace.org)).get(round.body.result, what)
     except MissingObjectError as error:
-        raise InputError("result-not-kept", federation=round.subject) from error
+        raise VerificationError("result-not-kept", federation=round.subject) from error

@@ -143,7 +143,8 @@ def _federation(name: str) -> "yieldledger.StoredFederation":
     with yieldledger.Workspace.open() as workspace:
         stored = yieldledger.load_federation(name, workspace)
         if changes := yieldledger.out_of_date(workspace, stored.round):
-            say([Problem.of("federation-out-of-date", federation=name, changes=changes)], err=True)
+            stale = Problem.of("federation-out-of-date", federation=name, changes=changes)
+            say([stale, stale.advice or ""], err=True)
     return stored
 
 

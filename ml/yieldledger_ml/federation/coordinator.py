@@ -123,9 +123,9 @@ class Coordinator:
     def _call_roll(self) -> None:
         view, task, online = self.workspace.ledger.view(), self.task, self.link.online()
         self.absent = dict.fromkeys(task.body.members, "absent")
-        for entry in view.all(Abstention, task.subject):
+        for entry in view.in_order(Abstention, task.subject):
             if entry.body.federation == task.id:
-                self.absent[entry.org] = "unverified"
+                self.absent[entry.org] = entry.body.cause
         present = {}
         for joined in view.in_order(Participation, task.subject):
             if is_sound(view, task, joined):

@@ -115,11 +115,16 @@ def federate_join(
         data = verified(datasets, Task.of(target, **options), workspace)
     except VerificationError as error:
         if not isinstance(error, NoGrantError):
-            workspace.ledger.add(Abstention(federation=task.id), view)
+            workspace.ledger.add(Abstention(federation=task.id, cause="unverified"), view)
         raise
 
-    _check_same_task(task, data)
-    member = Member(workspace, task, data, allow_difference)
+    try:
+        _check_same_task(task, data)
+        member = Member(workspace, task, data, allow_difference)
+    except InputError:
+        workspace.ledger.add(Abstention(federation=task.id, cause="unsuited"), view)
+        raise
+
     try:
         attend(coordinator, task.body.authority, member.key, member.answer, lambda: member.is_done)
     except UnreachableError:

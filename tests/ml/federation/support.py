@@ -12,6 +12,7 @@ from yieldledger.ledger.identity import Identity
 from yieldledger.ledger.members import AddMember
 
 TARGET = "yield_t_ha"
+SYNTHETIC = yieldledger.ReadOptions(synthetic=True)
 DATA = ("--dataset", "millet", "--target", TARGET)
 
 
@@ -33,7 +34,7 @@ def consortium(folder, frames):
             founder = workspaces[first]
             founder.ledger.change_membership(member, Identity.load(founder.authority_file))
         workspaces[org] = workspace
-        yieldledger.certify(frame, "millet", workspace=workspace)
+        yieldledger.certify(frame, "millet", options=SYNTHETIC, workspace=workspace)
     return workspaces
 
 

@@ -146,7 +146,7 @@ def test_a_member_that_never_got_the_result_is_told_so(wire, offices, monkeypatc
     monkeypatch.setattr("yieldledger_ml.federation.member.keep_federation", lambda *given: None)
     monkeypatch.setattr(Plan, "result", lambda *given, of=Plan.result: of(*given) + b" ")
     wire.train()
-    with pytest.raises(InputError, match="proposed again"):
+    with pytest.raises(VerificationError, match="proposed again"):
         yieldledger.load_federation("north/sahel", offices["west"][0])
 
 
@@ -187,6 +187,9 @@ def test_a_member_cannot_join_with_another_measure_or_season(wire, offices):
             yieldledger_ml.federate_join(
                 "north/sahel", *data, address=free_address(), workspace=south
             )
+    wire.online = lambda: {node for node, org in wire.orgs.items() if org != "south"}
+    wire.coordinator.gather(600)
+    assert wire.coordinator.absent == {"south": "unsuited"}
 
 
 def altering(change):
