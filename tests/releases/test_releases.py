@@ -15,8 +15,12 @@ from polars.testing import assert_frame_equal
 
 import yieldledger
 import yieldledger_ml
+from tests.releases.record import PASSPHRASE
 
 ARCHIVES = sorted(Path(__file__).parent.glob("*.zip"))
+SINCE_SHARING = pytest.mark.parametrize(
+    "checkpoint", ARCHIVES[2:], indirect=True, ids=lambda archive: archive.stem
+)
 
 
 @pytest.fixture(params=ARCHIVES, ids=lambda archive: archive.stem)
@@ -63,10 +67,38 @@ def test_its_audit_file_report_and_disclosure_check(checkpoint):
 
 
 def test_its_backup_restores(checkpoint):
-    yieldledger.restore("workspace.backup", "restored", checkpoint=checkpoint)
+    yieldledger.restore(
+        "workspace.backup", "restored", checkpoint=checkpoint, passphrase=PASSPHRASE
+    )
     assert yieldledger.verify(
         "millet.csv", "millet", workspace=yieldledger.Workspace.open("restored")
     )
+
+
+@SINCE_SHARING
+def test_its_grants_stand_or_stay_ended(checkpoint):
+    south, east = (yieldledger.Workspace.open(f"consortium/{org}") for org in ("south", "east"))
+    yieldledger.fetch("north/millet", out="again.csv", workspace=south)
+    assert Path("again.csv").read_bytes() == Path("consortium/shared.csv").read_bytes()
+    with pytest.raises(yieldledger.NoGrantError):
+        yieldledger.fetch("north/millet", workspace=east)
+
+
+@SINCE_SHARING
+def test_its_federation_forecasts_the_same_and_its_outlook_traces(checkpoint):
+    south = yieldledger.Workspace.open("consortium/south")
+    zones = yieldledger_ml.forecast("federated", 2024, workspace=south).zones
+    then = pl.read_csv("consortium/forecast.csv")
+    assert zones["forecast"].to_list() == pytest.approx(then["forecast"].to_list(), abs=1e-3)
+    traced = yieldledger.trace("consortium/forecast.csv", workspace=south)
+    assert (traced.ok, len(traced.datasets)) == (True, 3)
+    assert yieldledger.trace("consortium/outlook/outlook.xlsx", workspace=south).ok
+
+
+@SINCE_SHARING
+def test_its_audit_file_from_fabric_checks(checkpoint):
+    held = json.loads(Path("expected.json").read_text())["fabric"]
+    assert yieldledger.audit_check("fabric.audit", checkpoint=held)
 
 
 def test_a_fabric_ledger_of_0_2_0_replays_with_every_kind_of_entry():
