@@ -17,8 +17,13 @@ suites = [
 # An installed package has its bytecode. A checkout lacks it where Python is told to write none.
 for source in HERE.parent.glob("*/yieldledger*/"):
     compileall.compile_dir(source, quiet=1)
+missed = []
 for name in sys.argv[1:] or suites:
     if name not in suites:
         sys.exit(f"There is no benchmark {name}. Choose from: {', '.join(suites)}.")
     with tempfile.TemporaryDirectory() as scratch:
-        importlib.import_module(f"benchmarks.bench_{name}").main(Path(scratch))
+        try:
+            importlib.import_module(f"benchmarks.bench_{name}").main(Path(scratch))
+        except SystemExit as miss:  # The other benchmarks still run.
+            missed.append(f"{name}: {miss}")
+sys.exit("\n".join(missed) or 0)

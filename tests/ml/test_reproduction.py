@@ -43,7 +43,8 @@ def forged(members, name, change=lambda files: files, **claims):
     """Log the honest model's entry again, with other files or claims, and reproduce that."""
     stored = load_model(members["research"], "honest")
     entry = msgspec.structs.asdict(stored.entry.body)
-    entry = {key: entry[key] for key in entry.keys() - {"name", "previous", "hash", "rules"}}
+    derived = {"name", "previous", "hash", "round", "rules"}
+    entry = {key: entry[key] for key in entry.keys() - derived}
     log_model(members["research"], name, change(stored.files), **entry | claims)
     let_read(name, members["research"], "auditor", of="model")
     return yieldledger_ml.reproduce(f"research/{name}", workspace=members["auditor"])

@@ -30,8 +30,10 @@ from yieldledger_chaincode.messages import (
     Abstention,
     Entry,
     Federation,
+    Input,
     Participation,
     Round,
+    Version,
 )
 from yieldledger_ml.arrays import Array
 from yieldledger_ml.data.guards import select
@@ -220,7 +222,7 @@ class Member:
         view = self._workspace.ledger.view()
         for round in () if self._allow_difference else view.all(Round):
             earlier = [view.get(Participation, id) for id in round.body.participations]
-            if len(differing := _differing(earlier, joined, self._task.org)) == 1:
+            if len(differing := _differing(view, earlier, joined, self._task.org)) == 1:
                 raise InputError("sums-differ-by-one", org=min(differing), earlier=round.subject)
         return plan_of(self._task, joined)
 
@@ -263,18 +265,38 @@ def _check_same_task(task: Entry[Federation], data: Verified) -> None:
 
 
 def _differing(
-    earlier: Sequence[Entry[Participation]], now: Sequence[Entry[Participation]], coordinator: str
+    view: View,
+    earlier: Sequence[Entry[Participation]],
+    now: Sequence[Entry[Participation]],
+    coordinator: str,
 ) -> set[str]:
-    """The members that are in only one of two sums, or else those whose data has changed.
+    """The members that are in only one of two sums, or else those whose data changes first.
 
-    New harvests hide no one: the sums for earlier years stay the same.
+    A change hides no one in the years before it, since each year has its own sum.
     """
     before, after = (
         {(one.org, one.body.target): one.body.inputs for one in joined if one.org != coordinator}
         for joined in (earlier, now)
     )
-    keys = before.keys() ^ after.keys() or {key for key in after if before[key] != after[key]}
-    return {org for org, _ in keys}
+    if keys := before.keys() ^ after.keys():
+        return {org for org, _ in keys}
+    changed = (key for key in after if before[key] != after[key])
+    years = {key[0]: _first_change(view, before[key], after[key]) for key in changed}
+    return {org for org, year in years.items() if year == min(years.values())}
+
+
+def _first_change(view: View, before: Sequence[Input], after: Sequence[Input]) -> int:
+    """The first year whose records differ between two lists of inputs, or 0 if any year's may."""
+    if [(one.dataset, one.scope) for one in before] != [(one.dataset, one.scope) for one in after]:
+        return 0
+    years = (
+        page.first[0]
+        for old, new in zip(before, after, strict=True)
+        for version in view.all(Version, new.dataset)
+        if min(old.version, new.version) < version.body.number <= max(old.version, new.version)
+        for page in version.body.pages
+    )
+    return min(years, default=0)
 
 
 def _predictors(task: Entry[Federation]) -> list[Predictor]:

@@ -9,7 +9,6 @@ from typing import NamedTuple, Self
 
 import msgspec
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from yieldledger_chaincode.messages import LEAST_MEMBERS
 from yieldledger_ml.arrays import Array, count, spread
@@ -20,6 +19,7 @@ from yieldledger_ml.forecasters.federated.model import SharedModel
 from yieldledger_ml.forecasters.federated.statistics import Statistics
 from yieldledger_ml.forecasters.federated.terms import Terms, common_name
 from yieldledger_ml.forecasters.hierarchical.model import MAX_YEARS
+from yieldledger_ml.parallel import one_thread
 
 ESTIMATES = 21
 """A model back-tests twelve years, and its pool weighs each by the eight before it."""
@@ -92,7 +92,7 @@ class Plan:
     def update(self, panel: Panel) -> Array:
         """A member's statistics for each cut-off."""
         counted, update = self._counted(panel), np.zeros(self.shape)
-        with threadpool_limits(1):
+        with one_thread():
             for row, year in zip(update, self.cut_offs, strict=True):
                 if sum(year - MAX_YEARS < one < year for one in counted.harvests) > 1:
                     data = TrainingData.of(counted, year, self._selection(panel, counted, year))
@@ -106,7 +106,7 @@ class Plan:
     def result(self, total: Array) -> bytes:
         """The shared model, from the sum of the members' updates."""
         rows = (Statistics.from_vector(self._terms, row) for row in total)
-        with threadpool_limits(1):
+        with one_thread():
             estimates = {
                 year: row.estimate(self._terms)
                 for year, row in zip(self.cut_offs, rows, strict=True)

@@ -7,6 +7,7 @@ from copy import deepcopy
 
 import httpx
 import numpy as np
+import polars as pl
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
 from flwr.app import Error, Message, RecordDict
@@ -267,6 +268,25 @@ def test_a_later_sum_may_not_differ_by_one_member(tmp_path):
     wire.members["north"]._allow_difference = True
     with pytest.raises(UnreachableError, match="Without east: it refused"):
         wire.train()
+
+
+def test_a_new_harvest_of_every_member_does_not_hide_one_s_correction(tmp_path):
+    offices = offices_in(tmp_path)
+    Wire(offices, allow_difference=False).train()
+
+    def certify(org, frame):
+        workspace, _ = offices[org]
+        yieldledger.certify(frame, "millet", reason="Final survey", workspace=workspace)
+        offices[org] = workspace, verified("millet", Task(TARGET), workspace)
+
+    for part, org in enumerate(ORGS):
+        certify(org, millet(part).filter(year=2023).with_columns(year=2024))
+    certify("west", millet(3).filter(year=2022).with_columns(pl.col(TARGET) * 1.1))
+    with pytest.raises(InputError, match="would differ by west alone"):
+        Wire(offices, allow_difference=False).train()
+
+    certify("east", millet(2).filter(year=2022).with_columns(pl.col(TARGET) * 1.1))
+    assert Wire(offices, allow_difference=False).train()
 
 
 def test_a_member_is_in_no_second_sum(wire):
