@@ -39,7 +39,7 @@ def main() -> None:
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     # Let polars' threads reuse what each other frees, and hand the rest back to the system sooner.
-    os.environ.setdefault("_RJEM_MALLOC_CONF", "narenas:1,muzzy_decay_ms:0")
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "narenas:1,dirty_decay_ms:100,muzzy_decay_ms:0")
     run(build(*sys.argv[1:2]), sys.argv[1:])
 
 
