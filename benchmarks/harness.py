@@ -12,7 +12,8 @@ HERE = Path(__file__).parent
 
 # A child's peak memory starts from its parent's, so a small process starts each command.
 _STOPWATCH = """
-import resource, subprocess, sys, time
+import os, resource, subprocess, sys, time
+os.environ.pop("_RJEM_MALLOC_CONF", None)  # Importing polars set it here. No user's shell has it.
 start = time.perf_counter()
 subprocess.run(sys.argv[1:], stderr=subprocess.STDOUT, check=True)
 seconds = time.perf_counter() - start
