@@ -195,7 +195,8 @@ def slow_links(bridge: Bridge, founders: list[Founder]) -> Iterator[list[object]
         bridge.drop(founder.name, LOSS_PERCENT)
     await_health(founders[0])
     trip = round_trip(founders[0], founders[1])
-    expect(trip >= 2 * DELAY_MS, f"The links weren't slowed: a round trip took {trip:.0f} ms.")
+    slowed = trip >= 2 * DELAY_MS - 4  # Each of four delays is timed to the millisecond.
+    expect(slowed, f"The links weren't slowed: a round trip took {trip:.0f} ms.")
     seconds = []
     for founder in founders * SLOW_ROUNDS:
         start = time.monotonic()
