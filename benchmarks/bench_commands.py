@@ -25,6 +25,7 @@ ZONES = (10, 50, 500)
 DATA, DATA_ARGUMENTS = "--dataset panel --target yield_t_ha", "'panel', 'yield_t_ha'"
 RECORD, RECORD_ARGUMENTS = "--dataset panel --zone z1 --year 2010", "'panel', 'z1', 2010"
 ELSEWHERE = ("outlook", "pull", "start", "serve", "node", "consortium", "doctor", "set-aside")
+ELSEWHERE += ("federate",)
 """These need servers, hosts or a damaged store. Most have a benchmark of their own."""
 
 

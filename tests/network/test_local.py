@@ -92,7 +92,9 @@ def test_a_failed_start_leaves_nothing_running_and_the_next_one_works(here, fabr
 def test_a_busy_port_stops_a_new_network(here):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
-        assert f"Port {port}" in network(here, "up", "--port", port, code=2).stderr
+        said = network(here, "up", "--port", port, code=2).stderr
+        # Another test may hold a later one of its twelve ports.
+        assert any(f"Port {one}," in said for one in range(port, port + 12))
     assert pids(here, code=3) == []
 
 
