@@ -1,7 +1,6 @@
 """How a daily send's cost grows over a year, and that of `evaluate` with zones and predictors."""
 
-import shutil
-import tempfile
+import statistics
 import time
 from collections.abc import Iterator
 from datetime import date
@@ -32,34 +31,43 @@ def main(scratch: Path) -> None:
 
 
 def daily_sends(folder: Path, zones: int) -> Iterator[list[object]]:
-    """Time the first and the last send in turns, each on a copy of the workspace as it stood."""
+    """Send a year in one process. Then time its last sends, each beside a new workspace's first."""
     folder.mkdir()
     year = write_days(folder / "year.csv", zones, date(2021, 1, 1), date(2021, 12, 31))
-    days, seconds = pl.read_csv(year).partition_by("date"), []
+    files = []
+    for number, day in enumerate(pl.read_csv(year).partition_by("date"), 1):
+        files.append(folder / f"{number}.csv")
+        day.write_csv(files[-1])
+
+    def command(home: Path, file: Path) -> Timing:
+        return timed(home, YIELDLEDGER, "certify", file, "--dataset", "daily")
+
+    def call(home: Path, file: Path) -> Timing:
+        return called(home, f"yl.certify({str(file)!r}, 'daily')")
+
+    for measure, send in (("command", command), ("Python call", call)):
+        pairs, late = [], folder / measure
+        seconds = sent_in_one_process(late, files[:-ROUNDS])
+        for number, file in enumerate(files[-ROUNDS:]):
+            sent_in_one_process(new := folder / f"{measure} {number}", [])
+            pairs.append((send(new, files[0]), send(late, file)))
+        first, last = map(median, zip(*pairs, strict=True))
+        yield [zones, measure, first, last, f"{last.seconds / first.seconds:.2f}x"]
+    first, last = (statistics.median(some) for some in (seconds[:ROUNDS], seconds[-ROUNDS:]))
+    yield [zones, "calls in one process", f"{first:.3f} s", f"{last:.3f} s", f"{last / first:.2f}x"]
+    early, whole = sum(seconds[:36]), sum(seconds)
+    measure = f"36 and {len(seconds)} calls in one process"
+    yield [zones, measure, f"{early:.1f} s", f"{whole:.1f} s", f"{whole / early:.1f}x"]
+
+
+def sent_in_one_process(folder: Path, files: list[Path]) -> list[float]:
+    seconds = []
     with yieldledger.init("weather", folder) as workspace:
-        for number, day in enumerate(days, 1):
-            day.write_csv(file := folder / f"{number}.csv")
-            if number in (1, len(days)):
-                shutil.copytree(workspace.home, folder / str(number) / workspace.home.name)
+        for file in files:
             start = time.perf_counter()
             yieldledger.certify(file, "daily", workspace=workspace)
             seconds.append(time.perf_counter() - start)
-
-    def send(number: int, as_command: bool) -> Timing:
-        with tempfile.TemporaryDirectory(dir=folder) as scratch:
-            copy, file = Path(scratch, "copy"), folder / f"{number}.csv"
-            shutil.copytree(folder / str(number), copy)
-            if as_command:
-                return timed(copy, YIELDLEDGER, "certify", file, "--dataset", "daily")
-            return called(copy, f"yl.certify({str(file)!r}, 'daily')")
-
-    for measure, as_command in (("command", True), ("Python call", False)):
-        pairs = [(send(1, as_command), send(len(days), as_command)) for _ in range(ROUNDS)]
-        first, last = map(median, zip(*pairs, strict=True))
-        yield [zones, measure, first, last, f"{last.seconds / first.seconds:.2f}x"]
-    early, whole = sum(seconds[:36]), sum(seconds)
-    measure = "36 and 365 calls in one process"
-    yield [zones, measure, f"{early:.1f} s", f"{whole:.1f} s", f"{whole / early:.1f}x"]
+    return seconds
 
 
 def rows(scratch: Path) -> Iterator[list[object]]:

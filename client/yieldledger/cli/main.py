@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from copy import copy
-from importlib import import_module, metadata
+from importlib import import_module
 from typing import Annotated, Any
 
 import msgspec
@@ -93,7 +93,9 @@ class _Program(TyperGroup):
 
 def _all_commands() -> Iterator[typer.Typer]:
     yield from (import_module(f"yieldledger.cli.{name}").app for name in _MODULES)
-    yield from (plugin.load() for plugin in metadata.entry_points(group="yieldledger.commands"))
+    from importlib.metadata import entry_points  # It is slow to import.
+
+    yield from (plugin.load() for plugin in entry_points(group="yieldledger.commands"))
 
 
 def _names(app: typer.Typer) -> Iterator[str]:
@@ -147,7 +149,9 @@ def _locale_language() -> str:
 
 def _print_version(asked: bool) -> None:
     if asked:
-        say([f"yieldledger {metadata.version('yieldledger')}"])
+        from importlib.metadata import version
+
+        say([f"yieldledger {version('yieldledger')}"])
         raise typer.Exit
 
 

@@ -63,6 +63,9 @@ class Dataset:
     def objects_under(self, fingerprint: str | None) -> SealedStore:
         return SealedStore(self._keys, self._keys.get(fingerprint))
 
+    def etags(self) -> dict[str, str]:
+        return self._keys.etags()
+
     def next_objects(self, now: View, public: bool = False) -> SealedStore:
         """Open the store for the next version, which is for those who may read `now`."""
         is_public = self.head.body.heading.key is None if self.head else public

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Collection, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -17,11 +16,10 @@ from yieldledger.progress import track
 from yieldledger.records import cells
 from yieldledger.records.canonical import formless
 from yieldledger.records.table import RECORD, ROW, STARTS_RECORD
+from yieldledger.storage.stores import overlapping
 from yieldledger.trust.revisions import REPLACING
 
 _STEP = "\0step"
-READS_AT_ONCE = 8
-"""Or a distant store would cost two round trips for each version."""
 
 _rebuilt: ContextVar[dict[str, tuple[pl.DataFrame, pl.DataFrame]]] = ContextVar("rebuilt")
 """The revisions that were last rebuilt of each version, by its id, and their cells."""
@@ -139,11 +137,8 @@ def _deltas(dataset: Dataset, steps: pl.DataFrame) -> tuple[pl.DataFrame, pl.Ser
 
     if pages:
         dataset.manifest()  # Every page needs it.
-    pool = ThreadPoolExecutor(READS_AT_ONCE)
-    try:
-        frames = list(track(pool.map(wanted_of, pages), task, len(pages), least=20))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    with overlapping(wanted_of, pages) as read:
+        frames = list(track(read, task, len(pages), least=20))
     found = cells.stack([steps.select(_STEP).clear(), *frames])
     # Lives are in the order of their records, and numbers sort much faster than names.
     periods = pl.Enum(found["period"].unique().drop_nulls().sort())

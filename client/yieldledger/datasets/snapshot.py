@@ -2,20 +2,20 @@
 
 Replaying a version's history always gives the same cells, since its id pins every seal and object.
 So a snapshot is encrypted with the signer's secret for one version and scope, and opens for no
-other. What can change is the store: each send still reads every object against its seal.
+other. What can change is the store: a send lists it, and reads against its seal each object whose
+ETag isn't the one that it had when it was last read.
 """
 
 import io
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgspec
 import polars as pl
 
 from yieldledger.datasets.dataset import Dataset
-from yieldledger.datasets.rebuild import READS_AT_ONCE, in_force, rebuild_head
+from yieldledger.datasets.rebuild import in_force, rebuild_head
 from yieldledger.datasets.submission import PackedBatch
 from yieldledger.errors import InputError, VerificationError
 from yieldledger.problems import Problem
@@ -24,18 +24,23 @@ from yieldledger.records.seals import SealKey
 from yieldledger.records.table import RECORD
 from yieldledger.storage.encryption import decrypt_object, encrypt_object
 from yieldledger.storage.files import PRIVATE, read_file, write_file
+from yieldledger.storage.stores import overlapping
 from yieldledger.storage.windows import extended
 from yieldledger.trust.revisions import current
 from yieldledger.workspace.announcements import current_key
 from yieldledger.workspace.config import SNAPSHOTS
 from yieldledger_chaincode.messages import Scope, hash_of
 
-_FORMAT = 1
+_FORMAT = 2
 _FEWEST_OBJECTS = 16
 """A shorter history is replayed about as quickly as a snapshot is kept."""
 
-_Object = tuple[str | None, str]
-"""A stored object: the fingerprint of its key, and its seal."""
+
+class _Object(msgspec.Struct, frozen=True, array_like=True):
+    key: str | None
+    """The fingerprint of its key."""
+    etag: str | None = None
+    """As it was just before the object was last read, if that is known."""
 
 
 @dataclass(frozen=True)
@@ -46,15 +51,14 @@ class Snapshot:
     frame: pl.DataFrame
     last: pl.DataFrame
     """Each record's last `revision`, and whether it is `withdrawn`."""
-    objects: list[_Object]
-    """The manifests and the pages of cells that `frame` rests on."""
+    objects: dict[str, _Object]
+    """The manifests and the pages of cells that `frame` rests on, by their seals."""
 
     @classmethod
     def of(cls, dataset: Dataset, scope: Scope) -> "Snapshot":
         with suppress(InputError, VerificationError):  # If anything is wrong, the replay says so.
             if kept := _kept(dataset, scope):
-                _read_objects(dataset, kept.objects)
-                return kept
+                return replace(kept, objects=_checked(dataset, kept.objects))
         return _replayed(dataset, scope)
 
     def keep_after(
@@ -63,7 +67,7 @@ class Snapshot:
         """Keep what a batch made of it: version `id`, with new `records`, and `frame` in all."""
         heading, dataset = batch.heading, batch.dataset
         seals = (seal for seal in batch.stored if seal != heading.reason)
-        objects = [*self.objects, *((heading.key, seal) for seal in seals)]
+        objects = self.objects | dict.fromkeys(seals, _Object(heading.key))
         if len(objects) < _FEWEST_OBJECTS or not self.objects:
             return
         last = current(pl.concat([self.last, records.select(*RECORD, "revision", withdrawn=False)]))
@@ -77,13 +81,13 @@ def _replayed(dataset: Dataset, scope: Scope) -> Snapshot:
     revisions = dataset.revisions(scope)
     last = current(revisions).select(*RECORD, "revision", withdrawn=pl.col("seal").is_null())
     if dataset.head is None:
-        return Snapshot(scope, cells.empty(), last, [])
-    frame, objects = rebuild_head(dataset, revisions), []
+        return Snapshot(scope, cells.empty(), last, {})
+    frame, objects = rebuild_head(dataset, revisions), dict[str, _Object]()
     pages = in_force(dataset, revisions).filter(pl.col("kind") != "withdraw")["version", "page"]
     for number, page in pages.unique().iter_rows():
         heading, seals = dataset.body(number).heading, dataset.manifest(number).cells
-        objects += [(heading.key, heading.manifest), (heading.key, seals[page])]
-    return Snapshot(scope, frame, last, [*set(objects)])
+        objects |= dict.fromkeys([heading.manifest, seals[page]], _Object(heading.key))
+    return Snapshot(scope, frame, last, objects)
 
 
 def _kept(dataset: Dataset, scope: Scope) -> Snapshot | None:
@@ -92,20 +96,23 @@ def _kept(dataset: Dataset, scope: Scope) -> Snapshot | None:
     content = decrypt_object(_key(dataset), _label(dataset.head.id, scope), read_file(path))
     if content is None:
         return None
-    frame, last, objects = msgspec.msgpack.decode(content, type=tuple[bytes, bytes, list[_Object]])
+    parts = tuple[bytes, bytes, dict[str, _Object]]
+    frame, last, objects = msgspec.msgpack.decode(content, type=parts)
     return Snapshot(scope, pl.read_ipc(frame), pl.read_ipc(last), objects)
 
 
-def _read_objects(dataset: Dataset, objects: list[_Object]) -> None:
-    """Refuse an object that is missing or altered."""
-    stores = {key: dataset.objects_under(key) for key in {key for key, _ in objects}}
+def _checked(dataset: Dataset, objects: dict[str, _Object]) -> dict[str, _Object]:
+    """Refuse an object that is missing or altered, and give each its ETag."""
+    etags = dataset.etags()
+    doubted = [seal for seal, one in objects.items() if not one.etag or one.etag != etags.get(seal)]
 
-    def read(first: int) -> None:
-        for key, seal in objects[first::READS_AT_ONCE]:
-            stores[key].get(seal, Problem("an-object"))
+    def read(seal: str) -> tuple[str, _Object]:
+        key = objects[seal].key
+        dataset.objects_under(key).get(seal, Problem("an-object"))
+        return seal, _Object(key, etags.get(seal))
 
-    with ThreadPoolExecutor(READS_AT_ONCE) as threads:
-        list(threads.map(read, range(READS_AT_ONCE)))
+    with overlapping(read, doubted) as found:
+        return objects | dict(found)
 
 
 def _path(dataset: Dataset) -> Path:

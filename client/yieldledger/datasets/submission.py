@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -23,6 +22,7 @@ from yieldledger.records import cells
 from yieldledger.records.description import Description
 from yieldledger.storage.files import write_file
 from yieldledger.storage.sealed import SealedStore
+from yieldledger.storage.stores import overlapping
 from yieldledger.storage.windows import extended
 from yieldledger.trust.policy import quarantine_problems, require
 from yieldledger.workspace import Workspace
@@ -41,9 +41,6 @@ from yieldledger_chaincode.messages import (
     encode,
     hash_of,
 )
-
-_PUTS_AT_ONCE = 4
-"""A write mostly waits: for the disk, or for a distant store's answer."""
 
 
 @dataclass(frozen=True)
@@ -95,13 +92,9 @@ class PackedBatch:
 
     @classmethod
     def of(
-        cls,
-        dataset: Dataset,
-        objects: SealedStore,
-        contents: Contents,
-        packed: list[bytes] | None = None,
+        cls, dataset: Dataset, objects: SealedStore, contents: Contents, packed: list[bytes]
     ) -> "PackedBatch":
-        """Give `packed` if `pack_pages` has been run on the contents already."""
+        """`packed` is what `pack_pages` makes of the contents."""
         if len(contents.records) > BATCH_PAGES * PAGE_RECORDS:
             raise InputError("batch-too-large", limit=BATCH_PAGES * PAGE_RECORDS)
         stored = {}
@@ -112,7 +105,7 @@ class PackedBatch:
 
         records = contents.records.select("zone", "year", "kind", "seal")
         pages = [[RecordSeal(*row) for row in page.rows()] for page in _pages(records)]
-        seals = [sealed(page) for page in packed or pack_pages(records, contents.cells)]
+        seals = [sealed(page) for page in packed]
         set_aside = sorted(contents.set_aside.items()) or msgspec.UNSET
         manifest = Manifest(
             contents.description, contents.names, contents.findings, seals, set_aside
@@ -131,14 +124,8 @@ class PackedBatch:
 
     def store(self) -> None:
         task = Problem.of("storing-dataset", dataset=self.dataset.name)
-        pool = ThreadPoolExecutor(_PUTS_AT_ONCE)
-        try:
-            for put in track(
-                [pool.submit(self.objects.keep, *o) for o in self.stored.items()], task
-            ):
-                put.result()
-        finally:
-            pool.shutdown(cancel_futures=True)
+        with overlapping(lambda one: self.objects.keep(*one), self.stored.items()) as kept:
+            list(track(kept, task, len(self.stored)))
 
     def sign(self) -> Receipt:
         """Make the stored batch count. Every step may be repeated, so a crash loses nothing."""
@@ -182,7 +169,7 @@ def pack_pages(records: pl.DataFrame, frame: pl.DataFrame) -> list[bytes]:
 def submit(dataset: Dataset, objects: SealedStore, contents: Contents) -> Receipt:
     """Make the next version of a dataset that exists, from records sealed for `objects`."""
     require(quarantine_problems(dataset.view, "dataset", dataset.name))
-    batch = PackedBatch.of(dataset, objects, contents)
+    batch = PackedBatch.of(dataset, objects, contents, pack_pages(contents.records, contents.cells))
     batch.store()
     return batch.sign()
 

@@ -91,6 +91,14 @@ class Keys:
             found.setdefault(fingerprint, set()).add(reader)
         return found
 
+    def etags(self) -> dict[str, str]:
+        """Return, by seal, a text that changes whenever a copy of that object does."""
+        found: dict[str, str] = {}
+        for name, etag in sorted(self.store.etags(f"{self.prefix}/objects").items()):
+            seal, _, suffix = name.partition(".")
+            found[seal] = f"{found.get(seal, '')}{suffix} {etag};"
+        return found
+
     def path(self, fingerprint: str | None, recipient: Recipient | None = None) -> str:
         return f"{self.prefix}/keys/{fingerprint}" + (f".{recipient.id}" if recipient else "")
 

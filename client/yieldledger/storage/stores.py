@@ -3,15 +3,21 @@
 A store is trusted to keep objects available, never to keep them private or unchanged.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from yieldledger.errors import InputError, UnreachableError
 from yieldledger.storage.files import remove_abandoned, replacing, sync
 from yieldledger.storage.windows import extended
 
+T = TypeVar("T")
+R = TypeVar("R")
+
+_REQUESTS_AT_ONCE = 8
 _S3 = "s3://"
 _S3_FAULTS = {
     "AccessDenied": "store-denied",
@@ -40,8 +46,14 @@ class Store(Protocol):
     def put(self, path: str, content: bytes) -> None:
         """Write an object whole or not at all, and durably."""
 
+    def etags(self, path: str) -> dict[str, str]:
+        """Return the objects at any depth under a path, each relative to it, with its ETag.
+
+        An ETag changes whenever its object is written to.
+        """
+
     def names(self, path: str) -> list[str]:
-        """Return the objects at any depth under a path, each relative to it."""
+        return sorted(self.etags(path))
 
     def remove(self, path: str) -> None: ...
 
@@ -66,7 +78,17 @@ def open_store(location: str) -> Store:
     return _Bucket(locate(location, Path())) if is_url(location) else _Folder(Path(location))
 
 
-class _Folder:
+@contextmanager
+def overlapping(request: Callable[[T], R], items: Iterable[T]) -> Iterator[Iterator[R]]:
+    """Make several requests of a store at once, since each mostly waits. Results come in order."""
+    pool = ThreadPoolExecutor(_REQUESTS_AT_ONCE)
+    try:
+        yield pool.map(request, items)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+class _Folder(Store):
     def __init__(self, root: Path) -> None:
         self._root = root
 
@@ -82,10 +104,9 @@ class _Folder:
         with self._at(path) as file, replacing(file) as draft:
             draft.write(content)
 
-    def names(self, path: str) -> list[str]:
+    def etags(self, path: str) -> dict[str, str]:
         with self._at(path) as folder:
-            files = (file for file in folder.rglob("[!.]*") if file.is_file())
-            return sorted(file.relative_to(folder).as_posix() for file in files)
+            return dict(_files(folder))
 
     def remove(self, path: str) -> None:
         with self._at(path) as file:
@@ -114,7 +135,21 @@ class _Folder:
             raise UnreachableError("store-unusable", store=self._root, reason=reason) from error
 
 
-class _Bucket:
+def _files(folder: Path, prefix: str = "") -> Iterator[tuple[str, str]]:
+    """Yield each file's path and ETag, but for drafts. Another process may be removing some."""
+    entries = []
+    with suppress(FileNotFoundError, NotADirectoryError):
+        entries = list(os.scandir(folder))
+    for entry in entries:
+        if entry.is_dir(follow_symlinks=False):
+            yield from _files(folder / entry.name, f"{prefix}{entry.name}/")
+        elif entry.is_file() and not entry.name.startswith("."):
+            with suppress(FileNotFoundError):
+                stat = entry.stat()
+                yield prefix + entry.name, f"{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
+
+
+class _Bucket(Store):
     """Credentials and endpoint come from the usual AWS variables and files."""
 
     def __init__(self, url: str) -> None:
@@ -148,17 +183,18 @@ class _Bucket:
         if answer and "ETag" not in answer:  # A portal's page says 200 to anything.
             raise UnreachableError("store-not-s3", store=self._url)
 
-    def names(self, path: str) -> list[str]:
+    def etags(self, path: str) -> dict[str, str]:
         """s3fs's own listings take a missing bucket for an empty one."""
-        prefix, keys = f"{self._prefix}{path}/", list[str]()
+        prefix, etags = f"{self._prefix}{path}/", dict[str, str]()
         request = {"Bucket": self._bucket, "Prefix": prefix}
         while True:
             with self._explained():
                 page = self._fs.call_s3("list_objects_v2", **request)
-            keys += [found["Key"] for found in page.get("Contents", [])]
+            for found in page.get("Contents", []):
+                if not found["Key"].endswith("/"):  # Consoles make these, to stand for folders.
+                    etags[found["Key"].removeprefix(prefix)] = found["ETag"]
             if not page.get("IsTruncated"):
-                # Consoles make an empty object, whose name ends in a slash, to stand for a folder.
-                return sorted(key.removeprefix(prefix) for key in keys if not key.endswith("/"))
+                return etags
             request["ContinuationToken"] = page["NextContinuationToken"]
 
     def remove(self, path: str) -> None:

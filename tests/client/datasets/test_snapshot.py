@@ -1,6 +1,8 @@
 """A send doesn't replay what its workspace has checked already, and still notices any damage."""
 
+import os
 import shutil
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -17,6 +19,7 @@ from yieldledger import (
     withdraw,
 )
 from yieldledger.datasets import snapshot
+from yieldledger.storage.sealed import SealedStore
 
 
 def day(number, rain=1234.5, zones=("Kolda", "Louga"), year=2021):
@@ -68,12 +71,29 @@ def test_a_damaged_snapshot_is_made_again(workspace, replays, damage):
     assert len(fetch("rain").frame) == 10
 
 
+def test_a_send_reads_only_the_objects_that_it_has_not_checked(workspace, replays, monkeypatch):
+    certify(day(4), "rain")
+    read, get = set(), SealedStore.get
+    monkeypatch.setattr(SealedStore, "get", lambda *given: read.add(given[1]) or get(*given))
+    certify(day(5), "rain")
+    monkeypatch.setattr(SealedStore, "get", get)
+    assert read == {stored(workspace, "rain", 4, what).stem for what in ("cells", "manifest")}
+
+
+def flip_and_backdate(file):
+    before, old = file.stat(), file.read_bytes()
+    file.write_bytes(old[:-1] + bytes([old[-1] ^ 1]))
+    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
 @pytest.mark.parametrize("what", ["cells", "manifest"])
 @pytest.mark.parametrize("version", [1, 2])
-def test_a_send_still_notices_an_altered_object(workspace, replays, version, what):
-    stored(workspace, "rain", version, what).write_bytes(b"altered")
+@pytest.mark.parametrize("damage", [flip_and_backdate, Path.unlink])
+def test_a_send_still_notices_a_damaged_object(workspace, replays, version, what, damage):
+    certify(day(4), "rain")
+    damage(stored(workspace, "rain", version, what))
     with pytest.raises(VerificationError, match=f"version {version}"):
-        certify(day(4), "rain")
+        certify(day(5), "rain")
     assert certify(day(version), "rain").datasets[0].repaired == [version]
 
 

@@ -3,6 +3,7 @@
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import polars as pl
 import pytest
 from s3fs import S3FileSystem
 
@@ -40,6 +41,21 @@ def test_an_object_altered_on_the_server_is_caught(statistics, endpoint):
     owner(endpoint).pipe_file(path, b"altered")
     with pytest.raises(VerificationError, match="was altered"):
         yieldledger.fetch("altered", workspace=statistics)
+
+
+def test_a_send_from_a_snapshot_notices_an_object_altered_on_the_server(statistics, endpoint):
+    def send(day):
+        rain = pl.DataFrame({"zone": "Kolda", "date": f"2021-06-{day:02}", "rain_mm": 1.5})
+        yieldledger.certify(rain, "daily", workspace=statistics)
+
+    send(1)
+    path = owner(endpoint).find(f"{STORE}/statistics/datasets/daily/objects")[0]
+    for day in range(2, 11):
+        send(day)
+    assert list(statistics.home.glob("snapshots/*"))
+    owner(endpoint).pipe_file(path, owner(endpoint).cat_file(path)[::-1])
+    with pytest.raises(VerificationError, match="version 1"):
+        send(11)
 
 
 def test_a_store_that_refuses_a_write_leaves_the_ledger_as_it_was(statistics, sign_in):
