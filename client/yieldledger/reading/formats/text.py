@@ -179,20 +179,19 @@ def _blocks(
 def _regular(block: bytes, separator: str, schema: pl.Schema) -> pl.DataFrame | None:
     """Read at speed, if each line is one whole row.
 
-    Polars pads a short row and says little of a stray quote, so every separator, line end and
-    quote has to be accounted for.
+    Polars pads a short row and says little of a stray quote, so every byte has to be accounted
+    for: it is in a cell, is a quote, or is the one that ends a cell.
     """
     try:
         cells = pl.read_csv(block, has_header=False, separator=separator, schema=schema)
     except pl.exceptions.PolarsError:
         return None
-    between = block.count(separator.encode())
+    ends = len(block) - sum(cells.select(pl.all().str.len_bytes().sum()).row(0))
     if b'"' in block:
-        inside = cells.select(pl.all().str.count_matches(separator, literal=True).sum())
-        between -= sum(inside.row(0))
+        ends -= block.count(b'"')
         if any(cells.select(pl.all().str.contains('["\n]').any()).row(0)):
             return None
-    whole = len(cells) and between == cells.height * (cells.width - 1)
+    whole = len(cells) and ends + (not block.endswith(b"\n")) == cells.height * cells.width
     # After an empty last row, the next block could start with a footnote.
     return cells if whole and filled(cells.row(-1)) else None
 
