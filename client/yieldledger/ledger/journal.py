@@ -149,8 +149,8 @@ class Journal:
         index = self._index(topic)
         statement = "INSERT INTO writes VALUES (?, ?, ?, ?, ?, ?) RETURNING rowid"
         write = _Write(*fields, self._db.execute(statement, topic, *fields, value)[0][0])
-        index.setdefault(key, []).append(write)
         self._digests[topic] = _extend(self._digests.get(topic, ""), write)
+        index.setdefault(key, []).append(write)
         self._db.execute("REPLACE INTO topics VALUES (?, ?)", topic, self._digests[topic])
 
     def _apply(self, apply: Apply, until: int | None) -> None:
@@ -176,8 +176,14 @@ class Journal:
             self._db.execute("INSERT INTO root VALUES (?, ?)", self.height, self._root())
 
     def _open(self) -> None:
-        self._topics, self._intact = {}, set()
-        self._digests = dict(self._db.execute("SELECT topic, digest FROM topics"))
+        digests = dict(self._db.execute("SELECT topic, digest FROM topics"))
+        # An index that has been checked holds for as long as its topic's digest does.
+        self._topics = {
+            topic: index
+            for topic, index in self._topics.items()
+            if digests.get(topic) == self._digests.get(topic)
+        }
+        self._digests, self._intact = digests, set()
         rows = self._db.execute("SELECT height, digest FROM root")
         self.height = rows[0][0] if rows else 0
         if (rows or self._digests) and rows != [(self.height, self._root())]:
