@@ -35,8 +35,9 @@ def speaking(wanted: str) -> Iterator[None]:
 
 @cache
 def entry(language: str, code: str) -> Wording:
-    """Find a code's words. Parsing is slow, so only a file that mentions the code is parsed."""
-    files = (_parsed(text) for text in _texts(language) if code in text)
+    """Find a code's words. Parsing is slow, so only a file that may define the code is parsed."""
+    starts = f"[{code}]", f"\n{code}."
+    files = (_parsed(text) for text in _texts(language) if any(map(text.__contains__, starts)))
     return ChainMap(*files)[code]
 
 
