@@ -1,93 +1,75 @@
-"""What encryption costs `certify` and `fetch`, and whether `encrypt` outlives being killed.
+"""What encryption costs `certify` and `fetch`, on each ledger and with each kind of store.
 
 The baseline is a public dataset. That also spares it the keyed seals, which private datasets had
-before they were encrypted, so the cost shown is an upper bound.
+before they were encrypted, so the cost shown is an upper bound. The two take turns to go first, and
+the cost is the median ratio of a round's wall times.
 """
 
-import random
-import shutil
+import secrets
 import statistics
-import subprocess
-import sys
 import time
-import zipfile
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import product
 from pathlib import Path
 
 import yieldledger as yl
-from benchmarks.harness import HERE, print_table
+from benchmarks.harness import YIELDLEDGER, print_table, timed
+from benchmarks.stores import stores, use_store
 from benchmarks.tables import write_dekads
+from tests.fabric.support import running
+from yieldledger_network.programs import Programs
 
-ROUNDS = {1: 41, 100: 9}
-"""By the number of zones, each with 40 years of dekads."""
-KILLS = 50
-RELEASE = HERE.parent / "tests" / "releases" / "synthetic-0.2.0.zip"
+ZONES = (1, 100)
+"""Each has 40 years of dekads."""
 
-# It is killed just before its nth call of the file system, which is chosen at random.
-_KILLED = """
-import itertools, os, sys
-from yieldledger import encrypt
-
-calls, last = itertools.count(), int(sys.argv[1])
-
-def watch(event, arguments):
-    if event in ("open", "os.rename", "os.remove") and "/store/" in str(arguments[0]):
-        if next(calls) == last:
-            os.kill(os.getpid(), 9)
-
-sys.addaudithook(watch)
-encrypt()
-"""
+Round = Callable[[yl.Workspace, Path, str, bool], tuple[float, float]]
 
 
 def main(scratch: Path) -> None:
-    header = ["zones", "job", "public", "encrypted", "cost"]
-    print_table("Median CPU time of a call", header, costs(scratch))
-    print_table("Kills during `encrypt`", ["kills", "workspaces", "losses"], [kills(scratch)])
+    tables = {zones * 40: write_dekads(scratch / f"{zones}.csv", zones) for zones in ZONES}
+    header = ["store", "records", "job", "public", "encrypted", "cost"]
+    with stores(scratch) as places:
+        yl.init("statistics", folder := scratch / "embedded").close()
+        print_table("Encryption on the embedded ledger", header, costs(folder, places, tables))
+        if Programs.installed():
+            with running(scratch / "network") as network:
+                folder = network.folder / "statistics"
+                print_table("Encryption on Fabric", header, costs(folder, places, tables))
 
 
-def costs(scratch: Path) -> Iterator[list[object]]:
-    for zones, rounds in ROUNDS.items():
-        table, times = write_dekads(scratch / f"{zones}.csv", zones), defaultdict(list)
-        for turn in range(rounds):
-            workspace = yl.init("weather", scratch / f"{zones}-{turn}")
-            for public in (True, False) if turn % 2 else (False, True):
-                name, start = "open" if public else "private", time.process_time()
-                yl.certify(table, name, public=public, workspace=workspace)
-                times["certify", public].append((middle := time.process_time()) - start)
-                yl.fetch(name, workspace=workspace)
-                times["fetch", public].append(time.process_time() - middle)
-        for job in ("certify", "fetch"):
-            clear, encrypted = (statistics.median(times[job, public]) for public in (True, False))
-            shown = (f"{seconds * 1000:.1f} ms" for seconds in (clear, encrypted))
-            yield [zones, f"`{job}`", *shown, f"{encrypted / clear - 1:+.1%}"]
+def costs(folder: Path, places: dict[str, str], tables: dict[int, Path]) -> Iterator[list[object]]:
+    for (kind, store), (records, table) in product(places.items(), tables.items()):
+        with use_store(folder, f"{store}/{secrets.token_hex(4)}") as workspace:
+            for way, measure, rounds in (("command", commands, 7), ("call", calls, 21)):
+                for job, *figures in compare(workspace, table, measure, rounds):
+                    yield [kind, f"{records:,}", f"`{job}` {way}", *figures]
 
 
-def kills(scratch: Path) -> list[int]:
-    """Kill it, read everything, and go on. A workspace that is finished makes way for a new one."""
-    chance, killed, workspaces, losses = random.Random(0), 0, 0, 0
-    while killed < KILLS:
-        shutil.rmtree(folder := scratch / "old", ignore_errors=True)
-        with zipfile.ZipFile(RELEASE) as archive:
-            archive.extractall(folder)
-        before, workspaces = everything(folder), workspaces + 1
-        while (
-            killed < KILLS
-            and subprocess.run(
-                [sys.executable, "-c", _KILLED, str(chance.randrange(80))], cwd=folder, check=False
-            ).returncode
-            == -9
-        ):
-            killed += 1
-            losses += everything(folder) != before
-        with yl.Workspace.open(folder) as workspace:
-            yl.encrypt(workspace=workspace)
-            losses += everything(folder) != before or yl.status(workspace).in_the_clear != []
-    return [killed, workspaces, losses]
+def compare(
+    workspace: yl.Workspace, table: Path, measure: Round, rounds: int
+) -> Iterator[list[str]]:
+    times: dict[bool, list[tuple[float, float]]] = {True: [], False: []}
+    for turn in range(rounds):
+        for public in (True, False) if turn % 2 else (False, True):
+            times[public].append(measure(workspace, table, f"d{secrets.token_hex(6)}", public))
+    for number, job in enumerate(("certify", "fetch")):
+        clear, encrypted = ([pair[number] for pair in times[public]] for public in (True, False))
+        cost = statistics.median(e / c for c, e in zip(clear, encrypted, strict=True)) - 1
+        shown = (f"{statistics.median(each) * 1000:.1f} ms" for each in (clear, encrypted))
+        yield [job, *shown, f"{cost:+.1%}"]
 
 
-def everything(folder: Path) -> object:
-    with yl.Workspace.open(folder) as workspace:
-        rows = [yl.fetch(name, workspace=workspace).frame.rows() for name in ("millet", "soil")]
-        return rows, yl.history("millet", workspace=workspace), yl.load_model(workspace, "millet")
+def commands(workspace: yl.Workspace, table: Path, name: str, public: bool) -> tuple[float, float]:
+    folder, named = workspace.home.parent, ("--dataset", name)
+    certified = timed(folder, YIELDLEDGER, "certify", table, *named, *["--public"] * public)
+    fetched = timed(folder, YIELDLEDGER, "fetch", *named, "--out", "out.csv")
+    return certified.seconds, fetched.seconds
+
+
+def calls(workspace: yl.Workspace, table: Path, name: str, public: bool) -> tuple[float, float]:
+    """In a process that has its imports and connections already, so that nothing hides the cost."""
+    start = time.perf_counter()
+    yl.certify(table, name, public=public, workspace=workspace)
+    middle = time.perf_counter()
+    yl.fetch(name, workspace=workspace)
+    return middle - start, time.perf_counter() - middle

@@ -1,7 +1,3 @@
-import io
-import os
-import subprocess
-import tarfile
 from pathlib import Path
 
 import pytest
@@ -9,6 +5,7 @@ from hypothesis import settings
 from hypothesis.internal.conjecture import providers
 
 import yieldledger
+from tests.releases.old import old_environment
 
 pytest_plugins = ["tests.fabric.fixtures", "tests.s3"]
 
@@ -30,20 +27,8 @@ def shared_data():
 @pytest.fixture(scope="session")
 def old(tmp_path_factory):
     """The environment in which commands and services are those of release 0.2.0."""
-    archive = ["git", "archive", "0875577"]
-    source = subprocess.run(archive, cwd=Path(__file__).parents[1], capture_output=True)
-    if source.returncode:
-        pytest.skip("this copy of the source lacks the history of 0.2.0")
-    release = tmp_path_factory.mktemp("release")
-    with tarfile.open(fileobj=io.BytesIO(source.stdout)) as files:
-        files.extractall(release, filter="data")
-    # Its own list of commands must hide today's, which names packages that it lacks.
-    (installed := release / "client" / "yieldledger-0.2.0.dist-info").mkdir()
-    (installed / "METADATA").write_text("Name: yieldledger\nVersion: 0.2.0\n")
-    commands = "[yieldledger.commands]\nnetwork = yieldledger_network.cli:app\n"
-    (installed / "entry_points.txt").write_text(commands)
-    tops = ("chaincode", "client", "fabric-network", "ml")
-    return {"PYTHONPATH": os.pathsep.join(str(release / top) for top in tops)}
+    found = old_environment(tmp_path_factory.mktemp("release"))
+    return found or pytest.skip("this copy of the source lacks the history of 0.2.0")
 
 
 @pytest.fixture

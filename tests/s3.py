@@ -5,7 +5,7 @@ import shutil
 import socket
 import subprocess
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 
 import pytest
 
@@ -28,7 +28,12 @@ def free_ports(count):
 def endpoint(tmp_path_factory):
     if not shutil.which("weed"):
         pytest.skip("SeaweedFS's `weed` is not on PATH, so the store on S3 is NOT tested")
-    folder = tmp_path_factory.mktemp("seaweedfs")
+    with serving(tmp_path_factory.mktemp("seaweedfs")) as url:
+        yield url
+
+
+@contextmanager
+def serving(folder):
     identities = [
         {"name": user, "credentials": [{"accessKey": user, "secretKey": user}], "actions": actions}
         for user, actions in USERS.items()
@@ -68,13 +73,17 @@ def owner(url):
     return S3FileSystem(key="statistics", secret="statistics", endpoint_url=url)
 
 
+def variables(url, user=None):
+    """The environment that leads to the server, and to no other source of credentials."""
+    credentials = {"AWS_ACCESS_KEY_ID": user, "AWS_SECRET_ACCESS_KEY": user} if user else {}
+    return {"AWS_ENDPOINT_URL": url, "AWS_EC2_METADATA_DISABLED": "true", **credentials}
+
+
 @pytest.fixture
 def sign_in(endpoint, monkeypatch):
-    monkeypatch.setenv("AWS_ENDPOINT_URL", endpoint)
-    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-
     def sign_in(user):
-        monkeypatch.setenv("AWS_ACCESS_KEY_ID", user)
-        monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", user)
+        for name, value in variables(endpoint, user).items():
+            monkeypatch.setenv(name, value)
 
+    sign_in(None)
     return sign_in
