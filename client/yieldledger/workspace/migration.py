@@ -13,8 +13,9 @@ from yieldledger.errors import DatasetKeyError, VerificationError
 from yieldledger.ledger.view import View
 from yieldledger.problems import Problem
 from yieldledger.progress import track
-from yieldledger.records.seals import PUBLIC
-from yieldledger.storage.sealed import Keys, SealedStore
+from yieldledger.records.seals import PUBLIC, SealKey
+from yieldledger.storage.encryption import decrypt_object, fingerprint_in
+from yieldledger.storage.sealed import ENCRYPTED, Keys, SealedStore
 from yieldledger.workspace import announcements, grants, objects
 from yieldledger.workspace.home import Workspace
 from yieldledger_chaincode.messages import Entry, Forecast, Model, Publication, Version
@@ -92,14 +93,21 @@ def _is_private(view: View, dataset: str) -> bool:
 
 def _give_note_keys(workspace: Workspace, view: View) -> None:
     """The other side of a dispute may have announced a key only since the last run."""
-    parties: dict[tuple[str, str], set[str]] = {}
     for entry in objects.notes_by(view, workspace.org):
-        sides = parties.setdefault((entry.subject, entry.body.note.key), set())
-        sides |= objects.note_parties(view, entry)
-    for (subject, fingerprint), sides in parties.items():
-        keys = objects.note_keys(workspace, workspace.org, subject)
+        keys, note = objects.note_keys(workspace, workspace.org, entry.subject), entry.body.note
+        sides = objects.recipients(workspace, view, objects.note_parties(view, entry))
         with suppress(DatasetKeyError):
-            keys.give(keys.get(fingerprint), objects.recipients(workspace, view, sides))
+            for key in {keys.get(note.key), *_cipher_of(keys, note.seal)}:
+                keys.give(key, sides)
+
+
+def _cipher_of(keys: Keys, seal: str) -> Iterator[SealKey]:
+    """Yield the key that opens an object. A ciphertext that only names one may be planted."""
+    path = SealedStore(keys).path(seal)
+    if content := keys.store.get(path + ENCRYPTED):
+        key = keys.get(fingerprint_in(content))
+        if key is not PUBLIC and decrypt_object(key, path, content) is not None:
+            yield key
 
 
 def _encrypt(workspace: Workspace, view: View, clear: ClearObjects) -> None:
@@ -125,13 +133,28 @@ def _encrypt(workspace: Workspace, view: View, clear: ClearObjects) -> None:
         content = keys.store.get(SealedStore(keys).path(seal))
         if content is None or (clear.kind == "datasets" and PUBLIC.seal_object(content) == seal):
             continue
-        if own := next((key for key in sealing if key.seal_object(content) == seal), None):
+        own = next((key for key in sealing if key.seal_object(content) == seal), None)
+        if clear.kind == "notes":
+            cipher = _note_cipher(workspace, view, clear.name, seal)
+            SealedStore(keys, own or PUBLIC, cipher).replace_clear(seal, content)
+        elif own:
             SealedStore(keys, own).replace_clear(seal, content)
         else:
             unkeyed = unkeyed or _unkeyed_writer(workspace, view, keys, clear)
             unkeyed.replace_clear(seal, content)
     for fingerprint in clear.keys:
         keys.store.remove(keys.path(fingerprint))
+
+
+def _note_cipher(workspace: Workspace, view: View, subject: str, seal: str) -> SealKey:
+    """One key sealed all of a subject's notes, so each is encrypted for its own sides instead."""
+    writer = objects.note_writer(workspace, view, subject, workspace.org, seal.encode())
+    for entry in objects.notes_by(view, workspace.org):
+        if (entry.subject, entry.body.note.seal) == (subject, seal):
+            sides = objects.note_parties(view, entry)
+            writer.keys.give(writer.key, objects.recipients(workspace, view, sides))
+    writer.keys.require_wrapped(writer.key)
+    return writer.key
 
 
 def _unkeyed_writer(
