@@ -219,18 +219,23 @@ def _checked(
     workspace: Workspace, view: View, incomplete: bool
 ) -> tuple[list[Problem], list[Problem]]:
     """Return what is damaged, and notes on what this workspace can't check."""
-    found = distinct(list(_damage(workspace, view)))
-    # A member that stopped before a federation's result reached it has lost nothing.
-    notes = [each for each in found if each.code == "result-not-kept"]
-    damage = [each for each in found if each.code not in ("key-held-elsewhere", "result-not-kept")]
+    found = [(each, _excuse(each, workspace.org)) for each in _unreadable(workspace, view)]
+    damage = distinct([problem for problem, excuse in found if excuse is None])
     if damage and not incomplete:
         raise VerificationError("backup-incomplete", count=len(damage), damage=damage[:20])
-    if len(damage) + len(notes) < len(found):
-        notes.append(Problem.of("backup-unchecked", org=workspace.org))
-    return damage, notes
+    return damage, distinct([excuse for _, excuse in found if excuse])
 
 
-def _damage(workspace: Workspace, view: View) -> Iterator[Problem]:
+def _excuse(problem: Problem, org: str) -> Problem | None:
+    """Return the note to give instead, if what can't be read was never this workspace's to lose."""
+    notes = {
+        "key-held-elsewhere": Problem.of("backup-unchecked", org=org),
+        "result-not-kept": problem,  # The member may have stopped before the result reached it.
+    }
+    return notes.get(problem.code)
+
+
+def _unreadable(workspace: Workspace, view: View) -> Iterator[Problem]:
     """Read all that the organisation has sealed on the ledger, and yield what isn't as sealed."""
     org = workspace.org
     for head in track(view.heads(Version, f"{org}/"), Problem.of("checking-objects"), least=10):
