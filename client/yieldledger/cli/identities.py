@@ -82,7 +82,7 @@ def rotate(
 
 @identity.command()
 def revoke(key: Key, authority: Authority = None, as_json: Json = False) -> None:
-    """Bar one of your organisation's keys from writing. What it has signed stays valid.
+    """Bar a key of yours, and those it replaced, from writing and from reading later versions.
 
     Example: yieldledger identity revoke 3f9a1c0e77b2
     """
@@ -141,6 +141,9 @@ def _revocation_lines(done: "Revocation") -> Iterator[str]:
     yield (
         words("revoked-signatures", count=done.entries) if done.entries else words("revoked-unused")
     )
+    yield from (words("revoked-earlier", key=key) for key in done.earlier_keys)
+    if done.in_use:
+        yield words("revoked-in-use")
     yield f"Checkpoint: {done.checkpoint}"
 
 

@@ -24,8 +24,11 @@ _FABRIC = "On a Fabric channel"
 def init(
     org: Annotated[str, typer.Option(help="Your organisation. On Fabric, its MSP id.")],
     store: Annotated[str | None, typer.Option(help="A folder or s3:// URL for values.")] = None,
+    ledger: Annotated[
+        Path | None, typer.Option(help="Found the ledger in this folder, apart from your keys.")
+    ] = None,
     join: Annotated[
-        Path | None, typer.Option(help="Share the embedded ledger of this workspace.")
+        Path | None, typer.Option(help="Join the embedded ledger of this folder or workspace.")
     ] = None,
     checkpoint: Annotated[
         str | None, typer.Option(help="Refuse a ledger that doesn't extend this checkpoint.")
@@ -60,6 +63,7 @@ def init(
     workspace = yieldledger.init(
         org,
         store=store,
+        ledger=ledger,
         join=join,
         checkpoint=checkpoint,
         msp=msp,

@@ -29,6 +29,10 @@ class Revocation:
     signing_key: str
     entries: int
     """How many it has signed. They stay valid."""
+    earlier_keys: list[str]
+    """The signing keys that it replaced, which were revoked with it."""
+    in_use: bool
+    """Whether it replaced this workspace's own key, which must be rotated and revoked too."""
     checkpoint: str
 
 
@@ -91,15 +95,24 @@ def rotate_key(
 def revoke_key(
     key: str | Path, *, authority: str | Path | None = None, workspace: Workspace | None = None
 ) -> Revocation:
-    """Bar one of this organisation's keys, named by hash or certificate, from writing again."""
+    """Bar one of this organisation's keys, named by hash or certificate, from writing again.
+
+    Its holder has the encryption keys of the signers that it replaced, and would read on with them.
+    So those are revoked too.
+    """
     workspace = workspace or Workspace.open()
-    name = organisation_key(workspace, workspace.ledger.view(), key)
-    if name == _own_key(workspace):
+    view, own = workspace.ledger.view(), _own_key(workspace)
+    name = organisation_key(workspace, view, key)
+    if name == own:
         raise InputError("revoking-own-key")
-    workspace.ledger.change_membership(Revoke(name), load_authority(workspace, authority))
+    issuer = load_authority(workspace, authority)
+    replaced = announcements.earlier_signers(workspace, view, name)
+    earlier = [each for each in replaced if each != own]
+    for each in (name, *earlier):
+        workspace.ledger.change_membership(Revoke(each), issuer)
     view = workspace.ledger.view()
     signed = [e for e in entries_signed(view, name) if not isinstance(e.body, Announcement)]
-    return Revocation(name, len(signed), str(view.checkpoint))
+    return Revocation(name, len(signed), earlier, own in replaced, str(view.checkpoint))
 
 
 def organisation_key(workspace: Workspace, view: View, named: str | Path) -> str:

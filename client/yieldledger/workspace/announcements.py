@@ -142,6 +142,14 @@ def is_own_key_stolen(workspace: Workspace, view: View) -> bool:
     return has_thefts and is_stolen(view, own_announcement(workspace, view))
 
 
+def earlier_signers(workspace: Workspace, view: View, signer: str) -> list[str]:
+    """Return the standing signers whose encryption keys were kept beside one of our signers'."""
+    found = [*on_ledger(view, workspace.org), *in_store(workspace, view, workspace.org)]
+    kept = {key for each in found if signing_key(each) == signer for key in each.earlier_keys or ()}
+    earlier = standing(workspace, view, (each for each in found if each.encryption_key in kept))
+    return sorted(set(map(signing_key, earlier)) - {signer})
+
+
 def signing_key(announcement: Announcement) -> str:
     return fingerprint(_signer(announcement))
 

@@ -1,8 +1,9 @@
 """Making a workspace: with a ledger of its own, or on one that exists."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from yieldledger.errors import InputError, RefusedError, UnreachableError
@@ -11,7 +12,7 @@ from yieldledger.ledger.config import EmbeddedConfig, FabricConfig
 from yieldledger.ledger.identity import Identity
 from yieldledger.ledger.log import BlockLog
 from yieldledger.ledger.members import AddMember
-from yieldledger.storage.files import making_folder, write_file
+from yieldledger.storage.files import create, making_folder, write_file
 from yieldledger.storage.stores import locate
 from yieldledger.workspace import announcements
 from yieldledger.workspace.config import HOME, LEDGER, STORE, Config
@@ -24,6 +25,7 @@ def init(
     folder: str | Path = ".",
     *,
     store: str | None = None,
+    ledger: str | Path | None = None,
     join: str | Path | None = None,
     checkpoint: str | None = None,
     msp: str | Path | None = None,
@@ -35,12 +37,15 @@ def init(
 ) -> Workspace:
     """Make a workspace on a new embedded ledger, on that of the folder `join`, or on Fabric.
 
-    `store` is a folder or an `s3://` URL. An organisation that joins can read at once, and can
-    write once the founder has added it. Fabric takes a user's `msp` folder, `peers` as
-    `ORG=HOST:PORT`, and a file of TLS roots for each peer or one for all. Peers that demand a TLS
-    certificate of their clients are answered with the files `tls_cert` and `tls_key`.
+    `store` is a folder or an `s3://` URL. `ledger` is a folder for the new ledger and the members'
+    store, which others can join with no access to this workspace and its keys. An organisation that
+    joins can read at once, and can write once the founder has added it.
+
+    Fabric takes a user's `msp` folder, `peers` as `ORG=HOST:PORT`, and a file of TLS roots for each
+    peer or one for all. Peers that demand a TLS certificate of their clients are answered with the
+    files `tls_cert` and `tls_key`.
     """
-    if msp and peers and tls_roots and not join:
+    if msp and peers and tls_roots and not (join or ledger):
         from yieldledger.ledger.fabric.joining import channel_config, msp_identity
 
         identity = msp_identity(Path(msp))
@@ -53,14 +58,21 @@ def init(
         raise InputError("fabric-options")
 
     require_org_name(org)
-    if join is None:
-        config = Config(org, EmbeddedConfig(LEDGER), _located(store))
+    if join and ledger:
+        raise InputError("joining-and-founding")
+    if join is not None:
+        config = _beside(org, _host(Path(join)), store)
+    elif ledger is not None:
+        config = _beside(org, _common(Path(ledger)), store)
     else:
-        config = _joining(org, Workspace.open(join), store)
+        config = Config(org, EmbeddedConfig(LEDGER), _located(store))
     authority = Identity.authority(org)
-    with new_workspace(Path(folder), config, authority.issue(org, "signer"), authority) as draft:
+    with (
+        nullcontext() if ledger is None else _claiming(Path(ledger)),
+        new_workspace(Path(folder), config, authority.issue(org, "signer"), authority) as draft,
+    ):
         if join is None:
-            BlockLog(draft.home / LEDGER).close()
+            BlockLog(Path(ledger or draft.home) / LEDGER).close()
             founder = AddMember(org, authority.pem.decode(), writer=True)
             draft.ledger.change_membership(founder, authority)
         draft.ledger.adopt(Checkpoint.given(checkpoint))
@@ -131,11 +143,42 @@ def _introduced(workspace: Workspace, to_ledger: bool) -> Workspace:
     return workspace
 
 
-def _joining(org: str, host: Workspace, store: str | None) -> Config:
+@contextmanager
+def _claiming(folder: Path) -> Iterator[None]:
+    """Make a ledger's empty file, and keep it only if the block succeeds."""
+    if os.path.lexists(folder / LEDGER):
+        raise InputError("ledger-exists", folder=folder)
+    try:
+        create(folder / LEDGER, 0o666).close()  # SQLite's own mode would let no other member write.
+    except OSError as error:
+        raise InputError("cannot-write", file=folder / LEDGER, reason=error.strerror) from error
+    try:
+        yield
+    except BaseException:
+        (folder / LEDGER).unlink()
+        raise
+
+
+def _common(folder: Path) -> Config:
+    """Describe a folder that holds the members' ledger and store, and nobody's keys."""
+    return Config("", EmbeddedConfig(locate(LEDGER, folder)), locate(STORE, folder))
+
+
+def _host(folder: Path) -> Config:
+    try:
+        if (folder / LEDGER).is_file() and not (folder / HOME).exists():
+            return _common(folder)
+        host = Workspace.open(folder)
+    except OSError as error:
+        raise InputError("cannot-read", file=folder, reason=error.strerror) from error
     if not isinstance(host.config.ledger, EmbeddedConfig):
         raise InputError("joining-fabric", folder=host.home.parent)
+    return host.config
+
+
+def _beside(org: str, host: Config, store: str | None) -> Config:
     own = {org: _located(store)} if store else {}
-    return Config(org, host.config.ledger, host.config.store, host.config.stores | own)
+    return Config(org, host.ledger, host.store, host.stores | own)
 
 
 def _located(store: str | None) -> str:

@@ -1,6 +1,8 @@
 """Grants over the years: models, new and stolen keys, second offices, and separate stores."""
 
 import shutil
+from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
@@ -103,19 +105,35 @@ def test_a_stolen_key_reads_no_later_version(consortium, owner, analyst, victim,
 
 
 @pytest.mark.parametrize("victim", ["statistics", "research"])
-def test_the_keys_from_before_a_rotation_are_stolen_with_the_workspace(
-    consortium, owner, analyst, victim
+@pytest.mark.parametrize("remedy", ["report", "revoke"])
+def test_the_keys_from_before_a_rotation_end_with_the_workspace_s(
+    consortium, owner, analyst, victim, remedy
 ):
     robbed = consortium[victim]
-    rotate_key(workspace=robbed)  # The first key is never revoked.
+    first = rotate_key(workspace=robbed).old_key  # Nobody thinks of revoking it.
     thief, key = copied(robbed), rotate_key(workspace=robbed).old_key
     following = robbed.ledger.view().checkpoint.height + 1
-    assert not report_stolen(key, "Laptop lost", from_height=following, workspace=robbed).in_use
-    revoke_key(key, workspace=robbed)
+    if remedy == "report":
+        assert not report_stolen(key, "Laptop lost", from_height=following, workspace=robbed).in_use
+    else:
+        assert f"{first}, which it replaced" in invoke(victim, "identity", "revoke", key).stdout
     extend(owner, 2004)
     with pytest.raises(NoGrantError):
         fetch(MILLET, workspace=thief)
     assert fetch(MILLET, workspace=analyst).records == 10
+
+
+def test_revoking_spares_other_offices_and_says_if_this_one_must_rotate(owner, tmp_path):
+    office = branch_office(owner, tmp_path / "office")
+    share("millet", "statistics", workspace=owner)
+    laptop = copied(owner)
+    revoked = revoke_key(rotate_key(workspace=laptop).signing_key, workspace=owner)
+    assert (revoked.earlier_keys, revoked.in_use) == ([], True)
+    revoke_key(rotate_key(workspace=owner).old_key, workspace=owner)
+    extend(office, 2004)
+    assert fetch(MILLET, workspace=owner).records == 10
+    with pytest.raises(NoGrantError):
+        fetch(MILLET, workspace=laptop)
 
 
 def test_a_backup_from_before_the_stolen_key_must_rotate_too(owner, tmp_path):
@@ -310,3 +328,41 @@ def test_one_s_own_store_moves_only_with_its_objects(apart, tmp_path):
     shutil.copytree(tmp_path / "weather-store", tmp_path / "new", dirs_exist_ok=True)
     found = {each.org: each for each in add_store("weather", "new", workspace=weather).stores}
     assert found["weather"].announced == found["weather"].used == str(tmp_path / "new")
+
+
+def test_a_ledger_founded_in_a_folder_of_its_own_needs_nobody_s_workspace(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for org in ("statistics", "research"):
+        (tmp_path / org).mkdir()
+    invoke("statistics", "init", "--org", "statistics", "--ledger", "../common")
+    with out_of_reach("statistics"):
+        invoke("research", "init", "--org", "research", "--join", "../common")
+    invoke("statistics", "member", "add", "../research/.yieldledger/authority-certificate.pem")
+    with Workspace.open("statistics") as owner:
+        certify(yields(), "millet", workspace=owner)
+        share("millet", "research", workspace=owner)
+    with out_of_reach("statistics"), Workspace.open("research") as analyst:
+        assert fetch(MILLET, workspace=analyst).records == 9
+        assert certify(yields(), "trials", workspace=analyst)
+    held = b"".join(file.read_bytes() for file in Path("common").rglob("*") if file.is_file())
+    keys = list(owner.home.glob("encryption-keys/*"))
+    assert keys
+    assert not any(secret in held for secret in (b"PRIVATE KEY", *map(Path.read_bytes, keys)))
+
+
+@contextmanager
+def out_of_reach(folder):
+    Path(folder).rename("out-of-reach")
+    yield
+    Path("out-of-reach").rename(folder)
+
+
+def test_founding_takes_no_ledger_s_place_and_leaves_none_if_it_fails(tmp_path):
+    common, first = tmp_path / "common", init("statistics", tmp_path / "first")
+    with pytest.raises(InputError, match="either founds"):
+        init("weather", tmp_path / "second", ledger=common, join=tmp_path / "first")
+    with pytest.raises(InputError, match="Join it"):
+        init("weather", tmp_path / "second", ledger=first.home)
+    with pytest.raises(VerificationError):
+        init("weather", tmp_path / "second", ledger=common, checkpoint=status(first).checkpoint)
+    assert status(init("weather", tmp_path / "second", ledger=common)).members[0].org == "weather"
