@@ -1,6 +1,7 @@
 """Rules for certifying: pages are staged, then one small transaction makes them a version."""
 
 import hashlib
+import operator
 from collections import Counter
 from itertools import pairwise
 
@@ -38,7 +39,7 @@ def stage_page(context: Context, page: Page) -> PageSummary:
         hash=hashlib.sha256(content).hexdigest(),
         first=place(first.zone, first.year),
         last=place(last.zone, last.year),
-        kinds=dict(Counter(record.kind for record in page.records)),
+        kinds=dict(Counter([record.kind for record in page.records])),
     )
     if context.state.get(summary_key(page.dataset, summary.hash)) is None:
         context.state.put(page_key(page.dataset, summary.hash), content)
@@ -81,7 +82,8 @@ def _check_succession(parent: Heading, heading: Heading, rules: int) -> None:
 def _check_records(records: list[RecordSeal]) -> None:
     if not records:
         raise Refusal.of("empty-page")
-    if any(a >= b for a, b in pairwise(place(r.zone, r.year) for r in records)):
+    places = [place(record.zone, record.year) for record in records]
+    if any(map(operator.ge, places, places[1:])):
         raise Refusal.of("record-order")
     for record in records:
         # Reaffirming repeats a record as it stands, withdrawn or not.

@@ -266,7 +266,7 @@ class _Judge:
     def _replay(self, transaction: Transaction) -> tuple[str, Problem | None] | None:
         """Return the cause and its detail, unless the creator really made these writes."""
         try:
-            creator = self._creator(transaction.signed)
+            creator = self._creator(transaction)
         except (InvalidError, *MALFORMED):
             return "replay-unsigned", None
         if not self._channel.is_writer([creator]):
@@ -280,8 +280,11 @@ class _Judge:
             return "replay-refused", _objection(error)
         return None if draft.writes == transaction.writes else ("replay-differs", None)
 
-    def _creator(self, signed: Signed) -> Signer:
-        creator = self._channel.holder(signed)
+    def _creator(self, transaction: Transaction) -> Signer:
+        identity, message, signature = transaction.signed
+        creator = self._channel.holder(identity)
+        if not (transaction.is_signed or creator.has_signed(message, signature)):
+            raise InvalidError("signature-mismatch", org=creator.org)
         if proven := self._journal.get(_PROVEN_MSP + creator.org):
             pem = creator.certificate.public_bytes(Encoding.PEM)
             Msp(FabricMSPConfig.FromString(proven)).holder(pem)

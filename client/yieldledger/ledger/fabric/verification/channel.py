@@ -65,11 +65,14 @@ class Channel:
 
     def signer(self, signed: Signed) -> Signer:
         """Return who made a signature, or raise `InvalidError`."""
-        return self._identify(signed, Msp.signer)
+        signer = self._identify(signed.identity, Msp.signer)
+        if not signer.has_signed(signed.message, signed.signature):
+            raise InvalidError("signature-mismatch", org=signer.org)
+        return signer
 
-    def holder(self, signed: Signed) -> Signer:
-        """Like `signer`, by `Msp.holder`'s fewer rules."""
-        return self._identify(signed, Msp.holder)
+    def holder(self, identity: bytes) -> Signer:
+        """Return whose an identity is, by `Msp.holder`'s fewer rules."""
+        return self._identify(identity, Msp.holder)
 
     def signers(self, signatures: Iterable[Signed]) -> list[Signer]:
         """Return those whose signatures hold, each once however often it signed."""
@@ -110,15 +113,13 @@ class Channel:
             return [address for address in named if re.fullmatch(ADDRESS, address)]
         return []
 
-    def _identify(self, signed: Signed, rules: Callable[[Msp, bytes], Signer]) -> Signer:
-        if (signer := self._known.get((signed.identity, rules))) is None:
-            named = decode(SerializedIdentity, signed.identity)
+    def _identify(self, identity: bytes, rules: Callable[[Msp, bytes], Signer]) -> Signer:
+        if (signer := self._known.get((identity, rules))) is None:
+            named = decode(SerializedIdentity, identity)
             if named.mspid not in self.msps:
                 raise InvalidError("signer-of-no-member", org=named.mspid)
             signer = rules(self.msps[named.mspid], named.id_bytes)
-            self._known[signed.identity, rules] = signer
-        if not signer.has_signed(signed.message, signed.signature):
-            raise InvalidError("signature-mismatch", org=signer.org)
+            self._known[identity, rules] = signer
         return signer
 
     def _locate(self, path: str) -> tuple[ConfigGroup, str]:

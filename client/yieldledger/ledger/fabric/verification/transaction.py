@@ -49,6 +49,8 @@ class Transaction:
         self._heading = decode(common.ChannelHeader, payload.header.channel_header)
         self._signing = decode(common.SignatureHeader, payload.header.signature_header)
         self.signed = Signed(self._signing.creator, envelope.payload, envelope.signature)
+        self.is_signed = False
+        """Whether `check_endorsed` has found that its creator's signature holds."""
 
         (self._action,) = decode(transaction_pb2.Transaction, payload.data).actions
         call = decode(transaction_pb2.ChaincodeActionPayload, self._action.payload)
@@ -87,6 +89,7 @@ class Transaction:
             if not (signing.nonce and signing.creator):
                 raise InvalidError("no-nonce-or-creator")
         channel.signer(self.signed)
+        self.is_signed = True
         if heading.tx_id != transaction_id(self._signing):
             raise InvalidError("id-mismatch")
         proposed = self.header.channel_header + self._action.header + self.proposal
