@@ -129,3 +129,18 @@ def test_other_names_are_read_only_as_the_user_says():
     assert '--file-names "{zone}"' in offered(uploads("kolda.csv", "louga.csv"))
     files = uploads("2020 kolda-wind.csv", "2020 louga-wind.csv")
     assert ("louga", 2020, "06", "wind") in cells(files, file_names="* {zone}_{attribute}")
+
+
+@pytest.mark.parametrize("zone", ["A°±§¤¦", "Ã©", "Ñ", "東京", "ÉÈÊË", "encoding: cp1252 é"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_unicode_is_never_taken_for_another_encoding_however_odd_its_text(file, zone, encoding):
+    path = file(f"zone;year;x\n{zone};2019;1\n".encode(encoding))
+    assert list(cells(path)) == [(zone, 2019, "", "x")]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_one_late_accent_settles_the_encoding(file, encoding):
+    rows = "".join(f"Z{at};2019;1\n" for at in range(2000))
+    assert ("Thiès", 2019, "", "x") in cells(
+        file(f"zone;year;x\n{rows}Thiès;2019;1\n".encode(encoding))
+    )

@@ -60,47 +60,46 @@ def read_text(content: bytes, source: str, context: ReadContext) -> TextGrid:
 def _as_utf8(content: bytes, source: str, context: ReadContext) -> bytes:
     """Give the text in UTF-8, with `\\n` for each line end."""
     context.use("encoding")
-    if context.given.encoding or b"\0" in content or not _is_utf8(content):
-        content = _decoded(content, source, context).encode()
+    if encoding := context.given.encoding:
+        content = _decoded(content, encoding, source).encode()
+    elif not content.isascii():
+        content = _from_usual_encoding(content, source, context)
+    if (at := content.find(b"\0")) >= 0:
+        wide = content.count(b"\0") * 4 > len(content)  # As UTF-16 is, without its byte-order mark.
+        choices = [Choice("encoding", name) for name in ("utf-16-le", "utf-16-be") if wide]
+        place = at_line(source, content.count(b"\n", 0, at) + 1)
+        raise InputError("not-text", **place, choices=choices)
     content = content.removeprefix(codecs.BOM_UTF8)
     if b"\r" in content:  # Taking out one byte is ten times as fast as replacing a pair.
         content = re.sub(rb"\r(?!\n)", b"\n", content).replace(b"\r", b"")
     return content
 
 
-def _is_utf8(content: bytes) -> bool:
-    try:
-        return content.isascii() or bool(content.decode())
-    except UnicodeDecodeError:
-        return False
-
-
-def _decoded(content: bytes, source: str, context: ReadContext) -> str:
+def _from_usual_encoding(content: bytes, source: str, context: ReadContext) -> bytes:
+    """Take the first of the usual encodings that can hold these bytes, and give them in UTF-8."""
     from charset_normalizer import from_bytes  # It is slow to import.
 
-    encoding = context.given.encoding
-    if encoding is None:
-        # With no threshold, an encoding is ruled out only by bytes that it can't hold.
-        best = from_bytes(content, threshold=100, cp_isolation=_ENCODINGS).best()
-        encoding = best.encoding if best else "utf-8"
-    try:
-        text = content.decode(encoding)
-    except LookupError as error:
-        raise InputError("unknown-encoding", encoding=encoding) from error
-    except UnicodeError as error:
-        raise _other_encoding(content, getattr(error, "start", 0), source) from error
-    if encoding == "cp1252" and not context.given.encoding and not text.isascii():
+    # With no threshold, an encoding is ruled out only by its bytes, never by how its text looks.
+    fits = from_bytes(content, threshold=100, cp_isolation=_ENCODINGS, preemptive_behaviour=False)
+    encoding = min((one.encoding for one in fits), key=_ENCODINGS.index, default="cp1252")
+    if encoding == "utf_8":
+        return content
+    text = _decoded(content, encoding, source)
+    if encoding == "cp1252":
         if garbled := _GARBLED.search(text):
             raise _other_encoding(content, garbled.start() + 1, source)
         accent = next(re.finditer(rb"[\x80-\xff]", content)).start()
         context.guess(Problem.of("guess-cp1252", cell=_word_at(content, accent).decode(encoding)))
-    if (at := text.find("\0")) >= 0:
-        wide = text.count("\0") * 4 > len(text)  # As UTF-16 is, without its byte-order mark.
-        choices = [Choice("encoding", name) for name in ("utf-16-le", "utf-16-be") if wide]
-        raise InputError(
-            "not-text", **at_line(source, text.count("\n", 0, at) + 1), choices=choices
-        )
-    return text
+    return text.encode()
+
+
+def _decoded(content: bytes, encoding: str, source: str) -> str:
+    try:
+        return content.decode(encoding)
+    except LookupError as error:
+        raise InputError("unknown-encoding", encoding=encoding) from error
+    except UnicodeError as error:
+        raise _other_encoding(content, getattr(error, "start", 0), source) from error
 
 
 def _word_at(content: bytes, at: int) -> bytes:
