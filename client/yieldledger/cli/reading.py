@@ -31,7 +31,7 @@ _OPTIONS = {
     "crop": _option(_Text, "--crop", "NAME", "The dataset's crop; chooses it among several."),
     "season": _option(_Text, "--season", "NAME", "The dataset's season; chooses it likewise."),
     "sheet": _option(_Text, "--sheet", "NAME", "Read only this sheet."),
-    "only": _option(_Texts, "--only", "HEADER=VALUE", "Read only these rows."),
+    "only": _option(_Texts, "--only", "HEADER[!]=VALUE", "Read only these rows, or all others."),
     "ignore": _option(_Texts, "--ignore", "HEADER", "Leave this column out."),
     "columns": _option(
         _Texts, "--column", "ROLE=HEADER", "The column of the zone, year, date, value..."
@@ -58,6 +58,12 @@ _OPTIONS = {
         "--year-is",
         None,
         "Which year a row gives, where its months run over New Year.",
+    ),
+    "harvests": _option(
+        Literal["yearly", "dated"] | None,
+        "--harvests",
+        None,
+        "Whether a harvest beside a month or date is the whole year's.",
     ),
     "dekad_day": _option(
         Literal["first", "last"] | None, "--dekad-day", None, "Date dekads by this day."

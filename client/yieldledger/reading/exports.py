@@ -50,6 +50,8 @@ class Export:
     decimal_point: bool = False
     flags: str = "bdeprsu"
     """The letters that may follow a figure without being a unit."""
+    forecast: str | None = None
+    """A pattern for a figure whose flag makes it a forecast."""
     missing: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     units: Mapping[str, str] = field(default_factory=dict)
     aggregates: Mapping[str, Aggregate] = field(default_factory=dict)
@@ -86,13 +88,16 @@ _EUROSTAT = Export(
     "Eurostat",
     "geo time_period obs_value",
     producer="Eurostat",
-    labels=dict.fromkeys(("AR", "AR_THS_HA"), "area (1000 ha)")
-    | dict.fromkeys(("PR_HU_EU", "HPRD_HUMD_EU_THS_T"), "production (1000 t)")
+    skip={"obs_flag": "[a-z]*f[a-z]*"},
+    labels={"HU_EU": "humidity (%)", "MA": "main area (1000 ha)"}
+    | dict.fromkeys(("AR", "AR_THS_HA"), "area (1000 ha)")
+    | dict.fromkeys(("PR", "PR_HU_EU", "HPRD_HUMD_EU_THS_T"), "production (1000 t)")
     | dict.fromkeys(("YI_HU_EU", "YLD_HUMD_EU_T_HA"), "yield (t/ha)"),
     columns={"zone": "geo", "crop": "crops", "attribute": "strucpro", "period": "time_period"},
     ignore=r"dataflow|structure.*|last update|freq|obs flag|conf status",
     decimal_point=True,
-    flags="bcdefimnprsuzCNP@",
+    flags="bcdeimnprsuzCNP@",
+    forecast=r"\d +[a-z]*f[a-z]*$",
 )
 _WORLD_BANK = Export(
     "World Bank",

@@ -11,7 +11,10 @@ from yieldledger.records.description import Aggregate, Origin
 EVERY = "*"
 """Stands for every attribute in `missing`, `units` and `aggregates`."""
 
-_WORDED = ("keep", "decimal", "date_order", "harvest_year", "year_is", "dekad_day")
+NOT = "!"
+"""Ends a header in `only` whose label marks the rows to leave out, as in `status!=F`."""
+
+_WORDED = ("keep", "decimal", "date_order", "harvest_year", "year_is", "harvests", "dekad_day")
 """The options whose values are words of ours."""
 
 Mark = Literal["point", "comma"]
@@ -46,6 +49,8 @@ class ReadOptions(Struct, frozen=True, omit_defaults=True, kw_only=True):
     harvest_year: Literal["first", "second"] | None = None
     year_is: Literal["harvest", "sowing", "calendar"] | None = None
     """Which year a row gives, where its months run over New Year."""
+    harvests: Literal["yearly", "dated"] | None = None
+    """Whether harvest figures belong to their year, or to the month or day in their row."""
     dekad_day: Literal["first", "last"] | None = None
     pentads: Literal["72", "73"] | None = None
     weeks: Literal["january", "iso"] | None = None
@@ -60,6 +65,11 @@ class ReadOptions(Struct, frozen=True, omit_defaults=True, kw_only=True):
     origins: tuple[Origin, ...] = ()
     """The public files that this one was made from. They replace those that the dataset lists."""
     forget: tuple[Remembered, ...] = ()
+
+    @property
+    def chosen_by(self) -> list[str]:
+        """The headers of the columns that `only` leaves with one label."""
+        return [header for header in self.only if not header.endswith(NOT)]
 
 
 class Choice(Struct, frozen=True):

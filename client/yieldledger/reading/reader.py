@@ -19,6 +19,7 @@ from yieldledger.reading.advice import with_tried_choices
 from yieldledger.reading.context import ReadContext
 from yieldledger.reading.formats.sources import Source, open_source
 from yieldledger.reading.layouts import roles
+from yieldledger.reading.layouts.harvests import with_yearly_harvests
 from yieldledger.reading.layouts.headers import tidy
 from yieldledger.reading.layouts.rows import chosen_rows
 from yieldledger.reading.layouts.slices import Slice, cut_slices
@@ -113,7 +114,7 @@ def _slices(source: Source, context: ReadContext) -> list[Slice]:
     grids = [roles.with_year_column(grid, context) for grid in grids]
     chosen = (chosen_rows(roles.with_sheet_column(grid, context), context) for grid in grids)
     if slices := [one for grid in chosen for one in cut_slices(grid, context)]:
-        return slices
+        return with_yearly_harvests(slices, context)
     if only := [f"{header}={label}" for header, label in context.options.only.items()]:
         raise InputError("no-such-rows", file=grids[0].file, only=only)
     raise InputError("file-without-values", file=grids[0].file)

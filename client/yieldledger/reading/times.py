@@ -13,7 +13,7 @@ from yieldledger.errors import InputError
 from yieldledger.reading.options import Choice, shown
 from yieldledger.records.vocabulary import MONTHS, slug
 
-YEARS = range(1800, 2201)
+YEARS = range(1600, 2201)
 CLOCK = r"(?:^|[T ])(\d\d?:\d\d.*)$"
 WORKBOOK_EPOCH = "^(1899-12-3[01]|1904-01-01) "
 
@@ -35,6 +35,10 @@ class When(NamedTuple):
     @property
     def divides_year(self) -> bool:
         return any(self[1:7])
+
+    @property
+    def whole_year(self) -> "When":
+        return When(self.year, two_years=self.two_years)
 
 
 NO_TIME = When()
@@ -210,7 +214,7 @@ def read_cell(role: str, text: str, spelling: Spelling) -> When:
         when = _from_words(role, slug(text), spelling)
     if when and role == "year":  # A spreadsheet may show a year as its 1 January.
         is_year = not when.divides_year or (when.month, when.day) == (1, 1)
-        when = When(when.year, two_years=when.two_years) if is_year and when.year else None
+        when = when.whole_year if is_year and when.year else None
     if when is None:
         kind = "date" if role in ("period", "yyddd") else role
         raise InputError(f"not-a-{kind}", where=None, cell=text[:60], choices=[])

@@ -59,7 +59,7 @@ def test_a_season_is_judged_by_earlier_ones_whose_own_faults_are_not_repeated():
 @pytest.mark.parametrize(
     "cells",
     [
-        {"yield_t_ha": -1},
+        {"yield_t_ha": -2},
         {"yield_t_ha": 850},
         {"area_ha": -5},
         {"rain_mm": -0.1},

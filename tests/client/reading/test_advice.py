@@ -67,6 +67,7 @@ def test_users_text_in_a_flag_stays_text():
         {"date_order": "dmy"},
         {"harvest_year": "first"},
         {"year_is": "sowing"},
+        {"harvests": "yearly"},
         {"dekad_day": "first"},
         {"pentads": "72"},
         {"weeks": "iso"},

@@ -107,7 +107,7 @@ SAMPLES = {
         12500,
         "bu",
     ),
-    "freq,crops,strucpro,geo\\TIME_PERIOD\t2019 \t2020 \nA,C1110,AR,XA\t: c\t6.04 f\n": (
+    "freq,crops,strucpro,geo\\TIME_PERIOD\t2019 \t2020 \nA,C1110,AR,XA\t: c\t6.04 p\n": (
         "XA",
         2020,
         "",
@@ -172,3 +172,30 @@ def test_an_option_renames_an_exports_one_series_but_not_its_unit(file):
     )
     assert cells(path, attribute="yield") == {("N", 2019, "", "yield_kg_ha"): 9}
     assert "no effect" in refusal(path, attribute="yield (t/ha)")
+
+
+def test_eurostats_forecasts_are_left_out_and_its_codes_keep_their_units(file):
+    path = file(
+        "freq,crops,strucpro,geo\\TIME_PERIOD\t2019 \t2020 \n"
+        "A,C1110,MA,XA\t5.5 bp\t6.5 f\nA,C1110,PR,XA\t7.5 \t: \n"
+    )
+    assert cells(path) == {
+        ("XA", 2019, "", "main_area_1000_ha"): 5.5,
+        ("XA", 2019, "", "production_1000_t"): 7.5,
+    }
+    long = "crops,strucpro,geo,TIME_PERIOD,OBS_VALUE,OBS_FLAG\n"
+    long += "C1,AR,XA,2019,5.5,\nC1,AR,XA,2020,6,f\n"
+    assert cells(file(long)) == {("XA", 2019, "", "area_1000_ha"): 5.5}
+
+
+def test_every_column_of_systems_counts(file):
+    header = "zone,year,irrigation,production_system,yield\n"
+    path = file(header + "A,2019,Rainfed,Smallholder,2\nA,2020,Irrigated,Smallholder,5\n")
+    assert offered(path) == ["--only irrigation=Irrigated", "--only irrigation=Rainfed"]
+
+
+def test_a_dataset_whose_zones_are_not_the_exports_keeps_them(file):
+    plain = table_of(file("date,adm_id,PCODE,vim\n2020-01-01,7,X1,0.25\n")).description
+    path = file("date,adm_id,PCODE,n_pixels,vim,vim_avg\n2021-01-01,7,X1,3,0.5,0.5\n")
+    assert list(table_of(path).names) == ["x1"]
+    assert list(table_of(path, plain).names) == ["7"]

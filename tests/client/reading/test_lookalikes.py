@@ -33,7 +33,8 @@ def test_another_repeated_impossible_figure_is_asked_about(file, name, code):
 @pytest.mark.parametrize(
     ("header", "figures"),
     [
-        ("rain", [3, -1, 4]),
+        ("rain", [3, -2, 4]),
+        ("slope", [3, -1, 40, 12, 7]),
         ("rain", [3, -0.01, -0.01]),
         ("rain_deficit", [3, -1, -1]),
         ("rain_vs_normal", [3, -1, -1, -0.5]),
@@ -154,3 +155,40 @@ def test_a_file_of_forecasts_alone_is_asked_about(file):
 
 def test_a_remark_about_a_forecast_marks_nothing(file):
     assert values(file(yearly("yield,note", "2,below forecast"))) == ["below forecast", 2]
+
+
+@pytest.mark.parametrize("header", ["rain_mm", "yield", "Superficie (ha)"])
+def test_a_single_minus_one_is_no_amount(file, header):
+    path = file(yearly(header, 3, -1, 4))
+    assert values(path) == [3, 4]
+    assert "1 marked as missing" in notes(path)
+    assert values(path, missing={header: ("",)}) == [3, -1, 4]
+
+
+@pytest.mark.parametrize(
+    ("name", "figures"),
+    [("total_rain", [3, -1]), ("humidity", [20, 95, -1]), ("stock", [510, -1, 620, 580, 490])],
+)
+def test_a_single_minus_one_that_may_be_a_code_is_asked_about(file, name, figures):
+    path = file(yearly(name, *figures))
+    assert offered(path) == [f"--missing {name}=-1", f"--missing {name}="]
+    assert values(path, missing={name: ("-1",)}) == [one for one in figures if one != -1]
+
+
+def test_a_bare_f_is_asked_about_once(file):
+    path = file(yearly("yield,flag", "2,A", "3,", "4,F"))
+    assert offered(path) == ["--only 'flag!=F'", "--text flag"]
+    for options, signed in [({"only": {"flag!": "F"}}, []), ({"text": ("flag",)}, ["F", 4])]:
+        assert values(path, **options) == ["A", 2, 3, *signed]
+        assert values(path, table_of(path, **options).description) == ["A", 2, 3, *signed]
+    assert "no effect" in refusal(file(yearly("yield,flag", "2,A")), only={"flag!": "F"})
+
+
+def test_an_f_that_marks_no_figure_or_is_no_flag_asks_nothing(file):
+    assert values(file(yearly("yield,status", ",F", "2,"))) == ["F", 2]
+    assert values(file(yearly("yield,soil_type", "2,F"))) == ["F", 2]
+
+
+def test_a_code_with_several_points_is_text(file):
+    assert values(file(yearly("series", "1.19.6", "1.19.10"))) == ["1.19.6", "1.19.10"]
+    assert values(file(yearly("x", "1.190.600"))) == [1_190_600]

@@ -136,8 +136,53 @@ def test_a_month_in_a_name_dates_nothing_where_the_rows_do(file):
     assert found == {("A", 2015, "08-01", "pluie_depuis_mai"): 350}
 
 
-def test_a_yield_that_a_column_makes_monthly_is_pointed_out(file):
-    assert "not yearly" in notes(file("zone,year,month,yield\nA,2019,4,1\nA,2020,11,2\n"))
+def test_a_yield_beside_its_month_of_release_is_the_years(file):
+    path = file("zone,year,month,yield,area\nA,2019,4,1,5\nA,2020,11,2,6\n")
+    yearly = {("A", 2019, "", "yield"): 1, ("A", 2020, "", "yield"): 2}
+    assert cells(path) == yearly | {("A", 2019, "", "area"): 5, ("A", 2020, "", "area"): 6}
+    assert "signed as the whole year" in notes(path)
+    assert set(times(path, harvests="dated")) == {(2019, "04"), (2020, "11")}
+    known = table_of(path).description
+    assert times(file("zone,year,month,yield\nA,2021,4,3\n"), known) == {(2021, ""): 3}
+    assert "twice" in refusal(file("zone,year,month,yield\nA,2021,4,3\nA,2021,5,4\n"), known)
+
+
+def test_a_harvest_repeated_beside_each_months_rain_is_signed_once(file):
+    path = file("zone,year,month,rain,production\nA,2020,6,10,700\nA,2020,7,20,700\n")
+    assert offered(path) == ["--harvests yearly", "--harvests dated"]
+    assert times(path, harvests="yearly") == {(2020, ""): 700, (2020, "06"): 10, (2020, "07"): 20}
+
+
+def test_a_repeated_yield_goes_to_the_year_of_its_seasons_harvest(file):
+    path = file("zone,year,month,rain,yield\nA,2019,12,10,3\nA,2019,1,20,3\n")
+    assert times(path, year_is="sowing") == {(2020, ""): 3, (2019, "12"): 10, (2020, "01"): 20}
+
+
+def test_yields_that_all_have_one_date_are_asked_about(file):
+    path = file("zone,date,yield\nA,2019-01-01,1\nA,2020-01-01,2\n")
+    assert '"1" as the figure of 2019-01-01 alone' in refusal(path)
+    assert times(path, harvests="yearly") == {(2019, ""): 1, (2020, ""): 2}
+    known = table_of(path, harvests="dated").description
+    assert times(file("zone,date,yield\nA,2021-01-01,3\n"), known) == {(2021, "01-01"): 3}
+
+
+def test_harvests_that_change_by_the_month_stay_monthly(file):
+    path = file("zone,year,month,yield\nA,2020,4,1\nA,2020,5,2\n")
+    assert times(path) == {(2020, "04"): 1, (2020, "05"): 2}
+    assert "not yearly" in notes(path)
+
+
+def test_months_that_are_only_partly_understood_stop(file):
+    path = file("zone,year,rain_mars,rain_aprill,rain_mai\nA,2020,1,2,3\n")
+    assert '"rain_aprill" names no attribute' in refusal(path)
+    catalan = file("zone,year,rain_febrer,rain_març,rain_abril,rain_maig\nA,2020,2,3,4,5\n")
+    assert times(catalan) == {(2020, f"0{month}"): month for month in range(2, 6)}
+
+
+def test_a_station_may_be_older_than_1800(file):
+    path = file("zone,Any,rain\nA,1799,1\nA,1800,2\n")
+    assert offered(path) == ["--column year=Any"]
+    assert times(path, columns={"year": "Any"}) == {(1799, ""): 1, (1800, ""): 2}
 
 
 WINTER = "zone,{},yield,rain_nov,rain_dec,rain_jan\nA,{},9,1,2,3\n"

@@ -3,7 +3,7 @@
 import pytest
 from msgspec import structs
 
-from tests.client.reading.support import notes, refusal, table_of
+from tests.client.reading.support import notes, offered, refusal, table_of
 from yieldledger.records.description import Attribute, unsaid
 from yieldledger.records.vocabulary import parse_unit
 
@@ -110,3 +110,24 @@ def test_aggregates(file, header, figures, aggregate):
 
 def test_a_running_total_with_no_year_is_static(file):
     assert table_of(file("zone,cumul\nA,1\n")).description.attributes["cumul"].static
+
+
+TWO_UNITS = (
+    "zone,year,metric,year_raw,unit_raw,value_raw,value_converted,unit_converted\n"
+    "A,2020,Area,2019–20,000 ha,2.5,2500,ha\nA,2020,Production,2019–20,kt,4.5,4500,tonnes\n"
+)
+
+
+@pytest.mark.parametrize(
+    ("column", "units"), [("value_raw", ["1000 ha", "1000 t"]), ("value_converted", ["ha", "t"])]
+)
+def test_each_column_of_values_takes_its_own_column_of_units(file, column, units):
+    path = file(TWO_UNITS)
+    assert offered(path)[:2] == ["--column value=value_raw", "--column value=value_converted"]
+    described = table_of(path, columns={"value": column}).description.attributes
+    assert [described[name].unit for name in ("area", "production")] == units
+
+
+def test_columns_of_units_that_disagree_stop(file):
+    path = file("zone,year,production,source_unit,report_unit\nA,2020,5,kt,tonnes\n")
+    assert '"1000 t", "t"' in refusal(path)

@@ -15,6 +15,7 @@ from yieldledger.reading.context import ReadContext
 from yieldledger.reading.exports import PLAIN, recognise
 from yieldledger.reading.grid import FIGURE, FOOTNOTE, HEAD, TextGrid, filled
 from yieldledger.reading.layouts.headings import is_time
+from yieldledger.reading.layouts.rows import without_rows
 from yieldledger.records.csv import unguard
 from yieldledger.records.vocabulary import is_unit_or_scale, multiplier, role_of, slug
 
@@ -116,12 +117,7 @@ def _as_export(grid: TextGrid, context: ReadContext) -> TextGrid:
     for name, pattern in export.skip.items():
         if (at := grid.find(name)) is not None:
             skipped = grid.column(at).str.contains(f"^(?:{pattern})$").fill_null(False)
-            if count := skipped.sum():
-                labels = grid.column(at).filter(skipped).unique().sort().to_list()[:5]
-                context.note(
-                    Problem.of("left-out-rows", count=count, column=header[at], labels=labels)
-                )
-                grid = grid.rows_where(~skipped)
+            grid = without_rows(grid, at, skipped, context)
     return grid
 
 

@@ -26,7 +26,7 @@ NUMBER = re.compile(r"[\d_]+")
 _BRACKETS = re.compile(r"(.*?)\s*[(\[]([^()\[\]]+)[)\]]")
 _PROVISIONAL = re.compile(r"(?<=\d{2})_?([per]|prov(isoire|isional)?|est(imate|imation)?)$")
 _NUMBERED_MONTH = re.compile(r"(^|_)m\d\d$")
-_ALSO_WORDS = re.compile(r"(^|_)(set|out|ago|marco)(_|$)")
+_ALSO_WORDS = re.compile(r"(^|_)(set|out|ago|marco?)(_|$)")
 _SERIES = {12: "month", 36: "dekad", 52: "week", 53: "week", 72: "pentad", 73: "pentad"}
 _SERIES |= {365: "doy", 366: "doy"}
 """What columns that are numbered from 1 to this are."""

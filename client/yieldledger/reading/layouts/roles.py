@@ -50,7 +50,7 @@ _HINTS = {
 }
 """What the header of a column of small numbers holds, if they may tell the time."""
 
-_YEAR = r"^(18|19|20)\d\d( ?[-/–] ?\d\d(\d\d)?)?$"
+YEAR = r"^(1[6-9]|20)\d\d( ?[-/–] ?\d\d(\d\d)?)?$"
 _SHORT_SEASON = r"^\d\d/\d\d$"
 _CLOCK = rf"({times.WORKBOOK_EPOCH}|^)\d\d?[:h]"
 _QUALIFIED_TIME = re.compile(
@@ -124,7 +124,7 @@ def with_sheet_column(grid: TextGrid, context: ReadContext) -> TextGrid:
     asked = (*(options.columns[role] for role in roles), *options.only, *split_keys(context))
     if SHEET in map(slug, asked):
         headers.append(SHEET)
-    elif re.match(_YEAR, grid.sheet) and not _has_years(grid):
+    elif re.match(YEAR, grid.sheet) and not _has_years(grid):
         headers.append("year")
     if slug(grid.sheet) in CROPS and "crop" not in present and "crop" not in roles:
         headers.append("crop")
@@ -148,7 +148,7 @@ def assign_roles(grid: TextGrid, context: ReadContext) -> Roles:
         if key not in claims and (found := grid.find(key)) is not None:
             claims[key] = [found]
     taken = {at for columns in claims.values() for at in columns}
-    taken.update(at for at in map(grid.find, context.options.only) if at is not None)
+    taken.update(at for at in map(grid.find, context.options.chosen_by) if at is not None)
     _check_lengths(grid, {*free, *taken})
     zone = claims.pop("zone", [])
     own_level = zone and level_of(grid.header[zone[0]])
@@ -171,7 +171,7 @@ def time_choices(grid: TextGrid, roles: Roles) -> Iterator[Choice]:
         header, examples = slug(grid.header[at]), grid.examples(at)
         if not examples or quantity(header):
             continue
-        if all(re.match(_YEAR, text.lstrip("FMCY ")) for text in examples):
+        if all(re.match(YEAR, text.lstrip("FMCY ")) for text in examples):
             found = ["year"]
         elif all(slug(text) in MONTHS for text in examples):
             found = ["month"]
@@ -215,23 +215,26 @@ def _columns_in_use(grid: TextGrid, claimed: set[int], context: ReadContext) -> 
 
 def _stated_claims(grid: TextGrid, context: ReadContext) -> dict[str, list[int]]:
     """Give the roles that the export and the options state, where the grid has their columns."""
-    ignored = set(map(grid.find, context.options.ignore))
-    of_export = [
-        (role, headers)
-        for role, choices in grid.export.columns.items()
-        for headers in reversed(choices.split())
-    ]
+    # A column that the dataset holds as text stays so, or its zones would come again, renamed.
+    held = (name for name, attribute in context.attributes.items() if attribute.type == "text")
+    spoken_for = set(map(grid.find, (*context.options.ignore, *held)))
     claims: dict[str, list[int]] = {}
-    for role, headers in (*of_export, *context.options.columns.items()):
-        columns = [at for at in map(grid.find, headers.split("+")) if at is not None]
-        if len(columns) == len(headers.split("+")):
-            if context.options.columns.get(role) == headers:
-                context.use("columns", role)
-                claims = {r: held for r, held in claims.items() if held != columns}
-            elif not ignored.isdisjoint(columns):
-                continue
+    for role, choices in grid.export.columns.items():
+        for headers in choices.split():
+            if (columns := _find_all(grid, headers)) and spoken_for.isdisjoint(columns):
+                claims.setdefault(role, columns)
+    for role, headers in context.options.columns.items():
+        if columns := _find_all(grid, headers):
+            context.use("columns", role)
+            claims = {other: own for other, own in claims.items() if own != columns}
             claims[role] = columns
     return claims
+
+
+def _find_all(grid: TextGrid, headers: str) -> list[int]:
+    """Find the columns of `county+state`, or none if one is absent."""
+    found = [at for at in map(grid.find, headers.split("+")) if at is not None]
+    return found if len(found) > headers.count("+") else []
 
 
 def _settle_by_contents(
@@ -239,13 +242,13 @@ def _settle_by_contents(
 ) -> None:
     """Settle the roles that a header alone leaves open."""
     season = None if "year" in claims else claims.get("season")
-    if season and _all_match(grid, season[0], f"{_YEAR}|{_SHORT_SEASON}"):
+    if season and _all_match(grid, season[0], f"{YEAR}|{_SHORT_SEASON}"):
         claims["year"] = claims.pop("season")
     names = {at: slug(grid.header[at]) for at in free}
     years = [
         at
         for at, name in names.items()
-        if (re.search(_YEAR_WORD, name) or (at, name) == (0, "")) and _all_match(grid, at, _YEAR)
+        if (re.search(_YEAR_WORD, name) or (at, name) == (0, "")) and _all_match(grid, at, YEAR)
     ]
     if len(years) == 1 and claims.keys().isdisjoint(("year", "date")):
         claims["year"] = years

@@ -18,7 +18,7 @@ from yieldledger.reading.layouts.roles import (
     split_choice,
     split_keys,
 )
-from yieldledger.reading.options import Choice
+from yieldledger.reading.options import NOT, Choice
 from yieldledger.records.csv import unguard
 from yieldledger.records.vocabulary import (
     CROPS,
@@ -56,6 +56,7 @@ _STATUS = re.compile(
     r"(^|_)(status|statut|estado|situacao|type|tipo|kind|nature|flag|version|source|scenario"
     r"|category|categorie|notes?|remarks?|remarques?|comments?|commentaires?)(_|$)"
 )
+_FLAG = re.compile(r"(?!q[ac]_|quality_)(\w+_)?(status|statut|flag|symbole?)")
 _BESIDE_FORECAST = "|".join([*MONTHS, r"\d+", "official|model|seasonal|values?|data|donnees?"])
 _FORECAST = re.compile(
     rf"(({_BESIDE_FORECAST})_)*"
@@ -70,18 +71,38 @@ _LAST_ROWS = 3
 
 def chosen_rows(grid: TextGrid, context: ReadContext) -> TextGrid:
     """Keep the rows that the option `only` asks for, less any that are marked as forecasts."""
-    for header, wanted in context.options.only.items():
-        if (at := grid.find(header)) is not None:
-            column, key = grid.column(at), label_key(wanted)
-            spellings = [cell for cell in column.drop_nulls().unique() if label_key(cell) == key]
-            grid = grid.rows_where(column.is_in(spellings))
-            context.note(Problem.of("only-some-rows", column=grid.header[at], label=wanted))
     options = context.options
-    chosen_by = {*map(slug, (*options.only, *options.columns.values())), *split_keys(context)}
+    for header, label in options.only.items():
+        if (at := grid.find(header)) is not None:
+            grid = _only(grid, at, header, label, context)
+    chosen_by = {*map(slug, (*options.chosen_by, *options.columns.values())), *split_keys(context)}
     for at, name in enumerate(map(slug, grid.header)):
         if _STATUS.search(name) and name not in chosen_by:
             grid = _without_forecasts(grid, at, context)
     return grid
+
+
+def _only(grid: TextGrid, at: int, header: str, label: str, context: ReadContext) -> TextGrid:
+    column, key = grid.column(at), label_key(label)
+    spellings = [cell for cell in column.drop_nulls().unique() if label_key(cell) == key]
+    labelled = column.is_in(spellings).fill_null(False)
+    if header.endswith(NOT):
+        if spellings:
+            context.use("only", header)
+        return without_rows(grid, at, labelled, context)
+    context.use("only", header)
+    context.note(Problem.of("only-some-rows", column=grid.header[at], label=label))
+    return grid.rows_where(labelled)
+
+
+def without_rows(grid: TextGrid, at: int, marked: pl.Series, context: ReadContext) -> TextGrid:
+    """Leave out the rows that a column marks, and say so."""
+    if count := marked.sum():
+        labels = grid.column(at).filter(marked).unique().sort().to_list()[:5]
+        context.note(
+            Problem.of("left-out-rows", count=count, column=grid.header[at], labels=labels)
+        )
+    return grid.rows_where(~marked)
 
 
 def _without_forecasts(grid: TextGrid, at: int, context: ReadContext) -> TextGrid:
@@ -94,8 +115,28 @@ def _without_forecasts(grid: TextGrid, at: int, context: ReadContext) -> TextGri
         choices = [Choice("only", text, header, Problem("gives-forecasts")) for text in labels]
         place = grid.place(header=header)
         raise InputError("only-forecasts", **place, labels=labels[:5], choices=choices)
-    context.note(Problem.of("left-out-rows", count=marked.sum(), column=header, labels=labels[:5]))
-    return grid.rows_where(~marked)
+    return without_rows(grid, at, marked, context)
+
+
+def check_flags(grid: TextGrid, roles: Roles, context: ReadContext) -> None:
+    """Ask about figures flagged `F`, which is a forecast to some offices and final to others."""
+    for at in roles.values:
+        header, name = grid.header[at], slug(grid.header[at])
+        if not _FLAG.fullmatch(name) or context.recall("flagged F", name):
+            continue
+        values = [roles.keys["value"]] if "value" in roles.keys else roles.values
+        figures = pl.any_horizontal(pl.nth(values).str.contains(FIGURE))
+        flagged = grid.cells.select(pl.nth(at).is_in(["F", "f"]) & figures).to_series()
+        if not flagged.any():
+            continue
+        if name not in map(slug, context.given.text):
+            choices = [
+                Choice("only", "F", header + NOT, Problem("gives-other-rows")),
+                Choice("text", name, gives=Problem("gives-flagged-rows")),
+            ]
+            place = grid.place(grid.lines[flagged.arg_true()[0]], header)
+            raise InputError("forecast-or-final", **place, cell="F", choices=choices)
+        context.learn("flagged F", name, "data")
 
 
 def measured_rows(grid: TextGrid, roles: Roles, context: ReadContext) -> TextGrid:
@@ -161,21 +202,35 @@ def _without_closing_totals(grid: TextGrid, roles: Roles, context: ReadContext) 
 
 
 def qualifiers(grid: TextGrid, roles: Roles) -> dict[str, int]:
-    """Find the columns that give the rows' production system, multiplier or unit."""
+    """Find the columns that give the rows' production system, multiplier or unit.
+
+    Each one's key is its kind, the column that it alone is about, if any, and its own name.
+    """
     fits = {
         SYSTEM: lambda text: re.search(r"[^\W\d]", text),
         SCALE: lambda text: multiplier(text) or re.fullmatch(r"(?i)\d(\.0)?|unit[eés]*", text),
         SAID_UNIT: is_unit,
     }
-    names = {at: slug(grid.header[at]) for at in roles.values}
-    measured = set(filter(quantity, names.values()))
     found = {}
-    for key, pattern in _QUALIFIERS.items():
-        for at, name in names.items():
-            if re.fullmatch(pattern, name) and any(map(fits[key], grid.examples(at))):
-                stem = re.sub(f"_?{_UNIT_WORD}_?", "", name)  # `Area Units` is only about `Area`.
-                found[f"{key} {stem}" if key == SAID_UNIT and stem in measured else key] = at
+    for kind, pattern in _QUALIFIERS.items():
+        for at in roles.values:
+            name = slug(grid.header[at])
+            if re.fullmatch(pattern, name) and any(map(fits[kind], grid.examples(at))):
+                found[f"{kind} {_subject(name, grid)} {name}"] = at
     return found
+
+
+def _subject(name: str, grid: TextGrid) -> str:
+    """`Area Units` is only about `Area`, and `unit_raw` about `value_raw`."""
+    stem = re.sub(f"_?{_UNIT_WORD}_?", "", name)
+    subjects = [f"value_{stem}", f"{stem}_value", *filter(quantity, [stem])]
+    found = (one for one in subjects if stem not in ("", name) and grid.find(one) is not None)
+    return next(found, "")
+
+
+def qualified(labels: Labels, kind: str, subject: str = "") -> list[str]:
+    """Give what the qualifiers of one kind say of some rows: of one column, or of them all."""
+    return [text for key, text in labels.items() if key.startswith(f"{kind} {subject} ")]
 
 
 def check_labels(grid: TextGrid, roles: Roles, context: ReadContext) -> None:

@@ -1,7 +1,7 @@
 """A grid, wide or long, into slices: runs of one column's cells that belong to one attribute."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from yieldledger.errors import InputError
 from yieldledger.problems import Problem
 from yieldledger.reading import times
 from yieldledger.reading.context import ReadContext
-from yieldledger.reading.grid import TextGrid, located
+from yieldledger.reading.grid import FIGURE, TextGrid, located
 from yieldledger.reading.layouts.headings import (
     NUMBER,
     LeftOpen,
@@ -20,15 +20,17 @@ from yieldledger.reading.layouts.headings import (
     read_headings,
     with_crops,
 )
-from yieldledger.reading.layouts.roles import SHEET, Roles, assign_roles, role_choice
+from yieldledger.reading.layouts.roles import SHEET, YEAR, Roles, assign_roles, role_choice
 from yieldledger.reading.layouts.rows import (
     SAID_UNIT,
     SCALE,
     Labels,
+    check_flags,
     check_labels,
     check_quarters,
     groups,
     measured_rows,
+    qualified,
 )
 from yieldledger.reading.layouts.seasons import find_season
 from yieldledger.reading.layouts.timeline import Dates, Timeline, read_times, spelling_of
@@ -63,6 +65,7 @@ class Layout(NamedTuple):
 
     grid: TextGrid
     roles: Roles
+    timeline: Timeline
     months: str | None
     within: dict[str, str]
     """As in `Description`."""
@@ -80,7 +83,7 @@ class Slice:
     dates: Dates
     """The year and the period of each `time`."""
     zone: tuple[str, str] | None
-    clock: str | None
+    when: When
     """What the header says in place of those columns."""
     attribute: str
     units: tuple[str, ...]
@@ -110,6 +113,7 @@ def cut_slices(grid: TextGrid, context: ReadContext) -> list[Slice]:
     if grid.cells.is_empty():
         return []
     check_labels(grid, roles, context)
+    check_flags(grid, roles, context)
     row_times = read_times(grid, roles, context)
     if not any(when.divides_year for when in row_times.whens):
         check_quarters(grid, roles, context)
@@ -138,7 +142,7 @@ def cut_slices(grid: TextGrid, context: ReadContext) -> list[Slice]:
     season = find_season(grid, year_header, all_headings, row_times.whens, placing, context)
     timeline = Timeline(grid, roles, row_times, [one.when for one in all_headings], season, context)
     within = wider_zones(grid, rows["zone"]) if "zone" in rows else {}
-    layout = Layout(grid, roles, season and season.months, within)
+    layout = Layout(grid, roles, timeline, season and season.months, within)
 
     slices = []
     for (own_labels, share), label in zip(found, labels, strict=True):
@@ -151,9 +155,11 @@ def cut_slices(grid: TextGrid, context: ReadContext) -> list[Slice]:
                     header=grid.header[at],
                     cells=share.get_column(str(at)),
                     rows=own_rows,
-                    dates=timeline.dates(heading.when, grid.header[at], aside),
+                    dates=timeline.dates(
+                        heading.when, grid.header[at], aside and timeline.needs_headers
+                    ),
                     zone=zones.get(at),
-                    clock=heading.when.clock,
+                    when=heading.when,
                     attribute=named(heading),
                     units=tuple(dict.fromkeys(filter(None, units))),
                     labels=own_labels | ({"crop": heading.crop} if heading.crop else {}),
@@ -222,12 +228,13 @@ def _check_accounted_for(grid: TextGrid, headings: Headings, context: ReadContex
     for at, heading in headings.items():
         header = grid.header[at]
         choices = [Choice("ignore", header, gives=Problem("gives-no-column"))]
-        if _NAMELESS.fullmatch(heading.name) or _fills_gap(at, headings):
+        known = named(heading) in context.attributes
+        if _NAMELESS.fullmatch(heading.name) or (not known and _fills_gap(at, headings)):
             alone = sum(bool(_NAMELESS.fullmatch(one.name)) for one in headings.values()) <= 1
             raise InputError(
                 "header-names-nothing", **grid.place(), header=header, choices=choices * alone
             )
-        plain = not heading.name or quantity(heading.name) or named(heading) in context.attributes
+        plain = not heading.name or quantity(heading.name) or known
         month = times.find_month(heading.name) if any(when.month for when in bare) else None
         own = month[0] if month and heading.when == NO_TIME else heading.when
         continues = bare and own != NO_TIME and own not in bare
@@ -236,10 +243,11 @@ def _check_accounted_for(grid: TextGrid, headings: Headings, context: ReadContex
 
 
 def _fills_gap(at: int, headings: Headings) -> bool:
-    """Say whether a header stands where a month is missing, as `Febuary` or `Mag` may."""
+    """Say whether a header stands where a month is missing, as `Mag` or `rain_febuary` may."""
     if not headings[at].name or headings[at].when != NO_TIME:
         return False
-    months = {place: h.when.month for place, h in headings.items() if h.when.month and not h.name}
+    name = headings[at].name
+    months = {p: h.when.month for p, h in headings.items() if h.when.month and h.name in name}
     before = max((place for place in months if place < at), default=None)
     after = min((place for place in months if place > at), default=None)
     if before is None or after is None:
@@ -256,13 +264,15 @@ def _attribute_column(grid: TextGrid, keys: dict[str, int], headings: Headings) 
         del keys["attribute"]
         return {}
     if len(headings) != 1:
-        figures = [
-            at for at in headings if any(re.match(r"-?\d", text) for text in grid.examples(at))
-        ]
+        figures = [at for at in headings if any(map(_is_figure, grid.examples(at)))]
         choices = [role_choice("value", grid, at) for at in figures[:4]]
         choices.append(Choice("ignore", header, gives=Problem("gives-no-column")))
         raise InputError("no-plain-values", **grid.place(), header=header, choices=choices)
     return dict.fromkeys(headings, ValueHeading(""))
+
+
+def _is_figure(text: str) -> bool:
+    return bool(re.fullmatch(FIGURE, text) and not re.match(YEAR, text))
 
 
 def _unit_column(grid: TextGrid, keys: dict[str, int], headings: Headings) -> Headings:
@@ -297,44 +307,54 @@ def _completed(
     layout: Layout, headings: Headings, label: ValueHeading, labels: Labels, context: ReadContext
 ) -> Iterator[_Column]:
     """Complete each heading from its rows' label and unit."""
-    years = dict.fromkeys(
-        When(one.when.year, two_years=one.when.two_years)
-        for one in headings.values()
-        if one.when.year
-    )
-    beside = labels.get(SAID_UNIT) and _scaled(labels[SAID_UNIT], labels.get(SCALE))
-    unit = (
-        None if beside and "unit" not in labels else _scaled(labels.get("unit"), labels.get(SCALE))
-    )
-    said = [text for text in (unit, beside) if text and is_unit_or_scale(text)]
+    years = dict.fromkeys(one.when.whole_year for one in headings.values() if one.when.year)
     one_measured = len({one.name for one in headings.values() if quantity(one.name)}) == 1
     for at, heading in headings.items():
+        header = slug(layout.grid.header[at])
         if not heading.name:
             stated = label if label.name else _stated_attribute(layout, at, context)
             when = times.merged(heading.when, stated.when) or heading.when
-            own_unit = heading.unit or stated.unit or unit
-            own = ValueHeading(stated.name, own_unit, when, heading.crop)
-            yield _Column(at, own, (own_unit, stated.unit, *said))
+            own = ValueHeading(stated.name, heading.unit or stated.unit, when, heading.crop)
+            yield _with_units(at, own, labels, header, stated.unit)
         elif label.name or (years and not heading.when.year):
-            # A column such as `region` holds for each year across, as it would in a long table.
-            for year in [NO_TIME] if heading.when.year else years or [NO_TIME]:
-                own = heading._replace(when=times.merged(heading.when, year) or year)
-                yield _Column(at, own, (heading.unit,), aside=True)
-        elif its_unit := labels.get(f"{SAID_UNIT} {heading.name}"):
-            yield _Column(at, heading, (heading.unit, _scaled(its_unit, labels.get(SCALE))))
+            yield from _asides(at, heading, list(years))
+        elif its_units := _units(qualified(labels, SAID_UNIT, header), labels):
+            yield _Column(at, heading, (heading.unit, *its_units))
         elif one_measured and quantity(heading.name):
-            own_unit = heading.unit or unit
-            yield _Column(at, heading._replace(unit=own_unit), (own_unit, *said))
+            yield _with_units(at, heading, labels, header)
         else:
             yield _Column(at, heading, (heading.unit,))
 
 
-def _scaled(unit: str | None, scale: str | None) -> str | None:
+def _asides(at: int, heading: ValueHeading, years: list[When]) -> Iterator[_Column]:
+    """A column such as `region` holds for each year across, as it would in a long table."""
+    for year in years if years and not heading.when.year else [NO_TIME]:
+        own = heading._replace(when=times.merged(heading.when, year) or year)
+        yield _Column(at, own, (heading.unit,), aside=True)
+
+
+def _with_units(
+    at: int, heading: ValueHeading, labels: Labels, header: str, stated: str | None = None
+) -> _Column:
+    """Add what the columns of units say. Only the one with the role `unit` goes into the name."""
+    beside = qualified(labels, SAID_UNIT, header) or qualified(labels, SAID_UNIT)
+    in_role = [] if beside and "unit" not in labels else _units([labels.get("unit")], labels)
+    unit = heading.unit or next(iter(in_role), None)
+    said = filter(is_unit_or_scale, (*in_role, *_units(beside, labels)))
+    return _Column(at, heading._replace(unit=unit), (unit, stated, *said))
+
+
+def _units(texts: Sequence[str | None], labels: Labels) -> list[str]:
+    scales = qualified(labels, SCALE) or [""]
+    return [unit for text in texts for scale in scales if (unit := _scaled(text, scale))]
+
+
+def _scaled(unit: str | None, scale: str) -> str | None:
     """Put a column's multiplier before the unit. A single digit is a power of ten."""
-    scale = scale and scale.removesuffix(".0")
-    if scale and re.fullmatch(r"[2-9]", scale):
+    scale = scale.removesuffix(".0")
+    if re.fullmatch(r"[2-9]", scale):
         scale = str(10 ** int(scale))
-    if scale and (multiplier(scale) or scale.isdecimal()) and scale not in ("0", "1"):
+    if (multiplier(scale) or scale.isdecimal()) and scale not in ("0", "1"):
         return f"{scale} {unit_symbol(unit or '')}".strip()
     return unit and unit_symbol(unit)
 

@@ -234,28 +234,24 @@ class Timeline:
             self.context.use("dekad_day")
             self.context.note(Problem(f"dekads-by-{self._dekad_day}-day"))
 
-    def dates(self, of_header: When, header: str, aside: bool = False) -> Dates:
-        """Date a column's cells. An aside keeps only the year where the rest needs a header."""
-        key = of_header._replace(clock=None), aside
-        if key not in self._dates and key[0] == NO_TIME and self._are_plain_days():
-            self._dates[key] = [(w.year, times.period(w.month, w.day)) for w in self.rows.whens]
+    def dates(self, of_header: When, header: str, yearly: bool = False) -> Dates:
+        """Date a column's cells. Those of a `yearly` one take only the year from their rows."""
+        key = of_header._replace(clock=None), yearly
         if key not in self._dates:
-            dates: Dates = []
-            for when in self.rows.whens:
-                if aside and self.needs_headers:
-                    when = When(when.year, two_years=when.two_years)
-                try:
-                    dates.append(self._date(times.merged(when, key[0])))
-                except InputError as error:
-                    raise placed(
-                        error, self._place(len(dates), of_header, header, error)
-                    ) from error
-            self._dates[key] = dates
+            self._dates[key] = self._all_dates(*key, header)
         return self._dates[key]
 
-    def _are_plain_days(self) -> bool:
-        """Say whether each row has a full date, which leaves nothing to work out."""
-        return not self._dekad_day and all(when.exact and when.day for when in self.rows.whens)
+    def _all_dates(self, of_header: When, yearly: bool, header: str) -> Dates:
+        whens = [when.whole_year for when in self.rows.whens] if yearly else self.rows.whens
+        if of_header == NO_TIME and not self._dekad_day and all(w.exact and w.day for w in whens):
+            return [(when.year, times.period(when.month, when.day)) for when in whens]
+        dates: Dates = []
+        try:
+            for when in whens:
+                dates.append(self._date(times.merged(when, of_header)))
+        except InputError as error:
+            raise placed(error, self._place(len(dates), of_header, header, error)) from error
+        return dates
 
     def _place(self, position: int, of_header: When, header: str, error: InputError) -> Place:
         roles = ("day", "date") if error.problem.code == "day-without-month" else TIME

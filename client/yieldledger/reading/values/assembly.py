@@ -23,7 +23,7 @@ from yieldledger.reading.values.cells import Cells, year_choices
 from yieldledger.reading.values.repeats import once_each, row_ids
 from yieldledger.records.description import Attribute
 from yieldledger.records.table import RECORD, ROW
-from yieldledger.records.vocabulary import meaning, quantity
+from yieldledger.records.vocabulary import meaning
 from yieldledger.records.zones import zone_key
 
 _PERIODS = [times.period(month) for month in range(13)]
@@ -45,12 +45,12 @@ class AttributeGroup:
         lists = {id(one.dates): one.dates for one in slices}
         dates = pl.DataFrame([date for own in lists.values() for date in own], _DATE, orient="row")
         positions = rows["time"]
-        if len(lists) > 1 or any(one.zone or one.clock for one in slices):
+        if len(lists) > 1 or any(one.zone or one.when.clock for one in slices):
             sizes = pl.Series([len(one.rows) for one in slices])
             owners = pl.int_range(len(slices), eager=True).repeat_by(sizes).explode()
             starts = dict(zip(lists, accumulate(map(len, lists.values()), initial=0), strict=False))
             positions = positions + pl.Series([starts[id(one.dates)] for one in slices])[owners]
-            fixed = [(*(one.zone or (None, None)), one.clock) for one in slices]
+            fixed = [(*(one.zone or (None, None)), one.when.clock) for one in slices]
             of_headers = pl.DataFrame(fixed, {**ZONE, "clock": pl.String}, orient="row")
             for column in filter(pl.Series.count, of_headers):
                 own = column[owners]
@@ -74,7 +74,7 @@ class AttributeGroup:
 def groups(attributes: Iterable[Cells]) -> list[AttributeGroup]:
     alike = defaultdict(list)
     for cells in attributes:
-        key = tuple((id(one.rows), id(one.dates), one.zone, one.clock) for one in cells.slices)
+        key = tuple((id(one.rows), id(one.dates), one.zone, one.when.clock) for one in cells.slices)
         alike[key].append(cells)
     return list(map(AttributeGroup, alike.values()))
 
@@ -99,12 +99,6 @@ def dated_values(
         if (wrong := undated & (rows["period"] != "") if static else undated).any():
             choices = year_choices(cells) if none_dated else []
             raise InputError("cell-without-year", **cells.first(wrong), choices=choices)
-    if quantity(cells.name) in ("yield", "production") and rows["period"].first() != "":
-        dated = rows.filter(values.is_not_null() & (rows["period"] != ""))
-        if 0 < len(dated) == dated.select(RECORD).n_unique():
-            context.guess(
-                Problem.of("guess-dated-yield", name=cells.name, period=dated["period"][0])
-            )
     return values
 
 

@@ -14,6 +14,7 @@ from yieldledger.reading import limits
 from yieldledger.reading.context import ReadContext
 from yieldledger.reading.grid import filled
 from yieldledger.reading.layouts.headings import attribute_name
+from yieldledger.reading.layouts.rows import SAID_UNIT
 from yieldledger.reading.layouts.slices import Slice
 from yieldledger.reading.options import Choice
 from yieldledger.reading.values.cells import Cells, is_for, setting, year_choices
@@ -85,7 +86,11 @@ def expected_type(
         return "text"
     if cells.name in known:
         return known[cells.name].type
-    if is_code(cells.name) or is_remark(cells.name):
+    of_units = any(
+        key.startswith(SAID_UNIT) and key.endswith(f" {cells.name}")
+        for key in cells.slices[0].labels
+    )
+    if of_units or is_code(cells.name) or is_remark(cells.name):
         return "text"
     return "number" if unit or quantity(cells.name) == meaning(cells.name) else None
 

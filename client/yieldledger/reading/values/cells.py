@@ -4,10 +4,9 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import cached_property, reduce
+from functools import cached_property
 from itertools import groupby
-from operator import or_
-from typing import Any, Literal, TypeVar
+from typing import Literal, TypeVar
 
 import polars as pl
 
@@ -20,9 +19,10 @@ from yieldledger.reading.layouts.roles import time_choices
 from yieldledger.reading.layouts.slices import Slice
 from yieldledger.reading.layouts.zones import YEAR_IN_NAME
 from yieldledger.reading.options import EVERY, Choice, shown
-from yieldledger.reading.values import numbers
+from yieldledger.reading.values import codes, numbers
+from yieldledger.reading.values.numbers import bounds, without
 from yieldledger.records.csv import unguard_column
-from yieldledger.records.vocabulary import HARVEST, meaning, quantity, split_unit
+from yieldledger.records.vocabulary import meaning, quantity, split_unit
 
 T = TypeVar("T")
 
@@ -31,25 +31,8 @@ _NO_NUMBER = r"(?i)^(none|n[./]?[cd]\.?|s/o|: ?[a-z@]{1,3})$"  # As text, `ND` i
 _TRACE = r"(?i)^(t|tr\.?|traces?|ip|< ?0[.,](1|0[15]))$"
 _FORMULA_ERROR = r"^(#(N/A|[A-Z/0]+[!?]|#+)|Err:\d+)$|^" + UNCALCULATED
 _NUMBER_LIKE = r"^([<>~≈$€]|\pL+\.? )? ?[+-]?\d[\d.,\s]*(\(?\pL[\pL/ ]{0,8}\)?|[%*°]\pL?)?$"
+_LABEL = r"^\pL+ \d+$|^0\d+$|^[\d.]+\.\d\d?\.\d+$"  # As `zone 4`, `007` and `1.19.6` are.
 _EXACT = 2.0**53
-
-_SURE_CODES = (-999.0, -9999.0, -99999.0)
-_LOW_CODES = (
-    *(-99.0, -99.9, -99.99, -999.9, -999.99, -9999.9),
-    *(-6999.0, -7777.0, -8888.0, -32767.0, -32768.0),
-)
-_SMALL_CODES = (-9.0, -9.9, -9.99, -88.0, -88.8, -888.0)
-"""These are codes only among figures that can't be negative."""
-_HIGH_CODES = (99.9, 99.99, 999.0, 999.9, 8888.0, 9999.0, 9999.9, 99999.0, 999999.0)
-_FILL_VALUES = (1e20, 1e30, 9.96921e36, 3.40282e38)
-"""What rasters and NetCDF files hold where there is no figure, with either sign.
-
-The round ones could be figures of an unknown attribute.
-"""
-_SIGNED = re.compile(
-    r"(^|_)(anom\w*|bal\w*|bilan|cwb|change|diff\w*|deficit|departure|deviation|gap|lon|long\w*|x|ecart)(_|$)"
-)
-_NEVER_NEGATIVE = ("yield", "production", "area", "rain")
 
 
 @dataclass(frozen=True)
@@ -157,7 +140,7 @@ class _Reader:
                     self.context.use("missing", f"{key}={mark}")
 
     def words(self) -> pl.Series:
-        texts = _without(self.cells.texts, self._is_mark(self.cells.texts))
+        texts = without(self.cells.texts, self._is_mark(self.cells.texts))
         self._check_formulas(texts)
         if (wrong := texts.str.contains(CONTROL)).any():
             raise InputError("control-character", **self.cells.first(wrong))
@@ -170,7 +153,8 @@ class _Reader:
         if not _is_whole(floats, texts):
             odd = texts.filter(floats.is_null()).unique()
             absent = odd.filter(self._is_mark(odd) | odd.str.contains(_NO_NUMBER))
-            texts = _without(texts, texts.is_in(absent.to_list()))
+            texts = without(texts, texts.is_in(absent.to_list()))
+            texts = self._without_forecasts(texts)
             if quantity(self.name) == "rain":
                 texts = self._with_traces(texts)
                 floats = texts.cast(pl.Float64, strict=False)
@@ -182,11 +166,18 @@ class _Reader:
         self._check_size(texts, floats)
         floats = self._without_codes(floats)
         zero = (floats == 0).fill_null(False)  # Minus zero too.
-        return _without(floats.set(zero, 0.0) if zero.any() else floats, floats.is_nan())
+        return without(floats.set(zero, 0.0) if zero.any() else floats, floats.is_nan())
 
     def _is_mark(self, texts: pl.Series) -> pl.Series:
         marks = [*map(str.lower, self.marks)]
         return texts.str.contains(_NO_TEXT) | texts.str.to_lowercase().is_in(marks)
+
+    def _without_forecasts(self, texts: pl.Series) -> pl.Series:
+        flagged = self.cells.grid.export.forecast
+        if not flagged or not (forecasts := texts.str.contains(flagged)).any():
+            return texts
+        self.context.note(Problem.of("left-out-forecasts", name=self.name, count=forecasts.sum()))
+        return without(texts, forecasts)
 
     def _with_traces(self, texts: pl.Series) -> pl.Series:
         traces = texts.str.contains(_TRACE).fill_null(False)
@@ -270,7 +261,7 @@ class _Reader:
         return parts[0] if len(parts) == 1 else pl.concat(parts)
 
     def _check_size(self, texts: pl.Series, floats: pl.Series) -> None:
-        if max(map(abs, _bounds(floats))) < _EXACT:
+        if max(map(abs, bounds(floats))) < _EXACT:
             return
         large = (floats >= _EXACT) | (floats <= -_EXACT)
         if floats.is_infinite().any():
@@ -285,94 +276,17 @@ class _Reader:
     def _without_codes(self, floats: pl.Series) -> pl.Series:
         """Take out the numbers that mean "no figure". An empty mark keeps the usual ones in."""
         if stated := _as_numbers(self.marks):
-            floats = _without(floats, floats.is_in(stated))
-        low, high = _bounds(floats)
+            floats = without(floats, floats.is_in(stated))
         if "" in self.marks:
-            usual = floats.is_in([*_SURE_CODES, *_LOW_CODES, *_SMALL_CODES, *_HIGH_CODES])
-            if usual.any() or self._only_impossible(floats) is not None:
+            if codes.has_any(floats, self.name):
                 self.use_marks(pl.Series([""]))
             return floats
-        measured = quantity(self.name)
-        if max(-low, high) >= min(_FILL_VALUES):
-            fills = [fill for fill in _FILL_VALUES if measured or fill > 1e30]
-            near = (floats.abs().is_close(fill, rel_tol=1e-5) for fill in fills)
-            floats = _without(floats, reduce(or_, near))
-            low, high = _bounds(floats)
-        if low <= max(_SMALL_CODES):
-            sure = [*_SURE_CODES, *(_LOW_CODES if measured else ())]
-            if measured in _NEVER_NEGATIVE:
-                sure += _SMALL_CODES
-                # Other negative figures show a departure or a change, in which -9 is one more.
-                if _SIGNED.search(self.name) or _bounds(floats.filter(~floats.is_in(sure)))[0] < -1:
-                    sure = [*_SURE_CODES]
-            floats = _without(floats, floats.is_in(sure))
-            if (codes := floats.is_in(_LOW_CODES)).any():
-                floats = self._without_low_codes(floats, codes)
-        if high in _HIGH_CODES and self._stands_out(high, floats):
-            raise self._code_or_figure(floats == high)
-        return self._without_impossible_code(floats)
-
-    def _without_impossible_code(self, floats: pl.Series) -> pl.Series:
-        """An impossible figure that recurs is a code. Once, it may be a slip, for a finding."""
-        if (figure := self._only_impossible(floats)) is None:
+        floats, doubtful = codes.taken_out(floats, self.name, self.unit)
+        if doubtful is None:
             return floats
-        codes = floats == figure
-        repeated = codes.sum() > 1
-        plain = meaning(self.name, self.unit) == quantity(self.name)
-        if figure in _SMALL_CODES or (figure == -1 and repeated and plain):
-            return _without(floats, codes)
-        if repeated and (plain or _bounds(floats)[1] > 1 or figure != -1):  # -1, 0, 1 are classes.
-            raise self._code_or_figure(codes)
-        return floats
-
-    def _only_impossible(self, floats: pl.Series) -> float | None:
-        """Give a figure far outside its quantity's range, if all the others are inside it."""
-        measured = quantity(self.name)
-        if measured not in (*_NEVER_NEGATIVE, "ndvi") or _SIGNED.search(self.name):
-            return None
-        wrong = (floats.abs() > 1 if measured == "ndvi" else floats < 0) & floats.is_not_nan()
-        outside = floats.filter(wrong)
-        if outside.is_empty() or outside.min() != outside.max():
-            return None
-        figure: float = outside[0]
-        if measured != "ndvi":
-            return figure if figure <= -1 else None  # Models leave rain a hair below zero.
-        scaled = figure > 0 and not (floats.filter(~wrong) % 1 > 0).any()
-        return None if scaled or abs(figure) < 2 else figure
-
-    def _stands_out(self, high: float, floats: pl.Series) -> bool:
-        """Say whether a highest figure such as 9999 is too high to be taken on trust."""
-        measured, next_highest = quantity(self.name), _bounds(floats.filter(floats != high))[1]
-        if measured in (None, *HARVEST):
-            sizes_vary = measured in ("area", "production")
-            return not sizes_vary and high > 900 and high > 10 * next_highest > 0
-        if high < 900 and (self.unit == "°F" or (measured == "rain" and self.unit != "inch")):
-            return False
-        return high > 9000 or high > 2 * next_highest > 0
-
-    def _without_low_codes(self, floats: pl.Series, codes: pl.Series) -> pl.Series:
-        """-99 is a figure among others nearly as low, and a code where none is below zero."""
-        code = _bounds(floats.filter(codes))[1]
-        lowest = _bounds(floats.filter(~codes))[0]
-        if lowest <= code / 2:
-            return floats
-        if lowest < 0 or _SIGNED.search(self.name):
-            raise self._code_or_figure(codes)
-        return _without(floats, codes)
-
-    def _code_or_figure(self, codes: pl.Series) -> InputError:
-        place = self.cells.first(codes)
-        choices = [
-            self._no_figure(place["cell"]),
-            Choice("missing", "", self.name, shown(place["cell"])),
-        ]
-        return InputError("code-or-figure", **place, choices=choices)
-
-
-def _bounds(floats: pl.Series) -> tuple[float, float]:
-    low: Any = floats.min()
-    high: Any = floats.max()
-    return low or 0.0, high or 0.0
+        place = self.cells.first(doubtful)
+        kept = Choice("missing", "", self.name, shown(place["cell"]))
+        raise InputError("code-or-figure", **place, choices=[self._no_figure(place["cell"]), kept])
 
 
 def _as_numbers(marks: list[str]) -> list[float]:
@@ -385,15 +299,10 @@ def _is_whole(floats: pl.Series, texts: pl.Series) -> bool:
     return floats.null_count() == texts.null_count()
 
 
-def _without(values: pl.Series, absent: pl.Series) -> pl.Series:
-    return values.set(absent.fill_null(False), None) if absent.any() else values
-
-
 def _is_text(texts: pl.Series, floats: pl.Series) -> bool:
     """Codes with leading zeros are text, and so is a column with more words than numbers."""
     if _is_whole(floats, texts):
         return bool((floats % 1 == 0).all() and texts.str.contains(r"^0\d+$").any())
     distinct = texts.drop_nulls().unique()
     like = distinct.str.contains(_NUMBER_LIKE) | numbers.simple_floats(distinct).is_not_null()
-    labels = distinct.str.contains(r"^\pL+ \d+$|^0\d+$")  # As in `zone 4` and `007`.
-    return (like & ~labels).sum() * 2 < len(distinct)
+    return (like & ~distinct.str.contains(_LABEL)).sum() * 2 < len(distinct)

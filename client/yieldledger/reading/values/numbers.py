@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import polars as pl
 
@@ -19,6 +20,16 @@ MARKS = {"point": ".", "comma": ","}
 _SPACE = r"[\s'’]"
 _WHOLE_UNITS = ("t", "kg", "q", "lb", "bu", "ha", "acre", "kg/ha", "hg/ha")
 """Harvest figures in these are mostly whole numbers, unlike those in t/ha or 1000 t."""
+
+
+def bounds(floats: pl.Series) -> tuple[float, float]:
+    low: Any = floats.min()
+    high: Any = floats.max()
+    return low or 0.0, high or 0.0
+
+
+def without(values: pl.Series, absent: pl.Series) -> pl.Series:
+    return values.set(absent.fill_null(False), None) if absent.any() else values
 
 
 def plain_spelling(cells: pl.Series) -> pl.Series:

@@ -109,12 +109,13 @@ def the_one(
 
 def check_one_system(slices: list[Slice]) -> None:
     """Refuse irrigated and rainfed figures, say, in one series."""
-    if len(found := list(_labels(slices, SYSTEM).values())) > 1:
-        grid, roles, *_ = next(one.layout for one in slices if SYSTEM in one.labels)
-        header = grid.header[qualifiers(grid, roles)[SYSTEM]]
-        choices = [Choice("only", label, header, Problem("gives-some-rows")) for label in found[:4]]
-        place = grid.place(header=header)
-        raise InputError("several-systems", **place, labels=found[:_LISTED], choices=choices)
+    for key in sorted({key for one in slices for key in one.labels if key.startswith(SYSTEM)}):
+        if len(found := list(_labels(slices, key).values())) > 1:
+            grid, roles, *_ = next(one.layout for one in slices if key in one.labels)
+            header = grid.header[qualifiers(grid, roles)[key]]
+            choices = [Choice("only", text, header, Problem("gives-some-rows")) for text in found]
+            place, labels = grid.place(header=header), found[:_LISTED]
+            raise InputError("several-systems", **place, labels=labels, choices=choices[:4])
 
 
 def mentioned_crop(slices: list[Slice], context: ReadContext) -> str | None:
