@@ -13,17 +13,20 @@ from yieldledger.records.table import Table, when
 _FAR = 6
 """A slip of ten in an ordinary year lands at least this many times from the median."""
 _ENOUGH_YEARS = 4
+_NEARBY_YEARS = 31
+"""Yields have grown tenfold in a century, so a figure is held to those of its own time."""
 _NEW_UNIT = 50
 
 
 def factor_of_ten(series: Series, names: Mapping[str, str]) -> Iterator[Finding]:
-    """Find values far from their zone's median, in series steady enough for that to be odd."""
+    """Find values far from their zone's median of nearby years, in a series that is steady."""
     values = series.cells["value"].filter(series.cells["value"] > 0)
     if values.is_empty() or not (values * _FAR <= values.max()).any():
         return
     value, own = pl.col("value"), ("zone", "period")
     cells = series.cells.filter(value > 0) if series.is_harvest else series.cells
-    long, median = pl.len() >= _ENOUGH_YEARS, value.median()
+    long = pl.len() >= _ENOUGH_YEARS
+    median = value.rolling_median(_NEARBY_YEARS, min_samples=1, center=True)
     spread = value.quantile(0.75, "higher") / value.quantile(0.25, "lower")
     usual: pl.Expr
     if series.measures == "yield":
@@ -36,7 +39,7 @@ def factor_of_ten(series: Series, names: Mapping[str, str]) -> Iterator[Finding]
     ratio = value / pl.col("usual")
     # Rain and indices do fall to next to nothing.
     far = (ratio >= _FAR) | ((ratio <= 1 / _FAR) & series.is_harvest)
-    found = cells.with_columns(usual=usual.over(own)).filter("new", far)
+    found = cells.with_columns(usual=usual.over(own, order_by="year")).filter("new", far)
     for zone, year, period, figure, _, typical in found.iter_rows():
         record, name = f"{names[zone]} {when(year, period)}", series.attribute
         problem = Problem.of(

@@ -47,6 +47,14 @@ def test_a_drought_is_no_slip():
     assert found(panel({("Kolda", 2005): 9.0}, "rain_mm_m08")) == [("factor-of-ten", "kolda", 2005)]
 
 
+def test_a_century_of_growth_is_no_slip_and_hides_none():
+    years = range(1900, 2011)
+    grown = {("Kolda", year): round(0.2 * 1.04 ** (year - 1900), 3) for year in years}
+    assert found(panel(grown, zones=["Kolda"], years=years)) == []
+    slipped = panel(grown | {("Kolda", 1910): 2.96}, zones=["Kolda"], years=years)
+    assert found(slipped) == [("factor-of-ten", "kolda", 1910)]
+
+
 def test_a_season_is_judged_by_earlier_ones_whose_own_faults_are_not_repeated():
     earlier = panel({("Louga", 2003): 9.0})
     assert found(record("Kolda", 2011, yield_t_ha=8.5)) == []
