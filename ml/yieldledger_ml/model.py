@@ -196,7 +196,7 @@ class TrainedModel:
         record = pl.DataFrame(msgspec.json.decode(files["record.json"]))
         record = record.with_columns(pl.selectors.by_dtype(pl.Null).cast(pl.Float64))
         if header.format == 1:
-            manifest.task = msgspec.structs.replace(manifest.task, keeps_false_readings=True)
+            manifest.task = msgspec.structs.replace(manifest.task, of_format_1=True)
             gains = record.select(pl.col("stack") - pl.col("history_only")).to_numpy()
             # It has no `last`, the rival that it may lose to. Its own harvests give all but a year.
             last = pl.col("observed").shift().over("zone").fill_null(pl.col("recent"))

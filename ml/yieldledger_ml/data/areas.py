@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import Literal
 
-from yieldledger.records.vocabulary import label_key, parse_unit, quantity
+from yieldledger.records.vocabulary import label_key, parse_unit, quantity, without_crop
 
 HarvestMeasure = Literal["yield", "production", "area"]
 
@@ -18,6 +18,7 @@ _POUNDS_IN_A_BUSHEL = {
     "oats": 32,
 }
 _T_HA_IN_A_POUND_AN_ACRE = 0.00045359237 / 0.40468564224
+_FARMED = r"harvested|planted|sown|cultivated|produced|total|(recolt|sem|emblav|cultiv)ee?s?"
 _MEASURES: dict[str | None, HarvestMeasure] = {
     "yield": "yield",
     "production": "production",
@@ -26,16 +27,33 @@ _MEASURES: dict[str | None, HarvestMeasure] = {
 }
 
 
+def unit_as_name(name: str) -> str | None:
+    """The unit of a column that is named by little else, as `acres` or `tonnes_harvested` is.
+
+    `t` could be a temperature, and `km2` is the size of the zone.
+    """
+    words = (word for word in without_crop(name).split("_") if not re.fullmatch(_FARMED, word))
+    rest = "_".join(words)
+    known = parse_unit(rest) if rest == "ha" or (len(rest) > 2 and rest != "km2") else None
+    return known.symbol if known else None
+
+
+def quantity_of(name: str) -> str | None:
+    """As `quantity`, but a unit of harvests may stand for the name."""
+    return quantity(name) or measure_of(name, None)
+
+
 def weighting_area(names: Iterable[str]) -> str | None:
     """The only area among these attributes, or else the only harvested one."""
-    areas = [name for name in names if quantity(name) == "area"]
+    areas = [name for name in names if quantity_of(name) == "area"]
+    areas = [name for name in areas if quantity(name)] or areas
     candidates = [name for name in areas if re.search("harvest|recolt", name)] or areas
     return candidates[0] if len(candidates) == 1 else None
 
 
 def measure_of(name: str, unit: str | None) -> HarvestMeasure | None:
     """What a column measures, by its unit, or else by its name."""
-    known = parse_unit(unit or "")
+    known = parse_unit(unit or unit_as_name(name) or "")
     return _MEASURES.get(known.measures if known else quantity(name))
 
 

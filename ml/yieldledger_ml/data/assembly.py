@@ -13,11 +13,17 @@ from yieldledger.errors import InputError
 from yieldledger.problems import Problem
 from yieldledger.records.boundaries import Boundaries, Places, is_zone_table
 from yieldledger.records.table import Table
-from yieldledger.records.vocabulary import quantity
 from yieldledger.records.zones import zone_key
 from yieldledger_chaincode.messages import Target
 from yieldledger_ml.arrays import Array, count
-from yieldledger_ml.data.areas import HarvestMeasure, measure_of, size_of, weighting_area
+from yieldledger_ml.data.areas import (
+    HarvestMeasure,
+    measure_of,
+    quantity_of,
+    size_of,
+    unit_as_name,
+    weighting_area,
+)
 from yieldledger_ml.data.columns import Column, Predictors, columns_of, find_column, some
 from yieldledger_ml.data.grid import Grid
 from yieldledger_ml.data.panel import Panel
@@ -82,7 +88,8 @@ def assemble(
     area = find(task.area) if task.area else _area(columns, target, tables[target.dataset])
     left_out = {label: "holds-text" for label, c in columns.items() if c.attribute.type == "text"}
     left_out |= {find(name): "left-out-on-request" for name in task.leave_out}
-    left_out |= {area: "gives-the-area"} if area else {}
+    if area and not (task.of_format_1 and not task.area and unit_as_name(columns[area].name)):
+        left_out[area] = "gives-the-area"
 
     places = Places.of([tables[target.dataset], *tables.values()], boundaries)
     grid, totals = _grid(readings, columns, target, places)
@@ -98,7 +105,7 @@ def assemble(
     trusted = frozenset(map(find, task.trust))
     predictors = Predictors(grid, task.season, readings, usable, trusted)
     found, doubts = predictors.found, predictors.caveats
-    if doubts and task.keeps_false_readings:
+    if doubts and task.of_format_1:
         found = Predictors(grid, task.season, readings, usable, usable).found
         doubts = [Problem("false-readings-kept", one.place, one.values) for one in doubts]
     giving = {predictor.column for predictor in found}
@@ -153,7 +160,7 @@ def _area(columns: Mapping[str, Column], target: Column, table: Table) -> str | 
     productions = [
         label
         for label, c in beside.items()
-        if quantity(c.name) == "production" == _measure(c) and size_of(c.attribute.unit)
+        if quantity_of(c.name) == "production" == _measure(c) and _size(c)
     ]
     is_yield = _measure(target) == "yield"
     convertible = is_yield and size_of(target.attribute.unit, table.description.crop)
@@ -162,6 +169,10 @@ def _area(columns: Mapping[str, Column], target: Column, table: Table) -> str | 
 
 def _measure(column: Column) -> HarvestMeasure | None:
     return measure_of(column.name, column.attribute.unit)
+
+
+def _size(amount: Column) -> float | None:
+    return size_of(amount.attribute.unit or unit_as_name(amount.name))
 
 
 def _yearly(grid: Grid, readings: Mapping[str, Readings], column: Column) -> Array:
@@ -181,7 +192,7 @@ def _grid(
     amounts = [
         _yearly(grid, readings, column)
         for column in (target, *_beside(columns, target).values())
-        if quantity(column.name) in ("area", "production")
+        if quantity_of(column.name) in ("area", "production")
     ]
     yields = _yearly(grid, readings, target)
     reports = count(yields, 1) > 0
@@ -218,7 +229,7 @@ def _harvest(
     if area is None:
         return panel, []
     given = _yearly(grid, readings, area)
-    size = size_of(area.attribute.unit)
+    size = _size(area)
     factor: Array | float | None = size if _measure(area) == "area" else None
     if _measure(area) == "production" and measures == "yield" and tonnes and size:
         factor = size / tonnes / np.where(reported > 0, reported, np.nan)

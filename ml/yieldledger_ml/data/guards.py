@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from yieldledger.records.vocabulary import is_code, quantity
 from yieldledger_ml.arrays import Array, count, filled, mean, median
-from yieldledger_ml.data.areas import measure_of
+from yieldledger_ml.data.areas import measure_of, quantity_of
 from yieldledger_ml.data.monthly import AS_TOTAL
 from yieldledger_ml.data.panel import Panel, Predictor
 
@@ -67,7 +67,7 @@ def select(known: Panel) -> Selection:
 def is_no_reading(label: str) -> bool:
     """Whether a column's name shows it to be a code, an area or a figure of the harvest."""
     name = label.rpartition(":")[2]
-    return bool(_by_name(Predictor(name))) or quantity(name) == "area"
+    return bool(_by_name(Predictor(name))) or quantity_of(name) == "area"
 
 
 class _Harvest:
@@ -133,7 +133,7 @@ def _by_name(predictor: Predictor) -> str | None:
     if is_code(name) or _ROW_NUMBERS.intersection(name.split("_")):
         return "an-identifier"
     # Word by word, because an anomaly or an index of the harvest gives it away too.
-    of_harvest = {"yield", "production"}.intersection(map(quantity, name.split("_")))
+    of_harvest = {"yield", "production"} & {quantity_of(name), *map(quantity, name.split("_"))}
     if predictor.month is None and (of_harvest or re.search("harvested|recoltee", name)):
         return "figure-of-the-harvest"
     return None

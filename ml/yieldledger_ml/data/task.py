@@ -49,8 +49,8 @@ class Task(Struct, frozen=True, omit_defaults=True):
     zone_table: str | None = None
     own_season: bool = False
     """Whether `season` is to give way to one that a dataset remembers."""
-    keeps_false_readings: bool = False
-    """For a model of release 0.2.0, which was fitted with them. Many still stop a run."""
+    of_format_1: bool = False
+    """A model of 0.2.0 was fitted with any few false readings, and with `acres` as a predictor."""
 
     @classmethod
     def of(cls, target: str, **options: Unpack[TaskOptions]) -> Self:

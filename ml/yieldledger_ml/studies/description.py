@@ -9,9 +9,8 @@ import polars as pl
 from yieldledger import InputError, Workspace, fetch, total_zones
 from yieldledger.records.description import Attribute
 from yieldledger.records.table import RECORD, Table
-from yieldledger.records.vocabulary import quantity
 from yieldledger_chaincode.messages import Input
-from yieldledger_ml.data.areas import weighting_area
+from yieldledger_ml.data.areas import quantity_of, weighting_area
 from yieldledger_ml.tables import save
 
 _VALUE = pl.col("value")
@@ -124,9 +123,9 @@ class _Series:
 
     def national(self, area: pl.DataFrame | None) -> pl.DataFrame:
         rows, method, figure = self.yearly(), pl.lit("mean of zones"), _VALUE.mean()
-        if quantity(self.name) in ("area", "production"):
+        if quantity_of(self.name) in ("area", "production"):
             method, figure = pl.lit("total"), _VALUE.sum()
-        elif quantity(self.name) == "yield" and area is not None:
+        elif quantity_of(self.name) == "yield" and area is not None:
             rows = rows.join(area, RECORD, "left", maintain_order="left")
             weight = pl.col("area").fill_null(pl.median("area"))
             weighted = pl.when(pl.sum("area") > 0)

@@ -55,6 +55,40 @@ def test_area_text_and_unwanted_columns_are_named_and_are_no_predictors():
     assert {predictor.variable for predictor in panel.predictors} == {"rain_mm"}
 
 
+@pytest.mark.parametrize(
+    ("name", "hectares"),
+    [
+        ("acres", 0.40468564224),
+        ("Hectares", 1),
+        ("harvested_ha", 1),
+        ("millet_acres", 0.40468564224),
+    ],
+)
+def test_an_area_may_be_named_by_its_unit(name, hectares):
+    panel, joining = joined(FRAME.rename({"area_ha": name}))
+    assert joining.left_out == {name.lower(): "gives-the-area"}
+    assert panel.area_unit == "ha"
+    np.testing.assert_allclose(panel.area, panel_of(FRAME).area * hectares)
+
+
+def test_a_production_that_is_named_by_its_unit_gives_the_area():
+    frame = FRAME.with_columns(tonnes=pl.col("area_ha") * YIELD).drop("area_ha")
+    whole = panel_of(FRAME)
+    np.testing.assert_allclose(panel_of(frame).area, whole.area + 0 * whole.reported)
+
+
+@pytest.mark.parametrize("name", ["t", "tn", "km2", "nitrogen_kg_ha"])
+def test_other_units_name_no_area(name):
+    assert joined(FRAME.rename({"area_ha": name}))[1].area is None
+
+
+def test_a_model_of_the_first_format_keeps_acres_as_its_predictor():
+    tables = {"org/data": table_of(FRAME.rename({"area_ha": "acres"}))}
+    panel, joining = assemble(tables, Task("yield_t_ha", of_format_1=True))
+    assert joining.area == "acres"
+    assert "acres" in {predictor.name for predictor in panel.predictors}
+
+
 def test_the_target_is_found_by_its_header_and_a_wrong_one_lists_the_columns():
     tables = {"org/data": table_of(FRAME.rename({"yield_t_ha": "Rendement (t/ha)"}))}
     assert assemble(tables, Task("Rendement (t/ha)"))[0].unit == "t/ha"

@@ -17,7 +17,7 @@ def selection(frame, **options):
     ("name", "column", "reason"),
     [
         ("production_t", YIELD * pl.col("area_ha"), "figure-of-the-harvest"),
-        ("tonnes", YIELD * pl.col("area_ha"), "yield-times-area"),
+        ("output", YIELD * pl.col("area_ha"), "yield-times-area"),
         ("signal", YIELD + 0.2 * SPREAD * noise(FRAME), "copy-of-the-yield"),
         ("signal", YIELD + 0.9 * SPREAD * noise(FRAME), "copy-of-the-yield"),
         ("signal", 1000 * (YIELD + 0.3 * SPREAD * noise(FRAME)), "copy-of-the-yield"),
@@ -38,8 +38,8 @@ def test_a_column_that_gives_the_answer_away_is_left_out_and_named(name, column,
 @pytest.mark.parametrize("names", [["sup_ha"], ["area_sown", "area_total"]])
 def test_production_is_found_through_an_area_that_weights_nothing(names):
     area = 1000 * (0.3 * noise(FRAME)).exp()
-    frame = FRAME.drop("area_ha").with_columns(tonnes=YIELD * area, **dict.fromkeys(names, area))
-    assert selection(frame).left_out == {"tonnes": "yield-times-area"}
+    frame = FRAME.drop("area_ha").with_columns(output=YIELD * area, **dict.fromkeys(names, area))
+    assert selection(frame).left_out == {"output": "yield-times-area"}
 
 
 def test_a_slip_in_the_yields_does_not_hide_a_copy():

@@ -73,7 +73,7 @@ def test_readings_that_are_vouched_for_or_left_out_stop_nothing():
 
 def test_a_model_of_0_2_0_reads_what_it_was_fitted_with():
     frame = spoilt("tmax_c", lambda value: value * 0, at("Kolda", 2020))
-    task = replace(Task.of("yield_t_ha"), keeps_false_readings=True)
+    task = replace(Task.of("yield_t_ha"), of_format_1=True)
     panel, joining = assemble({"org/data": table_of(frame)}, task)
     np.testing.assert_array_equal(panel.values, panel_of(frame, trust=["tmax_c"]).values)
     assert [caveat.code for caveat in joining.caveats] == ["false-readings-kept"]
