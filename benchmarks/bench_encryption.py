@@ -40,7 +40,7 @@ def main(scratch: Path) -> None:
 def costs(folder: Path, places: dict[str, str], tables: dict[int, Path]) -> Iterator[list[object]]:
     for (kind, store), (records, table) in product(places.items(), tables.items()):
         with use_store(folder, f"{store}/{secrets.token_hex(4)}") as workspace:
-            for way, measure, rounds in (("command", commands, 7), ("call", calls, 21)):
+            for way, measure, rounds in (("command", commands, 11), ("call", calls, 21)):
                 for job, *figures in compare(workspace, table, measure, rounds):
                     yield [kind, f"{records:,}", f"`{job}` {way}", *figures]
 

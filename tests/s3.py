@@ -44,6 +44,7 @@ def serving(folder):
     command = ["weed", "server", "-s3", "-s3.config=s3.json", "-dir=.", "-ip=127.0.0.1"]
     command += ["-ip.bind=127.0.0.1", "-master.volumeSizeLimitMB=16", "-master.telemetry=false"]
     command += ["-s3.port.iceberg=0", "-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock"]
+    command += ["-volume.max=100"]
     command += ["-master.electionTimeout=500ms", "-master.heartbeatInterval=100ms"]
     command += [f"-{service}={port}" for service, port in ports.items()]
     with (folder / "log").open("w") as log:
