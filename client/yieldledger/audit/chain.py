@@ -1,11 +1,14 @@
 """The entries that an entry rests on, and the cells of its datasets that it used."""
 
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import cast
 
 from yieldledger.ledger.view import View
 from yieldledger.records.cells import Change
 from yieldledger.trust.entries import lineage
+from yieldledger_chaincode.entries import B
 from yieldledger_chaincode.messages import (
     Answer,
     AnyBody,
@@ -76,28 +79,19 @@ class Citation:
 @dataclass(frozen=True)
 class Chain:
     entry: Entry[AnyBody]
-    forecast: Entry[Forecast] | None = None
-    model: Entry[Model] | None = None
+    runs: Sequence[Entry[AnyBody]] = ()
+    """The `lineage` of the run that it is, or that it reports or publishes."""
     data: Input | None = None
     """What an entry that is no run concerns: a version, or one record of it."""
-    federation: tuple[Entry[AnyBody], ...] = ()
-    """A round, its task, and the participations in it."""
 
     @classmethod
     def below(cls, view: View, entry: Entry[AnyBody]) -> "Chain":
-        def down(kind: type[Forecast | Model | Dispute | Round], id: str) -> "Chain":
+        def down(kind: type[Forecast | Dispute], id: str) -> "Chain":
             return replace(cls.below(view, view.get(kind, id)), entry=entry)
 
         match entry.body:
             case Report(forecast=id) | Publication(forecast=id):
                 return down(Forecast, id)
-            case Forecast(model=id):
-                return replace(down(Model, id), forecast=view.get(Forecast, entry.id))
-            case Model(round=round):
-                lower = down(Round, round) if round else cls(entry)
-                return replace(lower, model=view.get(Model, entry.id))
-            case Round() | Participation():
-                return cls(entry, federation=tuple(lineage(view, entry)))
             case Version(number=number):
                 return cls(entry, data=Input(entry.subject, number, entry.id))
             case Answer(dispute=id):
@@ -106,12 +100,27 @@ class Chain:
                 batch = view.version(entry.subject, number).id
                 scope = Scope(record.year, record.year, (record.zone,))
                 return cls(entry, data=Input(entry.subject, number, batch, scope))
-        return cls(entry)
+        return cls(entry, lineage(view, entry))
+
+    @property
+    def forecast(self) -> Entry[Forecast] | None:
+        return next(self._all(Forecast), None)
+
+    @property
+    def model(self) -> Entry[Model] | None:
+        return next(self._all(Model), None)
+
+    @property
+    def round(self) -> Entry[Round] | None:
+        return next(self._all(Round), None)
+
+    @property
+    def participations(self) -> list[Entry[Participation]]:
+        return list(self._all(Participation))
 
     @property
     def entries(self) -> list[Entry[AnyBody]]:
-        found = (self.entry, self.forecast, self.model, *self.federation)
-        return list({entry.id: entry for entry in found if entry}.values())
+        return list({entry.id: entry for entry in (self.entry, *self.runs)}.values())
 
     @property
     def outside(self) -> bool:
@@ -133,12 +142,14 @@ class Chain:
             if forecast := self.forecast:
                 usage = Usage.in_forecast(model.body, forecast.body.year)
                 cited += [Citation(forecast, each, usage) for each in forecast.body.inputs]
-        for entry in self.federation:
-            if isinstance(joined := entry.body, Participation):
-                last = min(joined.through, self.last_shared_harvest)
-                usage = Usage(joined, last, last)
-                cited += [Citation(entry, each, usage) for each in joined.inputs]
+        for joined in self.participations:
+            last = min(joined.body.through, self.last_shared_harvest)
+            usage = Usage(joined.body, last, last)
+            cited += [Citation(joined, each, usage) for each in joined.body.inputs]
         by_dataset = defaultdict(list)
         for citation in cited:
             by_dataset[citation.input.dataset].append(citation)
         return by_dataset
+
+    def _all(self, kind: type[B]) -> Iterator[Entry[B]]:
+        return (cast(Entry[B], run) for run in self.runs if isinstance(run.body, kind))

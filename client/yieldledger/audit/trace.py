@@ -28,7 +28,6 @@ from yieldledger_chaincode.messages import (
     Forecast,
     Input,
     Model,
-    Participation,
     Round,
     Version,
 )
@@ -203,10 +202,9 @@ def _model(found: AuditEvidence, model: Entry[Model]) -> ModelTrace:
 
 
 def _federation(view: View, chain: Chain) -> FederationTrace | None:
-    joined = [
-        SignedEntry.of(view, e) for e in chain.federation if isinstance(e.body, Participation)
-    ]
-    for entry in chain.federation:
-        if isinstance(round := entry.body, Round):
-            return FederationTrace(SignedEntry.of(view, entry), round.result, joined, round.absent)
-    return None
+    if not (round := chain.round):
+        return None
+    joined = [SignedEntry.of(view, entry) for entry in chain.participations]
+    return FederationTrace(
+        SignedEntry.of(view, round), round.body.result, joined, round.body.absent
+    )
