@@ -74,9 +74,12 @@ class Experiment:
     def verified(self, workspace: Workspace | None, through: int | None = None) -> Verified:
         scope = scope_of(last_year=through)
         data = verified(self.datasets, self.task, workspace, scope=scope, as_of=self.as_of)
+        self.check_fits(data)
+        return data
+
+    def check_fits(self, data: Verified) -> None:
         if self.federation:
             _check_fits(self.federation, data)
-        return data
 
     def years(self, panel: Panel) -> list[int]:
         """The years to test on."""

@@ -14,6 +14,7 @@ from yieldledger import (
     VerifiedTable,
     Workspace,
     fetch_together,
+    load_federation,
     scope_of,
     verifying_once,
 )
@@ -180,6 +181,7 @@ def _experiment(recipe: Recipe, crop: Crop, until: str | None, workspace: Worksp
         trust=crop.trust,
         exclude=crop.exclude,
         forecaster=crop.forecaster,
+        federation=load_federation(crop.federation, workspace) if crop.federation else None,
     )
 
 
@@ -187,6 +189,7 @@ def _verified(experiment: Experiment, tables: list[VerifiedTable], cache: Cache)
     own = [table for table in tables if table.input.dataset in experiment.datasets]
     data = Verified.of(own, experiment.task, cache)
     data.check_exclusions()
+    experiment.check_fits(data)
     return data
 
 

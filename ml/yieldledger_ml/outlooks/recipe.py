@@ -32,6 +32,7 @@ class Crop(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     exclude: list[tuple[str, int, str]] = []
     forecaster: Annotated[str, Meta(pattern=r"\A\w+\Z")] | None = None
     """By name. A recipe may come from anyone, so it can't name code to import."""
+    federation: str | None = None
 
 
 class Recipe(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
