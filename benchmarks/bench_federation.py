@@ -79,6 +79,8 @@ class Ratios:
     """The same with its whole history, while the next member is the short one."""
     pooled: float
     """Of `federated` in all zones, over that of the same model learnt from one table of all."""
+    widened: float
+    """The same, where that table's year effects are widened as each member's are."""
     undivided: float
     """What `hierarchical` gains with five harvests if the others hand their rows over instead."""
 
@@ -117,7 +119,7 @@ def table(title: str, names: Iterable[str], scratch: Path) -> dict[str, Ratios]:
         yield ["mean", "", *(f"{ratio:.3f}" for ratio in means)]
 
     header = ["panel", "member", "five harvests", "five and growing", "whole history", "pooled"]
-    print_table(title, [*header, "undivided"], rows())
+    print_table(title, [*header, "pooled, widened", "undivided"], rows())
     return found
 
 
@@ -170,7 +172,7 @@ def measure(name: str, members: Mapping[str, Workspace]):
             ratio(own, federation, {f"to-{year}": 1 for year in years}),
             ratio(own, federation, {"growing": len(years)}),
             ratio(own, federations[following], {"whole": len(years)}),
-            against_pooled(own, federation, frames | {org: window(frames[org], years[-1])}, years),
+            *against_pooled(own, federation, frames | {org: window(frames[org], years[-1])}, years),
             undivided(frames, org, years),
         )
         yield org, ratios
@@ -195,15 +197,16 @@ def ratio(own: Workspace, name: str, test_years: Mapping[str, int]) -> float:
 
 def against_pooled(
     own: Workspace, name: str, frames: Mapping[str, pl.DataFrame], years: list[int]
-) -> float:
+) -> list[float]:
     """Learn the shared model again from one table of all rows, and score both in every zone."""
     stored, view = yieldledger.load_federation(name, own), own.ledger.view()
     joined = [view.get(Participation, id) for id in stored.round.body.participations]
     plan = plan_of(view.get(Federation, stored.round.body.federation), joined)
-    plan = replace(plan, cut_offs=years)
-    pooled = plan.result(plan.update(panel_of(*frames.values())))
+    plans = (replace(plan, cut_offs=years, members=members) for members in (1, plan.members))
+    rows = panel_of(*frames.values())
+    pooled = [one.result(one.update(rows)) for one in plans]
     panels, errors = [panel_of(frame) for frame in frames.values()], []
-    for shared in (stored.content, pooled):
+    for shared in (stored.content, *pooled):
         folds = (
             fold
             for panel in panels
@@ -214,7 +217,7 @@ def against_pooled(
             )
         )
         errors.append(rmse(pl.concat(fold.rows for fold in folds)))
-    return errors[0] / errors[1]
+    return [errors[0] / one for one in errors[1:]]
 
 
 def window(frame: pl.DataFrame, year: int) -> pl.DataFrame:

@@ -351,8 +351,12 @@ class Round(Body, frozen=True, kw_only=True):
     """The hash of the shared model that was learnt from the sum."""
     rules: int = 2
 
+    @staticmethod
+    def digest(content: bytes) -> str:
+        return hashlib.sha256(content).hexdigest()
+
     def gave(self, content: bytes) -> bool:
-        return hashlib.sha256(content).hexdigest() == self.result
+        return self.digest(content) == self.result
 
 
 AnyBody = (

@@ -108,7 +108,7 @@ class Masking:
     def __init__(
         self, key: EllipticCurvePrivateKey, roster: Roster, update: Callable[[], Array]
     ) -> None:
-        self._key, self._roster, self._update = key, roster, update
+        self._key, self.roster, self._update = key, roster, update
         self._context = _context()
         self.unmasked = False
         """Once it has helped to unmask a sum, a member must be in no other."""
@@ -122,18 +122,18 @@ class Masking:
         reply = secaggplus_mod(message, self._context, self._fit)
         if stage == Stage.SETUP:
             keys = _Keys.of(reply.content)
-            signature = sign_message(self._key, keys.statement(self._roster, node))
+            signature = sign_message(self._key, keys.statement(self.roster, node))
             reply.content[OURS] = ConfigRecord({str(node): signature})
         return reply
 
     def _is_fair(self, node: int, asked: Any, content: Any) -> bool:
-        nodes = sorted(self._roster)
+        nodes = sorted(self.roster)
         match asked[Key.STAGE]:
             case Stage.SETUP:
                 return dict(asked) == _terms(len(nodes))
             case Stage.SHARE_KEYS:
                 return set(asked) == {Key.STAGE, *map(str, nodes)} and all(
-                    _Keys(*asked[str(one)]).is_signed(self._roster, one, content[OURS][str(one)])
+                    _Keys(*asked[str(one)]).is_signed(self.roster, one, content[OURS][str(one)])
                     for one in nodes
                 )
             case Stage.COLLECT_MASKED_VECTORS:

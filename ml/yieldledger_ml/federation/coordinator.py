@@ -1,6 +1,5 @@
 """`federate propose`: log a task, wait for its members, sum their updates and log the result."""
 
-import hashlib
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,7 +14,9 @@ from yieldledger import (
     UnreachableError,
     VerificationError,
     Workspace,
+    YieldLedgerError,
 )
+from yieldledger.problems import LANGUAGES, speaking
 from yieldledger_chaincode.messages import (
     LEAST_MEMBERS,
     MOST_MEMBERS,
@@ -36,9 +37,19 @@ from yieldledger_ml.federation.link import Link, serving
 from yieldledger_ml.federation.member import FederationResult, Member, is_sound, readings
 from yieldledger_ml.federation.node import POLL_SECONDS, Address
 from yieldledger_ml.federation.plan import Plan
-from yieldledger_ml.forecasters.federated.terms import FORMAT
+from yieldledger_ml.forecasters.federated.statistics import FORMAT
 
 Tell = Callable[[Problem], None]
+
+_FAREWELL_SECONDS = 10
+_EVERYONES_BUSINESS = {
+    "federation-nothing-in-common",
+    "federation-too-few-left",
+    "sum-absurd",
+    "sum-left-masked",
+    "sums-differ-by-one",
+}
+"""Any other failure may name the proposer's own files or data."""
 
 
 def federate_propose(
@@ -100,16 +111,19 @@ class Coordinator:
             time.sleep(2 * POLL_SECONDS)
 
     def train(self) -> FederationResult:
-        plan, total = self._sum()
-        if not plan.is_plausible(total, len(self.roster)):
-            raise VerificationError("sum-absurd", members=self._members())
+        try:
+            plan, total = self._sum()
+        except YieldLedgerError as error:
+            if error.problem.code in _EVERYONES_BUSINESS:
+                self._give_up(error)
+            raise
         result = plan.result(total)
         round = Round(
             federation=self.task.id,
             participations=sorted(one.id for one in self.roster.values()),
             absent=[Absence(*one) for one in sorted(self.absent.items())],
-            sum=hashlib.sha256(total.astype("<f8").tobytes()).hexdigest(),
-            result=hashlib.sha256(result).hexdigest(),
+            sum=Round.digest(total.astype("<f8").tobytes()),
+            result=Round.digest(result),
         )
         _, view = self.workspace.ledger.add(round, self.workspace.ledger.view())
         content = RecordDict({OURS: ConfigRecord({"result": result})})
@@ -148,9 +162,21 @@ class Coordinator:
                 continue
             if total is None:
                 raise UnreachableError("sum-left-masked")
+            if not plan.is_plausible(total, len(self.roster)):
+                raise VerificationError("sum-absurd", members=self._members())
             return plan, total
         why = [Problem.of(f"absence-{cause}", org=org) for org, cause in self.absent.items()]
         raise UnreachableError("federation-too-few-left", least=LEAST_MEMBERS, absent=why)
+
+    def _give_up(self, error: YieldLedgerError) -> None:
+        """Tell the members who are still waiting why, each in its language."""
+        said = ConfigRecord()
+        for language in LANGUAGES:
+            with speaking(language):
+                said[language] = str(error)
+        waiting = self.roster.keys() - {self._own_node}
+        messages = [Message(RecordDict({OURS: said}), n, MessageType.QUERY) for n in waiting]
+        self.link.send(messages)(_FAREWELL_SECONDS)
 
     def _exchange(self, messages: Sequence[Message]) -> Mapping[int, Message]:
         by_node = {one.metadata.dst_node_id: one for one in messages}

@@ -23,6 +23,7 @@ from yieldledger import (
     round_of,
     run_problems,
 )
+from yieldledger.problems import language
 from yieldledger_chaincode.context import Refusal
 from yieldledger_chaincode.messages import (
     LEAST_MEMBERS,
@@ -30,10 +31,7 @@ from yieldledger_chaincode.messages import (
     Abstention,
     Entry,
     Federation,
-    Input,
     Participation,
-    Round,
-    Version,
 )
 from yieldledger_ml.arrays import Array
 from yieldledger_ml.data.guards import select
@@ -42,10 +40,11 @@ from yieldledger_ml.data.season import Season
 from yieldledger_ml.data.task import Task, TaskOptions
 from yieldledger_ml.data.verified import Verified, verified
 from yieldledger_ml.federation.aggregation import OURS, Masking
+from yieldledger_ml.federation.disclosure import check_difference, remember_sum
 from yieldledger_ml.federation.node import Address, attend
 from yieldledger_ml.federation.plan import Holding, Plan
 from yieldledger_ml.forecasters.federated.model import SharedModel
-from yieldledger_ml.forecasters.federated.terms import FORMAT
+from yieldledger_ml.forecasters.federated.statistics import FORMAT
 from yieldledger_ml.training import usage
 
 
@@ -186,6 +185,9 @@ class Member:
     def _answer(self, message: Message) -> Message:
         content: Any = message.content
         if message.metadata.message_type == MessageType.QUERY:
+            if "result" not in content[OURS]:
+                reason = str(content[OURS][language()]).splitlines()
+                raise UnreachableError("coordinator-gave-up", org=self._task.org, reason=reason)
             SharedModel.parse(result := content[OURS]["result"])
             keep_federation(self._workspace, self._task, result)
             self.result = result
@@ -196,7 +198,11 @@ class Member:
             self._masking = self._begin(message.metadata.dst_node_id, content[OURS])
         if self._masking is None:
             raise ValueError(Stage.SETUP)
-        return self._masking.answer(message)
+        reply = self._masking.answer(message)
+        if self._masking.unmasked:
+            joined = [one.id for one in self._masking.roster.values()]
+            remember_sum(self._workspace, self.entry.id, joined)
+        return reply
 
     def _begin(self, node: int, named: dict[str, str]) -> Masking:
         """Check a roster against the ledger."""
@@ -219,11 +225,8 @@ class Member:
 
     def plan(self, joined: Sequence[Entry[Participation]]) -> Plan:
         """What these members would sum, if this one may agree to it."""
-        view = self._workspace.ledger.view()
-        for round in () if self._allow_difference else view.all(Round):
-            earlier = [view.get(Participation, id) for id in round.body.participations]
-            if len(differing := _differing(view, earlier, joined, self._task.org)) == 1:
-                raise InputError("sums-differ-by-one", org=min(differing), earlier=round.subject)
+        if not self._allow_difference:
+            check_difference(self._workspace, joined, self._task.org)
         return plan_of(self._task, joined)
 
     def _update(self, plan: Plan) -> Array:
@@ -262,41 +265,6 @@ def _check_same_task(task: Entry[Federation], data: Verified) -> None:
         raise InputError(
             "federation-other-months", federation=task.subject, months=task.body.months, own=own
         )
-
-
-def _differing(
-    view: View,
-    earlier: Sequence[Entry[Participation]],
-    now: Sequence[Entry[Participation]],
-    coordinator: str,
-) -> set[str]:
-    """The members that are in only one of two sums, or else those whose data changes first.
-
-    A change hides no one in the years before it, since each year has its own sum.
-    """
-    before, after = (
-        {(one.org, one.body.target): one.body.inputs for one in joined if one.org != coordinator}
-        for joined in (earlier, now)
-    )
-    if keys := before.keys() ^ after.keys():
-        return {org for org, _ in keys}
-    changed = (key for key in after if before[key] != after[key])
-    years = {key[0]: _first_change(view, before[key], after[key]) for key in changed}
-    return {org for org, year in years.items() if year == min(years.values())}
-
-
-def _first_change(view: View, before: Sequence[Input], after: Sequence[Input]) -> int:
-    """The first year whose records differ between two lists of inputs, or 0 if any year's may."""
-    if [(one.dataset, one.scope) for one in before] != [(one.dataset, one.scope) for one in after]:
-        return 0
-    years = (
-        page.first[0]
-        for old, new in zip(before, after, strict=True)
-        for version in view.all(Version, new.dataset)
-        if min(old.version, new.version) < version.body.number <= max(old.version, new.version)
-        for page in version.body.pages
-    )
-    return min(years, default=0)
 
 
 def _predictors(task: Entry[Federation]) -> list[Predictor]:

@@ -68,6 +68,7 @@ class Plan:
     readings: dict[str, _Common]
     cut_offs: list[int]
     """Each gets a sum over the harvests before it."""
+    members: int
 
     @classmethod
     def of(cls, predictors: Sequence[Predictor], holdings: Sequence[Holding]) -> Self:
@@ -82,6 +83,7 @@ class Plan:
             sorted(harvests.years),
             readings,
             [year + 1 for year in sorted(harvests.telling)[-ESTIMATES:]],
+            len(holdings),
         )
 
     @property
@@ -96,7 +98,7 @@ class Plan:
             for row, year in zip(update, self.cut_offs, strict=True):
                 if sum(year - MAX_YEARS < one < year for one in counted.harvests) > 1:
                     data = TrainingData.of(counted, year, self._selection(panel, counted, year))
-                    row[:] = Statistics.of(self._terms, data).to_vector()
+                    row[:] = Statistics.of(self._terms, data, self.members).to_vector()
         return update
 
     def is_plausible(self, figures: Array, members: int) -> bool:

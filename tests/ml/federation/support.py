@@ -43,22 +43,27 @@ def three_federated(folder):
     members = consortium(
         folder, {org: millet(n) for n, org in enumerate(["north", "south", "east"])}
     )
-    data, address, joining = ("millet", TARGET), free_address(), []
+    federate(members, "sahel", "millet")
+    return members
+
+
+def federate(members, name, dataset):
+    """The first member proposes, and the others join from threads."""
+    first, *others = members
+    data, address, joining = (dataset, TARGET), free_address(), []
     with ThreadPoolExecutor() as threads:
 
         def tell(news):
-            for org in ["south", "east"] if news.code == "federation-open" else []:
+            for org in others if news.code == "federation-open" else []:
                 where = {"address": address, "workspace": members[org]}
                 joining.append(
-                    threads.submit(yieldledger_ml.federate_join, "north/sahel", *data, **where)
+                    threads.submit(yieldledger_ml.federate_join, f"{first}/{name}", *data, **where)
                 )
 
         options = {"members": members, "address": address, "wait": 120, "tell": tell}
-        done = yieldledger_ml.federate_propose(
-            "sahel", *data, workspace=members["north"], **options
-        )
-    assert [one.result().hash for one in joining] == [done.hash] * 2
-    return members
+        done = yieldledger_ml.federate_propose(name, *data, workspace=members[first], **options)
+    assert [one.result().hash for one in joining] == [done.hash] * len(others)
+    return done
 
 
 def free_address():

@@ -213,6 +213,7 @@ def test_a_sum_that_is_absurd_under_the_masks_is_never_logged(wire, offices):
     with pytest.raises(VerificationError, match="no result was logged"):
         wire.train()
     assert yieldledger.round_of(offices["north"][0].ledger.view(), wire.task) is None
+    assert "no result was logged" in str(wire.members["south"].error)
 
 
 def other_keys(content):
@@ -263,11 +264,30 @@ def test_a_later_sum_may_not_differ_by_one_member(tmp_path):
     wire.incoming = lambda org, stage, reply: None if org == "west" else reply
     with pytest.raises(InputError, match="would differ by west alone"):
         wire.train()
+    assert "would differ by west alone" in str(wire.members["south"].error)
 
     wire = Wire({org: offices[org] for org in ORGS[:3]}, allow_difference=False)
     wire.members["north"]._allow_difference = True
     with pytest.raises(UnreachableError, match="Without east: it refused"):
         wire.train()
+
+
+def test_a_sum_that_was_unmasked_and_never_logged_counts_too(tmp_path):
+    offices = offices_in(tmp_path)
+    unlogged = Wire(offices).coordinator
+    unlogged.gather(0)
+    unlogged._sum()
+    wire = Wire({org: offices[org] for org in ORGS[:3]}, allow_difference=False)
+    wire.members["north"]._allow_difference = True
+    with pytest.raises(UnreachableError, match="Without east: it refused"):
+        wire.train()
+    assert "would differ by west alone" in str(wire.members["east"].error)
+
+    [record] = (offices["east"][0].home / "sums").iterdir()
+    record.write_bytes(record.read_bytes()[:-1])
+    east = Wire(offices, allow_difference=False).members["east"]
+    with pytest.raises(InputError, match="record of an earlier sum"):
+        east.plan([east.entry])
 
 
 def test_a_new_harvest_of_every_member_does_not_hide_one_s_correction(tmp_path):

@@ -16,6 +16,7 @@ from yieldledger_ml.federation.plan import Holding, Plan
 from yieldledger_ml.forecasters.base import TrainingData
 from yieldledger_ml.forecasters.federated import Federated, with_federation
 from yieldledger_ml.forecasters.federated.model import SharedModel
+from yieldledger_ml.forecasters.federated.statistics import Statistics
 from yieldledger_ml.forecasters.federated.terms import Terms
 from yieldledger_ml.forecasters.hierarchical import HIERARCHICAL
 from yieldledger_ml.forecasters.hierarchical.mixed import Effect, MixedModel, Posterior
@@ -99,7 +100,7 @@ def test_a_result_that_misleads_loses_its_weight():
     pool = with_federation(Pool("pool", (HIERARCHICAL,)), msgspec.json.encode(model))
     folds = walk(panel_of(part(3).filter(YEAR >= 2016)), [2018, 2021, 2023], pool, map)
     untried, tried, known = (fold.ensemble.weights["federated"] for fold in folds)
-    assert (untried > 0.9, tried < 0.25, known < 0.1) == (True, True, True)
+    assert (0.8 < untried < 0.9, tried < 0.25, known < 0.1) == (True, True, True)
 
 
 def test_a_member_with_other_units_or_nonsense_leaves_the_rest_better_off_than_alone():
@@ -110,6 +111,21 @@ def test_a_member_with_other_units_or_nonsense_leaves_the_rest_better_off_than_a
     assert rmse(walk(panel, TESTED, Federated(shared=spoilt), map)) < rmse(
         walk(panel, TESTED, HIERARCHICAL, map)
     )
+
+
+def test_a_member_counts_by_its_zones_within_bounds():
+    def weight(zones):
+        one = part(0).filter(YEAR >= 2020, zone=ZONES[0])
+        panel = panel_of(pl.concat(one.with_columns(zone=pl.lit(f"z{n}")) for n in range(zones)))
+        return Statistics.of(Terms(PREDICTORS), TrainingData.of(panel, 2024), 3).weight
+
+    assert [weight(zones) for zones in (2, 50, 150)] == [0.25, 0.5, 1]
+
+
+def test_a_member_cannot_claim_more_weight_or_more_members():
+    own = Statistics.of(Terms(PREDICTORS), TrainingData.of(panel_of(part(0)), 2024), 3)
+    claims = [{}, {"weight": 1.5}, {"weight": 0}, {"members": 2}, {"members": 0.5}]
+    assert [replace(own, **claim).is_plausible(1) for claim in claims] == [True, *[False] * 4]
 
 
 def test_only_what_three_members_have_is_summed():

@@ -24,6 +24,8 @@ from yieldledger_ml.forecasters.pool.weights import Pool
 
 EVEN_YEARS = 8
 """With this many harvests, a member trusts its own experience as much as the federation's."""
+MOST_WEIGHT = 0.875
+"""Without a record, a pool keeps some weight for the member's own model, which limits any harm."""
 ODD_SPREAD = 0.9
 """Past this gap between the logarithms of two spreads, someone's units are the likelier cause."""
 
@@ -119,7 +121,8 @@ class _FederatedPool(Pool):
         """A short history has no record to judge by, and the most to gain."""
         weights, federated = super().prior_weights(data), self.members[-1]
         if isinstance(federated, Federated) and federated.estimate_for(data):
-            weights[[0, -1]] = 1 - borrowed(data), borrowed(data)
+            share = MOST_WEIGHT * borrowed(data)
+            weights[[0, -1]] = 1 - share, share
         return weights
 
 

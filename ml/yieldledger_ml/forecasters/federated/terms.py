@@ -14,8 +14,6 @@ from yieldledger_ml.forecasters.hierarchical import levels, response
 from yieldledger_ml.forecasters.hierarchical.mixed import Effect
 from yieldledger_ml.forecasters.hierarchical.model import MAX_YEARS
 
-FORMAT = 1
-"""Weights mean what `Terms` makes of them, so any change to the terms needs a new format."""
 SHAPE_GAIN, CLIMATE_GAIN = 3.0, 4.0
 """Several members' seasons can bear more of a curve than one's, and their climates differ more."""
 MIDDLING_RAIN_MM = 70
@@ -34,7 +32,10 @@ class Estimate(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Terms:
-    """The weights that members share, and their prior covariances."""
+    """The weights that members share, and their prior covariances.
+
+    Weights mean what this makes of them, so any change needs new formats of the sum and the result.
+    """
 
     def __init__(self, predictors: Sequence[Predictor]) -> None:
         self.predictors = tuple(predictors)
