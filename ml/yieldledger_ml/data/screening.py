@@ -144,6 +144,8 @@ def _other_unit(past: Array, now: Array, kind: Kind | None) -> Array:
         # Few years can look steady by luck.
         limit = _SIGMAS * spread * (1 + 4 / count(swings, 1).clip(1))[:, None]
         wrong = np.abs(sizes) > np.maximum(limit, np.log(factor))
+        if kind is None and 0 not in axes:  # In one zone, most things can fall to almost nothing.
+            wrong &= (sizes > 0) | (sizes < -np.log(_FAR))
         if 2 in axes:
             wrong &= _is_most_of_a_season(now, usual, axes)
         if kind == "rain":
