@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import Literal
 
-from yieldledger.records.vocabulary import label_key, parse_unit, quantity, without_crop
+from yieldledger.records.vocabulary import label_key, meaning, parse_unit, quantity, without_crop
 
 HarvestMeasure = Literal["yield", "production", "area"]
 
@@ -19,6 +19,11 @@ _POUNDS_IN_A_BUSHEL = {
 }
 _T_HA_IN_A_POUND_AN_ACRE = 0.00045359237 / 0.40468564224
 _FARMED = r"harvested|planted|sown|cultivated|produced|total|(recolt|sem|emblav|cultiv)ee?s?"
+_OTHER_AREA = (
+    "irrig|rainfed|pluvial|hyv|insured|lost|perdu|damage|sinistr|affect|flood|inond|fail|abandon"
+    "|forest|foret|leaf|foliaire|geograph"
+)
+"""An area with one of these words is only a part of the crop's, or is something else."""
 _MEASURES: dict[str | None, HarvestMeasure] = {
     "yield": "yield",
     "production": "production",
@@ -43,12 +48,19 @@ def quantity_of(name: str) -> str | None:
     return quantity(name) or measure_of(name, None)
 
 
-def weighting_area(names: Iterable[str]) -> str | None:
-    """The only area among these attributes, or else the only harvested one."""
+def crop_areas(names: Iterable[str], target: str = "") -> list[str]:
+    """The attributes that are likeliest to be the area on which `target` grew."""
+    own = set(re.findall(_OTHER_AREA, target))
     areas = [name for name in names if quantity_of(name) == "area"]
-    areas = [name for name in areas if quantity(name)] or areas
-    candidates = [name for name in areas if re.search("harvest|recolt", name)] or areas
-    return candidates[0] if len(candidates) == 1 else None
+    areas = [name for name in areas if own.issuperset(re.findall(_OTHER_AREA, name))]
+    for is_likelier in (
+        lambda name: re.search(_OTHER_AREA, name),
+        lambda name: re.search("harvest|recolt", name),
+        lambda name: meaning(name) == "area",
+        quantity,
+    ):
+        areas = [*filter(is_likelier, areas)] or areas
+    return areas
 
 
 def measure_of(name: str, unit: str | None) -> HarvestMeasure | None:

@@ -18,11 +18,11 @@ from yieldledger_chaincode.messages import Target
 from yieldledger_ml.arrays import Array, count
 from yieldledger_ml.data.areas import (
     HarvestMeasure,
+    crop_areas,
     measure_of,
     quantity_of,
     size_of,
     unit_as_name,
-    weighting_area,
 )
 from yieldledger_ml.data.columns import Column, Predictors, columns_of, find_column, some
 from yieldledger_ml.data.grid import Grid
@@ -85,11 +85,11 @@ def assemble(
     columns = columns_of(tables)
     find = partial(find_column, {label: column.name for label, column in columns.items()})
     target = columns[find(task.target)]
-    area = find(task.area) if task.area else _area(columns, target, tables[target.dataset])
+    areas = [find(task.area)] if task.area else _areas(columns, target, tables[target.dataset])
+    area = areas[0] if len(areas) == 1 else None
     left_out = {label: "holds-text" for label, c in columns.items() if c.attribute.type == "text"}
     left_out |= {find(name): "left-out-on-request" for name in task.leave_out}
-    if area and not (task.of_format_1 and not task.area and unit_as_name(columns[area].name)):
-        left_out[area] = "gives-the-area"
+    left_out |= {area: "gives-the-area"} if area and not task.of_format_1 else {}
 
     places = Places.of([tables[target.dataset], *tables.values()], boundaries)
     grid, totals = _grid(readings, columns, target, places)
@@ -114,6 +114,8 @@ def assemble(
     panel = replace(panel, predictors=tuple(found), values=values, trusted=trusted)
 
     caveats = [*_named_slips(panel, target, panel.slips, panel.reported), *slips]
+    if len(areas) > 1 and not panel.adds_up:
+        caveats.append(Problem.of("several-areas", columns=some(areas)))
     if totals:
         caveats.insert(0, Problem.of("totals-are-no-zones", count=len(totals), names=some(totals)))
     cited = {label: Target(c.dataset, c.name) for label, c in columns.items()}
@@ -151,12 +153,11 @@ def _beside(columns: Mapping[str, Column], target: Column) -> dict[str, Column]:
     }
 
 
-def _area(columns: Mapping[str, Column], target: Column, table: Table) -> str | None:
-    """The label of the area beside the yields, or else of a production that implies it."""
+def _areas(columns: Mapping[str, Column], target: Column, table: Table) -> list[str]:
+    """The label of the area beside the yields, or of a production that implies it, or of rivals."""
     beside = _beside(columns, target)
     labels = {c.name: label for label, c in beside.items()}
-    if name := weighting_area(labels):
-        return labels[name]
+    areas = [labels[name] for name in crop_areas(labels, target.name)]
     productions = [
         label
         for label, c in beside.items()
@@ -164,7 +165,7 @@ def _area(columns: Mapping[str, Column], target: Column, table: Table) -> str | 
     ]
     is_yield = _measure(target) == "yield"
     convertible = is_yield and size_of(target.attribute.unit, table.description.crop)
-    return productions[0] if convertible and len(productions) == 1 else None
+    return productions if len(areas) != 1 and convertible and len(productions) == 1 else areas
 
 
 def _measure(column: Column) -> HarvestMeasure | None:

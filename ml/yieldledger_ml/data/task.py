@@ -50,7 +50,7 @@ class Task(Struct, frozen=True, omit_defaults=True):
     own_season: bool = False
     """Whether `season` is to give way to one that a dataset remembers."""
     of_format_1: bool = False
-    """A model of 0.2.0 was fitted with any few false readings, and with `acres` as a predictor."""
+    """Release 0.2.0 fitted with a few false readings, and perhaps with its area as a predictor."""
 
     @classmethod
     def of(cls, target: str, **options: Unpack[TaskOptions]) -> Self:

@@ -10,7 +10,7 @@ from yieldledger import InputError, Workspace, fetch, total_zones
 from yieldledger.records.description import Attribute
 from yieldledger.records.table import RECORD, Table
 from yieldledger_chaincode.messages import Input
-from yieldledger_ml.data.areas import quantity_of, weighting_area
+from yieldledger_ml.data.areas import crop_areas, quantity_of
 from yieldledger_ml.tables import save
 
 _VALUE = pl.col("value")
@@ -166,8 +166,8 @@ def _series(table: Table, years: range, totals: set[str]) -> Iterator[_Series]:
 
 def _area(series: list[_Series]) -> pl.DataFrame | None:
     named = {one.name: one for one in series}
-    name = weighting_area(named)
-    return named[name].yearly().rename({"value": "area"}) if name else None
+    names = crop_areas(named)
+    return named[names[0]].yearly().rename({"value": "area"}) if len(names) == 1 else None
 
 
 def _missing(gaps: pl.DataFrame, by: str) -> pl.DataFrame:

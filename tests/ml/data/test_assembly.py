@@ -8,6 +8,7 @@ from msgspec.structs import replace as amended
 from tests.ml.panels import WEATHER, YIELD, at, joined, model_of, panel_of, table_of
 from tests.synthetic import senegal
 from yieldledger.errors import InputError
+from yieldledger_ml.data.areas import crop_areas
 from yieldledger_ml.data.assembly import assemble
 from yieldledger_ml.data.season import Season
 from yieldledger_ml.data.task import Task
@@ -82,6 +83,28 @@ def test_other_units_name_no_area(name):
     assert joined(FRAME.rename({"area_ha": name}))[1].area is None
 
 
+@pytest.mark.parametrize(
+    ("names", "target", "area"),
+    [
+        (["millet_area_1000_ha", "millet_irrigated_area_1000_ha"], "yield", "millet_area_1000_ha"),
+        (["area_ha", "area_sown_ha"], "yield", "area_ha"),
+        (["area_ha", "area_harvested_ha", "area_lost_ha"], "yield", "area_harvested_ha"),
+        (["area_ha", "irrigated_area_ha"], "irrigated_yield", "irrigated_area_ha"),
+        (["forest_area_ha"], "yield", None),
+    ],
+)
+def test_the_area_is_that_on_which_the_target_grew(names, target, area):
+    assert crop_areas(names, target) == [area] * bool(area)
+
+
+def test_areas_that_can_not_be_told_apart_are_named():
+    _, joining = joined(FRAME.rename({"area_ha": "area_sown"}).with_columns(area_total="area_sown"))
+    assert joining.area is None
+    assert [caveat.values for caveat in joining.caveats] == [
+        {"columns": ["area_sown", "area_total"]}
+    ]
+
+
 def test_a_model_of_the_first_format_keeps_acres_as_its_predictor():
     tables = {"org/data": table_of(FRAME.rename({"area_ha": "acres"}))}
     panel, joining = assemble(tables, Task("yield_t_ha", of_format_1=True))
@@ -99,10 +122,10 @@ def test_the_target_is_found_by_its_header_and_a_wrong_one_lists_the_columns():
 
 
 def test_a_negative_yield_is_refused_until_it_is_excluded():
-    frame = FRAME.with_columns(yield_t_ha=pl.when(at("Kolda", 2020)).then(-1).otherwise(YIELD))
+    frame = FRAME.with_columns(yield_t_ha=pl.when(at("Kolda", 2020)).then(-0.4).otherwise(YIELD))
     with pytest.raises(InputError, match="negative for Kolda in 2020"):
         panel_of(frame)
-    assert panel_of(frame, exclude=[("KOLDA", 2020, "A mark for no figure")]).excluded.sum() == 1
+    assert panel_of(frame, exclude=[("KOLDA", 2020, "A slip of the pen")]).excluded.sum() == 1
 
 
 def test_a_zone_table_joins_aliases_and_passes_history_to_new_zones():

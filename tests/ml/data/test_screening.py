@@ -65,6 +65,13 @@ def test_a_record_drought_passes():
     assert joined(spoilt("tmax_c", lambda value: value + 6, YEAR == 2024, dry))[1].caveats == []
 
 
+@pytest.mark.parametrize(("factor", "false"), [(1 / 15, False), (1 / 1000, True), (15, True)])
+def test_an_unknown_quantity_may_all_but_vanish_in_one_zone(factor, false):
+    frame = FRAME.with_columns(et_harvest="fpar_pct_m08")
+    _, joining = joined(spoilt("et_", lambda value: value * factor, at("Kolda", 2024), frame))
+    assert bool(joining.caveats) == false
+
+
 def test_readings_that_are_vouched_for_or_left_out_stop_nothing():
     frame = spoilt("fpar_pct", lambda value: value / 100, YEAR == 2024)
     assert not np.isnan(panel_of(frame, trust=["fpar_pct"]).values).any()
@@ -75,7 +82,8 @@ def test_a_model_of_0_2_0_reads_what_it_was_fitted_with():
     frame = spoilt("tmax_c", lambda value: value * 0, at("Kolda", 2020))
     task = replace(Task.of("yield_t_ha"), of_format_1=True)
     panel, joining = assemble({"org/data": table_of(frame)}, task)
-    np.testing.assert_array_equal(panel.values, panel_of(frame, trust=["tmax_c"]).values)
+    unscreened = panel_of(frame, trust=["tmax_c"])
+    np.testing.assert_array_equal(panel.columns(unscreened.predictors), unscreened.values)
     assert [caveat.code for caveat in joining.caveats] == ["false-readings-kept"]
 
 
