@@ -47,7 +47,10 @@ from yieldledger import (
 from yieldledger.ledger import identity
 from yieldledger.ledger.identity import Identity
 from yieldledger.runs import artifacts as runs
+from yieldledger.storage.encryption import Recipient
 from yieldledger.workspace import AUTHORITY_CERTIFICATE
+from yieldledger.workspace.announcements import own_keys
+from yieldledger.workspace.objects import shared_keys
 from yieldledger_chaincode.messages import Batch, Version
 
 MILLET = "statistics/millet"
@@ -105,6 +108,19 @@ def test_a_theft_stops_training_until_the_owner_has_mended_it(members, office, n
     assert key in [
         stolen.signing_key for stolen in passes_audit(members["auditor"], tmp_path).stolen_keys
     ]
+
+
+def test_a_key_is_revoked_with_those_that_it_replaced(office, name, tmp_path):
+    first = rotate_key(workspace=office).old_key
+    certify(yields(), name, workspace=office)
+    leaver, second = stolen_from(office, tmp_path), rotate_key(workspace=office).old_key
+    assert revoke_key(second, workspace=office).earlier_keys == [first]
+    certify(yields({("Kolda", 2004): 0.7}), name, workspace=office)
+    keys = shared_keys(office, "dataset", name)
+    newest = keys.holders()[office.ledger.view().latest(Version, name).body.heading.key]
+    held = {Recipient(office.org, key.public).id for key in own_keys(leaver)}
+    assert len(held) == 2
+    assert not held & newest
 
 
 def test_records_outlive_their_key(members, office, name, tmp_path, monkeypatch):
