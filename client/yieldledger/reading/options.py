@@ -1,5 +1,6 @@
 """What a file's contents can't say about it, and the choices that a stop offers."""
 
+from collections.abc import Iterable
 from typing import Any, Literal
 
 from msgspec import Struct, structs
@@ -130,3 +131,16 @@ class Choice(Struct, frozen=True):
 def shown(result: object) -> Problem:
     """Give a figure or a date as what a choice would make of a cell."""
     return Problem.of("gives-as-is", result=result)
+
+
+def as_role(cell: str, role: str) -> Problem:
+    """Give a cell as what a choice would make the zone, the year or the like."""
+    return Problem.of("gives-role", cell=cell, role=Problem(f"role-{role}"))
+
+
+def leave_out(header: str) -> Choice:
+    return Choice("ignore", header, gives=Problem("gives-no-column"))
+
+
+def only_rows(header: str, labels: Iterable[str]) -> list[Choice]:
+    return [Choice("only", label, header, Problem("gives-some-rows")) for label in labels]

@@ -1,11 +1,4 @@
-"""The steps from a file to its Tables.
-
-1. `formats` opens the source as grids of text.
-2. `layouts` finds each cell's zone, time and attribute, and cuts the grids into slices.
-3. `values` reads the cells as numbers or text, and sets them side by side for each dataset.
-
-A step that can't be sure stops with the choices that would settle it, which `advice` then tries.
-"""
+"""The steps from a file to its Tables, in the order that the package's docstring gives."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -145,16 +138,8 @@ def _table(
     before = known or Description({})
     groups = assembly.groups(attributes.gather(slices, before.attributes, crop, context))
     values, described = _typed(groups, columns, before.attributes, context)
-    frames = [
-        frame
-        for group in groups
-        if (own := {one.name: values[one.name] for one in group.attributes if one.name in values})
-        for frame in group.unique_cells(own, described, context)
-        if len(frame)
-    ]
     grid = slices[0].grid
-    asides = {cells.name for group in groups for cells in group.attributes if cells.is_aside}
-    if not frames or (frame := assembly.side_by_side(frames, asides, grid.place())).is_empty():
+    if (frame := assembly.side_by_side(groups, values, described, context)).is_empty():
         return None
     names = assembly.zone_names(frame, groups)
     layouts = {id(one.layout): one.layout for one in slices}.values()

@@ -14,6 +14,7 @@ from yieldledger.reading.options import Choice, shown
 from yieldledger.records.vocabulary import MONTHS, slug
 
 YEARS = range(1600, 2201)
+DEKAD_STARTS, DEKAD_ENDS = {1, 11, 21}, {10, 20, 28, 29, 30, 31}
 CLOCK = r"(?:^|[T ])(\d\d?:\d\d.*)$"
 WORKBOOK_EPOCH = "^(1899-12-3[01]|1904-01-01) "
 
@@ -85,6 +86,8 @@ _UNITS = {
     }.items()
     for word in words.split()
 }
+_LEAP_YEAR = 2000
+"""Stands in for an unknown year, since it has every day."""
 _ROMAN = {"i": 1, "ii": 2, "iii": 3}
 _WHOLE_YEAR = {"year", "annual", "yearly", "ann", "annee", "annuel", "annuelle"}
 
@@ -196,30 +199,37 @@ def numbered(unit: str, number: int) -> When | None:
     """Give the dekad, week or the like with this number, if there is one."""
     unit = "doy" if unit == "day" and number > 31 else unit
     fields: dict[str, Any] = {unit: number}
-    return When(**fields) if number in _RANGES[unit] else None
+    return When(**fields) if number in _RANGES.get(unit, ()) else None
 
 
 def read_cell(role: str, text: str, spelling: Spelling) -> When:
     """Read a cell of a column that tells the time. All of its text must be understood."""
-    when = None
-    if iso := _ISO.fullmatch(text):
-        when = _dated(*map(int, iso.groups()))
-    elif bare := re.fullmatch(r"(\d{1,13})(?:[.,]0*)?|(\d{5})[.,]\d+", text):
-        when = _from_number(role, bare[1] or bare[2], spelling)
-    elif role == "year" and (grouped := re.fullmatch(r"([12])[\s,.](\d{3})", text)):
-        when = _from_number(role, grouped[1] + grouped[2], spelling)
-    elif role == "year" and re.fullmatch(r"\d\d ?[-/–] ?\d\d", text):
-        when = _from_words(role, f"{_full_year(text[:2])}_{text[-2:]}", spelling)
-    elif not text.startswith("-"):
-        when = _from_words(role, slug(text), spelling)
-    if when and role == "year":  # A spreadsheet may show a year as its 1 January.
-        is_year = not when.divides_year or (when.month, when.day) == (1, 1)
-        when = when.whole_year if is_year and when.year else None
+    when = _from_year_cell(text, spelling) if role == "year" else _from_cell(role, text, spelling)
     if when is None:
         kind = "date" if role in ("period", "yyddd") else role
         raise InputError(f"not-a-{kind}", where=None, cell=text[:60], choices=[])
-    # It keeps `Jan 2020` as 1 January, too.
+    # A spreadsheet keeps `Jan 2020` as 1 January.
     return when._replace(day=None) if role == "month" and when.year else when
+
+
+def _from_cell(role: str, text: str, spelling: Spelling) -> When | None:
+    if iso := _ISO.fullmatch(text):
+        return _dated(*map(int, iso.groups()))
+    if bare := re.fullmatch(r"(\d{1,13})(?:[.,]0*)?|(\d{5})[.,]\d+", text):
+        return _from_number(role, bare[1] or bare[2], spelling)
+    return None if text.startswith("-") else _from_words(role, slug(text), spelling)
+
+
+def _from_year_cell(text: str, spelling: Spelling) -> When | None:
+    """A year may also be written `2 019` or `19/20`, or shown as its 1 January."""
+    if grouped := re.fullmatch(r"([12])[\s,.](\d{3})", text):
+        text = grouped[1] + grouped[2]
+    elif re.fullmatch(r"\d\d ?[-/–] ?\d\d", text):
+        text = f"{_full_year(text[:2])}_{text[-2:]}"
+    when = _from_cell("year", text, spelling)
+    if when and when.year and (not when.divides_year or (when.month, when.day) == (1, 1)):
+        return when.whole_year
+    return None
 
 
 def merged(one: When, other: When) -> When | None:
@@ -241,36 +251,50 @@ def merged(one: When, other: When) -> When | None:
     return When(*fields)
 
 
-def first_day(when: When, iso_weeks: bool, five_days: bool) -> tuple[int | None, str] | None:
+def first_day(
+    when: When, iso_weeks: bool = False, five_days: bool = False
+) -> tuple[int | None, str] | None:
     """Give the year and the period of a time whose year is settled. None if there is no such day.
 
     `five_days` says that a year has 73 pentads, not six to a month.
     """
-    year, month, day = when.year, when.month, when.day
-    if not day and (part := when.dekad or when.pentad):
-        in_month, length = (3, 10) if when.dekad else (6, 5)
-        own_month, index = divmod(part - 1, in_month)
-        if when.pentad and five_days and not month:
-            start = date(2001, 1, 1) + timedelta(5 * (part - 1))
-            return year, period(start.month, start.day)
-        if own_month == 12 or (month and own_month and own_month + 1 != month):
-            return None
-        return year, period(month or own_month + 1, index * length + 1)
     try:
-        if not day and (when.doy or when.week):
-            start = date(year or 2000, 1, 1) + timedelta((when.doy or 7 * (when.week or 0) - 6) - 1)
-            if when.week and not when.doy and iso_weeks:
-                start = date.fromisocalendar(year or 2000, when.week, 1)
-            elif start.year != (year or 2000):
-                return None
-            if month and month not in (start.month, (start + timedelta(6 * bool(when.week))).month):
-                return None
-            return year and start.year, period(start.month, start.day)
-        if day:
-            date(year or 2000, month or 0, day)
+        if when.day:
+            date(when.year or _LEAP_YEAR, when.month or 0, when.day)
+        elif when.dekad or when.pentad:
+            return _start_of_part(when, five_days)
+        elif when.doy or when.week:
+            return _start_by_count(when, iso_weeks)
     except ValueError:
         return None
-    return year, period(month, day)
+    return when.year, period(when.month, when.day)
+
+
+def _start_of_part(when: When, five_days: bool) -> tuple[int | None, str] | None:
+    """Date a dekad or a pentad, which is numbered within its month or its year."""
+    before = (when.dekad or when.pentad or 1) - 1
+    if when.pentad and five_days and not when.month:
+        start = date(2001, 1, 1) + timedelta(5 * before)
+        return when.year, period(start.month, start.day)
+    in_month, length = (3, 10) if when.dekad else (6, 5)
+    months, index = divmod(before, in_month)
+    if months == 12 or (months and when.month not in (None, months + 1)):
+        return None
+    return when.year, period(when.month or months + 1, index * length + 1)
+
+
+def _start_by_count(when: When, iso_weeks: bool) -> tuple[int | None, str] | None:
+    """Date a day of the year, or a week."""
+    year, week = when.year or _LEAP_YEAR, when.week or 0
+    start = date(year, 1, 1) + timedelta(when.doy - 1 if when.doy else 7 * (week - 1))
+    if iso_weeks and not when.doy:
+        start = date.fromisocalendar(year, week, 1)
+    elif start.year != year:
+        return None
+    end = start + timedelta(6 if week else 0)
+    if when.month not in (None, start.month, end.month):
+        return None
+    return when.year and start.year, period(start.month, start.day)
 
 
 @cache
@@ -312,17 +336,7 @@ def _full_year(text: str) -> int:
 def _from_groups(groups: dict[str, str], spelling: Spelling, text: str) -> When | None:
     year = _full_year(groups["year"])
     if "one" in groups:
-        one, other = int(groups["one"]), int(groups["other"])
-        orders = {"dmy": _dated(year, other, one), "mdy": _dated(year, one, other)}
-        if spelling.order or orders["dmy"] == orders["mdy"]:
-            return orders[spelling.order or "dmy"]
-        choices = [
-            Choice("date_order", order, gives=shown(f"{year}-{period(when.month, when.day)}"))
-            for order, when in orders.items()
-            if when
-        ]
-        cell = text.replace("_", "/")
-        raise InputError("day-or-month-first", where=None, cell=cell, choices=choices)
+        return _in_order(year, int(groups["one"]), int(groups["other"]), spelling.order, text)
     if "iso_week" in groups:
         try:
             return _from_date(date.fromisocalendar(year, int(groups["iso_week"]), 1))
@@ -338,49 +352,75 @@ def _from_groups(groups: dict[str, str], spelling: Spelling, text: str) -> When 
     return when and when._replace(dekad=int(groups["dekad"]) if "dekad" in groups else None)
 
 
+def _in_order(year: int, one: int, other: int, order: str | None, text: str) -> When | None:
+    """Read a date such as `03/04/2024`, whose day or month may come first."""
+    orders = {"dmy": _dated(year, other, one), "mdy": _dated(year, one, other)}
+    if order or orders["dmy"] == orders["mdy"]:
+        return orders[order or "dmy"]
+    choices = [
+        Choice("date_order", order, gives=shown(f"{year}-{period(when.month, when.day)}"))
+        for order, when in orders.items()
+        if when
+    ]
+    raise InputError("day-or-month-first", where=None, cell=text.replace("_", "/"), choices=choices)
+
+
 def _from_number(role: str, digits: str, spelling: Spelling) -> When | None:
+    """Read a bare number by its column's role and by how many digits it has."""
     number = int(digits)
-    if role == "yyddd":
-        digits = digits.zfill(5)
-        year = _full_year(digits[:-3])
-        return (
-            When(year, doy=number % 1000, exact=True) if number % 1000 and year in YEARS else None
-        )
-    if len(digits) == 4 and role in ("year", "date", "period"):
-        return When(number) if number in YEARS else None
-    if len(digits) <= 3:
-        unit = {"period": "month", "date": "day" if spelling.yearless else ""}.get(role, role)
-        return numbered(unit, number) if unit in _RANGES else None
-    if len(digits) == 5 and role != "year":
-        epoch = date(1904, 1, 1) if spelling.days_from_1904 else date(1899, 12, 30)
-        return _from_date(epoch + timedelta(number))
-    if len(digits) >= 12:  # Milliseconds since 1970, as Earth Engine counts.
-        days, rest = divmod(number, 86_400_000)
-        return None if rest else _from_date(date(1970, 1, 1) + timedelta(days))
-    if len(digits) == 6 and role in ("dekad", "pentad", "week"):
-        part = numbered(role, number % 100)
-        return part._replace(year=number // 100) if part and number // 100 in YEARS else None
-    return None if role == "year" and len(digits) != 6 else _from_words(role, digits, spelling)
+    match role, len(digits):
+        case "yyddd", _:
+            year, doy = _full_year(digits.zfill(5)[:-3]), number % 1000
+            return When(year, doy=doy, exact=True) if doy and year in YEARS else None
+        case "year" | "date" | "period", 4:
+            return When(number) if number in YEARS else None
+        case _, 1 | 2 | 3:
+            unit = {"period": "month", "date": "day" if spelling.yearless else ""}.get(role, role)
+            return numbered(unit, number)
+        case "year", count if count not in (6, 12, 13):
+            return None
+        case _, 5:
+            epoch = date(1904, 1, 1) if spelling.days_from_1904 else date(1899, 12, 30)
+            return _from_date(epoch + timedelta(number))
+        case "dekad" | "pentad" | "week", 6:
+            part = numbered(role, number % 100)
+            return part._replace(year=number // 100) if part and number // 100 in YEARS else None
+        case _, 12 | 13:  # Milliseconds since 1970, as Earth Engine counts.
+            days, rest = divmod(number, 86_400_000)
+            return None if rest else _from_date(date(1970, 1, 1) + timedelta(days))
+    return _from_words(role, digits, spelling)
 
 
 def _from_words(role: str, rest: str, spelling: Spelling) -> When | None:
+    """Take off a date, then a month, then a numbered part. Nothing may be left."""
     if rest in _WHOLE_YEAR and role in ("period", "month"):
         return NO_TIME
     if role in ("period", "month", "date") and (found := re.fullmatch(r"(\d\d?)_(\d\d)", rest)):
-        dated = role == "period" and _dated(2000, int(found[1]), int(found[2]))
+        dated = role == "period" and _dated(_LEAP_YEAR, int(found[1]), int(found[2]))
         return When(month=dated.month, day=dated.day) if dated else None
-    when, rest = find_date(rest, spelling) or (NO_TIME, rest)
-    if not when.month:
-        month, rest = find_month(rest) or (NO_TIME, rest)
-        when = when._replace(month=month.month, exact=when.exact or bool(when.year and month.month))
-    if rest and (counted := find_part(rest)):
-        (unit, number), rest = counted
-        if not unit and when.month and role in ("date", "day", "period"):
-            unit = "day" if spelling.yearless or when.year else ""
-        elif unit not in _RANGES and role in _RANGES and not (role == "month" and when.month):
-            unit = role if role.startswith(unit) else ""
-        elif unit == "d" and when.month and number <= 3:
-            unit = "dekad"
-        part = numbered(unit, number) if unit in _RANGES else None
-        return None if rest or not part else merged(when, part)
-    return None if rest or when == NO_TIME else when
+    when, rest = _date_or_month(rest, spelling)
+    if not rest:
+        return None if when == NO_TIME else when
+    counted = find_part(rest)
+    if not counted or counted[1]:
+        return None
+    part = numbered(_unit_of(counted[0], role, when, spelling), counted[0].number)
+    return part and merged(when, part)
+
+
+def _date_or_month(name: str, spelling: Spelling) -> tuple[When, str]:
+    when, rest = find_date(name, spelling) or (NO_TIME, name)
+    if not when.month and (found := find_month(rest)):
+        return when._replace(month=found[0].month, exact=bool(when.year)), found[1]
+    return when, rest
+
+
+def _unit_of(part: Numbered, role: str, when: When, spelling: Spelling) -> str:
+    """Say what a number counts, by its word or letter, its column's role and its month."""
+    if part.unit in _RANGES:
+        return part.unit
+    if not part.unit and when.month and role in ("date", "day", "period"):
+        return "day" if spelling.yearless or when.year else ""
+    if role in _RANGES and not (role == "month" and when.month):
+        return role if role.startswith(part.unit) else ""
+    return "dekad" if part.unit == "d" and when.month and part.number <= 3 else ""

@@ -235,11 +235,8 @@ def _aligned(text: str, source: str) -> TextGrid:
     rows = []
     for number, line in enumerate(lines[at + 1 :], start=at + 2):
         row = line.partition("!")[0].strip("\x1a").split()
-        if (
-            marked and row and len(row) != len(names)
-        ):  # Its fields are flush right, and may be blank.
-            fields = [line[start:end].strip() for start, end in pairwise(ends)]
-            row = fields if "".join(fields) == "".join(row) and " " not in "".join(fields) else row
+        if marked and row and len(row) != len(names):
+            row = _flush_right(line, ends, row)
         if len(row) == len(names):
             rows.append((number, *row))
         elif row and not re.match(FOOTNOTE, line):
@@ -250,3 +247,9 @@ def _aligned(text: str, source: str) -> TextGrid:
     return TextGrid(
         source, [name[0] for name in names], cells.drop("line"), cells["line"], " ", above
     )
+
+
+def _flush_right(line: str, ends: list[int], words: list[str]) -> list[str]:
+    """Cut a line with blank fields where its headers end, if that leaves its words whole."""
+    fields = [line[start:end].strip() for start, end in pairwise(ends)]
+    return fields if "".join(fields) == "".join(words) else words

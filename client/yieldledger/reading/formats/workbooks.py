@@ -62,15 +62,6 @@ def _xlsx_sheets(content: bytes, source: str, context: ReadContext) -> Iterator[
 def _xls_sheets(content: bytes, source: str, context: ReadContext) -> Iterator[_Sheet]:
     import xlrd
 
-    def spell(cell: Any) -> str | None:
-        if cell.ctype == xlrd.XL_CELL_ERROR:
-            return str(xlrd.error_text_from_code[cell.value])
-        if cell.ctype == xlrd.XL_CELL_DATE and 0 <= cell.value < 1e6:
-            return str(xlrd.xldate_as_datetime(cell.value, book.datemode))
-        if cell.ctype == xlrd.XL_CELL_BOOLEAN:
-            return "true" if cell.value else "false"
-        return str(cell.value).removesuffix(".0" if isinstance(cell.value, float) else "") or None
-
     try:
         book = xlrd.open_workbook(
             file_contents=content, formatting_info=True, ragged_rows=True, logfile=io.StringIO()
@@ -79,14 +70,31 @@ def _xls_sheets(content: bytes, source: str, context: ReadContext) -> Iterator[_
         raise InputError("damaged-workbook", file=source) from error
     for sheet in map(book.sheet_by_name, _chosen(book.sheet_names(), source, context)):
         limits.check_shape(sheet.nrows, sheet.ncols, in_file(source))
-        rows = [[*map(spell, row), *[None] * (sheet.ncols - len(row))] for row in sheet.get_rows()]
-        for top, bottom, left, _ in sheet.merged_cells:
-            label = rows[top][left] if top < sheet.nrows and left < sheet.ncols else None
-            if label and (sheet.cell_type(top, left) != xlrd.XL_CELL_NUMBER or _is_year(label)):
-                for row in rows[top:bottom]:
-                    row[left] = label
-        cells = pl.DataFrame(rows, {str(at): pl.String for at in range(sheet.ncols)}, orient="row")
+        schema = {str(at): pl.String for at in range(sheet.ncols)}
+        cells = pl.DataFrame(_xls_rows(sheet, book.datemode), schema, orient="row")
         yield _Sheet(sheet.name, bool(sheet.visibility), cells, bool(book.datemode))
+
+
+def _xls_rows(sheet: Any, datemode: int) -> list[list[str | None]]:
+    """Spell each cell, and repeat a name or a year down the rows that it is merged across."""
+    import xlrd
+
+    def spell(cell: Any) -> str | None:
+        if cell.ctype == xlrd.XL_CELL_ERROR:
+            return str(xlrd.error_text_from_code[cell.value])
+        if cell.ctype == xlrd.XL_CELL_DATE and 0 <= cell.value < 1e6:
+            return str(xlrd.xldate_as_datetime(cell.value, datemode))
+        if cell.ctype == xlrd.XL_CELL_BOOLEAN:
+            return "true" if cell.value else "false"
+        return str(cell.value).removesuffix(".0" if isinstance(cell.value, float) else "") or None
+
+    rows = [[*map(spell, row), *[None] * (sheet.ncols - len(row))] for row in sheet.get_rows()]
+    for top, bottom, left, _ in sheet.merged_cells:
+        label = rows[top][left] if top < sheet.nrows and left < sheet.ncols else None
+        if label and (sheet.cell_type(top, left) != xlrd.XL_CELL_NUMBER or _is_year(label)):
+            for row in rows[top:bottom]:
+                row[left] = label
+    return rows
 
 
 def _is_year(text: str) -> bool:

@@ -20,6 +20,7 @@ from yieldledger.records.csv import unguard
 from yieldledger.records.vocabulary import is_unit_or_scale, multiplier, role_of, slug
 
 _MOST_HEADER_ROWS = 4
+_PERIOD_NUMBER = re.compile(r"\d{1,3}|(18|19|20)\d\d")
 _MONTH_RUNS = (
     "J F M A M J J A S O N D",
     "E F M A M J J A S O N D",
@@ -102,23 +103,28 @@ def _as_export(grid: TextGrid, context: ReadContext) -> TextGrid:
     elif (export := recognise(grid.header, grid.preamble)) is PLAIN:
         return grid
     context.note(Problem.of("read-as-export", export=export.name))
-    header, columns = list(grid.header), grid.cells.get_columns()
-    if export.packed:
-        names = header[0].partition("\\")[0].split(",")
-        header[:1] = names
-        columns[:1] = columns[0].str.splitn(",", len(names)).struct.unnest().get_columns()
-    for name, pattern in export.split.items():
-        if (at := grid.find(name)) is not None:
-            parts = grid.column(at).str.extract_groups(pattern).struct.unnest()
-            new = [part for part in parts if part.count() and grid.find(part.name) is None]
-            header, columns = header + [part.name for part in new], columns + new
-    cells = pl.DataFrame({str(at): column for at, column in enumerate(columns)})
-    grid = replace(grid, header=header, cells=cells, export=export)
+    grid = _unpacked(replace(grid, export=export))
     for name, pattern in export.skip.items():
         if (at := grid.find(name)) is not None:
             skipped = grid.column(at).str.contains(f"^(?:{pattern})$").fill_null(False)
             grid = without_rows(grid, at, skipped, context)
     return grid
+
+
+def _unpacked(grid: TextGrid) -> TextGrid:
+    """Part the export's columns that hold several things."""
+    header, columns = list(grid.header), grid.cells.get_columns()
+    if grid.export.packed:
+        names = header[0].partition("\\")[0].split(",")
+        header[:1] = names
+        columns[:1] = columns[0].str.splitn(",", len(names)).struct.unnest().get_columns()
+    for name, pattern in grid.export.split.items():
+        if (at := grid.find(name)) is not None:
+            parts = grid.column(at).str.extract_groups(pattern).struct.unnest()
+            new = [part for part in parts if part.count() and grid.find(part.name) is None]
+            header, columns = header + [part.name for part in new], columns + new
+    cells = pl.DataFrame({str(at): column for at, column in enumerate(columns)})
+    return replace(grid, header=header, cells=cells)
 
 
 def _transposed(grid: TextGrid) -> TextGrid:
@@ -134,38 +140,58 @@ def _transposed(grid: TextGrid) -> TextGrid:
 
 
 def _with_row_below(grid: TextGrid, context: ReadContext) -> TextGrid:
-    """Join the first row to the header, if it names no zone and no time of its own."""
+    """Join the first row to the header, if it belongs there."""
     if grid.cells.is_empty():
         return grid
-    header, row = list(grid.header), list(map(_one_line, grid.cells.row(0)))
-    rest = replace(grid, cells=grid.cells[1:], lines=grid.lines[1:])
+    row = list(map(_one_line, grid.cells.row(0)))
     if len(filled(row)) > 1 and all(re.match("#[a-z]", text) for text in filled(row)):
+        header: list[str] | None = grid.header
         context.note(Problem.of("left-out-hxl"))
-        return rest
+    elif header := _joined(*_header_and_keys(grid, row, context), row, context):
+        context.note(Problem.of("joined-header-row", **grid.place(grid.lines[0])))
+    if not header:
+        return grid
+    return replace(grid, header=header, cells=grid.cells[1:], lines=grid.lines[1:])
+
+
+def _header_and_keys(
+    grid: TextGrid, row: list[str], context: ReadContext
+) -> tuple[list[str], list[int]]:
+    """Find the columns with a role. A header such as `Year` over a row of years has none."""
     stated = {slug(name) for names in context.options.columns.values() for name in names.split("+")}
-    keys = []
+    header, keys = list(grid.header), []
     for at, name in enumerate(grid.header):
         if role_of(name) not in (None, "zone") and header[at + 1 : at + 2] == [""] and row[at + 1]:
-            header[at] = ""  # `Year` only says what the row below holds.
+            header[at] = ""
         elif role_of(name) or slug(name) in stated:
             keys.append(at)
-    spans = bool(_repeated(header)) or any(c and not n for n, c in zip(header, row, strict=True))
-    keys = keys or ([0] if spans and len(header) > 2 else [])
+    return header, keys
+
+
+def _joined(
+    header: list[str], keys: list[int], row: list[str], context: ReadContext
+) -> list[str] | None:
+    """Join a row of subheadings or of units. None if it names a zone or a time, or has figures."""
+    spans = _spans(header, row)
+    if not keys and spans and len(header) > 2:
+        keys = [0]
     if not keys or any(row[at] and slug(row[at]) != slug(header[at]) for at in keys):
-        return grid
-    row = [
-        "" if slug(c) in ("", "na", slug(n)) and c != "%" else c
-        for n, c in zip(header, row, strict=True)
-    ]
+        return None
+    row = list(map(_added, header, row))
     figures = [text for text in row if re.fullmatch(FIGURE, text) and not multiplier(text)]
-    if spans and all(re.fullmatch(r"\d{1,3}|(18|19|20)\d\d", figure) for figure in figures):
-        header = _spread(header, row, keys)
-    elif figures:
-        return grid
-    else:
-        header = _with_units(header, row, context)
-    context.note(Problem.of("joined-header-row", **grid.place(grid.lines[0])))
-    return replace(rest, header=header)
+    if spans and all(map(_PERIOD_NUMBER.fullmatch, figures)):
+        return _spread(header, row, keys)
+    return None if figures else _with_units(header, row, context)
+
+
+def _spans(header: list[str], row: list[str]) -> bool:
+    """Say whether headers stand over groups of columns, once or repeated."""
+    return bool(_repeated(header)) or any(c and not n for n, c in zip(header, row, strict=True))
+
+
+def _added(name: str, text: str) -> str:
+    """Give what a cell adds to the header above it."""
+    return "" if slug(text) in ("", "na", slug(name)) and text != "%" else text
 
 
 def _spread(upper: Row, lower: Row, keys: Sequence[int]) -> list[str]:

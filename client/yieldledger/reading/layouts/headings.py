@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from yieldledger.reading import times
-from yieldledger.reading.times import NO_TIME, Numbered, Spelling, When
+from yieldledger.reading.times import NO_TIME, Spelling, When
 from yieldledger.records.vocabulary import (
     HARVEST,
     crops_in,
@@ -171,27 +171,37 @@ def _with_parts(
     headings: list[ValueHeading], known: Container[str], open_: LeftOpen
 ) -> list[ValueHeading]:
     """Read numbers such as `D2` by the series that they make with their neighbours."""
-    series: dict[tuple[str, str], dict[int, Numbered]] = defaultdict(dict)
+    series: dict[tuple[str, str], dict[int, int]] = defaultdict(dict)
     for at, heading in enumerate(headings):
         free = not (heading.when.day or heading.when.dekad) and named(heading) not in known
         if free and (found := times.find_part(heading.name)):
-            series[found[1], found[0].unit][at] = found[0]
+            series[found[1], found[0].unit][at] = found[0].number
     headings = list(headings)
-    for (name, word), members in series.items():
-        months = {headings[at].when.month for at in members}
-        numbers = {part.number for part in members.values()}
-        if len(word) > 1:  # It is spelt out.
-            unit = word if len(members) > 1 or not name or None not in months else None
-        elif name and quantity(name) != meaning(name) and name not in known:
-            unit = None
-        elif None in months and open_.month:
-            unit = _part_of_year(word, numbers, bare=not name)
-        else:
-            unit = _part_of_month(word, numbers, len(months) > 1 or not open_.month)
-        for at, part in members.items() if unit else ():
-            when = times.numbered(unit or "", part.number)
+    for (name, word), numbers in series.items():
+        months = [headings[at].when.month for at in numbers]
+        unit = _unit_of_series(name, word, set(numbers.values()), months, known, open_)
+        for at, number in numbers.items():
+            when = times.numbered(unit or "", number)
             headings[at] = _dated(headings[at], when and (when, name))
     return headings
+
+
+def _unit_of_series(
+    name: str,
+    word: str,
+    numbers: set[int],
+    months: list[int | None],
+    known: Container[str],
+    open_: LeftOpen,
+) -> str | None:
+    """Say what the numbers after one name and one word or letter count, if they count time."""
+    if len(word) > 1:  # It is spelt out.
+        return word if len(months) > 1 or not name or None not in months else None
+    if name and quantity(name) != meaning(name) and name not in known:
+        return None
+    if None in months and open_.month:
+        return _part_of_year(word, numbers, bare=not name)
+    return _part_of_month(word, numbers, len(set(months)) > 1 or not open_.month)
 
 
 def _part_of_year(letter: str, numbers: set[int], bare: bool) -> str | None:

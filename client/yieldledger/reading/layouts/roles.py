@@ -11,7 +11,7 @@ from yieldledger.problems import Problem
 from yieldledger.reading import limits, times
 from yieldledger.reading.context import ReadContext
 from yieldledger.reading.grid import TextGrid
-from yieldledger.reading.options import Choice
+from yieldledger.reading.options import Choice, as_role
 from yieldledger.records.vocabulary import (
     CROPS,
     LEVEL_HEADERS,
@@ -61,6 +61,9 @@ _NO_HEADER = r"|unnamed_\d+(_\d+)?"  # As pandas and R write it.
 _ROW_NUMBER = rf"{_NO_HEADER}|(s[lr]?_?)?no?"
 _YEAR_WORD = r"^(?!.*(plant|sow|semis))(.*_)?(year|yr|annee|campagne)(_|$)"
 _OUTLINE = r'^(\{\s*"(type|geodesic)"|(MULTI)?(POLYGON|POINT|LINESTRING) ?\()'
+
+Claims = dict[str, list[int]]
+"""The columns that each role has so far."""
 
 
 @dataclass(frozen=True)
@@ -133,36 +136,44 @@ def with_sheet_column(grid: TextGrid, context: ReadContext) -> TextGrid:
 
 
 def assign_roles(grid: TextGrid, context: ReadContext) -> Roles:
+    """Give out the roles: as stated, then by headers, then by contents. The rest are values."""
     claims = _stated_claims(grid, context)
-    taken = {at for columns in claims.values() for at in columns}
-    free = _columns_in_use(grid, taken, context)
-    candidates = [at for at in free if at not in taken and role_of(grid.header[at])]
+    stated = _claimed(claims)
+    in_use = _columns_in_use(grid, stated, context)
+    free = [at for at in in_use if at not in stated]
+    candidates = [at for at in free if role_of(grid.header[at])]
     candidates.sort(key=lambda at: rank(grid.header[at]))
     for at in candidates:
         claims.setdefault(role_of(grid.header[at]) or "", [at])
     remembered = context.options.columns.keys() - context.given.columns.keys()
-    if "value" in remembered and "attribute" not in claims and len(free) > len(claims):
+    if "value" in remembered and "attribute" not in claims and len(in_use) > len(claims):
         claims.pop("value", None)  # That was a long table, and this one is wide.
-    _settle_by_contents(grid, [at for at in free if at not in taken], claims, context.attributes)
+    _settle_by_contents(grid, free, claims, context.attributes)
     for key in split_keys(context):
-        if key not in claims and (found := grid.find(key)) is not None:
-            claims[key] = [found]
-    taken = {at for columns in claims.values() for at in columns}
+        if (found := grid.find(key)) is not None:
+            claims.setdefault(key, [found])
+    taken = _claimed(claims)
     taken.update(at for at in map(grid.find, context.options.chosen_by) if at is not None)
-    _check_lengths(grid, {*free, *taken})
+    _check_lengths(grid, {*in_use, *taken})
+    values = _with_headers(grid, [at for at in in_use if at not in taken], context)
     zone = claims.pop("zone", [])
-    own_level = zone and level_of(grid.header[zone[0]])
-    wider = [
-        at for at in candidates if own_level and level_of(grid.header[at]) not in (None, own_level)
-    ]
-    values = _with_headers(grid, [at for at in free if at not in taken], context)
-    return Roles(zone, wider, {role: columns[0] for role, columns in claims.items()}, values)
+    keys = {role: columns[0] for role, columns in claims.items()}
+    return Roles(zone, _wider(grid, zone, candidates), keys, values)
+
+
+def _claimed(claims: Claims) -> set[int]:
+    return {at for columns in claims.values() for at in columns}
+
+
+def _wider(grid: TextGrid, zone: list[int], candidates: list[int]) -> list[int]:
+    if not zone or not (own := level_of(grid.header[zone[0]])):
+        return []
+    return [at for at in candidates if level_of(grid.header[at]) not in (None, own)]
 
 
 def role_choice(role: str, grid: TextGrid, at: int) -> Choice:
     """Offer a column for a role, with the first cell that it would give that role."""
-    gives = Problem.of("gives-role", cell=grid.examples(at)[0][:60], role=Problem(f"role-{role}"))
-    return Choice("columns", grid.header[at], role, gives)
+    return Choice("columns", grid.header[at], role, as_role(grid.examples(at)[0][:60], role))
 
 
 def time_choices(grid: TextGrid, roles: Roles) -> Iterator[Choice]:
@@ -213,12 +224,12 @@ def _columns_in_use(grid: TextGrid, claimed: set[int], context: ReadContext) -> 
     return sorted(set(range(len(grid.header))).difference(left_out))
 
 
-def _stated_claims(grid: TextGrid, context: ReadContext) -> dict[str, list[int]]:
+def _stated_claims(grid: TextGrid, context: ReadContext) -> Claims:
     """Give the roles that the export and the options state, where the grid has their columns."""
     # A column that the dataset holds as text stays so, or its zones would come again, renamed.
     held = (name for name, attribute in context.attributes.items() if attribute.type == "text")
     spoken_for = set(map(grid.find, (*context.options.ignore, *held)))
-    claims: dict[str, list[int]] = {}
+    claims: Claims = {}
     for role, choices in grid.export.columns.items():
         for headers in choices.split():
             if (columns := _find_all(grid, headers)) and spoken_for.isdisjoint(columns):
@@ -238,13 +249,26 @@ def _find_all(grid: TextGrid, headers: str) -> list[int]:
 
 
 def _settle_by_contents(
-    grid: TextGrid, free: list[int], claims: dict[str, list[int]], known: Container[str]
+    grid: TextGrid, free: list[int], claims: Claims, known: Container[str]
 ) -> None:
     """Settle the roles that a header alone leaves open."""
+    names = {at: slug(grid.header[at]) for at in free}
+    _settle_years(grid, names, claims)
+    if "zone" not in claims and names.get(0) == "" and _all_match(grid, 0, r"\pL"):
+        claims["zone"] = [0]
+    _settle_hours(grid, names, claims)
+    _settle_spares(grid, _spare_roles(names, known), claims)
+    for at, name in names.items():
+        levels = grid.examples(at) if name in LEVEL_HEADERS else []
+        if levels and all(slug(level) in LEVELS for level in levels):
+            claims["level"] = [at]
+
+
+def _settle_years(grid: TextGrid, names: dict[int, str], claims: Claims) -> None:
+    """Find years under `season`, under a header that mentions them, or in a bare first column."""
     season = None if "year" in claims else claims.get("season")
     if season and _all_match(grid, season[0], f"{YEAR}|{_SHORT_SEASON}"):
         claims["year"] = claims.pop("season")
-    names = {at: slug(grid.header[at]) for at in free}
     years = [
         at
         for at, name in names.items()
@@ -252,20 +276,15 @@ def _settle_by_contents(
     ]
     if len(years) == 1 and claims.keys().isdisjoint(("year", "date")):
         claims["year"] = years
-    if "zone" not in claims and names.get(0) == "" and _all_match(grid, 0, r"\pL"):
-        claims["zone"] = [0]
-    _settle_hours(grid, names, claims)
-    spares = _spare_roles(names, known)
+
+
+def _settle_spares(grid: TextGrid, spares: dict[int, str | None], claims: Claims) -> None:
     for role, others in _OUTDONE_BY.items():
         for at, spare in spares.items():
-            unclaimed = spare == role and claims.keys().isdisjoint({role, *others})
-            if unclaimed and (examples := _time_examples(grid, at)) and _can_play(role, examples):
-                claims[role] = [at]
-    for at, name in names.items():
-        if name in LEVEL_HEADERS:
-            levels = {LEVELS.get(slug(level)) for level in grid.examples(at)}
-            if levels and None not in levels:
-                claims["level"] = [at]
+            if spare == role and claims.keys().isdisjoint({role, *others}):
+                examples = [text for text in grid.examples(at) if not re.match(TOTAL, slug(text))]
+                if examples and _can_play(role, examples):
+                    claims[role] = [at]
 
 
 def _spare_roles(names: dict[int, str], known: Container[str]) -> dict[int, str | None]:
@@ -282,11 +301,7 @@ def _spare_roles(names: dict[int, str], known: Container[str]) -> dict[int, str 
     return spares
 
 
-def _time_examples(grid: TextGrid, at: int) -> list[str]:
-    return [text for text in grid.examples(at) if not re.match(TOTAL, slug(text))]
-
-
-def _settle_hours(grid: TextGrid, names: dict[int, str], claims: dict[str, list[int]]) -> None:
+def _settle_hours(grid: TextGrid, names: dict[int, str], claims: Claims) -> None:
     """Tell a column `time` that holds times of day from one that holds dates."""
     for at, name in names.items():
         if name == "time" and "hour" not in claims and _all_match(grid, at, _CLOCK):

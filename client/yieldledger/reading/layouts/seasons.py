@@ -21,6 +21,7 @@ from yieldledger.records.vocabulary import slug
 Run = list[str]
 """The periods that one row, or one zone's year, gives for an attribute, in the file's order."""
 
+_ACROSS, _DOWN, _SORTED = "months across", "months down", "months in calendar order"
 _YEAR_HEADERS = {"harvest": "harvest|recolte|cosecha", "sowing": "plant|sow|semis|siembra"}
 
 
@@ -63,46 +64,61 @@ def find_season(
     all_whens = [*whens, *(heading.when for heading in headings)]
     if not context.given.year and not any(when.year for when in all_whens):
         return None  # Which column holds the year has to be settled first.
-    headings = [heading for heading in headings if heading.when.divides_year]
-    across = _runs((heading.name, heading.when) for heading in headings)
-    kind, runs = ("months across", across) if across else ("months down", _runs_down(whens, rows))
-    if not runs:
-        return None
     two_years = any(when.two_years for when in all_whens)
-    said = (
-        word for word, pattern in _YEAR_HEADERS.items() if re.search(pattern, slug(year_header))
-    )
-    settled = "harvest" if two_years else next(said, None)
-
-    own_years = any(heading.when.year and not heading.when.two_years for heading in headings)
-    season = _running_over(runs, grid, context)
-    if not season and not own_years:
-        season = _remembered(runs, context) if settled or context.recall(kind, "year_is") else None
-        season = season or (_remembered(runs, context) if context.given.year_is else None)
-        if not season and across and (around := _around_gap(runs)):
-            kind = "months in calendar order"
-            if not (settled or context.given.year_is or context.recall(kind, "year_is")):
-                context.guess(Problem("guess-calendar-year"))
-                return None
-            season = around
+    settled = "harvest" if two_years else _said_by(year_header)
+    kind, season = _season(grid, headings, whens, rows, bool(settled), context)
     if not season:
-        if context.given.year_is == "calendar":
-            context.use("year_is")
         return None
-
     year_is = context.stated("year_is", kind) or settled
     if year_is is None:
         raise _which_year(season, all_whens, grid, year_header, context)
     if year_is == "calendar":
         return None
-    season = season._replace(year_is=year_is)
     if not two_years:
         context.note(Problem.of(f"year-is-{year_is}", months=season.months))
-    return season
+    return season._replace(year_is=year_is)
+
+
+def _said_by(header: str) -> str | None:
+    said = (word for word, pattern in _YEAR_HEADERS.items() if re.search(pattern, slug(header)))
+    return next(said, None)
+
+
+def _season(
+    grid: TextGrid,
+    headings: list[ValueHeading],
+    whens: list[When],
+    rows: pl.DataFrame,
+    settled: bool,
+    context: ReadContext,
+) -> tuple[str, CrossingSeason | None]:
+    """Give the kind of layout, by which the answer is remembered, and any season in it."""
+    headings = [heading for heading in headings if heading.when.divides_year]
+    across = _runs((heading.name, heading.when) for heading in headings)
+    kind, runs = (_ACROSS, across) if across else (_DOWN, _runs_down(whens, rows))
+    if runs and context.given.year_is == "calendar":
+        context.use("year_is")
+    own_years = any(heading.when.year and not heading.when.two_years for heading in headings)
+    if (season := _running_over(runs, grid, context)) or own_years or not runs:
+        return kind, season
+    return _unshown_season(kind, runs, settled or bool(context.given.year_is), context)
+
+
+def _unshown_season(
+    kind: str, runs: list[Run], told: bool, context: ReadContext
+) -> tuple[str, CrossingSeason | None]:
+    """Months in calendar order are a season only if a header, an option or the dataset says so."""
+    if (told or context.recall(kind, "year_is")) and (season := _remembered(runs, context)):
+        return kind, season
+    season = _around_gap(runs) if kind == _ACROSS else None
+    if season and not (told or context.recall(_SORTED, "year_is")):
+        context.guess(Problem("guess-calendar-year"))
+        return kind, None
+    return _SORTED, season
 
 
 def _period(when: When) -> str:
-    found = times.first_day(when._replace(year=None), False, False)
+    found = times.first_day(when._replace(year=None))
     return found[1] if found else ""
 
 

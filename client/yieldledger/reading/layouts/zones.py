@@ -12,10 +12,10 @@ from yieldledger.errors import InputError
 from yieldledger.problems import Problem
 from yieldledger.reading import limits
 from yieldledger.reading.context import ReadContext
-from yieldledger.reading.grid import CONTROL, TextGrid, distinct_rows, placed
+from yieldledger.reading.grid import CONTROL, TextGrid, distinct_rows, located, placed
 from yieldledger.reading.layouts.headings import is_time
 from yieldledger.reading.layouts.roles import SHEET, Roles, role_choice
-from yieldledger.reading.options import Choice
+from yieldledger.reading.options import Choice, as_role
 from yieldledger.records.csv import unguard
 from yieldledger.records.vocabulary import (
     CROPS,
@@ -41,6 +41,7 @@ YEAR_IN_NAME = r"(?<!\d)(?<!\d[-_])(?:19|20)\d\d(?:[-_]\d\d(?:\d\d)?)?(?![-_]?\d
 _NO_ZONE = ("", "-", "?", "n/a", "nan", "null")  # `NA` is Namibia.
 _MEASURED = "|".join((*QUANTITY_WORDS, "lst", "evi", "fpar", "lai", "vhi", "srad", "eto", "et0"))
 _ATTRIBUTE = rf"(?:{_MEASURED})(?:_(?:{'|'.join(UNITS)}))?"
+_WORD = re.compile(r"[^\W\d]{2}")
 _USUAL_NAMES = ("{zone}_{attribute}", "{attribute}_{zone}")
 _NOT_A_PLACE = re.compile(
     rf"\d|(^|_)({_MEASURED}|{'|'.join(CROPS)}|daily|monthly|annual|yearly|journali\w+|mensuel\w*"
@@ -103,6 +104,15 @@ def read_zones(grid: TextGrid, roles: Roles, context: ReadContext) -> pl.DataFra
             line = grid.lines[positions.index_of(len(zones)) or 0]
             raise placed(error, grid.place(line, header)) from error
     return pl.DataFrame(zones, ZONE, orient="row")[positions]
+
+
+def zones_across(grid: TextGrid, roles: Roles, context: ReadContext) -> dict[int, tuple[str, str]]:
+    """Give each column's zone, where an option says that the headers name them."""
+    if not context.options.zones_across or roles.zone or context.given.zone:
+        return {}
+    context.use("zones_across")
+    with located(grid.place()):
+        return {at: zone_of(grid.header[at]) for at in roles.values}
 
 
 def wider_zones(grid: TextGrid, zones: pl.Series) -> dict[str, str]:
@@ -178,45 +188,47 @@ def _stated_zone(grid: TextGrid, roles: Roles, context: ReadContext) -> str:
 
 def _zone_choices(grid: TextGrid, roles: Roles) -> Iterator[Choice]:
     """Offer the finest column whose header mentions a place, or else every other way."""
-    examples = {at: grid.examples(at) for at in roles.values}
+    examples = {at: cells for at in roles.values if (cells := grid.examples(at))}
     places = sorted(
         (len(cells) == 1, rank, at)
         for at, cells in examples.items()
-        if cells and (rank := place_rank(grid.header[at])) is not None
-        if not quantity(slug(grid.header[at]))
+        if (rank := place_rank(grid.header[at])) is not None and not quantity(slug(grid.header[at]))
     )
     # Where every header is a place's, as `Region A` is, the zones run across.
     if places and (len(places) < len(roles.values) or "value" in roles.keys):
         yield role_choice("zone", grid, places[0][-1])
         return
-    worded = [
-        at
-        for at, cells in examples.items()
-        if cells and all(re.search(r"[^\W\d]{2}", cell) for cell in cells)
-    ]
-    for at in worded[:3]:
-        labels = [slug(cell) for cell in examples[at]]
-        if not (
-            is_remark(slug(grid.header[at])) or any(quantity(c) or crops_in(c) for c in labels)
-        ):
-            yield role_choice("zone", grid, at)
-    names = [grid.header[at] for at in roles.values]
-    measured = any(quantity(slug(n)) or split_unit(slug(n))[1] or is_time(n) for n in names)
-    if len(names) > 1 and not (measured or "value" in roles.keys or worded):
-        yield Choice("zones_across", True, gives=_as_zone(names[0]))
-    if grid.sheet and not re.match(r"(?i)(sheet|feuil|hoja)", grid.sheet):
-        yield Choice("columns", SHEET, "zone", _as_zone(grid.sheet))
-    for pattern in _USUAL_NAMES:
-        if _names_places(pattern, {grid.stem}):
-            yield Choice(
-                "file_names", pattern, gives=_as_zone(_from_name(pattern, grid.stem)["zone"])
-            )
-    pattern = "{zone}_{year}" if re.search(YEAR_IN_NAME, grid.stem) else "{zone}"
-    zone = _from_name(pattern, grid.stem).get("zone")
-    if grid.in_folder and zone and not _NOT_A_PLACE.search(slug(zone)):
-        yield Choice("file_names", pattern, gives=_as_zone(zone))
+    yield from _choices_in_table(grid, roles, examples)
+    yield from _choices_in_names(grid)
     yield Choice("zone", gives=Problem("gives-one-place"))
 
 
-def _as_zone(name: str) -> Problem:
-    return Problem.of("gives-role", cell=name, role=Problem("role-zone"))
+def _choices_in_table(
+    grid: TextGrid, roles: Roles, examples: dict[int, list[str]]
+) -> Iterator[Choice]:
+    """Offer columns of words or, where there is none, the headers themselves."""
+    worded = [at for at, cells in examples.items() if all(map(_WORD.search, cells))]
+    for at in worded[:3]:
+        of_crops = any(quantity(slug(cell)) or crops_in(cell) for cell in examples[at])
+        if not (of_crops or is_remark(slug(grid.header[at]))):
+            yield role_choice("zone", grid, at)
+    names = [grid.header[at] for at in roles.values]
+    if len(names) > 1 and not (worded or "value" in roles.keys or any(map(_is_measure, names))):
+        yield Choice("zones_across", True, gives=as_role(names[0], "zone"))
+
+
+def _is_measure(header: str) -> bool:
+    return bool(quantity(slug(header)) or split_unit(slug(header))[1] or is_time(header))
+
+
+def _choices_in_names(grid: TextGrid) -> Iterator[Choice]:
+    """Offer the name of the sheet or of the file."""
+    if grid.sheet and not re.match(r"(?i)(sheet|feuil|hoja)", grid.sheet):
+        yield Choice("columns", SHEET, "zone", as_role(grid.sheet, "zone"))
+    patterns = [pattern for pattern in _USUAL_NAMES if _names_places(pattern, {grid.stem})]
+    if grid.in_folder:
+        patterns.append("{zone}_{year}" if re.search(YEAR_IN_NAME, grid.stem) else "{zone}")
+    for pattern in patterns:
+        zone = _from_name(pattern, grid.stem).get("zone")
+        if zone and not _NOT_A_PLACE.search(slug(zone)):
+            yield Choice("file_names", pattern, gives=as_role(zone, "zone"))

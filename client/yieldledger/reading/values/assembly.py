@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import cast
 
 import polars as pl
@@ -61,10 +61,11 @@ class AttributeGroup:
         self, values: dict[str, pl.Series], described: dict[str, Attribute], context: ReadContext
     ) -> Iterator[pl.DataFrame]:
         """Give frames in which no row comes twice."""
-        if row_ids(self.rows).n_unique() == len(self.rows):
-            yield self.rows.select(ROW).with_columns(**values)
+        if not (filled := [cells for cells in self.attributes if cells.name in values]):
             return
-        filled = [cells for cells in self.attributes if cells.name in values]
+        if row_ids(self.rows).n_unique() == len(self.rows):
+            yield self.rows.select(ROW).with_columns(**{c.name: values[c.name] for c in filled})
+            return
         # A repeated figure tells the user more than a repeated label does.
         for cells in sorted(filled, key=lambda cells: described[cells.name].type):
             frame = self.rows.with_columns(value=values[cells.name])
@@ -102,9 +103,19 @@ def dated_values(
     return values
 
 
-def side_by_side(frames: list[pl.DataFrame], asides: set[str], place: Place) -> pl.DataFrame:
-    """Join frames on their rows. A record that has nothing but asides is no record."""
+def side_by_side(
+    groups: list[AttributeGroup],
+    values: dict[str, pl.Series],
+    described: dict[str, Attribute],
+    context: ReadContext,
+) -> pl.DataFrame:
+    """Join the groups' values on their rows. A record that has nothing but asides is no record."""
+    found = (group.unique_cells(values, described, context) for group in groups)
+    if not (frames := list(filter(len, chain.from_iterable(found)))):
+        return pl.DataFrame()
+    place = groups[0].attributes[0].grid.place()
     frame = frames[0] if len(frames) == 1 else _joined(frames, place)
+    asides = {cells.name for group in groups for cells in group.attributes if cells.is_aside}
     names = sorted(frame.drop(ROW).columns)
     wanted = _holds(names)
     if asides:

@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping
-from itertools import pairwise
 from typing import Literal
 
 import polars as pl
@@ -12,13 +11,14 @@ from yieldledger.errors import InputError
 from yieldledger.problems import Problem
 from yieldledger.reading import limits
 from yieldledger.reading.context import ReadContext
-from yieldledger.reading.grid import filled
+from yieldledger.reading.grid import TextGrid, filled
 from yieldledger.reading.layouts.headings import attribute_name
-from yieldledger.reading.layouts.rows import SAID_UNIT
+from yieldledger.reading.layouts.labels import SAID_UNIT
 from yieldledger.reading.layouts.slices import Slice
 from yieldledger.reading.options import Choice
+from yieldledger.reading.values.aggregates import usual_aggregate
 from yieldledger.reading.values.cells import Cells, is_for, setting, year_choices
-from yieldledger.records.description import Aggregate, Attribute
+from yieldledger.records.description import Attribute
 from yieldledger.records.vocabulary import (
     MEASURES,
     are_other_crops,
@@ -37,16 +37,7 @@ from yieldledger.records.vocabulary import (
 
 Certified = Mapping[str, Attribute]
 
-_AVERAGED = {"avg", "mean", "average", "moyenne", "moy", "max", "min", "most", "index", "anomaly"}
-_AMOUNTS = {"sum", "showers", "snowfall", "sunshine", "insolation", "runoff", "evaporation"}
-_AMOUNTS |= {"evapotranspiration", "et0", "eto", "etp"}
-_LEVELS = {"depth", "level", "height", "moisture", "soil", "niveau", "hauteur"}
-_RUNNING = re.compile(
-    r"(^|_)(a?c?cumul\w*|acc?um|acc|acumulad\w|cum|cumsum|running|ytd|since|depuis|to_date)(_|$)"
-)
 _UNIT_PHRASE = re.compile(r"(?i)(?:[(\[]|\b(?:in|en|unit[eés]*\s*:)\s)([^()\[\],;\n]+)")
-_SHORT_RAIN = re.compile(r"(p|pp|pr|rsk|pluvio|regen)_(0_1_)?mm")
-_ENOUGH_STEPS, _MANY_RISES = 4, 9
 
 
 def gather(
@@ -123,35 +114,30 @@ def describe(
     cells: Cells, rows: pl.DataFrame, values: pl.Series, known: Certified, context: ReadContext
 ) -> Attribute:
     """Describe an attribute, and refuse any change to what its cells mean."""
-    name, place = cells.name, cells.grid.place()
     static = rows["year"].has_nulls() and not rows["year"].filter(values.is_not_null()).count()
-    certified = known.get(name)
+    certified = known.get(cells.name)
+    aggregate = certified.aggregate if certified else None
     if values.dtype == pl.String:
-        found = Attribute("text", None, "last", static)
+        found = Attribute("text", None, aggregate or "last", static)
     else:
         unit = _with_title(cells, unit_of(cells, context), context)
-        key, aggregate = setting(context.given.aggregates, name)
+        key, stated = setting(context.given.aggregates, cells.name)
         context.use("aggregates", key)
-        if not aggregate:
-            aggregate = (
-                certified.aggregate if certified else _aggregate(cells, unit, rows, values, context)
-            )
+        aggregate = stated or aggregate or usual_aggregate(cells, unit, rows, values, context)
         found = Attribute("number", unit, aggregate, static)
-    if certified is None:
-        return found
+    return _as_certified(cells, found, certified) if certified else found
+
+
+def _as_certified(cells: Cells, found: Attribute, certified: Attribute) -> Attribute:
+    name, place = cells.name, cells.grid.place()
     if certified.type != found.type:
         raise InputError(f"dataset-holds-{certified.type}", name=name)
-    if found.static != certified.static:
-        if static:
-            raise InputError("year-lacking", **place, name=name, choices=year_choices(cells))
+    if found.static and not certified.static:
+        raise InputError("year-lacking", **place, name=name, choices=year_choices(cells))
+    if certified.static and not found.static:
         raise InputError("year-unlike-dataset", **place, name=name)
     unit = _certified_unit(cells, found.unit, certified.unit)
-    return Attribute(
-        found.type,
-        unit,
-        found.aggregate if values.dtype != pl.String else certified.aggregate,
-        static,
-    )
+    return Attribute(found.type, unit, found.aggregate, found.static)
 
 
 def _certified_unit(cells: Cells, unit: str | None, held: str | None) -> str | None:
@@ -169,46 +155,43 @@ def _certified_unit(cells: Cells, unit: str | None, held: str | None) -> str | N
 
 def _with_title(cells: Cells, unit: str | None, context: ReadContext) -> str | None:
     """Take a unit from a title or a footnote, as `('000 tonnes)`. Never lose its multiplier."""
-    measures = MEASURES.get(quantity(cells.name) or "")
-    grid = cells.grid
-    if not measures or grid.export.name or setting(context.given.units, cells.name)[1]:
+    name, grid, measures = cells.name, cells.grid, MEASURES.get(quantity(cells.name) or "")
+    if not measures or grid.export.name or setting(context.given.units, name)[1]:
         return unit
-    # A cell may hold only the start of a phrase, or the whole of one.
-    texts = [grid.preamble, *(text for row in grid.above for text in filled(row)), *grid.below]
-    phrases = [phrase.strip(" .") for phrase in _UNIT_PHRASE.findall("\n".join(texts))]
-    parsed = {
-        found.symbol
-        for text in phrases
-        if (found := parse_unit(text)) and found.measures == measures
-    }
-    scales = (text for text in phrases if (multiplier(text) or 0) >= 1000 and not crops_in(text))
-    scale = next(scales, None)
-    if not parsed and scale and measures in ("mass", "area"):
-        scaled = parse_unit(f"{scale} {unit}")
-        if unit is None or scaled:  # Else the unit has a multiplier of its own.
-            parsed = {scaled.symbol if scaled else re.sub("(?i)^[ie]n ", "", scale)}
-    if len(parsed) != 1 or unit in parsed:
+    titled = _units_around(grid, measures, unit)
+    if len(titled) != 1 or unit in titled:
         return unit
-    title = parsed.pop()
+    title = titled.pop()
     if unit is None:
-        context.guess(Problem.of("guess-unit-from-title", name=cells.name, unit=title))
+        context.guess(Problem.of("guess-unit-from-title", name=name, unit=title))
         return title
     # A title may be about other columns, so a header overrules it unless it only adds a multiplier.
     if not title.endswith(f" {unit}") and (not context.given.attribute or unit.startswith(title)):
-        context.guess(Problem.of("guess-title-is-wrong", name=cells.name, unit=unit, title=title))
+        context.guess(Problem.of("guess-title-is-wrong", name=name, unit=unit, title=title))
         return unit
-    choices = [Choice("units", unit, cells.name, Problem.of("gives-unit", unit=unit))]
+    choices = [Choice("units", unit, name, Problem.of("gives-unit", unit=unit))]
     if context.given.attribute:
-        renamed = f"{split_unit(cells.name)[0]} ({title})"
+        renamed = f"{split_unit(name)[0]} ({title})"
         choices.insert(0, Choice("attribute", renamed, gives=Problem.of("gives-unit", unit=title)))
+    place = grid.place()
     raise InputError(
-        "unit-unlike-title",
-        **grid.place(),
-        name=cells.name,
-        unit=unit,
-        title=title,
-        choices=choices,
+        "unit-unlike-title", **place, name=name, unit=unit, title=title, choices=choices
     )
+
+
+def _units_around(grid: TextGrid, measures: str, unit: str | None) -> set[str]:
+    """Find the units of one kind above and below a table, or else a multiplier for `unit`."""
+    # A cell may hold only the start of a phrase, or the whole of one.
+    texts = [grid.preamble, *(text for row in grid.above for text in filled(row)), *grid.below]
+    phrases = [phrase.strip(" .") for phrase in _UNIT_PHRASE.findall("\n".join(texts))]
+    found = {one.symbol for one in map(parse_unit, phrases) if one and one.measures == measures}
+    scales = [text for text in phrases if (multiplier(text) or 0) >= 1000 and not crops_in(text)]
+    if found or not scales or measures not in ("mass", "area"):
+        return found
+    if unit is None:
+        return {re.sub("(?i)^[ie]n ", "", scales[0])}
+    scaled = parse_unit(f"{scales[0]} {unit}")  # None if the unit has a multiplier of its own.
+    return {scaled.symbol} if scaled else set()
 
 
 def _check_one_unit(slices: list[Slice]) -> None:
@@ -242,63 +225,3 @@ def _certified_name(name: str, unit: str | None, absent: Certified) -> str:
 
 def _comparable(*units: str | None) -> bool:
     return len({found.measures for unit in units if (found := parse_unit(unit or ""))}) < 2
-
-
-def _aggregate(
-    cells: Cells, unit: str | None, rows: pl.DataFrame, values: pl.Series, context: ReadContext
-) -> Aggregate:
-    """Choose how an attribute's periods combine, by its name, its unit and its first figures."""
-    name, words = cells.name, set(cells.name.split("_"))
-    if of_export := cells.grid.export.aggregates.get(name):
-        return of_export
-    if "rolling" in words:
-        return "last"
-    running = bool(_RUNNING.search(name))
-    amount = quantity(name) in ("rain", "production") or not words.isdisjoint(_AMOUNTS)
-    amount = amount or bool(_SHORT_RAIN.fullmatch(name))
-    parsed = parse_unit(unit or "")
-    if not running and not (amount and words.isdisjoint(_AVERAGED)):
-        # Hours are combined before they are signed, so a wrong guess could not be undone.
-        depth = parsed and parsed.measures == "depth" and not parsed.is_rate
-        if depth and "clock" in rows and words.isdisjoint(_AVERAGED | _LEVELS):
-            choices = [
-                Choice("aggregates", how, name, Problem(f"gives-daily-{how}"))
-                for how in ("sum", "mean")
-            ]
-            place = cells.grid.place(header=cells.slices[0].header)
-            raise InputError("sum-or-mean", **place, choices=choices)
-        return "mean"
-    is_rate = parsed is not None and parsed.is_rate and not parsed.symbol.endswith("/month")
-    if not running and all(not period for one in cells.slices for _, period in one.dates):
-        return "mean" if is_rate else "sum"
-    first = _first_record(rows, values)
-    steps = _steps(first)
-    falls, rises = sum(step < 0 for step in steps), sum(step > 0 for step in steps)
-    # `Cumul` may be each dekad's own. A running total falls only where it was corrected.
-    if running and len(steps) >= _ENOUGH_STEPS and falls > max(1, len(steps) / 10):
-        context.guess(Problem.of("guess-not-running", name=name))
-        return "sum"
-    if running or (not falls and rises >= _MANY_RISES and quantity(name) == "rain"):
-        context.guess(Problem.of("guess-running-total", name=name))
-        return "last"
-    if is_rate:
-        # A day's mm/day is that day's amount; a dekad's or a month's is a rate.
-        days = first["period"].cast(pl.String).str.slice(3).cast(pl.Int8, strict=False).drop_nulls()
-        daily = len(days) == 1 or (days.diff() == 1).any()
-        return "sum" if daily and str(unit).endswith("/day") else "mean"
-    return "sum"
-
-
-def _steps(record: pl.DataFrame) -> list[float]:
-    """Give the changes between readings, but not across months, where a total may start anew."""
-    pairs = list(pairwise(record.rows()))
-    within = [(one, other) for one, other in pairs if one[0][:2] == other[0][:2]]
-    return [other[1] - one[1] for one, other in within or pairs]
-
-
-def _first_record(rows: pl.DataFrame, values: pl.Series) -> pl.DataFrame:
-    """Give the first zone's first year of periods and values, in order."""
-    at = values.is_not_null().arg_max() or 0
-    own = (rows["zone"] == rows["zone"][at]) & rows["year"].eq_missing(rows["year"][at])
-    record = pl.DataFrame({"period": rows["period"], "value": values}).filter(own)
-    return record.drop_nulls().sort("period", maintain_order=True)

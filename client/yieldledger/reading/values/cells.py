@@ -18,7 +18,7 @@ from yieldledger.reading.layouts.headings import attribute_name
 from yieldledger.reading.layouts.roles import time_choices
 from yieldledger.reading.layouts.slices import Slice
 from yieldledger.reading.layouts.zones import YEAR_IN_NAME
-from yieldledger.reading.options import EVERY, Choice, shown
+from yieldledger.reading.options import EVERY, Choice, as_role, shown
 from yieldledger.reading.values import codes, numbers
 from yieldledger.reading.values.numbers import bounds, without
 from yieldledger.records.csv import unguard_column
@@ -74,8 +74,7 @@ def year_choices(cells: Cells) -> list[Choice]:
     grid, roles, *_ = cells.slices[0].layout
     found = [choice for choice in time_choices(grid, roles) if choice.key in ("year", "date")]
     if not found and grid.in_folder and (year := re.search(YEAR_IN_NAME, grid.stem)):
-        gives = Problem.of("gives-role", cell=year[0], role=Problem("role-year"))
-        return [Choice("file_names", "*{year}*", gives=gives)]
+        return [Choice("file_names", "*{year}*", gives=as_role(year[0], "year"))]
     return found or [Choice("year")]
 
 

@@ -115,38 +115,45 @@ class NumberColumn:
 
     def is_decimal(self, mark: str, doubtful: pl.Series) -> bool | None:
         """Say whether `mark` is decimal in the doubtful cells, or None if nothing settles it."""
-        texts, options = self.texts, self.context.options
+        texts = self.texts
         if typed := self._is_typed(mark):
             texts = texts.filter(texts.str.contains(r"\.\d*0$"))
         own = uses(mark, [texts])
-        stated = self.context.given.decimal or self.remembered or options.decimal
-        stated = stated or ("point" if self.grid.export.decimal_point else None)
         mixed = bool(own) or texts.str.contains(other(mark), literal=True).any()
         if not mixed and self._may_be_thousands(mark):
-            # What was said of a file with semicolons, or of another column, says nothing of this.
-            key = f"decimal of {self.name}"
-            if said := self.given or self.context.given.decimal or self.context.recall(",", key):
-                self.context.learn(",", key, said)
+            if said := self._said_of_thousands():
                 return MARKS[said] == mark
             if self.name not in self.context.attributes:  # Else `fetch` may have written them.
                 return None
         if self.given:
-            decimal = MARKS[self.given] == mark
+            decimal: bool | None = MARKS[self.given] == mark
         elif len(own) == 1:
             decimal = True in own
-        elif not mixed and self._is_as_fetched(mark):
-            decimal = True
-            if self._is_large and not self._points:
-                self._say_guess(mark, doubtful, decimal)
-        elif stated:
-            decimal = MARKS[stated] == mark
-            if self._is_small and not decimal:
-                return None
-        elif mixed or (guessed := self._by_other_columns(mark)) is None:
-            return None
         else:
-            self._say_guess(mark, doubtful, decimal := guessed)
+            decimal = self._by_the_file(mark, doubtful, mixed)
         return None if typed and not decimal else decimal
+
+    def _said_of_thousands(self) -> str | None:
+        """What was said of a file with semicolons, or of another column, says nothing of these."""
+        key = f"decimal of {self.name}"
+        if said := self.given or self.context.given.decimal or self.context.recall(",", key):
+            self.context.learn(",", key, said)
+        return said
+
+    def _by_the_file(self, mark: str, doubtful: pl.Series, mixed: bool) -> bool | None:
+        """Settle a column that can't settle itself. A `mixed` one also shows other styles."""
+        if not mixed and self._is_as_fetched(mark):
+            if self._is_large and not self._points:
+                self._say_guess(mark, doubtful, True)
+            return True
+        stated = self.context.given.decimal or self.remembered or self.context.options.decimal
+        if stated or self.grid.export.decimal_point:
+            decimal = MARKS[stated or "point"] == mark
+            return None if self._is_small and not decimal else decimal
+        guessed = None if mixed else self._by_other_columns(mark)
+        if guessed is not None:
+            self._say_guess(mark, doubtful, guessed)
+        return guessed
 
     def ambiguity(self, mark: str, doubtful: pl.Series, place: Place) -> InputError:
         typed = self._is_typed(mark)
@@ -189,15 +196,19 @@ class NumberColumn:
 
     def _by_other_columns(self, mark: str) -> bool | None:
         """Others may have typed the other columns, so they count only with a second sign."""
-        separator = self.grid.separator
-        if mark == "." and self._is_english and separator not in (None, ";"):
-            return True if self._points or self._is_small or separator == " " else None
-        if mark == separator == "," and self._is_english and (self._points or self._commas):
+        return self._of_points() if mark == "." else self._of_commas()
+
+    def _of_points(self) -> bool | None:
+        if self._is_english and self.grid.separator not in (None, ";"):
+            return True if self._points or self._is_small or self.grid.separator == " " else None
+        return True if self._points == {True} and self._is_small else None
+
+    def _of_commas(self) -> bool | None:
+        if self.grid.separator == "," and self._is_english and (self._points or self._commas):
             return False
-        agree = (self._points if mark == "." else self._commas) == {True}
-        earlier = mark == "," and self.context.recall(separator, "decimal") == "comma"
+        earlier = self.context.recall(self.grid.separator, "decimal") == "comma"
         as_before = earlier and self.name in self.context.attributes and not self._is_large
-        return True if as_before or (agree and self._is_small) else None
+        return True if as_before or (self._commas == {True} and self._is_small) else None
 
     def _say_guess(self, mark: str, doubtful: pl.Series, decimal: bool) -> None:
         cell = self.texts.filter(doubtful)[0]

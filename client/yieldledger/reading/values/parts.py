@@ -10,10 +10,10 @@ from yieldledger.errors import InputError
 from yieldledger.problems import Problem
 from yieldledger.reading import limits
 from yieldledger.reading.context import ReadContext
+from yieldledger.reading.layouts.labels import SYSTEM, qualifiers
 from yieldledger.reading.layouts.roles import SHEET, split_keys
-from yieldledger.reading.layouts.rows import SYSTEM, qualifiers
 from yieldledger.reading.layouts.slices import Slice
-from yieldledger.reading.options import Choice
+from yieldledger.reading.options import Choice, as_role, leave_out, only_rows
 from yieldledger.records.description import Description
 from yieldledger.records.vocabulary import HARVEST, crops_in, label_key, quantity, slug
 
@@ -65,10 +65,9 @@ def _check_sheets(slices: list[Slice]) -> None:
 
 
 def _unlabelled(one: Slice, key: str) -> InputError:
-    choices = [Choice("ignore", one.header, gives=Problem("gives-no-column"))]
+    choices = [leave_out(one.header)]
     if one.grid.sheet and key in KINDS:
-        gives = Problem.of("gives-role", cell=one.grid.sheet, role=Problem(f"role-{key}"))
-        choices.insert(0, Choice("columns", SHEET, key, gives))
+        choices.insert(0, Choice("columns", SHEET, key, as_role(one.grid.sheet, key)))
     place = one.grid.place()
     return InputError("values-without-part", **place, key=key, header=one.header, choices=choices)
 
@@ -113,9 +112,9 @@ def check_one_system(slices: list[Slice]) -> None:
         if len(found := list(_labels(slices, key).values())) > 1:
             grid, roles, *_ = next(one.layout for one in slices if key in one.labels)
             header = grid.header[qualifiers(grid, roles)[key]]
-            choices = [Choice("only", text, header, Problem("gives-some-rows")) for text in found]
+            choices = only_rows(header, found[:4])
             place, labels = grid.place(header=header), found[:_LISTED]
-            raise InputError("several-systems", **place, labels=labels, choices=choices[:4])
+            raise InputError("several-systems", **place, labels=labels, choices=choices)
 
 
 def mentioned_crop(slices: list[Slice], context: ReadContext) -> str | None:

@@ -8,9 +8,10 @@ import polars as pl
 from yieldledger.errors import InputError
 from yieldledger.problems import Problem
 from yieldledger.reading.context import ReadContext
+from yieldledger.reading.grid import TextGrid
 from yieldledger.reading.layouts.roles import SHEET, role_choice, split_choice, time_choices
-from yieldledger.reading.layouts.slices import Slice
-from yieldledger.reading.options import Choice, shown
+from yieldledger.reading.layouts.slices import Layout, Slice
+from yieldledger.reading.options import Choice, only_rows, shown
 from yieldledger.reading.values.cells import Cells
 from yieldledger.records.description import Aggregate, Attribute
 from yieldledger.records.table import ROW, when
@@ -92,7 +93,6 @@ def _by_day(
 def _without_repeats(
     cells: Cells, frame: pl.DataFrame, keys: list[str], context: ReadContext
 ) -> pl.DataFrame:
-    twice = frame.filter(frame.select(keys).is_duplicated())
     if keep := context.given.keep:
         kept = frame.unique(keys, keep=keep, maintain_order=True)
         if count := len(frame) - len(kept):
@@ -101,11 +101,19 @@ def _without_repeats(
             counts = {"count": count, "lost": lost, "total": len(frame)}
             context.note(Problem.of(f"kept-{keep}", name=cells.name, **counts))
         return kept
+    twice = frame.filter(frame.select(keys).is_duplicated())
     if twice.is_empty():
         return frame
     same = twice.join(twice.head(1), keys, "semi", nulls_equal=True).sort("position")
-    (first, line), (second, other_line) = map(cells.locate, same["position"][:2])
-    choices = list(_telling_apart(first, line, second, other_line, context))
+    raise _given_twice(cells, same, context)
+
+
+def _given_twice(cells: Cells, same: pl.DataFrame, context: ReadContext) -> InputError:
+    (first, line), (second, other_line) = pair = list(map(cells.locate, same["position"][:2]))
+    if first.grid is second.grid:
+        choices = list(_telling_apart(first.layout, [line, other_line], context))
+    else:
+        choices = list(_other_sheets(pair, context))
     if not choices:
         figures = [cells.texts[position][:60] for position in same["position"]]
         choices = [
@@ -113,7 +121,7 @@ def _without_repeats(
             Choice("keep", "last", gives=shown(figures[-1])),
         ]
     row = same.row(0, named=True)
-    raise InputError(
+    return InputError(
         "given-twice",
         **second.grid.place(other_line, second.header),
         cell=cells.texts[same["position"][1]][:60],
@@ -124,42 +132,49 @@ def _without_repeats(
     )
 
 
-def _telling_apart(
-    first: Slice, line: int, second: Slice, other_line: int, context: ReadContext
-) -> Iterator[Choice]:
-    """Offer what would tell two rows apart."""
-    grid, roles = first.grid, first.layout.roles
-    if grid is not second.grid:
-        if grid.sheet and grid.file == second.grid.file:
-            yield split_choice(SHEET, context)
-            for one, own_line in ((first, line), (second, other_line)):
-                cell = one.cells.filter(one.rows["line"] == own_line)[0]
-                yield Choice("sheet", one.grid.sheet, gives=shown(cell))
-        return
-    pair = grid.cells.filter(grid.lines.is_in([line, other_line]))
+def _other_sheets(pair: list[tuple[Slice, int]], context: ReadContext) -> Iterator[Choice]:
+    """Offer to keep two sheets of one workbook apart, or to read just one."""
+    (first, _), (second, _) = pair
+    if first.grid.sheet and first.grid.file == second.grid.file:
+        yield split_choice(SHEET, context)
+        for one, line in pair:
+            cell = one.cells.filter(one.rows["line"] == line)[0]
+            yield Choice("sheet", one.grid.sheet, gives=shown(cell))
+
+
+def _telling_apart(layout: Layout, lines: list[int], context: ReadContext) -> Iterator[Choice]:
+    """Offer the columns in which two rows differ: those that date them, or else any of labels."""
+    grid, roles, *_ = layout
+    pair = grid.cells.filter(grid.lines.is_in(lines))
     differing = {
         at: texts
         for at in roles.values
         if len(set(map(zone_key, texts := pair.to_series(at).drop_nulls().to_list()))) > 1
     }
-    dating = list(time_choices(grid, roles))
-    if found := [choice for choice in dating if grid.find(str(choice.value)) in differing]:
-        yield from found
+    if dating := [c for c in time_choices(grid, roles) if grid.find(str(c.value)) in differing]:
+        yield from dating
         return
     for at, texts in list(differing.items())[:_FEW_LABELS]:
-        header, labels = grid.header[at], grid.examples(at)
-        worded = all(re.search(r"[^\W\d]", text) for text in texts)
-        counted = len(labels) <= min(_FEW_LABELS, len(grid.cells) / 2) and all(
-            map(str.isdecimal, labels)
-        )
-        if not (worded or counted or place_rank(header) is not None) or quantity(slug(header)):
-            continue
-        if roles.zone and place_rank(header) is not None:
-            zone = "+".join(grid.header[own] for own in (*roles.zone, at))
-            name = grid.cells.filter(grid.lines == line)[0, roles.zone[0]]
-            yield Choice("columns", zone, "zone", shown(f"{name} ({texts[0]})"))
-        elif "attribute" not in roles.keys and any(quantity(slug(text)) for text in labels):
-            yield role_choice("attribute", grid, at)
-        else:
-            yield from (Choice("only", text, header, Problem("gives-some-rows")) for text in texts)
-            yield split_choice(header, context)
+        if _holds_labels(grid, at, texts):
+            yield from _uses_of_labels(layout, at, texts, lines[0], context)
+
+
+def _holds_labels(grid: TextGrid, at: int, texts: list[str]) -> bool:
+    header, labels = grid.header[at], grid.examples(at)
+    worded = all(re.search(r"[^\W\d]", text) for text in texts)
+    few = len(labels) <= min(_FEW_LABELS, len(grid.cells) / 2) and all(map(str.isdecimal, labels))
+    return (worded or few or place_rank(header) is not None) and not quantity(slug(header))
+
+
+def _uses_of_labels(
+    layout: Layout, at: int, texts: list[str], line: int, context: ReadContext
+) -> list[Choice]:
+    grid, roles, *_ = layout
+    header = grid.header[at]
+    if roles.zone and place_rank(header) is not None:
+        zone = "+".join(grid.header[own] for own in (*roles.zone, at))
+        name = grid.cells.filter(grid.lines == line)[0, roles.zone[0]]
+        return [Choice("columns", zone, "zone", shown(f"{name} ({texts[0]})"))]
+    if "attribute" not in roles.keys and any(quantity(slug(text)) for text in grid.examples(at)):
+        return [role_choice("attribute", grid, at)]
+    return [*only_rows(header, texts), split_choice(header, context)]
