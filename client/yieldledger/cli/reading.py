@@ -33,6 +33,9 @@ _OPTIONS = {
     "sheet": _option(_Text, "--sheet", "NAME", "Read only this sheet."),
     "only": _option(_Texts, "--only", "HEADER[!]=VALUE", "Read only these rows, or all others."),
     "ignore": _option(_Texts, "--ignore", "HEADER", "Leave this column out."),
+    "fill_down": _option(
+        _Texts, "--fill-down", "HEADER", "This column's empty cells repeat the label above."
+    ),
     "columns": _option(
         _Texts, "--column", "ROLE=HEADER", "The column of the zone, year, date, value..."
     ),

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from time import monotonic
 from typing import NamedTuple
 
 from msgspec import structs
@@ -17,9 +18,11 @@ _STAND_INS = {"zone": "a zone", "attribute": "figure", "year": "2000"}
 """What is tried in place of the text that a user would type."""
 _MOST_STOPS = 4
 _MOST_CHOICES = 8
+_PATIENCE = 10
+"""After this many seconds, no more of the later stops are looked for."""
 _SAME_SEQUEL = ("decimal", "decimals", "date_order", "harvest_year", "year_is", "pentads", "crop")
 """Options after which the file's next stop is much the same, whichever value is chosen."""
-_ADDED_TO = ("missing", "ignore", "text", "split_by")
+_ADDED_TO = ("missing", "ignore", "text", "split_by", "fill_down")
 _SLIPS = 0.02
 """Repeats that differ in more than this share of the figures are the file's design."""
 
@@ -33,9 +36,10 @@ class _Trial(NamedTuple):
 
 def with_tried_choices(stop: Problem, options: ReadOptions, attempt: Attempt) -> Problem:
     """Keep the choices that get the file read or on to another question, and say what that is."""
+    deadline = monotonic() + _PATIENCE
     trials = _trials(stop, options, attempt)
     if good := _good(stop, trials):
-        choices = _followed(good, attempt, _MOST_STOPS)
+        choices = _followed(good, attempt, _MOST_STOPS, deadline)
         whole = [one for one in choices if all(later[0].option != "keep" for later in one.then)]
         return _with_choices(stop, whole or choices)
     # If every way meets the same bad cell, that has to be put right first.
@@ -90,7 +94,7 @@ def _good(stop: Problem, trials: list[_Trial]) -> list[_Trial]:
     return apart or good
 
 
-def _followed(trials: list[_Trial], attempt: Attempt, stops: int) -> list[Choice]:
+def _followed(trials: list[_Trial], attempt: Attempt, stops: int, deadline: float) -> list[Choice]:
     """Add to each choice those of the stops after it, along the first way through them."""
     sequels: dict[object, tuple[tuple[Choice, ...], ...]] = {}
     choices = []
@@ -98,8 +102,9 @@ def _followed(trials: list[_Trial], attempt: Attempt, stops: int) -> list[Choice
         key = (choice.option, stop and stop.code) if choice.option in _SAME_SEQUEL else at
         if key not in sequels:
             sequels[key] = ()
-            if stop and stops > 1 and (good := _good(stop, _trials(stop, options, attempt))):
-                (first,) = _followed(good[:1], attempt, stops - 1)
+            go_on = stops > 1 and monotonic() < deadline
+            if stop and go_on and (good := _good(stop, _trials(stop, options, attempt))):
+                (first,) = _followed(good[:1], attempt, stops - 1, deadline)
                 sequels[key] = (tuple(trial.choice for trial in good), *first.then)
         choices.append(structs.replace(choice, then=sequels[key]))
     return choices

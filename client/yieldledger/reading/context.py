@@ -35,6 +35,8 @@ class ReadContext:
     """The options that had an effect, with the key of each pair."""
     learnt: dict[str, dict[str, str]] = field(default_factory=dict)
     """Options that hold only for files of one place, layout or separator, by that."""
+    months: str | None = None
+    """The season that another table of this file has shown, as in `Description`."""
 
     def __post_init__(self) -> None:
         self.given = _checked(_fields(self.given), "bad-reading-option")
@@ -86,7 +88,7 @@ class ReadContext:
             for key, one in _each(value):
                 if option == "forget":
                     used = one in layout
-                elif option in ("missing", "text"):
+                elif option in ("missing", "text", "fill_down"):
                     used = (option, f"{key}={one}" if key else one) in self.used
                 else:
                     used = (option, key) in self.used

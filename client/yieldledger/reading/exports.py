@@ -80,6 +80,7 @@ _NASS = Export(
     producer="USDA NASS",
     split={"data_item": _NASS_ITEM},
     skip=dict.fromkeys(("period", "county", "state"), _NASS_SKIPPED),
+    labels={"ACRES PLANTED": "area planted (acre)", "ACRES HARVESTED": "area harvested (acre)"},
     ignore=r"commodity|geo level|.*(ansi|code)|cv pct|watershed|region",
     decimal_point=True,
     missing={"*": ("(D)", "(NA)", "(S)", "(X)", "(Z)")},

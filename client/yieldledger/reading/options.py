@@ -20,7 +20,15 @@ _WORDED = ("keep", "decimal", "date_order", "harvest_year", "year_is", "harvests
 
 Mark = Literal["point", "comma"]
 Remembered = Literal[
-    "ignore", "only", "columns", "missing", "sheet", "split_by", "zones_across", "file_names"
+    "ignore",
+    "only",
+    "columns",
+    "missing",
+    "sheet",
+    "split_by",
+    "zones_across",
+    "file_names",
+    "fill_down",
 ]
 """The remembered options that giving another value can't undo."""
 
@@ -38,6 +46,8 @@ class ReadOptions(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """The header of the column that plays each role, such as `{"zone": "fnid"}`."""
     ignore: tuple[str, ...] = ()
     only: dict[str, str] = {}
+    fill_down: tuple[str, ...] = ()
+    """The headers of columns whose empty cells repeat the label above."""
     split_by: str | None = None
     """`crop`, `season`, `sheet` or a header, or several of them with commas between."""
     sheet: str | None = None

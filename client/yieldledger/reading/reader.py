@@ -15,7 +15,7 @@ from yieldledger.reading.layouts import roles
 from yieldledger.reading.layouts.harvests import with_yearly_harvests
 from yieldledger.reading.layouts.headers import tidy
 from yieldledger.reading.layouts.rows import chosen_rows
-from yieldledger.reading.layouts.slices import Slice, cut_slices
+from yieldledger.reading.layouts.slices import Slice, cut_all
 from yieldledger.reading.layouts.zones import with_file_names
 from yieldledger.reading.options import ReadOptions
 from yieldledger.reading.values import assembly, attributes, parts
@@ -105,8 +105,8 @@ def _slices(source: Source, context: ReadContext) -> list[Slice]:
     grids = with_file_names([tidy(grid, context) for grid in open_source(source, context)], context)
     roles.check_named_columns(grids, context)
     grids = [roles.with_year_column(grid, context) for grid in grids]
-    chosen = (chosen_rows(roles.with_sheet_column(grid, context), context) for grid in grids)
-    if slices := [one for grid in chosen for one in cut_slices(grid, context)]:
+    chosen = [chosen_rows(roles.with_sheet_column(grid, context), context) for grid in grids]
+    if slices := cut_all(chosen, context):
         return with_yearly_harvests(slices, context)
     if only := [f"{header}={label}" for header, label in context.options.only.items()]:
         raise InputError("no-such-rows", file=grids[0].file, only=only)

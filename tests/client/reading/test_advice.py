@@ -29,6 +29,12 @@ def test_one_stop_tells_of_the_next(file):
     ]
 
 
+def test_a_file_that_is_slow_to_read_is_told_only_its_first_stop(file, monkeypatch):
+    monkeypatch.setattr("yieldledger.reading.advice._PATIENCE", 0)
+    path = file("Departamento;Campaña;Rinde\nAliso;2008/09;2890\nAliso;2009/10;1950\n")
+    assert [choice.then for choice in stop(path).problem.values["choices"]] == [()]
+
+
 def test_a_choice_that_leads_nowhere_is_not_offered(file):
     assert offered(file("year,localidad,x\n2020,Aliso,1\n2020,Olmo,2\n")) == [
         "--column zone=localidad"

@@ -199,3 +199,11 @@ def test_a_dataset_whose_zones_are_not_the_exports_keeps_them(file):
     path = file("date,adm_id,PCODE,n_pixels,vim,vim_avg\n2021-01-01,7,X1,3,0.5,0.5\n")
     assert list(table_of(path).names) == ["x1"]
     assert list(table_of(path, plain).names) == ["7"]
+
+
+def test_nass_acres_are_an_area(file):
+    path = file(
+        "Program,Year,Period,State,Data Item,Value\n"
+        'SURVEY,2020,YEAR,ALDER,"OATS - ACRES HARVESTED","6,800"\n'
+    )
+    assert cells(path)["ALDER", 2020, "", "area_harvested_acre"] == 6800

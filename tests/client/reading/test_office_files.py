@@ -5,7 +5,16 @@ from datetime import date, time
 import pytest
 import xlsxwriter
 
-from tests.client.reading.support import cells, notes, offered, refusal, stop, table_of, values
+from tests.client.reading.support import (
+    cells,
+    notes,
+    offered,
+    refusal,
+    stop,
+    table_of,
+    values,
+    workbook,
+)
 from yieldledger import ReadOptions, Upload, read
 
 RAIN = "rain (mm)"
@@ -197,3 +206,31 @@ def test_a_folder_with_a_file_for_each_year():
         ("saint louis", 2020, "07", "rain_mm"): 6,
     }
     assert offered(folder[:2], zone="Alder") == ['--file-names "*{year}*"']
+
+
+def test_labels_written_once_are_repeated_when_asked(file):
+    path = file("zone,variable,2020\nAlder,area,1\n,yield,2\nBirch,area,3\n,yield,4\n")
+    assert offered(path) == ["--fill-down zone"]
+    assert cells(path, fill_down=("zone",))["Birch", 2020, "", "yield"] == 4
+    crops = file("crop,zone,2020\nMil,Alder,1\n,Birch,2\nRiz,Alder,3\n,Birch,4\n")
+    assert offered(crops, attribute="yield") == ["--fill-down crop"]
+    assert values(crops, attribute="yield", fill_down=("crop",), crop="Riz") == [3, 4]
+    assert "no effect" in refusal(file("zone,year,x\nA,2020,1\n"), fill_down=("zone",))
+
+
+def test_a_sheet_whose_months_are_in_no_order_keeps_to_the_season(tmp_path):
+    jumbled = [["year", "Dec", "Feb", "Jan", "Nov"], [2020, 2, 4, 3, 1]]
+    in_order = [["year", "Nov", "Dec", "Jan", "Feb"], [2020, 1, 2, 3, 4]]
+    options = {"attribute": RAIN, "columns": {"zone": "sheet"}}
+    path = workbook(tmp_path / "a.xlsx", Alder=jumbled, Birch=in_order)
+    season = [(2019, "11"), (2019, "12"), (2020, "01"), (2020, "02")]
+    assert [key[1:3] for key in sorted(cells(path, year_is="harvest", **options))] == season * 2
+    known = table_of(path, year_is="harvest", **options).description
+    later = workbook(tmp_path / "b.xlsx", Cedar=jumbled)
+    assert [key[1:3] for key in sorted(cells(later, known, **options))] == season
+
+
+def test_the_first_row_of_figures_is_never_taken_into_the_header(file):
+    header = "Lugar,2019,,,\nLugar,Milho,,Soja,\n"
+    path = file(header + "Alder,35514,ha,2949,ha\nBirch,5123,ha,6300,ha\nCedar,4777,ha,5800,ha\n")
+    assert 'holds the figure "35514"' in refusal(path)

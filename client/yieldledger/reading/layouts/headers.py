@@ -232,8 +232,15 @@ def _with_rows_above(grid: TextGrid) -> TextGrid:
         names = len(labels) > 1 and not over_keys and all(map(is_time, values))
         if not (dates or names or (len(labels) > 1 and _repeated(grid.header))):
             break
+        if figure := next(filter(_is_figure, grid.header), None):
+            raise InputError("figure-in-header", **grid.place(), cell=figure)
         grid = replace(grid, header=_spread(row, grid.header, keys), above=grid.above[:-1])
     return grid
+
+
+def _is_figure(text: str) -> bool:
+    numeric = re.fullmatch(FIGURE, text) and not _PERIOD_NUMBER.fullmatch(text)
+    return bool(numeric) and not is_time(text) and not multiplier(text)
 
 
 def _repeated(header: list[str]) -> str | None:

@@ -16,6 +16,7 @@ from yieldledger.reading.layouts.roles import (
     split_choice,
     split_keys,
 )
+from yieldledger.reading.layouts.rows import fill_choices
 from yieldledger.reading.options import NOT, Choice, only_rows
 from yieldledger.records.csv import unguard
 from yieldledger.records.vocabulary import (
@@ -74,7 +75,8 @@ def groups(
         for key in needed:
             if not slug(row[key] or ""):
                 place = grid.place(grid.lines[positions[0]], grid.header[columns[key]])
-                raise InputError("row-without-label", **place)
+                choices = fill_choices(grid, columns[key], positions[0])
+                raise InputError("row-without-label", **place, choices=choices)
         yield {key: unguard(label) for key, label in row.items() if label}, table[positions]
 
 
@@ -190,9 +192,9 @@ def _as_text(header: str) -> Choice:
 
 def _mixes_systems(grid: TextGrid, roles: Roles, at: int, labels: list[str]) -> bool:
     """Say whether one zone has irrigated and other figures, under a header that doesn't tell."""
-    if at in qualifiers(grid, roles).values() or not all(
-        map(_SYSTEMS.fullmatch, map(slug, labels))
-    ):
+    if not labels or not all(_SYSTEMS.fullmatch(slug(label)) for label in labels):
+        return False
+    if re.fullmatch(_QUALIFIERS[SYSTEM], slug(grid.header[at])):
         return False
     pairs = grid.cells[:, [*roles.zone, at]].drop_nulls().unique()
     return len(pairs) > (grid.cells[:, roles.zone].n_unique() if roles.zone else 1)

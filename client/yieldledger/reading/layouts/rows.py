@@ -1,6 +1,7 @@
 """Which rows count: not forecasts, totals or stray sentences, nor those that an option drops."""
 
 import re
+from dataclasses import replace
 
 import polars as pl
 
@@ -14,7 +15,7 @@ from yieldledger.reading.layouts.roles import (
     Roles,
     split_keys,
 )
-from yieldledger.reading.options import NOT, Choice
+from yieldledger.reading.options import NOT, Choice, shown
 from yieldledger.records.vocabulary import (
     CROPS,
     HARVEST,
@@ -43,6 +44,9 @@ _LAST_ROWS = 3
 def chosen_rows(grid: TextGrid, context: ReadContext) -> TextGrid:
     """Keep the rows that the option `only` asks for, less any that are marked as forecasts."""
     options = context.options
+    for header in options.fill_down:
+        if (at := grid.find(header)) is not None and grid.column(at).has_nulls():
+            grid = _filled_down(grid, at, header, context)
     for header, label in options.only.items():
         if (at := grid.find(header)) is not None:
             grid = _only(grid, at, header, label, context)
@@ -51,6 +55,20 @@ def chosen_rows(grid: TextGrid, context: ReadContext) -> TextGrid:
         if _STATUS.search(name) and name not in chosen_by:
             grid = _without_forecasts(grid, at, context)
     return grid
+
+
+def _filled_down(grid: TextGrid, at: int, header: str, context: ReadContext) -> TextGrid:
+    context.use("fill_down", header)
+    context.note(Problem.of("filled-down", column=grid.header[at]))
+    return replace(grid, cells=grid.cells.with_columns(pl.nth(at).forward_fill()))
+
+
+def fill_choices(grid: TextGrid, at: int, row: int) -> list[Choice]:
+    """Offer the label above for an empty cell, since a pivot table writes each label once."""
+    above = grid.column(at).head(row).drop_nulls()
+    if above.is_empty() or not grid.header[at]:
+        return []
+    return [Choice("fill_down", grid.header[at], gives=shown(above[-1][:60]))]
 
 
 def _only(grid: TextGrid, at: int, header: str, label: str, context: ReadContext) -> TextGrid:

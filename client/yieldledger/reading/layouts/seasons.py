@@ -167,7 +167,7 @@ def _running_over(runs: list[Run], grid: TextGrid, context: ReadContext) -> Cros
         return None
     periods = sorted({period for run in runs for period in run})
     seasons = [CrossingSeason(first, last) for last, first in pairwise(periods)]
-    ordered = [run for run in runs if _crosses(run) or run == sorted(run)]
+    ordered = _ordered(runs)
     if fitting := [season for season in seasons if all(map(season.holds, ordered))]:
         return max(fitting, key=lambda season: int(season.first[:2]) - int(season.last[:2]))
     if context.given.year_is != "calendar":
@@ -177,12 +177,17 @@ def _running_over(runs: list[Run], grid: TextGrid, context: ReadContext) -> Cros
 
 
 def _remembered(runs: list[Run], context: ReadContext) -> CrossingSeason | None:
-    """Give the dataset's season to a file that holds only some of it, as one in mid-season does."""
-    if not context.dataset or not context.dataset.months:
+    """Give a known season to a table that holds only some of it, or holds it in no order."""
+    if not (months := context.months or (context.dataset and context.dataset.months)):
         return None
-    season = CrossingSeason(*context.dataset.months.split("-"))
+    season = CrossingSeason(*months.split("-"))
     inside = all(not season.last < period[:2] < season.first for run in runs for period in run)
-    return season if inside and all(map(season.holds, runs)) else None
+    return season if inside and all(map(season.holds, _ordered(runs))) else None
+
+
+def _ordered(runs: list[Run]) -> list[Run]:
+    """Pass over months in no order of time, such as the alphabet's."""
+    return [run for run in runs if _crosses(run) or run == sorted(run)]
 
 
 def _around_gap(runs: list[Run]) -> CrossingSeason | None:

@@ -71,7 +71,18 @@ class Slice:
         return self.layout.grid
 
 
-def cut_slices(grid: TextGrid, context: ReadContext) -> list[Slice]:
+def cut_all(grids: list[TextGrid], context: ReadContext) -> list[Slice]:
+    """Cut each grid. One that shows no season is cut again, if another has shown one."""
+    cuts = [_cut(grid, context) for grid in grids]
+    seasons = [cut[0].layout.months if cut else None for cut in cuts]
+    context.months = next(filter(None, seasons), None)
+    for at, grid in enumerate(grids):
+        if context.months and not seasons[at]:
+            cuts[at] = _cut(grid, context)
+    return [one for cut in cuts for one in cut]
+
+
+def _cut(grid: TextGrid, context: ReadContext) -> list[Slice]:
     """Find the columns' roles, then each row's time and zone, then what each column holds."""
     roles = assign_roles(grid, context)
     grid = measured_rows(grid, roles, context)

@@ -15,6 +15,7 @@ from yieldledger.reading.context import ReadContext
 from yieldledger.reading.grid import CONTROL, TextGrid, distinct_rows, located, placed
 from yieldledger.reading.layouts.headings import is_time
 from yieldledger.reading.layouts.roles import SHEET, Roles, role_choice
+from yieldledger.reading.layouts.rows import fill_choices
 from yieldledger.reading.options import Choice, as_role
 from yieldledger.records.csv import unguard
 from yieldledger.records.vocabulary import (
@@ -101,8 +102,9 @@ def read_zones(grid: TextGrid, roles: Roles, context: ReadContext) -> pl.DataFra
         try:
             zones.append(zone_of(points.get(name, name)))
         except InputError as error:
-            line = grid.lines[positions.index_of(len(zones)) or 0]
-            raise placed(error, grid.place(line, header)) from error
+            at = positions.index_of(len(zones)) or 0
+            choices = {} if name else {"choices": fill_choices(grid, roles.zone[0], at)}
+            raise placed(error, grid.place(grid.lines[at], header) | choices) from error
     return pl.DataFrame(zones, ZONE, orient="row")[positions]
 
 
@@ -145,7 +147,7 @@ def zone_of(text: str) -> tuple[str, str]:
     if re.fullmatch(r"#[A-Z/0]+[!?]?", name):
         raise InputError("formula-error", where=None, cell=name, choices=[])
     if (key := zone_key(name)) in _NO_ZONE:
-        raise InputError("row-without-zone", where=None)
+        raise InputError("row-without-zone", where=None, choices=[])
     return key, name
 
 
