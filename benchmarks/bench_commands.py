@@ -165,7 +165,11 @@ def auditing(here: Path) -> Iterator[tuple[str, str]]:
     yield f"disclose {RECORD} --out z1.json", f"yl.disclose({RECORD_ARGUMENTS}, 'z1.json')"
     yield "audit disclosure z1.json", "yl.check_disclosure('z1.json')"
     yield "audit export --out a.audit", "yl.audit_export('a.audit')"
-    yield "audit check a.audit", "yl.audit_check('a.audit')"
+    head = yl.status(yl.Workspace.open(here)).checkpoint
+    yield (
+        f"audit check a.audit --checkpoint {head}",
+        f"yl.audit_check('a.audit', checkpoint='{head}')",
+    )
 
 
 def disputing(here: Path) -> Iterator[tuple[str, str]]:
