@@ -41,7 +41,8 @@ def test_columns_aligned_with_spaces(file):
     ("name", "content", "said"),
     [
         ("a.dta", b"r\x02\x01\x00", "Stata"),
-        ("a.ods", b"PK\x03\x04", "OpenDocument"),
+        ("a.odt", b"PK\x03\x04", "OpenDocument"),
+        ("a.ods", b"PK\x03\x04", "damaged"),
         ("a.xls", b"<html><table>", "HTML"),
         ("a.zip", b"PK\x03\x04", "archive"),
         ("a.bin", b"a\x00\x01\x02\x00", "not plain text"),

@@ -7,9 +7,12 @@ rectangle in memory, however few cells that holds.
 import io
 import re
 import zipfile
+from collections.abc import Callable
+from functools import reduce
 
 from yieldledger.errors import InputError
 from yieldledger.reading import limits
+from yieldledger.reading.formats.opendocument import Extent, Walk
 from yieldledger.reading.grid import UNCALCULATED, in_file
 
 _PREFIX = re.compile(rb"<(/?)\w+:(?=(?:c|f|v|mergeCell)[\s>/])")
@@ -32,27 +35,46 @@ _SPARSEST = 50
 
 def prepared(content: bytes, source: str) -> tuple[bytes, bool]:
     """Give the copy, and whether the workbook counts its dates from 1904."""
-    unpacked = io.BytesIO()
-    with zipfile.ZipFile(io.BytesIO(content)) as packed, zipfile.ZipFile(unpacked, "w") as copy:
+    with zipfile.ZipFile(io.BytesIO(content)) as packed:
         size = sum(part.file_size for part in packed.infolist())
         limits.UNPACKED_BYTES.check(size, in_file(source))
-        if "xl/workbook.xml" not in packed.namelist():
+        if "xl/workbook.xml" in packed.namelist():
+            book = packed.read("xl/workbook.xml")
+            copy = _copy(packed, lambda name, part: _excel_part(part, book, source))
+            return copy, _is_set(b"date1904", book)
+        if "content.xml" not in packed.namelist():
             raise zipfile.BadZipFile
-        book = packed.read("xl/workbook.xml")
+        sheets = _open_sheets(packed.read("content.xml"), source)
+        copy = _copy(packed, lambda name, part: sheets if name == "content.xml" else part)
+        return copy, bool(re.search(rb'null-date [^<>]*"1904-', sheets))
+
+
+def _copy(packed: zipfile.ZipFile, mended: Callable[[str, bytes], bytes]) -> bytes:
+    unpacked = io.BytesIO()
+    with zipfile.ZipFile(unpacked, "w") as copy:
+        for name in dict.fromkeys(packed.namelist()):
+            copy.writestr(name, mended(name, packed.read(name)))
+    return unpacked.getvalue()
+
+
+def _excel_part(part: bytes, book: bytes, source: str) -> bytes:
+    if b"sheetData" not in part:
+        return part
+    part = _as_excel_writes(part)
+    _check_extent(_extent(part), source)
+    if b"<f" in part:
         # A program that can't calculate stores zeros, and asks Excel to calculate on opening.
         no_result = _NO_RESULT_OR_ZERO if _is_set(b"fullCalcOnLoad", book) else _NO_RESULT
-        for name in dict.fromkeys(packed.namelist()):
-            part = packed.read(name)
-            if b"sheetData" in part:
-                part = _as_excel_writes(part)
-                _check_extent(part, source)
-                if b"<f" in part:
-                    part = no_result.sub(
-                        rb'<c\1 t="str"><v>%s</v></c>' % UNCALCULATED.encode(), part
-                    )
-                part = _with_merged_labels(_ERROR.sub(rb"\1str", part))
-            copy.writestr(name, part)
-    return unpacked.getvalue(), _is_set(b"date1904", book)
+        part = no_result.sub(rb'<c\1 t="str"><v>%s</v></c>' % UNCALCULATED.encode(), part)
+    return _with_merged_labels(_ERROR.sub(rb"\1str", part))
+
+
+def _open_sheets(content: bytes, source: str) -> bytes:
+    walk = Walk()
+    content = walk.mended(content)
+    for extent in walk.extents:
+        _check_extent(extent, source)
+    return content
 
 
 def _is_set(setting: bytes, book: bytes) -> bool:
@@ -68,22 +90,28 @@ def _as_excel_writes(sheet: bytes) -> bytes:
     return sheet
 
 
-def _check_extent(sheet: bytes, source: str) -> None:
+def _extent(sheet: bytes) -> Extent:
     last_rows: dict[bytes, int] = {}
     count = 0
     for count, cell in enumerate(_FILLED.finditer(sheet), start=1):  # noqa: B007
         last_rows[cell[1]] = int(cell[2])
-    if not last_rows:
-        return
-    rightmost = max(last_rows, key=lambda letters: (len(letters), letters))
-    lowest = max(last_rows, key=last_rows.__getitem__)
-    width, height = 0, last_rows[lowest]
-    for letter in rightmost:
-        width = width * 26 + letter - ord("A") + 1
-    if width * height > max(_SMALL_SHEET, _SPARSEST * count):
-        column = lowest if height > count else rightmost
-        raise InputError("stray-cell", file=source, cell=f"{column.decode()}{last_rows[column]}")
+    ends = [
+        (row, reduce(lambda before, letter: before * 26 + letter - ord("A") + 1, letters, 0))
+        for letters, row in last_rows.items()
+    ]
+    return Extent(count, max(ends), max(ends, key=lambda cell: cell[1])) if ends else Extent()
+
+
+def _check_extent(extent: Extent, source: str) -> None:
+    height, width = extent.lowest[0], extent.rightmost[1]
+    if width * height > max(_SMALL_SHEET, _SPARSEST * extent.count):
+        row, column = extent.lowest if height > extent.count else extent.rightmost
+        raise InputError("stray-cell", file=source, cell=f"{_letters(column)}{row}")
     limits.check_shape(height, width, in_file(source))
+
+
+def _letters(column: int) -> str:
+    return _letters((column - 1) // 26) + chr(ord("A") + (column - 1) % 26) if column else ""
 
 
 def _with_merged_labels(sheet: bytes) -> bytes:

@@ -17,6 +17,7 @@ from yieldledger.reading.formats.text import read_text
 from yieldledger.reading.grid import TextGrid, in_file
 
 _SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".parquet", ".wth")
+"""Not `.ods`, which is often kept beside the CSV that was saved from it."""
 _ZIP, _OLD_OFFICE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _UNREAD = {
     suffix: name
@@ -25,7 +26,7 @@ _UNREAD = {
         "SPSS": ".sav .zsav",
         "SAS": ".sas7bdat .xpt",
         "R": ".rds .rda .rdata",
-        "OpenDocument": ".ods .odt",
+        "OpenDocument Text": ".odt",
         "Excel Binary": ".xlsb",
         "Numbers": ".numbers",
         "Access": ".mdb .accdb",
@@ -115,8 +116,8 @@ def _check_format(file: Upload) -> None:
     suffix, start = PurePath(file.name).suffix.lower(), file.content[:200].lstrip().lower()
     if start.startswith((b"<!doctype html", b"<html", b"<table")):  # Portals save these as .xls.
         suffix = ".html"
-    elif b"application/vnd.oasis.opendocument" in start:
-        suffix = ".ods"
+    elif b"application/vnd.oasis.opendocument.text" in start:
+        suffix = ".odt"
     if suffix in _ARCHIVES:
         raise InputError("file-is-archive", file=file.name)
     if suffix in _UNREAD:

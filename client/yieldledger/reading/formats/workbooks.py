@@ -1,4 +1,4 @@
-"""Excel workbooks, new and old."""
+"""Workbooks: Excel's, new and old, and OpenDocument's."""
 
 import io
 import zipfile
@@ -30,7 +30,7 @@ class _Sheet(NamedTuple):
 
 
 def read_workbook(content: bytes, source: str, context: ReadContext) -> list[TextGrid]:
-    reader = _xlsx_sheets if content.startswith(b"PK") else _xls_sheets
+    reader = _zipped_sheets if content.startswith(b"PK") else _xls_sheets
     sheets = list(reader(content, source, context))
     grids = []
     for sheet in sheets:
@@ -43,7 +43,7 @@ def read_workbook(content: bytes, source: str, context: ReadContext) -> list[Tex
     return _tables(grids, context)
 
 
-def _xlsx_sheets(content: bytes, source: str, context: ReadContext) -> Iterator[_Sheet]:
+def _zipped_sheets(content: bytes, source: str, context: ReadContext) -> Iterator[_Sheet]:
     try:
         content, days_from_1904 = prepared(content, source)
         book = fastexcel.read_excel(content)
