@@ -39,7 +39,10 @@ class Summary:
         if likely := [risk.zone for risk in rated if (risk.chance or 0) >= LIKELY]:
             names, zones = say.listed(likely[:3]), say.number(len(rated))
             key = "headline.likely" if likely[3:] else "headline.few_likely"
-            return say(key, count=len(likely), zones=zones, names=names)
+            told = say(key, count=len(likely), zones=zones, names=names)
+            if others := [crop.name for crop in self._crops if not crop.trust.skilled]:
+                return f"{told} {say('headline.leaves_out', crops=say.listed(others))}"
+            return told
         if not rated or any(crop.doubt for crop in self._crops):
             return None
         return say("headline.unlikely", chance=say.chance(rated[0].chance or 0), name=rated[0].zone)
