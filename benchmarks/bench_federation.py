@@ -90,7 +90,7 @@ def main(scratch: Path) -> None:
         print("\nSkipped: set YIELDLEDGER_PANELS to a folder with the panels of docs/accuracy.md.")
         return
     found = table("RMSE with the federation, over that alone or pooled", REGIONS, scratch)
-    table("The same on panels that had no say in the design", UNSEEN, scratch)
+    table("The same on panels that no setting was tuned on", UNSEEN, scratch)
     misses = [
         f"{member}: {what} is {ratio:.3f}"
         for member, one in found.items()

@@ -119,7 +119,7 @@ def test_a_member_counts_by_its_zones_within_bounds():
         panel = panel_of(pl.concat(one.with_columns(zone=pl.lit(f"z{n}")) for n in range(zones)))
         return Statistics.of(Terms(PREDICTORS), TrainingData.of(panel, 2024), 3).weight
 
-    assert [weight(zones) for zones in (2, 50, 150)] == [0.25, 0.5, 1]
+    assert [weight(zones) for zones in (2, 50, 150)] == [0.2, 0.5, 1]
 
 
 def test_a_member_cannot_claim_more_weight_or_more_members():

@@ -30,10 +30,12 @@ It also caps a member's evidence, however many rows it has: no eigenvalue of its
 """
 OWN_YEARS = 0.7
 """The share of the variance of a member's good and bad years that is its own."""
-LEAST_ZONES, MOST_ZONES = 25, 100
+LEAST_ZONES, MOST_ZONES = 20, 100
 """A member counts by its zones, as in pooled rows, but never so much that the sum is its update."""
-SPLIT_GAIN = 2
-"""Evidence that is split among members counts double, for the comparisons that it lacks."""
+MOST_GAIN = 2
+"""Members with many zones count up to double, for the comparisons between them that a sum lacks."""
+ZONES_TO_WIDEN = 5
+"""With so few zones, a member has little evidence besides its years', so it widens nothing."""
 LIMIT = 256.0
 """No figure that a member adds is larger."""
 ABSURD_SIGMAS = 12.0
@@ -65,14 +67,16 @@ class Statistics:
         alone = partial(SharedResponse, terms, np.zeros(terms.size), np.ones(len(terms.predictors)))
         layout = Layout(data, alone)
         variances = layout.learn()
-        own = _widened(without_shared(variances), among) | dict.fromkeys(response.PRIORS, 0.0)
+        zones = int(layout.own.any(1).sum())
+        widening = min(max(zones / ZONES_TO_WIDEN, 1), among)
+        own = _widened(without_shared(variances), widening) | dict.fromkeys(response.PRIORS, 0.0)
         gram, moment = Posterior(layout.with_heavy_tails(variances), own).evidence
 
         years = layout.own.shape[1]
         shared = np.r_[:years, np.arange(len(moment))[layout.response_weights]]
         root = _root(terms)[MAX_YEARS - years :][: len(shared)]  # It may have no predictors.
         gram, moment = root.T @ gram[np.ix_(shared, shared)] @ root, root.T @ moment[shared]
-        weight = np.clip(layout.own.any(1).sum(), LEAST_ZONES, MOST_ZONES) / MOST_ZONES
+        weight = np.clip(zones, LEAST_ZONES, MOST_ZONES) / MOST_ZONES
         discount = weight * np.linalg.inv(np.eye(terms.size) + OWN_RESPONSE * gram)
 
         learnt = [variances.get(name, np.nan) for name in levels.PRIORS]
@@ -135,8 +139,9 @@ class Statistics:
 
     @property
     def _evidence(self) -> tuple[Array, Array]:
-        """`gram` and `moment`, as if the members' mean weight were 1."""
-        gain = (SPLIT_GAIN if self.members > 1 else 1) * self.members / (self.weight or 1)
+        """`gram` and `moment`, scaled so that members of `LEAST_ZONES` count once each."""
+        most = MOST_GAIN if self.members > 1 else 1
+        gain = min(MOST_ZONES / LEAST_ZONES, most * self.members / (self.weight or 1))
         return gain * self.gram, gain * self.moment
 
 
@@ -151,12 +156,12 @@ def without_shared(variances: Variances) -> dict[str, float]:
     return own | {name: OWN_YEARS * one for name, one in own.items() if name.startswith("panel")}
 
 
-def _widened(variances: Variances, members: int) -> dict[str, float]:
+def _widened(variances: Variances, times: float) -> dict[str, float]:
     """Members fit their own copies of effects that pooled rows have once, so each copy is wider.
 
     Otherwise, a bad year that they all had would count as so many bad years.
     """
-    gains = {"zone": 1, "panel": members, "neighbours": members**2}
+    gains = {"zone": 1, "panel": times, "neighbours": times**2}
     return {name: one * gains[name.partition("_")[0]] for name, one in variances.items()}
 
 
