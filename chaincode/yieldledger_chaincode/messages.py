@@ -291,7 +291,7 @@ class Federation(Body, frozen=True, kw_only=True):
         list[tuple[Label, Month | None]], Meta(min_length=1, max_length=PREDICTORS)
     ]
     format: Count
-    """Of the shared model, which decides what the figures in a sum mean."""
+    """Of the sum. It decides what the figures in it mean."""
     authority: Pem
     """The root of the coordinator's TLS certificate."""
     rules: int = 2
