@@ -102,13 +102,14 @@ def _kept(dataset: Dataset, scope: Scope) -> Snapshot | None:
 
 
 def _checked(dataset: Dataset, objects: dict[str, _Object]) -> dict[str, _Object]:
-    """Refuse an object that is missing or altered, and give each its ETag."""
+    """Refuse an object or a key that is missing or altered, and give each object its ETag."""
+    stores = {key: dataset.objects_under(key) for key in {one.key for one in objects.values()}}
     etags = dataset.etags()
     doubted = [seal for seal, one in objects.items() if not one.etag or one.etag != etags.get(seal)]
 
     def read(seal: str) -> tuple[str, _Object]:
         key = objects[seal].key
-        dataset.objects_under(key).get(seal, Problem("an-object"))
+        stores[key].get(seal, Problem("an-object"))
         return seal, _Object(key, etags.get(seal))
 
     with overlapping(read, doubted) as found:

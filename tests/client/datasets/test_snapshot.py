@@ -15,6 +15,7 @@ from yieldledger import (
     certify,
     fetch,
     restore,
+    rotate_key,
     verify,
     withdraw,
 )
@@ -100,3 +101,14 @@ def test_a_send_still_notices_a_damaged_object(workspace, replays, version, what
 def test_a_backup_leaves_snapshots_out(replays, tmp_path):
     backup(tmp_path / "backup.zip", encrypt=False)
     assert not (restore(tmp_path / "backup.zip", tmp_path / "new").home / "snapshots").exists()
+
+
+def test_a_send_notices_that_an_earlier_version_has_lost_its_key(workspace, replays):
+    earlier = list(workspace.home.glob("store/*/datasets/rain/keys/*"))
+    rotate_key()
+    for number in (4, 5):
+        certify(day(number), "rain")
+    for key in earlier:
+        key.unlink()
+    with pytest.raises(VerificationError, match="key"):
+        certify(day(6), "rain")
