@@ -19,8 +19,9 @@ _POUNDS_IN_A_BUSHEL = {
 }
 _T_HA_IN_A_POUND_AN_ACRE = 0.00045359237 / 0.40468564224
 _FARMED = r"harvested|planted|sown|cultivated|produced|total|(recolt|sem|emblav|cultiv)ee?s?"
+_LOST = "lost|perdu|damage|sinistr|fail|abandon"
 _OTHER_AREA = (
-    "irrig|rainfed|pluvial|hyv|insured|lost|perdu|damage|sinistr|affect|flood|inond|fail|abandon"
+    f"{_LOST}|irrig|rainfed|pluvial|hyv|insured|affect|flood|inond"
     "|forest|foret|leaf|foliaire|geograph"
 )
 """An area with one of these words is only a part of the crop's, or is something else."""
@@ -46,6 +47,11 @@ def unit_as_name(name: str) -> str | None:
 def quantity_of(name: str) -> str | None:
     """As `quantity`, but a unit of harvests may stand for the name."""
     return quantity(name) or measure_of(name, None)
+
+
+def is_lost_area(name: str) -> bool:
+    """Whether it is the area on which the crop failed, which only the harvest shows."""
+    return quantity_of(name) == "area" and bool(re.search(_LOST, name))
 
 
 def crop_areas(names: Iterable[str], target: str = "") -> list[str]:

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from yieldledger.records.vocabulary import is_code, quantity
 from yieldledger_ml.arrays import Array, count, filled, mean, median
-from yieldledger_ml.data.areas import measure_of, quantity_of
+from yieldledger_ml.data.areas import is_lost_area, measure_of, quantity_of
 from yieldledger_ml.data.monthly import AS_TOTAL
 from yieldledger_ml.data.panel import Panel, Predictor
 
@@ -134,7 +134,8 @@ def _by_name(predictor: Predictor) -> str | None:
         return "an-identifier"
     # Word by word, because an anomaly or an index of the harvest gives it away too.
     of_harvest = {"yield", "production"} & {quantity_of(name), *map(quantity, name.split("_"))}
-    if predictor.month is None and (of_harvest or re.search("harvested|recoltee", name)):
+    is_outcome = of_harvest or is_lost_area(name) or re.search("harvested|recoltee", name)
+    if predictor.month is None and is_outcome:
         return "figure-of-the-harvest"
     return None
 

@@ -17,6 +17,7 @@ def selection(frame, **options):
     ("name", "column", "reason"),
     [
         ("production_t", YIELD * pl.col("area_ha"), "figure-of-the-harvest"),
+        ("area_lost_ha", 500 + 50 * noise(FRAME), "figure-of-the-harvest"),
         ("output", YIELD * pl.col("area_ha"), "yield-times-area"),
         ("signal", YIELD + 0.2 * SPREAD * noise(FRAME), "copy-of-the-yield"),
         ("signal", YIELD + 0.9 * SPREAD * noise(FRAME), "copy-of-the-yield"),
