@@ -161,6 +161,8 @@ def _claiming(folder: Path) -> Iterator[None]:
 
 def _common(folder: Path) -> Config:
     """Describe a folder that holds the members' ledger and store, and nobody's keys."""
+    if re.match(r"\w{2,}:/", folder.as_posix()):  # A path keeps only one of a URL's slashes.
+        raise InputError("ledger-needs-folder")
     return Config("", EmbeddedConfig(locate(LEDGER, folder)), locate(STORE, folder))
 
 

@@ -361,6 +361,8 @@ def test_founding_takes_no_ledger_s_place_and_leaves_none_if_it_fails(tmp_path):
     common, first = tmp_path / "common", init("statistics", tmp_path / "first")
     with pytest.raises(InputError, match="either founds"):
         init("weather", tmp_path / "second", ledger=common, join=tmp_path / "first")
+    with pytest.raises(InputError, match="not a URL"):
+        init("weather", tmp_path / "second", ledger="s3://bucket/ledger")
     with pytest.raises(InputError, match="Join it"):
         init("weather", tmp_path / "second", ledger=first.home)
     with pytest.raises(VerificationError):
