@@ -99,3 +99,19 @@ def test_a_formula_without_a_figure_stops(failed, said):
 def test_a_stray_cell_is_named():
     rows = row(text("A"), number(2020), number(1)), row(empty(), repeats=1_000_000)
     assert "AB1000003" in refusal(ods(HEADER, *rows, row(empty(27), number(1))))
+
+
+def test_labels_that_are_merged_side_by_side_are_each_repeated():
+    down = 'table:number-rows-spanned="2"'
+    sheet = ods(
+        row(text("zone"), text("year"), text("month"), text("x")),
+        row(text("A", down), number(2020, down), number(6), number(1)),
+        row(empty(2, "covered-table-cell"), number(7), number(2)),
+    )
+    assert cells(sheet) == {("A", 2020, "06", "x"): 1, ("A", 2020, "07", "x"): 2}
+
+
+def test_a_comment_on_a_formula_is_not_its_error():
+    comment = "<office:annotation><text:p>#2 checked</text:p></office:annotation><text:p>"
+    figure = number(3, FORMULA).replace("<text:p>", comment)
+    assert cells(ods(HEADER, row(text("A"), number(2020), figure))) == {("A", 2020, "", "x"): 3}

@@ -51,14 +51,26 @@ class Walk:
         elif self.extents:
             first, repeats = self.column, _count(b"columns-repeated", attributes)
             self.column += repeats
-            last, label = self.merged.get(first, (0, b""))
-            if self.row <= last:
-                return label + _cell(b"", b"", repeats - 1)
+            if tag == b"covered-table-cell" and (labels := self._labels(first)):
+                return labels
             return self._own_cell(first, attributes, body, repeats) or part[0]
         return part[0]
 
+    def _labels(self, first: int) -> bytes:
+        """Give the cells from `first` to here, if labels are merged down to any of them."""
+        cells, at = [], first
+        for column in sorted(one for one in self.merged if first <= one < self.column):
+            last, label = self.merged[column]
+            if self.row <= last:
+                cells += [_cell(b"", b"", column - at), label]
+                at = column + 1
+        return b"".join([*cells, _cell(b"", b"", self.column - at)]) if cells else b""
+
     def _own_cell(self, column: int, attributes: bytes, body: bytes, repeats: int) -> bytes | None:
         """Take note of a cell, and give another in its place if its formula has no figure."""
+        body = body.rpartition(b"</office:annotation>")[
+            2
+        ]  # A comment comes before the cell's text.
         has_value, has_formula = b"value-type=" in attributes, b":formula=" in attributes
         if has_value or has_formula:
             extent, here = self.extents[-1], (self.row, self.column)
