@@ -188,3 +188,25 @@ def test_the_language_follows_the_browser_until_one_is_chosen(home):
     assert "Certifiez vos chiffres" in asked.text
     preview = home.follow("Français").preview(one(1234.5678))
     assert preview.texts("td.number") == ["1 234,5678 !"]
+
+
+@pytest.mark.parametrize("language", ["en", "fr"])
+def test_the_questions_of_a_pivot_table_are_answered_by_choices(home, workspace, language):
+    table = "zone,date,production_t,flag\nA,2019-11-20,100,A\n,2020-11-25,120,A\n,2021-11-25,9,F\n"
+    page = home.go(f"?lang={language}").preview(table)
+    for _ in range(3):
+        assert "--" not in page.text
+        page = page.send(".choices form:nth-of-type(1)")
+    page.send("#sign")
+    frame = yieldledger.fetch("millet", workspace=workspace).table.frame
+    assert frame.drop_nulls("production_t").select("year", "period", "production_t").rows() == [
+        (2019, "", 100),
+        (2020, "", 120),
+    ]
+
+
+def test_the_guess_that_a_yield_is_yearly_can_be_undone(home, workspace):
+    preview = home.preview("zone,year,month,yield_t_ha\nA,2019,6,1.5\nA,2019,7,1.5\n")
+    preview.send("form:has([name=harvests])", harvests="dated").send("#sign")
+    frame = yieldledger.fetch("millet", workspace=workspace).table.frame
+    assert frame["period"].to_list() == ["06", "07"]

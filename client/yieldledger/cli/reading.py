@@ -9,7 +9,7 @@ import typer
 
 from yieldledger.errors import InputError
 from yieldledger.reading import ReadOptions
-from yieldledger.reading.options import EVERY, Remembered
+from yieldledger.reading.options import EVERY, NOT, Remembered
 
 
 def _option(kind: Any, flag: str, metavar: str | None, text: str) -> Any:
@@ -122,8 +122,12 @@ def reads_files(command: Callable[..., None]) -> Callable[..., None]:
 
 def _read_options(given: dict[str, Any]) -> ReadOptions:
     given = {name: value for name, value in given.items() if value is not None}
-    for name in given.keys() & {"only", "columns", "units", "aggregates"}:
+    for name in given.keys() & {"columns", "units", "aggregates"}:
         given[name] = dict(map(_pair, given[name]))
+    only: dict[str, str] = {}
+    for header, label in map(_pair, given.pop("only", ())):
+        adds = header.endswith(NOT) and header in only
+        only[header] = f"{only[header]},{label}" if adds else label
     missing: dict[str, tuple[str, ...]] = {}
     for text in given.pop("missing", ()):
         attribute, mark = _pair(text) if "=" in text else (EVERY, text)
@@ -131,7 +135,7 @@ def _read_options(given: dict[str, Any]) -> ReadOptions:
     forget = tuple(map(_remembered, given.pop("forget", ())))
     marks = dict(_pair(text) if "=" in text else (EVERY, text) for text in given.pop("decimal", ()))
     given |= {"decimal": marks.pop(EVERY, None), "decimals": marks}
-    return ReadOptions(**given, missing=missing, forget=forget)
+    return ReadOptions(**given, only=only, missing=missing, forget=forget)
 
 
 def _remembered(flag: str) -> Remembered:

@@ -13,7 +13,7 @@ EVERY = "*"
 """Stands for every attribute in `missing`, `units` and `aggregates`."""
 
 NOT = "!"
-"""Ends a header in `only` whose label marks the rows to leave out, as in `status!=F`."""
+"""Ends a header in `only` whose labels mark the rows to leave out, as in `status!=E,F`."""
 
 _WORDED = ("keep", "decimal", "date_order", "harvest_year", "year_is", "harvests", "dekad_day")
 """The options whose values are words of ours."""

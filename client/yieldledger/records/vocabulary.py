@@ -133,6 +133,8 @@ def is_code(name: str) -> bool:
     """Say whether a column holds identifiers, which are text however they look."""
     words = slug(name).split("_")
     listed = zone_table_field(name) in ("aliases", "parent", "successors")
+    # Only as a first word, since COD is also the code of a country.
+    listed |= words[0] in ("cod", "codigo")
     return listed or not _CODE_WORDS.isdisjoint((words[0], words[-1]))
 
 

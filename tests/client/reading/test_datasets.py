@@ -279,3 +279,10 @@ def test_ignoring_one_more_column_lets_no_other_in(file, known):
     table = table_of(file(text), known(text, ignore=("phone",)), ignore=("area",))
     assert table.frame.columns[3:] == ["yield"]
     assert table.description.layout == {"ignore": ["phone", "area"]}
+
+
+def test_each_of_several_labels_to_leave_out_counts(workspace, file, tmp_path):
+    path = file("zone,year,x,flag\nA,2019,1,A\nA,2020,2,E\nA,2021,3,P\n")
+    only = ["--only", "flag!=E", "--only", "flag!=P"]
+    done = run(tmp_path, "certify", path, "--dataset", "d", "--dry-run", *only)
+    assert 'Left out 2 rows where "flag" is "E", "P"' in done.stdout

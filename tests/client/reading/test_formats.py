@@ -29,10 +29,6 @@ def test_another_encoding_is_asked_about(file, encoding):
     assert "not the name of a text encoding" in refusal(path, encoding="klingon")
 
 
-def test_one_stray_byte_does_not_garble_the_rest(file):
-    assert "encoding" in refusal(file(THIES.encode() + "Kédougou;2019;1\n".encode("cp1252")))
-
-
 def test_columns_aligned_with_spaces(file):
     assert values(file("year  doy  rain\n2020   60   1.5\n", "a.txt"), zone="A") == [1.5]
 
@@ -145,3 +141,14 @@ def test_one_late_accent_settles_the_encoding(file, encoding):
     assert ("Thiès", 2019, "", "x") in cells(
         file(f"zone;year;x\n{rows}Thiès;2019;1\n".encode(encoding))
     )
+
+
+@pytest.mark.parametrize("zone", ["Thiès", "Şanlıurfa", "Plzeň", "Київ"])
+def test_one_bad_byte_in_utf8_is_refused_at_its_own_line(file, zone):
+    content = f"zone,year,x\n{zone},2019,1\n".encode() + "Kédougou,2019,1\n".encode("cp1252")
+    assert "line 3: the file is in UTF-8" in refusal(file(content))
+
+
+def test_a_quote_left_open_at_the_end_of_a_long_file_is_refused(file):
+    rows = "".join(f"Z{at},2019,a\n" for at in range(500))
+    assert "line 502" in refusal(file(f'zone,year,note\n{rows}A,2019,",""'))

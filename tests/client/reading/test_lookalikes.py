@@ -192,3 +192,15 @@ def test_an_f_that_marks_no_figure_or_is_no_flag_asks_nothing(file):
 def test_a_code_with_several_points_is_text(file):
     assert values(file(yearly("series", "1.19.6", "1.19.10"))) == ["1.19.6", "1.19.10"]
     assert values(file(yearly("x", "1.190.600"))) == [1_190_600]
+
+
+def test_leaving_out_f_does_not_let_in_a_flag_that_was_left_out_before(file):
+    known = table_of(file(yearly("yield,flag", "2,A", "3,E")), only={"Flag!": "E"}).description
+    path = file(yearly("yield,flag", "2,A", "3,E", "4,F"))
+    assert offered(path, known)[0] == "--only 'Flag!=E,F'"
+    assert values(path, known, only={"Flag!": "E,F"}) == ["A", 2]
+
+
+@pytest.mark.parametrize("header", ["Cod", "Cód.", "Código IBGE"])
+def test_a_brazilian_code_is_text(file, header):
+    assert "1100015" in values(file(f"{header},Município,Ano,yield\n1100015,Cabixi,2019,3\n"))

@@ -242,3 +242,35 @@ def test_dekads_dated_by_their_other_end_are_not_counted_twice(workspace, file):
     options = choice.applied(ReadOptions())
     yieldledger.certify(dekads([10, 20, 31], 52), "d", options=options, reason="Revised")
     assert yieldledger.fetch("d").table.frame["rain"].to_list() == [52] * 3
+
+
+def months_down(year_header, months):
+    figures = {"Nov": 1, "Dec": 2, "Jan": 3, "Feb": 4}
+    rows = "".join(f"A,2020,{month},{figures[month]}\n" for month in months.split())
+    return f"zone,{year_header},month,x\n{rows}"
+
+
+NOV_TO_FEB = {(2019, "11"): 1, (2019, "12"): 2, (2020, "01"): 3, (2020, "02"): 4}
+
+
+@pytest.mark.parametrize("order", ["Dec Feb Jan Nov", "Feb Jan Dec Nov"])
+def test_months_down_in_no_order_take_the_season_of_their_dataset(file, order):
+    known = table_of(file(months_down("year", "Nov Dec Jan Feb")), year_is="harvest").description
+    assert times(file(months_down("year", order)), known=known) == NOV_TO_FEB
+
+
+@pytest.mark.parametrize("order", ["Dec Feb Jan Nov", "Jan Feb Nov Dec"])
+def test_months_down_that_show_no_season_are_not_silently_one_year(file, order):
+    assert "--year-is harvest" in offered(file(months_down("harvest year", order)))
+    path = file(months_down("year", order))
+    assert "same calendar year" in notes(path)
+    assert times(path, year_is="harvest") == NOV_TO_FEB
+    known = table_of(path, year_is="harvest").description
+    assert times(path, known=known) == NOV_TO_FEB
+    assert times(file(months_down("year", "Nov")), known=known) == {(2019, "11"): 1}
+
+
+def test_a_season_that_was_given_for_sorted_columns_holds_for_a_part_of_it(file):
+    first = file("zone,year,rain_m01,rain_m11,rain_m12\nA,2020,3,1,2\n")
+    known = table_of(first, year_is="harvest").description
+    assert times(file("zone,year,rain_m11\nA,2021,5\n"), known=known) == {(2020, "11"): 5}

@@ -84,6 +84,8 @@ def _from_usual_encoding(content: bytes, source: str, context: ReadContext) -> b
     encoding = min((one.encoding for one in fits), key=_ENCODINGS.index, default="cp1252")
     if encoding == "utf_8":
         return content
+    if encoding == "cp1252":
+        _refuse_damaged_utf8(content, source)
     text = _decoded(content, encoding, source)
     if encoding == "cp1252":
         if garbled := _GARBLED.search(text):
@@ -91,6 +93,14 @@ def _from_usual_encoding(content: bytes, source: str, context: ReadContext) -> b
         accent = next(re.finditer(rb"[\x80-\xff]", content)).start()
         context.guess(Problem.of("guess-cp1252", cell=_word_at(content, accent).decode(encoding)))
     return text.encode()
+
+
+def _refuse_damaged_utf8(content: bytes, source: str) -> None:
+    """Text in cp1252 seldom spells a character of UTF-8, and never as often as it fails to."""
+    text = content.decode(errors="replace")
+    if 0 < text.count("\ufffd") * 2 <= len(text) - len(text.encode("ascii", "ignore")):
+        at = text.index("\ufffd")
+        raise InputError("damaged-utf8", **at_line(source, text.count("\n", 0, at) + 1))
 
 
 def _decoded(content: bytes, encoding: str, source: str) -> str:
@@ -187,8 +197,8 @@ def _regular(block: bytes, separator: str, schema: pl.Schema) -> pl.DataFrame | 
         return None
     ends = len(block) - sum(cells.select(pl.all().str.len_bytes().sum()).row(0))
     if b'"' in block:
-        ends -= block.count(b'"')
-        if any(cells.select(pl.all().str.contains('["\n]').any()).row(0)):
+        ends -= (quotes := block.count(b'"'))
+        if quotes % 2 or any(cells.select(pl.all().str.contains('["\n]').any()).row(0)):
             return None
     whole = len(cells) and ends + (not block.endswith(b"\n")) == cells.height * cells.width
     # After an empty last row, the next block could start with a footnote.

@@ -124,8 +124,11 @@ def check_flags(grid: TextGrid, roles: Roles, context: ReadContext) -> None:
         if not flagged.any():
             continue
         if name not in map(slug, context.given.text):
+            before = {key: v for key, v in context.options.only.items() if key.endswith(NOT)}
+            key = next((key for key in before if slug(key) == name), header + NOT)
+            labels = f"{before[key]},F" if key in before else "F"
             choices = [
-                Choice("only", "F", header + NOT, Problem("gives-other-rows")),
+                Choice("only", labels, key, Problem("gives-other-rows")),
                 Choice("text", name, gives=Problem("gives-flagged-rows")),
             ]
             place = grid.place(grid.lines[flagged.arg_true()[0]], header)

@@ -72,8 +72,9 @@ def fill_choices(grid: TextGrid, at: int, row: int) -> list[Choice]:
 
 
 def _only(grid: TextGrid, at: int, header: str, label: str, context: ReadContext) -> TextGrid:
-    column, key = grid.column(at), label_key(label)
-    spellings = [cell for cell in column.drop_nulls().unique() if label_key(cell) == key]
+    labels = [label, *label.split(",")] if header.endswith(NOT) else [label]
+    column, keys = grid.column(at), set(map(label_key, labels))
+    spellings = [cell for cell in column.drop_nulls().unique() if label_key(cell) in keys]
     labelled = column.is_in(spellings).fill_null(False)
     if header.endswith(NOT):
         if spellings:

@@ -21,7 +21,8 @@ from yieldledger.records.vocabulary import slug
 Run = list[str]
 """The periods that one row, or one zone's year, gives for an attribute, in the file's order."""
 
-_ACROSS, _DOWN, _SORTED = "months across", "months down", "months in calendar order"
+_ACROSS, _DOWN = "months across", "months down"
+_SORTED = {_ACROSS: "months in calendar order", _DOWN: "months down in calendar order"}
 _YEAR_HEADERS = {"harvest": "harvest|recolte|cosecha", "sowing": "plant|sow|semis|siembra"}
 
 
@@ -69,6 +70,8 @@ def find_season(
     kind, season = _season(grid, headings, whens, rows, bool(settled), context)
     if not season:
         return None
+    if kind == _SORTED[_DOWN] and not two_years:
+        settled = None  # Beside a harvest year, these may only be the months of the harvests.
     year_is = context.stated("year_is", kind) or settled
     if year_is is None:
         raise _which_year(season, all_whens, grid, year_header, context)
@@ -108,13 +111,14 @@ def _unshown_season(
     kind: str, runs: list[Run], told: bool, context: ReadContext
 ) -> tuple[str, CrossingSeason | None]:
     """Months in calendar order are a season only if a header, an option or the dataset says so."""
-    if (told or context.recall(kind, "year_is")) and (season := _remembered(runs, context)):
-        return kind, season
-    season = _around_gap(runs) if kind == _ACROSS else None
-    if season and not (told or context.recall(_SORTED, "year_is")):
+    answered = [each for each in (kind, _SORTED[kind]) if context.recall(each, "year_is")]
+    if (told or answered) and (season := _remembered(runs, context)):
+        return next(iter(answered), kind), season
+    season = _around_gap(runs)
+    if season and not (told or _SORTED[kind] in answered):
         context.guess(Problem("guess-calendar-year"))
         return kind, None
-    return _SORTED, season
+    return _SORTED[kind], season
 
 
 def _period(when: When) -> str:
@@ -148,9 +152,9 @@ def _runs_down(whens: list[When], rows: pl.DataFrame) -> list[Run]:
         found: list[Run] = runs.unique(maintain_order=True).to_list()
         if not any(map(_winter, found)):
             break
-    # Rows in no order say nothing of a season.
+    # Rows in no order of time, such as the alphabet's, show only which months there are.
     ordered = all(run == sorted(run) or (_crosses(run) and _winter(run)) for run in found)
-    return found if ordered else []
+    return found if ordered else [[month] for month in sorted(set().union(*found))]
 
 
 def _crosses(run: Run) -> bool:
