@@ -76,7 +76,7 @@ def init(
             founder = AddMember(org, authority.pem.decode(), writer=True)
             draft.ledger.change_membership(founder, authority)
         draft.ledger.adopt(Checkpoint.given(checkpoint))
-    return _introduced(Workspace.open(folder), to_ledger=False)
+    return _introduced(Workspace.open(folder), to_ledger=bool(ledger and store))
 
 
 def init_fabric(

@@ -368,3 +368,11 @@ def test_founding_takes_no_ledger_s_place_and_leaves_none_if_it_fails(tmp_path):
     with pytest.raises(VerificationError):
         init("weather", tmp_path / "second", ledger=common, checkpoint=status(first).checkpoint)
     assert status(init("weather", tmp_path / "second", ledger=common)).members[0].org == "weather"
+
+
+def test_a_joiner_is_told_of_the_founders_own_store(tmp_path):
+    common, own = tmp_path / "common", str(tmp_path / "own")
+    founder = init("statistics", tmp_path / "statistics", ledger=common, store=own)
+    certify(yields(), "open", public=True, workspace=founder)
+    with pytest.raises(InputError, match="store add"):
+        fetch("statistics/open", workspace=init("weather", tmp_path / "weather", join=common))
