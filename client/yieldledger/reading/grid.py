@@ -21,6 +21,8 @@ CONTROL = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]"
 FOOTNOTE = r"(?i)^\s*([#*`]|(sources?|notes?|nb|fuente|fonte|notas?)\b.*:)"
 UNCALCULATED = "#UNCALCULATED"
 """Stands in a grid for a formula that has no result."""
+MERGED = "#MERGED"
+"""Before a number that is merged down from the cell above. Only a year holds for both rows."""
 
 Rows = Sequence[Sequence[str | None]]
 Place = dict[str, Any]

@@ -215,6 +215,19 @@ def test_merged_names_and_years_hold_for_their_rows_but_figures_do_not(tmp_path)
     }
 
 
+def test_a_merged_figure_that_looks_like_a_year_is_not_repeated(tmp_path):
+    rows = [["zone", "year", "area"], ["A", 2020, 2000], ["B", 2020, None], ["C", 2020, 350]]
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        sheet = book.add_worksheet()
+        for at, row in enumerate(rows):
+            sheet.write_row(at, 0, row)
+        sheet.merge_range("C2:C3", 2000, book.add_format())
+    assert cells(tmp_path / "a.xlsx") == {
+        ("A", 2020, "", "area"): 2000,
+        ("C", 2020, "", "area"): 350,
+    }
+
+
 def test_sheets_by_zone_or_by_crop(tmp_path):
     rows = [["year", "yield"], [2019, 1]]
     path = workbook(tmp_path / "a.xlsx", Kolda=rows, Louga=rows)

@@ -69,13 +69,15 @@ def test_values_dates_and_merged_labels():
     }
 
 
-def test_a_merged_figure_is_not_repeated():
+def test_a_merged_year_is_repeated_and_a_figure_is_not():
+    down = 'table:number-rows-spanned="%d"'
     sheet = ods(
         HEADER,
-        row(text("A"), number(2020), number(5, 'table:number-rows-spanned="2"')),
-        row(text("B"), number(2020), empty(tag="covered-table-cell")),
+        row(text("A"), number(2020, down % 3), number(1950, down % 2)),
+        row(text("B"), empty(2, tag="covered-table-cell")),
+        row(text("C"), empty(tag="covered-table-cell"), number(5)),
     )
-    assert cells(sheet) == {("A", 2020, "", "x"): 5}
+    assert cells(sheet) == {("A", 2020, "", "x"): 1950, ("C", 2020, "", "x"): 5}
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ The library gives some failed formulas as 0, and uncalculated and merged cells a
 import re
 from dataclasses import dataclass, field
 
-from yieldledger.reading.grid import UNCALCULATED
+from yieldledger.reading.grid import MERGED, UNCALCULATED
 
 _ATTRIBUTES = rb"""((?:[^<>"/]++|"[^"<]*+")*+)"""
 _PART = re.compile(
@@ -15,7 +15,7 @@ _PART = re.compile(
     + rb"(?:/>|>(?:((?:[^<]++|<(?!/?table:))*+)</table:\1>)?)"
 )
 _FAILED = re.compile(rb"<text:p>((?:#|Err:)[^<]*)</text:p>")
-_LABEL = re.compile(rb'value-type="string"|office:value="(19|20)\d\d"')
+_NUMBER = re.compile(rb'office:value="(\d+)"')
 
 
 @dataclass
@@ -68,21 +68,27 @@ class Walk:
 
     def _own_cell(self, column: int, attributes: bytes, body: bytes, repeats: int) -> bytes | None:
         """Take note of a cell, and give another in its place if its formula has no figure."""
-        body = body.rpartition(b"</office:annotation>")[
-            2
-        ]  # A comment comes before the cell's text.
+        *_, body = body.rpartition(b"</office:annotation>")  # A comment comes before the text.
         has_value, has_formula = b"value-type=" in attributes, b":formula=" in attributes
         if has_value or has_formula:
             extent, here = self.extents[-1], (self.row, self.column)
             extent.count, extent.lowest = extent.count + 1, here
             extent.rightmost = max(extent.rightmost, here, key=lambda cell: cell[1])
-        if (rows := _count(b"rows-spanned", attributes)) > 1 and _LABEL.search(attributes):
-            self.merged[column] = self.row + rows - 1, _element(attributes, body)
+        if (rows := _count(b"rows-spanned", attributes)) > 1 and (own := _label(attributes, body)):
+            self.merged[column] = self.row + rows - 1, own
         if has_formula and (failed := _FAILED.search(body)):
             return _text(failed[1], repeats)
         if has_formula and not (has_value or body):
             return _text(UNCALCULATED.encode(), repeats)
         return None
+
+
+def _label(attributes: bytes, body: bytes) -> bytes | None:
+    """Give what stands for a merged cell in the rows that it covers."""
+    if b'value-type="string"' in attributes:
+        return _element(attributes, body)
+    number = _NUMBER.search(attributes)
+    return number and _text(MERGED.encode() + number[1], 1)
 
 
 def _count(what: bytes, attributes: bytes) -> int:

@@ -13,7 +13,7 @@ from functools import reduce
 from yieldledger.errors import InputError
 from yieldledger.reading import limits
 from yieldledger.reading.formats.opendocument import Extent, Walk
-from yieldledger.reading.grid import UNCALCULATED, in_file
+from yieldledger.reading.grid import MERGED, UNCALCULATED, in_file
 
 _PREFIX = re.compile(rb"<(/?)\w+:(?=(?:c|f|v|mergeCell)[\s>/])")
 _LATE_ADDRESS = re.compile(rb"""<c(\s[^<>]*?)?\sr=["'](\w+)["']""")
@@ -26,7 +26,8 @@ _NO_RESULT = re.compile(_FORMULA % (b'(?!t="str")', b""))
 _NO_RESULT_OR_ZERO = re.compile(_FORMULA % (b'(?!t="str")', rb"(?:0(?:\.0)?)?"))
 _MERGED = re.compile(rb'<mergeCell ref="([A-Z]+)(\d{1,9}):[A-Z]+(\d{1,9})"')
 _CELL = re.compile(rb'<c r="([A-Z]+)(\d{1,9})"([^<>/]*(?:/>|>.{0,1000}?</c>))', re.DOTALL)
-_LABEL = re.compile(rb' t="(s|str|inlineStr)"|<v>(19|20)\d\d</v>')
+_TEXT, _NUMBER = re.compile(rb' t="(s|str|inlineStr)"'), re.compile(rb"<v>(\d+)</v>")
+_AS_TEXT = b' t="str"><v>%s</v></c>'
 
 _SMALL_SHEET = 2_000_000
 _SPARSEST = 50
@@ -65,7 +66,7 @@ def _excel_part(part: bytes, book: bytes, source: str) -> bytes:
     if b"<f" in part:
         # A program that can't calculate stores zeros, and asks Excel to calculate on opening.
         no_result = _NO_RESULT_OR_ZERO if _is_set(b"fullCalcOnLoad", book) else _NO_RESULT
-        part = no_result.sub(rb'<c\1 t="str"><v>%s</v></c>' % UNCALCULATED.encode(), part)
+        part = no_result.sub(rb"<c\1" + _AS_TEXT % UNCALCULATED.encode(), part)
     return _with_merged_labels(_ERROR.sub(rb"\1str", part))
 
 
@@ -115,17 +116,25 @@ def _letters(column: int) -> str:
 
 
 def _with_merged_labels(sheet: bytes) -> bytes:
-    """Repeat a name or a year down the rows that it is merged across. A figure is not repeated."""
+    """Repeat a name, or a whole number as `MERGED`, down the rows that it is merged across."""
     last_rows = {(column, top): int(last) for column, top, last in _MERGED.findall(sheet)}
     above: dict[bytes, tuple[int, bytes]] = {}
 
     def fill(cell: re.Match[bytes]) -> bytes:
         column, row, rest = cell.groups()
         last, label = above.get(column, (0, b""))
-        if (column, row) in last_rows and _LABEL.search(rest):
-            above[column] = last_rows[column, row], rest
+        if (column, row) in last_rows and (own := _label(rest)):
+            above[column] = last_rows[column, row], own
         elif int(row) <= last:
             return b'<c r="%s%s"%s' % (column, row, label)
         return cell[0]
 
     return _CELL.sub(fill, sheet) if last_rows else sheet
+
+
+def _label(rest: bytes) -> bytes | None:
+    """From what follows a cell's address, give the same for the cells that it covers."""
+    if _TEXT.search(rest):
+        return rest
+    number = _NUMBER.search(rest)
+    return number and _AS_TEXT % (MERGED.encode() + number[1])

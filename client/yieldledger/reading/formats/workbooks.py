@@ -15,7 +15,7 @@ from yieldledger.reading import limits
 from yieldledger.reading.context import ReadContext
 from yieldledger.reading.formats.frames import spell_floats
 from yieldledger.reading.formats.sheet_xml import prepared
-from yieldledger.reading.grid import FIGURE, HEAD, TextGrid, filled, find_header, in_file
+from yieldledger.reading.grid import FIGURE, HEAD, MERGED, TextGrid, filled, find_header, in_file
 from yieldledger.records.vocabulary import role_of, slug
 
 _SURELY_A_TABLE = 5
@@ -76,7 +76,7 @@ def _xls_sheets(content: bytes, source: str, context: ReadContext) -> Iterator[_
 
 
 def _xls_rows(sheet: Any, datemode: int) -> list[list[str | None]]:
-    """Spell each cell, and repeat a name or a year down the rows that it is merged across."""
+    """Spell each cell, and repeat a merged one down its rows: a number as `MERGED`."""
     import xlrd
 
     def spell(cell: Any) -> str | None:
@@ -91,14 +91,19 @@ def _xls_rows(sheet: Any, datemode: int) -> list[list[str | None]]:
     rows = [[*map(spell, row), *[None] * (sheet.ncols - len(row))] for row in sheet.get_rows()]
     for top, bottom, left, _ in sheet.merged_cells:
         label = rows[top][left] if top < sheet.nrows and left < sheet.ncols else None
-        if label and (sheet.cell_type(top, left) != xlrd.XL_CELL_NUMBER or _is_year(label)):
-            for row in rows[top:bottom]:
-                row[left] = label
+        if label:
+            mark = MERGED if sheet.cell_type(top, left) == xlrd.XL_CELL_NUMBER else ""
+            for row in rows[top + 1 : bottom]:
+                row[left] = mark + label
     return rows
 
 
-def _is_year(text: str) -> bool:
-    return len(text) == 4 and text.isdecimal() and text.startswith(("19", "20"))
+def _with_merged_years(column: pl.Series) -> pl.Series:
+    """Repeat merged numbers only in a column whose numbers are all years."""
+    if not (merged := column.str.starts_with(MERGED).fill_null(False)).any():
+        return column
+    figures = column.str.contains(FIGURE) & ~column.str.contains(r"^(19|20)\d\d$")
+    return column.set(merged, None) if figures.any() else column.str.strip_prefix(MERGED)
 
 
 def _chosen(names: list[str], source: str, context: ReadContext) -> list[str]:
@@ -113,15 +118,16 @@ def _chosen(names: list[str], source: str, context: ReadContext) -> list[str]:
 
 
 def _grid(sheet: _Sheet, source: str) -> TextGrid | None:
-    head = sheet.cells.head(HEAD).rows()
+    cells = pl.DataFrame(list(map(_with_merged_years, sheet.cells)))
+    head = cells.head(HEAD).rows()
     if not any(map(filled, head)):
         return None
     at = find_header(head)
     return TextGrid(
         source,
         [name or "" for name in head[at]],
-        sheet.cells[at + 1 :],
-        pl.int_range(at + 2, sheet.cells.height + 1, eager=True),
+        cells[at + 1 :],
+        pl.int_range(at + 2, cells.height + 1, eager=True),
         above=head[:at],
         sheet=sheet.name,
         days_from_1904=sheet.days_from_1904,
