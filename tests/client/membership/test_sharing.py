@@ -374,5 +374,5 @@ def test_a_joiner_is_told_of_the_founders_own_store(tmp_path):
     common, own = tmp_path / "common", str(tmp_path / "own")
     founder = init("statistics", tmp_path / "statistics", ledger=common, store=own)
     certify(yields(), "open", public=True, workspace=founder)
-    with pytest.raises(InputError, match="store add"):
+    with pytest.raises(NoGrantError, match="store add"):
         fetch("statistics/open", workspace=init("weather", tmp_path / "weather", join=common))
