@@ -51,6 +51,7 @@ class Channel:
         self.places: dict[str, list[tuple[str, str]]] = {}
         """The section and name of each group that defines an organisation, by MSP id."""
         self._known: dict[tuple[bytes, object], Signer] = {}
+        self._verdicts: dict[tuple[str, tuple[Signer, ...]], bool] = {}
         for section, organisations in self.config.channel_group.groups.items():
             for group_name, group in organisations.groups.items():
                 if msp := self._admit(group):
@@ -94,7 +95,10 @@ class Channel:
 
     def allows(self, path: str, signers: Sequence[Signer]) -> bool:
         """Evaluate a policy such as `/Channel/Writers`. A missing policy allows nothing."""
-        return _allows(*self._locate(path), signers)
+        question = path, tuple(signers)  # The same few sign block after block.
+        if (verdict := self._verdicts.get(question)) is None:
+            verdict = self._verdicts[question] = _allows(*self._locate(path), signers)
+        return verdict
 
     def is_endorsed(self, name: str, orgs: Sequence[str], signers: Sequence[Signer]) -> bool:
         """Evaluate an application policy. Where it is missing, Fabric asks for most of `orgs`."""
