@@ -408,13 +408,18 @@ def quantity(name: str) -> str | None:
 
     An anomaly, an index or a rolling total of one of them is none of them.
     """
-    if _DERIVED.search(name):
+    if is_derived(name):
         return None
     if found := _QUANTITY.search(name):
         return _QUANTITIES[found[1]]
     if name.removesuffix("_mm") in ("pr", "pre"):  # As climate archives write it.
         return "rain"
     return next((_SOURCES[word] for word in name.split("_") if word in _SOURCES), None)
+
+
+def is_derived(name: str) -> bool:
+    """Say whether a name tells of an anomaly, an index or the like."""
+    return bool(_DERIVED.search(name))
 
 
 def is_scaled(name: str) -> bool:

@@ -234,3 +234,39 @@ def test_the_first_row_of_figures_is_never_taken_into_the_header(file):
     header = "Lugar,2019,,,\nLugar,Milho,,Soja,\n"
     path = file(header + "Alder,35514,ha,2949,ha\nBirch,5123,ha,6300,ha\nCedar,4777,ha,5800,ha\n")
     assert 'holds the figure "35514"' in refusal(path)
+
+
+def test_a_unit_holds_for_every_column_under_it(file):
+    path = file(
+        "Zone,Year,Area (000’ha),,Yield (ton/ha),\n,,Wet,Dry,Wet,Dry\nAlder,2020,3.5,1.5,2.1,4.2\n"
+    )
+    assert units(path) == {
+        "area_000_ha_dry": "1000 ha",
+        "area_000_ha_wet": "1000 ha",
+        "yield_ton_ha_dry": "t/ha",
+        "yield_ton_ha_wet": "t/ha",
+    }
+
+
+@pytest.mark.parametrize(
+    ("header", "unit"),
+    [
+        ("Production (t) irriguée", "t"),
+        ("Yield (bags/acre) lowland", "bags/acre"),
+        ("Wind [m/s] at noon", "m/s"),
+        ("Area (ha) share (%)", "%"),
+        ("Area (ha) % change", None),
+        ("Production (t) in thousands", None),
+        ("Production (t) per farm", None),
+        ("Yield (F) lowland", None),
+        ("Potassium (K) topsoil", None),
+    ],
+)
+def test_a_unit_in_the_middle_of_a_header_or_a_label(file, header, unit):
+    wide = file(f"zone,year,{header}\nAlder,2020,3.5\n")
+    long = file(f"zone,year,variable,value\nAlder,2020,{header},3.5\n", "long.csv")
+    assert list(units(wide).values()) == list(units(long).values()) == [unit]
+
+
+def test_words_in_brackets_are_no_unit_of_text(file):
+    assert values(file("zone,year,Irrigated (yes/no) plot\nAlder,2020,yes\n")) == ["yes"]

@@ -11,7 +11,7 @@ from yieldledger.errors import InputError
 from yieldledger.problems import Problem
 from yieldledger.reading import limits
 from yieldledger.reading.context import ReadContext
-from yieldledger.reading.grid import TextGrid, filled
+from yieldledger.reading.grid import FIGURE, TextGrid, filled
 from yieldledger.reading.layouts.headings import attribute_name
 from yieldledger.reading.layouts.labels import SAID_UNIT
 from yieldledger.reading.layouts.slices import Slice
@@ -25,7 +25,10 @@ from yieldledger.records.vocabulary import (
     crops_in,
     full_symbol,
     is_code,
+    is_derived,
     is_remark,
+    is_scaled,
+    is_unit,
     is_unit_or_scale,
     meaning,
     multiplier,
@@ -38,6 +41,7 @@ from yieldledger.records.vocabulary import (
 Certified = Mapping[str, Attribute]
 
 _UNIT_PHRASE = re.compile(r"(?i)(?:[(\[]|\b(?:in|en|unit[eés]*\s*:)\s)([^()\[\],;\n]+)")
+_INNER_BRACKETS = re.compile(r"[(\[]([^()\[\]]+)[)\]](?=.)")
 
 
 def gather(
@@ -106,8 +110,25 @@ def unit_of(cells: Cells, context: ReadContext) -> str | None:
         return said[0]
     export = grid.export
     legend = dict(re.findall(export.legend, grid.preamble)) if export.legend else {}
-    unit = export.units.get(name) or setting(legend, name)[1]
+    unit = export.units.get(name) or setting(legend, name)[1] or _inner_unit(cells)
     return full_symbol(unit) if unit else None
+
+
+def _inner_unit(cells: Cells) -> str | None:
+    """Find a unit that more words follow, as where `Yield (t/ha)` stands over `Irrigated`."""
+    first = cells.slices[0]
+    text = first.header if first.aside else first.labels.get("attribute", first.header)
+    found = [one for one in _INNER_BRACKETS.finditer(text) if is_unit(one[1])]
+    if len(found) != 1 or not first.cells.str.contains(FIGURE).any():
+        return None
+    unit, before, after = found[0][1], slug(text[: found[0].start()]), slug(text[found[0].end() :])
+    # What follows may make it another thing, as `% change`, `thousands` and `per farm` do.
+    if is_scaled(before) or is_scaled(after) or is_derived(after) or re.match("p[ae]r_", after):
+        return None
+    parsed, measures = parse_unit(unit), MEASURES.get(quantity(cells.name) or "")
+    if parsed and measures:
+        return unit if parsed.measures == measures else None
+    return None if len(unit) == 1 and unit.isalpha() else unit  # `(K)` may be potassium.
 
 
 def describe(
