@@ -23,6 +23,7 @@ _PATIENCE = 10
 _SAME_SEQUEL = ("decimal", "decimals", "date_order", "harvest_year", "year_is", "pentads", "crop")
 """Options after which the file's next stop is much the same, whichever value is chosen."""
 _ADDED_TO = ("missing", "ignore", "text", "split_by", "fill_down")
+_CLASHES = ("given-twice", "times-disagree")
 _SLIPS = 0.02
 """Repeats that differ in more than this share of the figures are the file's design."""
 
@@ -90,7 +91,7 @@ def _leads_on(stop: Problem, trial: _Trial) -> bool:
 def _good(stop: Problem, trials: list[_Trial]) -> list[_Trial]:
     good = [trial for trial in trials if _leads_on(stop, trial)]
     # One name for many places, say, only makes their figures collide.
-    apart = [trial for trial in good if not trial.stop or trial.stop.code != "given-twice"]
+    apart = [trial for trial in good if not trial.stop or trial.stop.code not in _CLASHES]
     return apart or good
 
 

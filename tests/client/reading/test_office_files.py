@@ -270,3 +270,16 @@ def test_a_unit_in_the_middle_of_a_header_or_a_label(file, header, unit):
 
 def test_words_in_brackets_are_no_unit_of_text(file):
     assert values(file("zone,year,Irrigated (yes/no) plot\nAlder,2020,yes\n")) == ["yes"]
+
+
+def test_a_period_beside_a_date_shows_which_order_is_wrong(file):
+    path = file("zone,date,period,ndvi\nAlder,7/1/2020,July 2020,0.4\n")
+    assert offered(path) == ["--date-order mdy"]
+    assert cells(path, date_order="mdy") == {("Alder", 2020, "07-01", "ndvi"): 0.4}
+    assert stop(path, date_order="dmy").problem.code == "times-disagree"
+
+
+def test_a_date_of_publication_gives_way_to_the_period_only_when_told(file):
+    path = file("zone,date,period,rain_mm\nAlder,2020-08-05,July 2020,90\n")
+    assert offered(path) == ["--ignore period", "--ignore date"]
+    assert cells(path, ignore=("date",)) == {("Alder", 2020, "07", "rain_mm"): 90}

@@ -88,6 +88,7 @@ class _ColumnReader:
         self, role: str, texts: list[str], grid: TextGrid, roles: Roles, context: ReadContext
     ) -> None:
         self.role, self.grid, self.at, self.context = role, grid, roles.keys[role], context
+        self.date_at = roles.keys.get("date") if role == "period" else None
         spelling = spelling_of(texts, grid, roles, context, role)
         years_across = any(re.fullmatch(r"\d{4}", grid.header[at]) for at in roles.values)
         spelling = spelling._replace(yearless="year" in roles.keys or years_across)
@@ -112,7 +113,9 @@ class _ColumnReader:
             return before
         if before is NO_TIME:
             return when
-        if before.exact and before.day and self.role not in ("year", "month"):
+        # A month with its year, as a period may be, could show that the date is misread.
+        is_month = when.exact and not any(when[2:7])
+        if before.exact and before.day and self.role not in ("year", "month") and not is_month:
             return before
         if (both := times.merged(before, when)) is None:
             other = "-".join(f"{part:02}" for part in before[:7] if part)
@@ -129,6 +132,8 @@ class _ColumnReader:
                 choices = [role_choice(role, grid, at) for role in others]
             if error.problem.code == "times-disagree" or self.role in ("period", "dekad"):
                 choices.append(leave_out(grid.header[at]))
+            if error.problem.code == "times-disagree" and self.date_at is not None:
+                choices = [leave_out(grid.header[column]) for column in (at, self.date_at)]
             error = placed(error, {"choices": choices})
         return placed(error, grid.place(line, grid.header[at]))
 
