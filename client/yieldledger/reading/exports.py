@@ -40,6 +40,8 @@ class Export:
     """A pattern that finds the crop in a cell of the crop column."""
     place: str | None = None
     """A pattern that finds each point's `lat` and `lon`, and any `id`, above the table."""
+    utc_offset: str | None = None
+    """A pattern that finds, above the table, by how many seconds local time is ahead of UTC."""
     codes: str | None = None
     """The column of zones' codes, each of which starts with its wider zone's."""
     weight: str | None = None
@@ -124,6 +126,7 @@ EXPORTS = (
         banner="latitude longitude elevation utc_offset_seconds",
         producer="Open-Meteo",
         place=r"(?m)^(?:(?P<id>\d+) )?(?P<lat>-?[\d.]+) (?P<lon>-?[\d.]+) \S+ -?\d+ [^\d-]",
+        utc_offset=r"(?m)^(?:\S+ ){3,4}(-?\d+) [^\d-]",
         decimal_point=True,
     ),
     Export(

@@ -283,3 +283,26 @@ def test_a_date_of_publication_gives_way_to_the_period_only_when_told(file):
     path = file("zone,date,period,rain_mm\nAlder,2020-08-05,July 2020,90\n")
     assert offered(path) == ["--ignore period", "--ignore date"]
     assert cells(path, ignore=("date",)) == {("Alder", 2020, "07", "rain_mm"): 90}
+
+
+POINT = "latitude,longitude,elevation,utc_offset_seconds,timezone\n-1.25,36.75,1670.0,{},EAT\n\n"
+
+
+@pytest.mark.parametrize(
+    ("offset", "days"),
+    [(0, {"06-30": 3}), (10800, {"06-30": 1, "07-01": 2}), (-3600, {"06-30": 3})],
+)
+def test_seconds_since_1970_fall_on_the_local_day(file, offset, days):
+    path = file(POINT.format(offset) + "time,rain (mm)\n1593547200,1\n1593550800,2\n")
+    assert {key[2]: value for key, value in cells(path).items()} == days
+    assert "seconds since 1970" in notes(path)
+
+
+def test_whole_days_since_1970_need_no_time_zone(file):
+    path = file("zone,date,ndvi\nAlder,-86400,0.3\nAlder,1593561600,0.4\n")
+    assert [key[1:3] for key in sorted(cells(path))] == [(1969, "12-31"), (2020, "07-01")]
+
+
+@pytest.mark.parametrize("cell", ["1593550800", "2020032000"])
+def test_ten_digits_whose_day_is_in_doubt(file, cell):
+    assert stop(file(f"zone,date,ndvi\nAlder,{cell},0.4\n")).problem.code == "not-a-date"

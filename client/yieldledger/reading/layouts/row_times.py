@@ -19,6 +19,8 @@ from yieldledger.reading.options import Choice, leave_out, shown
 from yieldledger.reading.times import NO_TIME, Spelling, When
 from yieldledger.records.vocabulary import HARVEST, MONTHS, quantity, slug
 
+_DATE_AND_HOUR = r"^(18|19|20)\d\d(0[1-9]|1[0-2])[0-3]\d[0-2]\d$"
+
 
 @dataclass(frozen=True)
 class RowTimes:
@@ -40,6 +42,8 @@ class RowTimes:
 
 def read_times(grid: TextGrid, roles: Roles, context: ReadContext) -> RowTimes:
     columns = {role: grid.column(roles.keys[role]) for role in TIME if role in roles.keys}
+    if "date" in columns:
+        columns["date"] = _without_unix_times(columns["date"], grid, context)
     clocks = _take_clocks(columns)
     if not columns:
         return RowTimes([NO_TIME], pl.zeros(grid.cells.height, pl.UInt32, eager=True), clocks)
@@ -59,6 +63,30 @@ def read_times(grid: TextGrid, roles: Roles, context: ReadContext) -> RowTimes:
                 raise reader.placed(error, line) from error
         whens.append(when)
     return RowTimes(_as_days_of_year(whens), positions, clocks)
+
+
+def _without_unix_times(column: pl.Series, grid: TextGrid, context: ReadContext) -> pl.Series:
+    """Spell out seconds since 1970, if the file gives its time zone or they are whole days.
+
+    Otherwise their day is unknown: midnight in Nairobi is the evening before in UTC.
+    """
+    first = column.first(ignore_nulls=True)
+    if not re.fullmatch(r"-?\d+", str(first)):
+        return column
+    seconds = column.cast(pl.Int64, strict=False)
+    digits = column.str.strip_prefix("-").str.len_bytes().max()
+    counted = seconds.count() == column.count() and digits in (9, 10)
+    if not counted or column.str.contains(_DATE_AND_HOUR).all():
+        return column
+    pattern = grid.export.utc_offset
+    offsets = set(re.findall(pattern, grid.preamble)) if pattern else set()
+    if len(offsets) == 1:
+        seconds += int(offsets.pop())
+    elif offsets or (seconds % 86_400 != 0).any():
+        return column
+    spelt = pl.from_epoch(seconds).dt.strftime("%Y-%m-%d %H:%M:%S")
+    context.guess(Problem.of("guess-unix-times", cell=first, date=spelt.first(ignore_nulls=True)))
+    return spelt
 
 
 def _take_clocks(columns: dict[str, pl.Series]) -> pl.Series | None:
