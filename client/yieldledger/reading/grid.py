@@ -11,6 +11,7 @@ import polars as pl
 from yieldledger.errors import InputError
 from yieldledger.problems import Problem
 from yieldledger.reading.exports import PLAIN, Export
+from yieldledger.reading.options import Choice
 from yieldledger.records.vocabulary import role_of, slug
 
 HEAD = 100
@@ -65,6 +66,8 @@ class TextGrid:
     below: Sequence[str] = ()
     """The footnotes."""
     sheet: str | None = None
+    other_sheets: Mapping[str, bool] = field(default_factory=dict)
+    """The workbook's other tables, and whether each has this one's header."""
     days_from_1904: bool = False
     """The workbook counts its dates from 1904, not 1900."""
     stem: str = ""
@@ -91,6 +94,12 @@ class TextGrid:
             where = Problem.of(code, within=place["where"], column=header)
             place |= {"column": header, "where": where}
         return place
+
+    @property
+    def sheet_choices(self) -> list[Choice]:
+        """Offer the sheets of other tables, since one that can't be read may be a working copy."""
+        unlike = [name for name, alike in self.other_sheets.items() if not alike]
+        return [Choice("sheet", name, gives=Problem("gives-one-sheet")) for name in unlike]
 
     def find(self, header: str) -> int | None:
         slugs = list(map(slug, self.header))

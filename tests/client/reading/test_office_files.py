@@ -306,3 +306,33 @@ def test_whole_days_since_1970_need_no_time_zone(file):
 @pytest.mark.parametrize("cell", ["1593550800", "2020032000"])
 def test_ten_digits_whose_day_is_in_doubt(file, cell):
     assert stop(file(f"zone,date,ndvi\nAlder,{cell},0.4\n")).problem.code == "not-a-date"
+
+
+@pytest.mark.parametrize(
+    "working",
+    [
+        [["zone", "year", "copy"], ["Alder", 2020, 5], ["Birch", 2020, 6], ["Cedar", 2020, 6, 11]],
+        [["zone", "year", "copy", "copy"], ["Alder", 2020, 5, 5]],
+        [["zone", "year", "copy"], ["Alder", 2020, 5]] * 5,
+    ],
+)
+def test_a_working_sheet_that_cannot_be_read_offers_the_other(tmp_path, working):
+    rows = [["zone", "year", "rain_mm"], ["Alder", 2020, 5]]
+    path = workbook(tmp_path / "book.xlsx", Figures=rows, Working=working)
+    assert offered(path) == ["--sheet Figures"]
+    assert "--sheet Figures   gives that sheet alone" in refusal(path)
+    assert cells(path, sheet="Figures") == {("Alder", 2020, "", "rain_mm"): 5}
+
+
+def test_a_fault_in_one_of_like_sheets_is_not_passed_over(tmp_path):
+    rows = [["zone", "year", "rain_mm"], ["Alder", 2020, 5]]
+    faulty = [rows[0], ["Birch", 2020, 5], rows[0], ["Cedar", 2020, 6]]
+    assert offered(workbook(tmp_path / "book.xlsx", North=rows, South=faulty)) == []
+
+
+@pytest.mark.parametrize(
+    ("sheet", "offers"), [("page 1", False), ("Monthly", False), ("Alder", True)]
+)
+def test_a_lone_sheet_is_offered_as_the_zone_only_if_it_could_be_one(tmp_path, sheet, offers):
+    path = workbook(tmp_path / "book.xlsx", **{sheet: [["year", "rain_mm"], [2020, 5]]})
+    assert ("--column zone=sheet" in offered(path)) == offers

@@ -4,6 +4,7 @@ import io
 import zipfile
 import zlib
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import fastexcel
@@ -40,7 +41,12 @@ def read_workbook(content: bytes, source: str, context: ReadContext) -> list[Tex
             grids.append(grid)
     if not grids:
         raise InputError("empty-file", file=source)
-    return _tables(grids, context)
+    tables = _tables(grids, context)
+    return [replace(grid, other_sheets=_others(grid, tables)) for grid in tables]
+
+
+def _others(grid: TextGrid, tables: list[TextGrid]) -> dict[str, bool]:
+    return {str(one.sheet): one.header == grid.header for one in tables if one is not grid}
 
 
 def _zipped_sheets(content: bytes, source: str, context: ReadContext) -> Iterator[_Sheet]:

@@ -45,7 +45,9 @@ def tidy(grid: TextGrid, context: ReadContext) -> TextGrid:
     if grid.export is PLAIN and grid.preamble.strip():
         context.note(Problem.of("left-out-title", title=shorten(grid.preamble, 80)))
     if repeated := _repeated(grid.header):
-        raise InputError("repeated-header", **grid.place(), header=repeated)
+        raise InputError(
+            "repeated-header", **grid.place(), header=repeated, choices=grid.sheet_choices
+        )
     return grid
 
 
@@ -233,7 +235,9 @@ def _with_rows_above(grid: TextGrid) -> TextGrid:
         if not (dates or names or (len(labels) > 1 and _repeated(grid.header))):
             break
         if figure := next(filter(_is_figure, grid.header), None):
-            raise InputError("figure-in-header", **grid.place(), cell=figure)
+            raise InputError(
+                "figure-in-header", **grid.place(), cell=figure, choices=grid.sheet_choices
+            )
         grid = replace(grid, header=_spread(row, grid.header, keys), above=grid.above[:-1])
     return grid
 

@@ -338,7 +338,7 @@ def _with_headers(grid: TextGrid, values: list[int], context: ReadContext) -> li
             named.append(at)
         elif column.count():
             row = column.is_not_null().arg_max() or 0
-            choices = [Choice("ignore", grid.header[at])] if header else []
+            choices = [Choice("ignore", grid.header[at])] if header else grid.sheet_choices
             place, cell = grid.place(grid.lines[row]), column[row][:60]
             raise InputError(
                 "cell-without-header", **place, cell=cell, number=at + 1, choices=choices

@@ -136,7 +136,8 @@ def _check_one_table(grid: TextGrid, roles: Roles) -> None:
     starts = grid.cells.select((pl.nth(at) == grid.header[at]) | is_title).to_series()
     if starts.any():
         row = starts.arg_true()[0]
-        raise InputError("second-table", **grid.place(grid.lines[row]), cell=zones[row])
+        place = grid.place(grid.lines[row])
+        raise InputError("second-table", **place, cell=zones[row], choices=grid.sheet_choices)
 
 
 def _alone(grid: TextGrid, at: int) -> pl.Expr:

@@ -225,7 +225,9 @@ def _is_measure(header: str) -> bool:
 
 def _choices_in_names(grid: TextGrid) -> Iterator[Choice]:
     """Offer the name of the sheet or of the file."""
-    if grid.sheet and not re.match(r"(?i)(sheet|feuil|hoja)", grid.sheet):
+    # Among several sheets, even `Station 12` may be a place.
+    a_place = grid.other_sheets or grid.in_folder or not _NOT_A_PLACE.search(slug(grid.sheet or ""))
+    if grid.sheet and a_place and not re.match(r"(?i)(sheet|feuil|hoja)", grid.sheet):
         yield Choice("columns", SHEET, "zone", as_role(grid.sheet, "zone"))
     patterns = [pattern for pattern in _USUAL_NAMES if _names_places(pattern, {grid.stem})]
     if grid.in_folder:
