@@ -25,6 +25,14 @@ class Export:
     """Its first column holds several, with commas between them."""
     split: Mapping[str, str] = field(default_factory=dict)
     """For a column, a pattern whose named groups become columns in its place."""
+    stated_above: tuple[str, ...] = ()
+    """Patterns above the table, whose named groups become columns that hold for every row."""
+    flags_beside: bool = False
+    """A figure's flags are in the next column, which has no header."""
+    footer: str | None = None
+    """A pattern for the first cell of the notes below the table."""
+    notes_sheets: tuple[str, ...] = ()
+    """The sheets that only describe the others."""
     skip: Mapping[str, str] = field(default_factory=dict)
     """For a column, a pattern for the rows that are no measurement of a zone."""
     labels: Mapping[str, str] = field(default_factory=dict)
@@ -204,6 +212,21 @@ EXPORTS = (
     ),
     _EUROSTAT,
     replace(_EUROSTAT, signature="", banner=r"(?i)geo\\time", packed=True),
+    replace(
+        _EUROSTAT,
+        signature="",
+        banner=r"from \[ESTAT\]",
+        stated_above=(
+            r"(?m)^Crops(?: \[\w+\])? (?P<crops>.+?)(?: \[\w+\])?$",
+            r"(?m)^Structure of production(?: \[\w+\])? (?P<strucpro>.+?)(?: \[\w+\])?$",
+            r"(?m)^Unit of measure(?: \[\w+\])? (?P<unit>.+?)(?: \[\w+\])?$",
+        ),
+        flags_beside=True,
+        footer="Special value|Available flags|Observation flags|Confidentiality flags",
+        notes_sheets=("Summary", "Structure"),
+        columns={"zone": "geo_labels geo_codes", "attribute": "strucpro"},
+        ignore="geo codes",
+    ),
     _WORLD_BANK,
     replace(_WORLD_BANK, signature="country_name country_code series_name"),
     Export(

@@ -336,3 +336,57 @@ def test_a_fault_in_one_of_like_sheets_is_not_passed_over(tmp_path):
 def test_a_lone_sheet_is_offered_as_the_zone_only_if_it_could_be_one(tmp_path, sheet, offers):
     path = workbook(tmp_path / "book.xlsx", **{sheet: [["year", "rain_mm"], [2020, 5]]})
     assert ("--column zone=sheet" in offered(path)) == offers
+
+
+def test_a_pivot_table_names_its_zones_below_the_years(file):
+    path = file("Year,Year,2019,2020\nRegion,District,,\nNorth,Alder,1.5,2.5\n")
+    found = cells(path, attribute="yield (t/ha)")
+    assert [found["Alder", year, "", "yield_t_ha"] for year in (2019, 2020)] == [1.5, 2.5]
+
+
+def eurostat_sheet(measure, *rows):
+    return [
+        ["Data extracted on 01/02/2024 09:00:00 from [ESTAT]"],
+        ["Dataset: ", "Crop production [apro_cpsh1]"],
+        [],
+        ["Time frequency", None, "Annual"],
+        ["Crops", None, "Barley"],
+        ["Structure of production", None, measure],
+        [],
+        ["TIME", "TIME", "2021", None, "2022", None, "2023", None],
+        ["GEO (Codes)", "GEO (Labels)"],
+        *rows,
+        [],
+        ["Special value"],
+        [":", "not available"],
+        ["Available flags:"],
+        ["e", "estimated"],
+    ]
+
+
+def test_eurostats_workbook(tmp_path):
+    sheets = {
+        "Summary": [["Crop production [apro_cpsh1]"], ["Sheet 1", "Annual", "Barley"]],
+        "Structure": [["Code", "Label", "Code", "Label"]]
+        + [["time", "Time", year, year] for year in range(2018, 2024)],
+        "Sheet 1": eurostat_sheet(
+            "Area (cultivation/harvested/production) (1000 ha)",
+            ["XA", "Norland", 1.125, None, 2.5, "e", 3.5, "f"],
+            ["XB", "Sudland", ":", "n", 4, "bp", ":"],
+        ),
+        "Sheet 2": eurostat_sheet(
+            "Harvested production in EU standard humidity (1000 t)",
+            ["XA", "Norland", 6, None, 7, None, ":"],
+        ),
+    }
+    path = workbook(tmp_path / "apro.xlsx", **sheets)
+    unit = units(path)
+    assert {(zone, year, unit[name]): v for (zone, year, _, name), v in cells(path).items()} == {
+        ("Norland", 2021, "1000 ha"): 1.125,
+        ("Norland", 2022, "1000 ha"): 2.5,
+        ("Sudland", 2022, "1000 ha"): 4,
+        ("Norland", 2021, "1000 t"): 6,
+        ("Norland", 2022, "1000 t"): 7,
+    }
+    assert table_of(path).description.crop == "Barley"
+    assert "1 figure flagged as a forecast" in notes(path)

@@ -14,6 +14,7 @@ from yieldledger.errors import InputError
 from yieldledger.problems import Problem
 from yieldledger.reading import limits
 from yieldledger.reading.context import ReadContext
+from yieldledger.reading.exports import recognise
 from yieldledger.reading.formats.frames import spell_floats
 from yieldledger.reading.formats.sheet_xml import prepared
 from yieldledger.reading.grid import FIGURE, HEAD, MERGED, TextGrid, filled, find_header, in_file
@@ -148,7 +149,9 @@ def _exact(texts: pl.Series, numbers: pl.Series) -> pl.Series:
 
 def _tables(grids: list[TextGrid], context: ReadContext) -> list[TextGrid]:
     """Leave out sheets of notes. One that has a table's header is a table, however empty."""
-    headers = [grid.header for grid in grids if _is_table(grid)] or [grids[0].header]
+    notes = {name for grid in grids for name in recognise(grid.header, grid.preamble).notes_sheets}
+    sure = [grid for grid in grids if (grid.sheet not in notes if notes else _is_table(grid))]
+    headers = [grid.header for grid in sure or grids[:1]]
     tables = []
     for grid in grids:
         if grid.header in headers and (grid.cells.height or len(grids) == 1):

@@ -38,7 +38,7 @@ def tidy(grid: TextGrid, context: ReadContext) -> TextGrid:
     grid = _without_footnotes(grid.rows_where(has_cells), context)
     if grid.cells.is_empty():
         raise InputError("header-without-rows", **grid.place())
-    grid = _as_export(grid, context)
+    grid = _as_export(_with_corner(grid, context), context)
     for _ in range(_MOST_HEADER_ROWS - 1):
         grid = _with_row_below(_without_column_numbers(grid, context), context)
     grid = _with_rows_above(grid)
@@ -97,6 +97,28 @@ def _without_footnotes(grid: TextGrid, context: ReadContext) -> TextGrid:
     return replace(grid, cells=grid.cells[:end], lines=grid.lines[:end], below=below)
 
 
+def _with_corner(grid: TextGrid, context: ReadContext) -> TextGrid:
+    """Take the first columns' headers from the next row, where a pivot table writes them.
+
+    Above them it writes `Year`, which is about the years to its right.
+    """
+    row = list(map(_one_line, grid.cells.row(0)))
+    count = len(filled(row))
+    corner, across = grid.header[:count], filled(grid.header[count:])
+    if not (
+        all(row[:count])
+        and any(role_of(text.partition("(")[0]) == "zone" for text in row[:count])
+        and all(not name or role_of(name) in ("year", "date") for name in corner)
+        and across
+        and all(map(is_time, across))
+        and grid.cells.height > 1
+    ):
+        return grid
+    context.note(Problem.of("joined-header-row", **grid.place(grid.lines[0])))
+    header = row[:count] + grid.header[count:]
+    return replace(grid, header=header, cells=grid.cells[1:], lines=grid.lines[1:])
+
+
 def _as_export(grid: TextGrid, context: ReadContext) -> TextGrid:
     """Recognise the export, and give it the columns and rows of a plain table."""
     down = [grid.header[0], *filled(grid.cells[:HEAD, 0].to_list())]
@@ -105,7 +127,7 @@ def _as_export(grid: TextGrid, context: ReadContext) -> TextGrid:
     elif (export := recognise(grid.header, grid.preamble)) is PLAIN:
         return grid
     context.note(Problem.of("read-as-export", export=export.name))
-    grid = _unpacked(replace(grid, export=export))
+    grid = _unpacked(_with_flags(_without_footer(replace(grid, export=export), context)))
     for name, pattern in export.skip.items():
         if (at := grid.find(name)) is not None:
             skipped = grid.column(at).str.contains(f"^(?:{pattern})$").fill_null(False)
@@ -113,8 +135,33 @@ def _as_export(grid: TextGrid, context: ReadContext) -> TextGrid:
     return grid
 
 
+def _without_footer(grid: TextGrid, context: ReadContext) -> TextGrid:
+    if not grid.export.footer:
+        return grid
+    starts = grid.column(0).str.contains(f"^(?:{grid.export.footer})").arg_true()
+    if starts.is_empty():
+        return grid
+    end = starts[0]
+    context.note(Problem.of("left-out-footnote", footnote=grid.column(0)[end][:60]))
+    return replace(grid, cells=grid.cells[:end], lines=grid.lines[:end])
+
+
+def _with_flags(grid: TextGrid) -> TextGrid:
+    """Put each flag after its figure, as the export's text files do."""
+    if not grid.export.flags_beside:
+        return grid
+    header, columns = grid.header[:1], [grid.column(0)]
+    for name, column in zip(grid.header[1:], grid.cells.get_columns()[1:], strict=True):
+        if name or not column.str.contains(r"^[A-Za-z@]{1,4}$").all():
+            header.append(name)
+            columns.append(column)
+        else:
+            columns[-1] = (columns[-1] + " " + column).fill_null(columns[-1])
+    return replace(grid, header=header, cells=pl.DataFrame(columns))
+
+
 def _unpacked(grid: TextGrid) -> TextGrid:
-    """Part the export's columns that hold several things."""
+    """Part the export's columns that hold several things, and add those stated above it."""
     header, columns = list(grid.header), grid.cells.get_columns()
     if grid.export.packed:
         names = header[0].partition("\\")[0].split(",")
@@ -125,6 +172,10 @@ def _unpacked(grid: TextGrid) -> TextGrid:
             parts = grid.column(at).str.extract_groups(pattern).struct.unnest()
             new = [part for part in parts if part.count() and grid.find(part.name) is None]
             header, columns = header + [part.name for part in new], columns + new
+    for pattern in grid.export.stated_above:
+        if found := re.search(pattern, grid.preamble):
+            header += found.groupdict()
+            columns += [pl.repeat(text, grid.cells.height, eager=True) for text in found.groups()]
     cells = pl.DataFrame({str(at): column for at, column in enumerate(columns)})
     return replace(grid, header=header, cells=cells)
 
