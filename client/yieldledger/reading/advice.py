@@ -9,7 +9,7 @@ from msgspec import structs
 
 from yieldledger.errors import InputError
 from yieldledger.problems import Problem
-from yieldledger.reading.options import Choice, ReadOptions
+from yieldledger.reading.options import EVERY, Choice, ReadOptions
 
 Attempt = Callable[[ReadOptions], list[Problem]]
 """Reads the file with some options, and gives the notes."""
@@ -107,8 +107,20 @@ def _followed(trials: list[_Trial], attempt: Attempt, stops: int, deadline: floa
             if stop and go_on and (good := _good(stop, _trials(stop, options, attempt))):
                 (first,) = _followed(good[:1], attempt, stops - 1, deadline)
                 sequels[key] = (tuple(trial.choice for trial in good), *first.then)
+            if (choice.option, choice.value) == ("attribute", None):
+                sequels[key] = tuple(filter(None, map(_for_any_name, sequels[key])))
         choices.append(structs.replace(choice, then=sequels[key]))
     return choices
+
+
+def _for_any_name(choices: tuple[Choice, ...]) -> tuple[Choice, ...]:
+    """Keep the stand-in for the user's own name of the values out of later choices."""
+    name = _STAND_INS["attribute"]
+    return tuple(
+        structs.replace(choice, key=EVERY) if choice.key == name else choice
+        for choice in choices
+        if (choice.option, choice.value) != ("text", name)
+    )
 
 
 def _with_choices(stop: Problem, choices: list[Choice]) -> Problem:

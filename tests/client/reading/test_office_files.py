@@ -390,3 +390,9 @@ def test_eurostats_workbook(tmp_path):
     }
     assert table_of(path).description.crop == "Barley"
     assert "1 figure flagged as a forecast" in notes(path)
+
+
+def test_later_advice_holds_whatever_the_values_are_named(file):
+    path = file("zone,2019,2020,2021\nAlder,5,gone,7\nBirch,6,8,9\n")
+    assert refusal(path).endswith("; then add --missing gone")
+    assert values(path, attribute=RAIN, missing={"*": ("gone",)}) == [5, 7, 6, 8, 9]
