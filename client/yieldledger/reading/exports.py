@@ -25,6 +25,14 @@ class Export:
     """Its first column holds several, with commas between them."""
     split: Mapping[str, str] = field(default_factory=dict)
     """For a column, a pattern whose named groups become columns in its place."""
+    stated_above: tuple[str, ...] = ()
+    """Patterns above the table, whose named groups become columns that hold for every row."""
+    flags_beside: bool = False
+    """A figure's flags are in the next column, which has no header."""
+    footer: str | None = None
+    """A pattern for the first cell of the notes below the table."""
+    notes_sheets: tuple[str, ...] = ()
+    """The sheets that only describe the others."""
     skip: Mapping[str, str] = field(default_factory=dict)
     """For a column, a pattern for the rows that are no measurement of a zone."""
     labels: Mapping[str, str] = field(default_factory=dict)
@@ -40,6 +48,8 @@ class Export:
     """A pattern that finds the crop in a cell of the crop column."""
     place: str | None = None
     """A pattern that finds each point's `lat` and `lon`, and any `id`, above the table."""
+    utc_offset: str | None = None
+    """A pattern that finds, above the table, by how many seconds local time is ahead of UTC."""
     codes: str | None = None
     """The column of zones' codes, each of which starts with its wider zone's."""
     weight: str | None = None
@@ -124,6 +134,7 @@ EXPORTS = (
         banner="latitude longitude elevation utc_offset_seconds",
         producer="Open-Meteo",
         place=r"(?m)^(?:(?P<id>\d+) )?(?P<lat>-?[\d.]+) (?P<lon>-?[\d.]+) \S+ -?\d+ [^\d-]",
+        utc_offset=r"(?m)^(?:\S+ ){3,4}(-?\d+) [^\d-]",
         decimal_point=True,
     ),
     Export(
@@ -201,6 +212,21 @@ EXPORTS = (
     ),
     _EUROSTAT,
     replace(_EUROSTAT, signature="", banner=r"(?i)geo\\time", packed=True),
+    replace(
+        _EUROSTAT,
+        signature="",
+        banner=r"from \[ESTAT\]",
+        stated_above=(
+            r"(?m)^Crops(?: \[\w+\])? (?P<crops>.+?)(?: \[\w+\])?$",
+            r"(?m)^Structure of production(?: \[\w+\])? (?P<strucpro>.+?)(?: \[\w+\])?$",
+            r"(?m)^Unit of measure(?: \[\w+\])? (?P<unit>.+?)(?: \[\w+\])?$",
+        ),
+        flags_beside=True,
+        footer="Special value|Available flags|Observation flags|Confidentiality flags",
+        notes_sheets=("Summary", "Structure"),
+        columns={"zone": "geo_labels geo_codes", "attribute": "strucpro"},
+        ignore="geo codes",
+    ),
     _WORLD_BANK,
     replace(_WORLD_BANK, signature="country_name country_code series_name"),
     Export(

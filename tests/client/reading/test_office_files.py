@@ -234,3 +234,165 @@ def test_the_first_row_of_figures_is_never_taken_into_the_header(file):
     header = "Lugar,2019,,,\nLugar,Milho,,Soja,\n"
     path = file(header + "Alder,35514,ha,2949,ha\nBirch,5123,ha,6300,ha\nCedar,4777,ha,5800,ha\n")
     assert 'holds the figure "35514"' in refusal(path)
+
+
+def test_a_unit_holds_for_every_column_under_it(file):
+    path = file(
+        "Zone,Year,Area (000’ha),,Yield (ton/ha),\n,,Wet,Dry,Wet,Dry\nAlder,2020,3.5,1.5,2.1,4.2\n"
+    )
+    assert units(path) == {
+        "area_000_ha_dry": "1000 ha",
+        "area_000_ha_wet": "1000 ha",
+        "yield_ton_ha_dry": "t/ha",
+        "yield_ton_ha_wet": "t/ha",
+    }
+
+
+@pytest.mark.parametrize(
+    ("header", "unit"),
+    [
+        ("Production (t) irriguée", "t"),
+        ("Yield (bags/acre) lowland", "bags/acre"),
+        ("Wind [m/s] at noon", "m/s"),
+        ("Area (ha) share (%)", "%"),
+        ("Area (ha) % change", None),
+        ("Production (t) in thousands", None),
+        ("Production (t) per farm", None),
+        ("Yield (F) lowland", None),
+        ("Potassium (K) topsoil", None),
+    ],
+)
+def test_a_unit_in_the_middle_of_a_header_or_a_label(file, header, unit):
+    wide = file(f"zone,year,{header}\nAlder,2020,3.5\n")
+    long = file(f"zone,year,variable,value\nAlder,2020,{header},3.5\n", "long.csv")
+    assert list(units(wide).values()) == list(units(long).values()) == [unit]
+
+
+def test_words_in_brackets_are_no_unit_of_text(file):
+    assert values(file("zone,year,Irrigated (yes/no) plot\nAlder,2020,yes\n")) == ["yes"]
+
+
+def test_a_period_beside_a_date_shows_which_order_is_wrong(file):
+    path = file("zone,date,period,ndvi\nAlder,7/1/2020,July 2020,0.4\n")
+    assert offered(path) == ["--date-order mdy"]
+    assert cells(path, date_order="mdy") == {("Alder", 2020, "07-01", "ndvi"): 0.4}
+    assert stop(path, date_order="dmy").problem.code == "times-disagree"
+
+
+def test_a_date_of_publication_gives_way_to_the_period_only_when_told(file):
+    path = file("zone,date,period,rain_mm\nAlder,2020-08-05,July 2020,90\n")
+    assert offered(path) == ["--ignore period", "--ignore date"]
+    assert cells(path, ignore=("date",)) == {("Alder", 2020, "07", "rain_mm"): 90}
+
+
+POINT = "latitude,longitude,elevation,utc_offset_seconds,timezone\n-1.25,36.75,1670.0,{},EAT\n\n"
+
+
+@pytest.mark.parametrize(
+    ("offset", "days"),
+    [(0, {"06-30": 3}), (10800, {"06-30": 1, "07-01": 2}), (-3600, {"06-30": 3})],
+)
+def test_seconds_since_1970_fall_on_the_local_day(file, offset, days):
+    path = file(POINT.format(offset) + "time,rain (mm)\n1593547200,1\n1593550800,2\n")
+    assert {key[2]: value for key, value in cells(path).items()} == days
+    assert "seconds since 1970" in notes(path)
+
+
+def test_whole_days_since_1970_need_no_time_zone(file):
+    path = file("zone,date,ndvi\nAlder,-86400,0.3\nAlder,1593561600,0.4\n")
+    assert [key[1:3] for key in sorted(cells(path))] == [(1969, "12-31"), (2020, "07-01")]
+
+
+@pytest.mark.parametrize("cell", ["1593550800", "2020032000"])
+def test_ten_digits_whose_day_is_in_doubt(file, cell):
+    assert stop(file(f"zone,date,ndvi\nAlder,{cell},0.4\n")).problem.code == "not-a-date"
+
+
+@pytest.mark.parametrize(
+    "working",
+    [
+        [["zone", "year", "copy"], ["Alder", 2020, 5], ["Birch", 2020, 6], ["Cedar", 2020, 6, 11]],
+        [["zone", "year", "copy", "copy"], ["Alder", 2020, 5, 5]],
+        [["zone", "year", "copy"], ["Alder", 2020, 5]] * 5,
+    ],
+)
+def test_a_working_sheet_that_cannot_be_read_offers_the_other(tmp_path, working):
+    rows = [["zone", "year", "rain_mm"], ["Alder", 2020, 5]]
+    path = workbook(tmp_path / "book.xlsx", Figures=rows, Working=working)
+    assert offered(path) == ["--sheet Figures"]
+    assert "--sheet Figures   gives that sheet alone" in refusal(path)
+    assert cells(path, sheet="Figures") == {("Alder", 2020, "", "rain_mm"): 5}
+
+
+def test_a_fault_in_one_of_like_sheets_is_not_passed_over(tmp_path):
+    rows = [["zone", "year", "rain_mm"], ["Alder", 2020, 5]]
+    faulty = [rows[0], ["Birch", 2020, 5], rows[0], ["Cedar", 2020, 6]]
+    assert offered(workbook(tmp_path / "book.xlsx", North=rows, South=faulty)) == []
+
+
+@pytest.mark.parametrize(
+    ("sheet", "offers"), [("page 1", False), ("Monthly", False), ("Alder", True)]
+)
+def test_a_lone_sheet_is_offered_as_the_zone_only_if_it_could_be_one(tmp_path, sheet, offers):
+    path = workbook(tmp_path / "book.xlsx", **{sheet: [["year", "rain_mm"], [2020, 5]]})
+    assert ("--column zone=sheet" in offered(path)) == offers
+
+
+def test_a_pivot_table_names_its_zones_below_the_years(file):
+    path = file("Year,Year,2019,2020\nRegion,District,,\nNorth,Alder,1.5,2.5\n")
+    found = cells(path, attribute="yield (t/ha)")
+    assert [found["Alder", year, "", "yield_t_ha"] for year in (2019, 2020)] == [1.5, 2.5]
+
+
+def eurostat_sheet(measure, *rows):
+    return [
+        ["Data extracted on 01/02/2024 09:00:00 from [ESTAT]"],
+        ["Dataset: ", "Crop production [apro_cpsh1]"],
+        [],
+        ["Time frequency", None, "Annual"],
+        ["Crops", None, "Barley"],
+        ["Structure of production", None, measure],
+        [],
+        ["TIME", "TIME", "2021", None, "2022", None, "2023", None],
+        ["GEO (Codes)", "GEO (Labels)"],
+        *rows,
+        [],
+        ["Special value"],
+        [":", "not available"],
+        ["Available flags:"],
+        ["e", "estimated"],
+    ]
+
+
+def test_eurostats_workbook(tmp_path):
+    sheets = {
+        "Summary": [["Crop production [apro_cpsh1]"], ["Sheet 1", "Annual", "Barley"]],
+        "Structure": [["Code", "Label", "Code", "Label"]]
+        + [["time", "Time", year, year] for year in range(2018, 2024)],
+        "Sheet 1": eurostat_sheet(
+            "Area (cultivation/harvested/production) (1000 ha)",
+            ["XA", "Norland", 1.125, None, 2.5, "e", 3.5, "f"],
+            ["XB", "Sudland", ":", "n", 4, "bp", ":"],
+        ),
+        "Sheet 2": eurostat_sheet(
+            "Harvested production in EU standard humidity (1000 t)",
+            ["XA", "Norland", 6, None, 7, None, ":"],
+        ),
+    }
+    path = workbook(tmp_path / "apro.xlsx", **sheets)
+    unit = units(path)
+    assert {(zone, year, unit[name]): v for (zone, year, _, name), v in cells(path).items()} == {
+        ("Norland", 2021, "1000 ha"): 1.125,
+        ("Norland", 2022, "1000 ha"): 2.5,
+        ("Sudland", 2022, "1000 ha"): 4,
+        ("Norland", 2021, "1000 t"): 6,
+        ("Norland", 2022, "1000 t"): 7,
+    }
+    assert table_of(path).description.crop == "Barley"
+    assert "1 figure flagged as a forecast" in notes(path)
+
+
+def test_later_advice_holds_whatever_the_values_are_named(file):
+    path = file("zone,2019,2020,2021\nAlder,5,gone,7\nBirch,6,8,9\n")
+    assert refusal(path).endswith("; then add --missing gone")
+    assert values(path, attribute=RAIN, missing={"*": ("gone",)}) == [5, 7, 6, 8, 9]

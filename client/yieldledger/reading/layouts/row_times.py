@@ -19,6 +19,8 @@ from yieldledger.reading.options import Choice, leave_out, shown
 from yieldledger.reading.times import NO_TIME, Spelling, When
 from yieldledger.records.vocabulary import HARVEST, MONTHS, quantity, slug
 
+_DATE_AND_HOUR = r"^(18|19|20)\d\d(0[1-9]|1[0-2])[0-3]\d[0-2]\d$"
+
 
 @dataclass(frozen=True)
 class RowTimes:
@@ -40,6 +42,8 @@ class RowTimes:
 
 def read_times(grid: TextGrid, roles: Roles, context: ReadContext) -> RowTimes:
     columns = {role: grid.column(roles.keys[role]) for role in TIME if role in roles.keys}
+    if "date" in columns:
+        columns["date"] = _without_unix_times(columns["date"], grid, context)
     clocks = _take_clocks(columns)
     if not columns:
         return RowTimes([NO_TIME], pl.zeros(grid.cells.height, pl.UInt32, eager=True), clocks)
@@ -59,6 +63,30 @@ def read_times(grid: TextGrid, roles: Roles, context: ReadContext) -> RowTimes:
                 raise reader.placed(error, line) from error
         whens.append(when)
     return RowTimes(_as_days_of_year(whens), positions, clocks)
+
+
+def _without_unix_times(column: pl.Series, grid: TextGrid, context: ReadContext) -> pl.Series:
+    """Spell out seconds since 1970, if the file gives its time zone or they are whole days.
+
+    Otherwise their day is unknown: midnight in Nairobi is the evening before in UTC.
+    """
+    first = column.first(ignore_nulls=True)
+    if not re.fullmatch(r"-?\d+", str(first)):
+        return column
+    seconds = column.cast(pl.Int64, strict=False)
+    digits = column.str.strip_prefix("-").str.len_bytes().max()
+    counted = seconds.count() == column.count() and digits in (9, 10)
+    if not counted or column.str.contains(_DATE_AND_HOUR).all():
+        return column
+    pattern = grid.export.utc_offset
+    offsets = set(re.findall(pattern, grid.preamble)) if pattern else set()
+    if len(offsets) == 1:
+        seconds += int(offsets.pop())
+    elif offsets or (seconds % 86_400 != 0).any():
+        return column
+    spelt = pl.from_epoch(seconds).dt.strftime("%Y-%m-%d %H:%M:%S")
+    context.guess(Problem.of("guess-unix-times", cell=first, date=spelt.first(ignore_nulls=True)))
+    return spelt
 
 
 def _take_clocks(columns: dict[str, pl.Series]) -> pl.Series | None:
@@ -88,6 +116,7 @@ class _ColumnReader:
         self, role: str, texts: list[str], grid: TextGrid, roles: Roles, context: ReadContext
     ) -> None:
         self.role, self.grid, self.at, self.context = role, grid, roles.keys[role], context
+        self.date_at = roles.keys.get("date") if role == "period" else None
         spelling = spelling_of(texts, grid, roles, context, role)
         years_across = any(re.fullmatch(r"\d{4}", grid.header[at]) for at in roles.values)
         spelling = spelling._replace(yearless="year" in roles.keys or years_across)
@@ -112,7 +141,9 @@ class _ColumnReader:
             return before
         if before is NO_TIME:
             return when
-        if before.exact and before.day and self.role not in ("year", "month"):
+        # A month with its year, as a period may be, could show that the date is misread.
+        is_month = when.exact and not any(when[2:7])
+        if before.exact and before.day and self.role not in ("year", "month") and not is_month:
             return before
         if (both := times.merged(before, when)) is None:
             other = "-".join(f"{part:02}" for part in before[:7] if part)
@@ -129,6 +160,8 @@ class _ColumnReader:
                 choices = [role_choice(role, grid, at) for role in others]
             if error.problem.code == "times-disagree" or self.role in ("period", "dekad"):
                 choices.append(leave_out(grid.header[at]))
+            if error.problem.code == "times-disagree" and self.date_at is not None:
+                choices = [leave_out(grid.header[column]) for column in (at, self.date_at)]
             error = placed(error, {"choices": choices})
         return placed(error, grid.place(line, grid.header[at]))
 
