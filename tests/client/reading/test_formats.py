@@ -152,3 +152,10 @@ def test_one_bad_byte_in_utf8_is_refused_at_its_own_line(file, zone):
 def test_a_quote_left_open_at_the_end_of_a_long_file_is_refused(file):
     rows = "".join(f"Z{at},2019,a\n" for at in range(500))
     assert "line 502" in refusal(file(f'zone,year,note\n{rows}A,2019,",""'))
+
+
+@pytest.mark.parametrize("cell", ['"1"2"3"', '""12""', '"1" "2"'])
+def test_quotes_inside_a_cell_of_a_long_file_join_no_digits(file, cell):
+    rows = "".join(f'Z{at},2019,"{at}"\n' for at in range(500))
+    message = refusal(file(f"zone,year,rain_mm\n{rows}A,2019,{cell}\n"))
+    assert "line 502: a quote opens" in message

@@ -189,7 +189,7 @@ def _regular(block: bytes, separator: str, schema: pl.Schema) -> pl.DataFrame | 
     """Read at speed, if each line is one whole row.
 
     Polars pads a short row and says little of a stray quote, so every byte has to be accounted
-    for: it is in a cell, is a quote, or is the one that ends a cell.
+    for: it is in a cell, is a quote at a cell's edge, or is the one that ends a cell.
     """
     try:
         cells = pl.read_csv(block, has_header=False, separator=separator, schema=schema)
@@ -198,7 +198,9 @@ def _regular(block: bytes, separator: str, schema: pl.Schema) -> pl.DataFrame | 
     ends = len(block) - sum(cells.select(pl.all().str.len_bytes().sum()).row(0))
     if b'"' in block:
         ends -= (quotes := block.count(b'"'))
-        if quotes % 2 or any(cells.select(pl.all().str.contains('["\n]').any()).row(0)):
+        inside = f"[^{separator}\n]"
+        stray = quotes % 2 or re.search(f'"(?<={inside}"){inside}'.encode(), block)
+        if stray or any(cells.select(pl.all().str.contains('["\n]').any()).row(0)):
             return None
     whole = len(cells) and ends + (not block.endswith(b"\n")) == cells.height * cells.width
     # After an empty last row, the next block could start with a footnote.
