@@ -1,6 +1,5 @@
 """Totals that stand among their own parts."""
 
-import re
 from collections.abc import Iterator, Mapping
 
 import polars as pl
@@ -9,9 +8,8 @@ from yieldledger.problems import Problem
 from yieldledger.quality.finding import Finding
 from yieldledger.quality.series import Series, series_of
 from yieldledger.records.table import Table
-from yieldledger.records.vocabulary import TOTAL
+from yieldledger.records.vocabulary import totals_by_name
 
-_WIDER = r"^(region|national)\b|\b(region|country)\)?$|\btotal\)?$"
 _FEWEST_PARTS = 3
 _ROUNDING = 0.001
 
@@ -20,17 +18,14 @@ def totals(
     own: Mapping[str, str], names: Mapping[str, str], series: list[Series]
 ) -> Iterator[Finding]:
     """Find, among a file's `own` zones, those that are totals by their name or by their figures."""
-    wider = {zone for zone in names if re.search(_WIDER, zone)}
-    by_name = {zone for zone in names if re.match(TOTAL, zone)}
-    if len(wider) * 2 <= len(names):
-        by_name |= wider
+    by_name = totals_by_name(names.keys())
     summed = {
         zone: one.attribute
         for one in series
         if one.measures in ("area", "production")
         for zone in _sums(one)
     }
-    for zone in (summed.keys() | (by_name if len(names) > 1 else set())) & own.keys():
+    for zone in (summed.keys() | by_name) & own.keys():
         code = "found-total-by-sum" if zone in summed else "found-total-by-name"
         yield Finding.of(
             "total-with-parts", Problem.of(code, zone=names[zone], name=summed.get(zone)), zone

@@ -1,6 +1,7 @@
 """The words and units that the reader knows, each in the form that `slug` gives."""
 
 import re
+from collections.abc import Set
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
@@ -91,6 +92,25 @@ LEVEL_HEADERS = {"level", "niveau", "admin_level", "zone_level", "type", "echelo
 
 TOTAL = r"^(grand |sous[- ]|sub-?)?(totals?|totaux|ensemble|sum|moyenne|mean|average)\b"
 """Matches the key of a row or column that sums up others. `Somme` is a French department."""
+_WHOLE = re.compile(
+    rf"{TOTAL}|\b(totale?|subtotal)\)?$|\((region|country)\)$"
+    r"|^(national|nation|pays|(whole |the )?country|(moyenne|niveau) nationale?"
+    r"|national (mean|average|level)|all (zones|regions|districts|states|provinces|india))$"
+)
+_REGION = re.compile(r"^(region|province)\b( d[eu'] ?| of)? ?| ?\(?\b(region|province)\)?$")
+
+
+def totals_by_name(zones: Set[str]) -> set[str]:
+    """Find the zones whose keys tell of totals.
+
+    One `Region de Murcia` among its peers is a zone, unless `Murcia` stands beside it. So are
+    regions that are the most, and zones that are all marked as wider places.
+    """
+    whole = {zone for zone in zones if _WHOLE.search(zone)}
+    wide = {zone for zone in zones if _REGION.search(zone)}
+    if not 2 < len(wide) <= len(zones - (whole - wide)) / 2:
+        wide = {zone for zone in wide if _REGION.sub("", zone) in zones}
+    return set() if whole | wide == zones else whole | wide
 
 
 @_cached

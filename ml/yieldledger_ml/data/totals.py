@@ -1,6 +1,5 @@
 """Which rows are only totals of others."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import compress
@@ -9,16 +8,10 @@ import numpy as np
 
 from yieldledger.errors import InputError
 from yieldledger.records.boundaries import Places
-from yieldledger.records.vocabulary import TOTAL
+from yieldledger.records.vocabulary import totals_by_name
 from yieldledger.records.zones import zone_key
 from yieldledger_ml.arrays import Array, count, filled, mean
 
-_WHOLE = re.compile(
-    rf"{TOTAL}|\b(totale?|subtotal)\)?$"
-    r"|^(national|nation|pays|(whole |the )?country|(moyenne|niveau) nationale?"
-    r"|national (mean|average|level)|all (zones|regions|districts|states|provinces|india))$"
-)
-_REGION = re.compile(r"^(region|province)\b|\b(region|province)\)?$")
 _FEWEST_PARTS = 2
 _FEWEST_YEARS = 3
 _ROUNDING = 0.002
@@ -34,7 +27,8 @@ def find_totals(
     reports = count(target, 1) > 0
     if not reports.any():
         return reports
-    totals = _named(zones) | _regions(zones, places, reports, amounts)
+    totals = np.isin(zones, list(totals_by_name(set(zones))))
+    totals |= _regions(zones, places, reports, amounts)
     if (totals | ~reports).all():
         return np.zeros(len(zones), bool)
     for members in _groups(zones, places):
@@ -54,14 +48,6 @@ def find_parts(zones: Sequence[str], places: Places, reports: Array) -> Array:
     wholes = set(compress(zones, reports))
     wholes -= {within.get(zone) for zone in wholes}
     return np.asarray(~reports & np.array([within.get(zone) in wholes for zone in zones], bool))
-
-
-def _named(zones: Sequence[str]) -> Array:
-    """One `Region de Murcia` among its peers is a zone, and so are regions that are the most."""
-    whole = np.array([bool(_WHOLE.search(zone)) for zone in zones])
-    wide = np.array([bool(_REGION.search(zone)) for zone in zones])
-    marked = np.array([zone.endswith(("(region)", "(country)")) for zone in zones])
-    return np.asarray(whole | marked | (wide & (2 < wide.sum() <= (~whole).sum() / 2)))
 
 
 def _regions(

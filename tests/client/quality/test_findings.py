@@ -104,12 +104,17 @@ def test_a_copied_run_but_not_a_chance_match():
 
 
 def test_totals_by_name_or_by_their_figures():
-    for name in ("Total", "Région de Thiès"):
+    for name in ("Total", "Région de Kolda", "Louga Region"):
         assert [code for code, *_ in found(panel({(name, 2001): 1.0}))] == ["total-with-parts"]
     parts = panel(name="production_t").frame.group_by("year").agg(pl.sum("production_t"))
     sums = {("Sénégal", year): value for year, value in parts.rows()}
     assert found(panel(sums, "production_t")) == [("total-with-parts", "senegal", None)]
     assert found(panel(zones=["Region A", "Region B"])) == []
+
+
+@pytest.mark.parametrize("name", ["Coastal Region", "National Capital Region"])
+def test_one_zone_that_is_called_a_region_is_no_total(name):
+    assert found(panel({(name, 2001): 1.0})) == []
 
 
 @pytest.mark.parametrize("name", ["Koldaa", "Kloda", "Kolba", "Kolda.", "St Louis", "Saint Louis"])
