@@ -238,6 +238,15 @@ EXPORTS = (
         decimal_point=True,
     ),
     Export(
+        "AppEEARS",
+        "file_name dataset aid date mean median",
+        split={"dataset": r"^(?:\w+_\d+_days_)?(?P<attribute>.+)$"},
+        columns={"zone": "aid", "value": "mean"},
+        ignore="file name|count|minimum|maximum|range|standard deviation|variance|median"
+        "|(upper|lower) .*",
+        decimal_point=True,
+    ),
+    Export(
         "Satellite",
         "no_of_observations",
         columns={"composite": "no_of_observations"},

@@ -247,7 +247,7 @@ def without_crop(name: str) -> str:
     return re.sub(rf"(^|_)((de|du|of)_)?({'|'.join(CROPS)})(?![^_])", "", name).strip("_")
 
 
-Measure = Literal["yield", "mass", "area", "depth", "temperature", "radiation", "share"]
+Measure = Literal["yield", "mass", "area", "depth", "temperature", "radiation", "share", "pressure"]
 
 
 class Unit(NamedTuple):
@@ -297,7 +297,7 @@ UNITS = {
 _BASES = {spelling: unit for spelling, unit in UNITS.items() if "000" not in spelling} | {
     spelling: unit
     for unit, spellings in {
-        UNITS["t"]: "ton tn metric_ton metric_tons metric_tonnes tonelada toneladas",
+        UNITS["t"]: "ton tn tm metric_ton metric_tons metric_tonnes tonelada toneladas",
         UNITS["kg"]: "kgs kilograms kilogrammes quilogramas",
         UNITS["ha"]: "has hectarea hectareas",
         UNITS["acre"]: "ac",
@@ -305,6 +305,9 @@ _BASES = {spelling: unit for spelling, unit in UNITS.items() if "000" not in spe
         Unit("q", "mass", 0.1): "q qx dt quintal quintals quintaux",
         Unit("lb", "mass", 0.00045359237): "lb lbs pounds",
         Unit("bu", "mass"): "bu bushel bushels",
+        Unit("kg/ha", "yield", 1e-3): "kgxha",
+        Unit("hPa", "pressure"): "hpa mb mbar",
+        Unit("kPa", "pressure"): "kpa",
     }.items()
     for spelling in spellings.split()
 }
@@ -397,14 +400,17 @@ _QUANTITIES = _index(
         "prcp prectot prectotcorr rfh lluvia precipitacion precipitacao chuva "
         "niederschlag pioggia precipitazione",
         "tmax": "tmax t2m_max temp_max max_temp temperature_max maximum_temperature "
-        "temperature_2m_max",
+        "temperature_2m_max max_temperature temperature_maximale temperatura_maxima",
         "tmin": "tmin t2m_min temp_min min_temp temperature_min minimum_temperature "
-        "temperature_2m_min",
-        "temperature": "temperature temp tavg tmean tmoy t2m",
+        "temperature_2m_min min_temperature temperature_minimale temperatura_minima",
+        "temperature": "temperature temperatura temp tavg tmean tmoy t2m",
         "ndvi": "ndvi",
     }
 )
 _QUANTITY = re.compile(rf"(?<![^_])({'|'.join(sorted(_QUANTITIES, key=len)[::-1])})(?![^_])")
+_LONG_WORD = "rainfall|rain|precipitation|precip|yield|production|temperature|temp|ndvi"
+_SHORT_WORD = "total|sum|annual|monthly|daily|crop|grain|average|avg|mean|max|min|mm"
+_RUN_TOGETHER = re.compile(rf"(?<![^_])({_SHORT_WORD})?({_LONG_WORD})({_SHORT_WORD})?(?![^_])")
 _DERIVED = re.compile(
     r"(^|_)(z|anomaly|anomalie|anom|index|indice|pct|ratio|diff|change|trend|std|sd|rolling"
     r"|cumulative|cum|days|jours)(_|$)"
@@ -430,11 +436,16 @@ def quantity(name: str) -> str | None:
     """
     if is_derived(name):
         return None
-    if found := _QUANTITY.search(name):
+    if found := _QUANTITY.search("_".join(words_of(name))):
         return _QUANTITIES[found[1]]
     if name.removesuffix("_mm") in ("pr", "pre"):  # As climate archives write it.
         return "rain"
     return next((_SOURCES[word] for word in name.split("_") if word in _SOURCES), None)
+
+
+def words_of(name: str) -> list[str]:
+    """Give a name's words, with those that `TotalRainfall` or `tempmax` ran together."""
+    return _RUN_TOGETHER.sub(lambda run: "_".join(filter(None, run.groups())), name).split("_")
 
 
 def is_derived(name: str) -> bool:

@@ -116,3 +116,28 @@ def test_the_finest_column_that_mentions_a_place_is_offered_as_the_zone(file):
         '--column "zone=Weather Station"',
         "--column attribute=Statistic",
     ]
+
+
+def test_a_code_or_a_count_is_not_offered_as_a_date(file):
+    rows = "Colon,30008,31000,1999,24\nColon,36175,42000,1999,20\n"
+    path = file(f"zone,department_id,farms,anio,production_t\n{rows}")
+    assert offered(path) == ["--column zone=zone+department_id"]
+
+
+@pytest.mark.parametrize(
+    ("text", "choice"),
+    [
+        ("date,station pressure (hPa),rain\n2019-01-01,903.9,0\n", "--zone NAME"),
+        ("date,station height,rain\n2019-01-01,903,0\n", "--zone NAME"),
+        ("File name,date,rain\na.tif,2019-01-01,0\nb.tif,2019-01-02,0\n", "--zone NAME"),
+        ("date,station no,rain\n2019-01-01,903,0\n", '--column "zone=station no"'),
+        ("Domain,Area,Year,Yield\nCrops,Norland,2000,4243.2\n", "--column zone=Area"),
+    ],
+)
+def test_only_a_column_that_could_name_places_is_offered_as_the_zone(file, text, choice):
+    assert offered(file(text)) == [choice]
+
+
+def test_seasons_that_are_years_are_offered_as_the_year(file):
+    path = file("zone,season,year,yield\nA,2005-06,2005,1\nA,2006-07,2006,2\n")
+    assert offered(path) == ["--column year=season"]

@@ -126,6 +126,15 @@ SAMPLES = {
         1.5,
         "kg/ha",
     ),
+    "File Name,Dataset,aid,Date,Count,Minimum,Mean,Upper Quartile,Median\n"
+    "a_aid1,_250m_16_days_NDVI,aid1,2020-02-18,50.0,0.1,0.4,0.6,0.5\n": (
+        "aid1",
+        2020,
+        "02-18",
+        "ndvi",
+        0.4,
+        None,
+    ),
 }
 
 

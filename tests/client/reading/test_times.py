@@ -97,6 +97,62 @@ def test_hours_combine_by_what_they_measure(file):
     assert "given twice" in refusal(file(text + "A,2020-07-01 12:00,5,5,5,5\n"))
 
 
+def two_hours(file, header, first=10, second=30):
+    return file(f'zone,time,"{header}"\nA,2020-07-01 9:00,{first}\nA,2020-07-01 10:00,{second}\n')
+
+
+@pytest.mark.parametrize(
+    ("header", "day"),
+    [
+        ("Température maximale (°C)", 30),
+        ("TEMPERATURA MÍNIMA NA HORA (°C)", 10),
+        ("tempmax", 30),
+        ("rh_min", 10),
+        ("wind gusts (km/h)", 30),
+        ("sunshine (min)", 40),
+        ("rain_10_min", 40),
+        ("TotalRainfall", 40),
+        ("radiation (W/m2)", 20),
+        ("PRESSAO (mB)", 20),
+        ("soil_moisture", 20),
+    ],
+)
+def test_hours_give_a_day_its_extreme_its_total_or_its_mean(file, header, day):
+    assert values(two_hours(file, header)) == [day]
+
+
+@pytest.mark.parametrize(
+    "header", ["radiation (kJ/m²)", "soil heat (MJ/m2)", "sw_dir", "wetness (min)"]
+)
+def test_hours_that_may_add_up_are_not_averaged_on_a_guess(file, header):
+    path = two_hours(file, header)
+    assert stop(path).problem.code == "sum-or-mean"
+    assert values(path, aggregates={header: "sum"}) == [40]
+
+
+@pytest.mark.parametrize(("first", "second", "day"), [(350, 10, 0), (340, 0, 350), (90, 180, 135)])
+def test_directions_are_averaged_round_the_compass(file, first, second, day):
+    assert values(two_hours(file, "wind direction (°)", first, second)) == [day]
+
+
+def test_opposite_winds_have_no_direction(file):
+    text = "zone,time,wind_dir,wind\nA,2020-07-01 9:00,90,1\nA,2020-07-01 10:00,270,3\n"
+    assert cells(file(text)) == {("A", 2020, "07-01", "wind"): 2}
+
+
+@pytest.mark.parametrize("header", ["campaña", "campagne"])
+def test_harvests_under_the_first_year_of_their_season_are_asked_about(file, header):
+    text = f"zone,year,{header},yield\nA,2018,2018/19,1.5\nA,2019,2019/20,2.5\n"
+    path = file(text)
+    assert stop(path).problem.code == "year-of-sowing"
+    by_season = cells(path, columns={"year": header}, harvest_year="second")
+    assert by_season["A", 2019, "", "yield"] == 1.5
+    as_written = table_of(path, text=(header,))
+    assert cells(path, as_written.description)["A", 2018, "", "yield"] == 1.5
+    assert cells(file(text.replace("year", "harvest year")))["A", 2018, "", "yield"] == 1.5
+    assert cells(file(f"zone,year,{header},yield\nA,2019,2018/19,1.5\n"))
+
+
 def test_a_season_is_not_a_month(file):
     path = file("zone,date,x\nA,2005-06,1\nA,2006-07,2\n")
     assert offered(path) == ["--harvest-year first", "--harvest-year second", "--column month=date"]

@@ -28,6 +28,9 @@ def only_attribute(source, known=None, **options):
         ("million_production_t", "million_production_t", None),
         ("Area ('000 ha)", "area_1000_ha", "1000 ha"),
         ("Area (lakh ha)", "area_lakh_ha", "100000 ha"),
+        ("produccion_tm", "produccion_tm", "t"),
+        ("rendimiento_kgxha", "rendimiento_kgxha", "kg/ha"),
+        ("Vapour pressure (kPa)", "vapour_pressure_kpa", "kPa"),
         ("Rain (0.1 mm)", "rain_0_1_mm", "0.1 mm"),
         ("rain_0.1mm", "rain_0_1mm", "0.1 mm"),
         ("Pluie (1/10 mm)", "pluie_1_10_mm", "0.1 mm"),
@@ -92,6 +95,8 @@ def dekadal(header, figures):
             (name, [5, 0, 9], "sum")
             for name in ("chirps", "rr", "rfe", "ppt", "tp", "pr", "lluvia", "snowfall", "et0")
         ),
+        ("TotalRainfall", [5, 0, 9], "sum"),
+        ("AvgRainfall", [5, 0, 9], "mean"),
         ("chirps_tmax", [5, 0, 9], "mean"),
         ("rain (mm/day)", [5, 0, 9], "mean"),
         ("Cumul pluie (mm)", [5, 5, 9], "last"),

@@ -10,14 +10,18 @@ from yieldledger.problems import Problem
 from yieldledger.reading import limits
 from yieldledger.reading.context import ReadContext
 from yieldledger.reading.grid import FIGURE, HEAD, TextGrid
+from yieldledger.reading.layouts.headings import ValueHeading, named
 from yieldledger.reading.layouts.roles import (
     Roles,
     role_choice,
     split_choice,
     split_keys,
 )
+from yieldledger.reading.layouts.row_times import has_harvests
 from yieldledger.reading.layouts.rows import fill_choices
+from yieldledger.reading.layouts.seasons import year_is_said_by
 from yieldledger.reading.options import NOT, Choice, only_rows
+from yieldledger.reading.times import is_season
 from yieldledger.records.csv import unguard
 from yieldledger.records.vocabulary import (
     CROPS,
@@ -183,10 +187,27 @@ def check_quarters(grid: TextGrid, roles: Roles, context: ReadContext) -> None:
             raise InputError("column-of-quarters", **place, labels=labels[:4], choices=choices)
 
 
+def check_sowing_years(grid: TextGrid, roles: Roles, context: ReadContext) -> None:
+    """Ask about harvests whose year is always the first of the two that another column gives."""
+    year = roles.keys.get("year")
+    if year is None or year_is_said_by(grid.header[year]) == "harvest":
+        return
+    for at, _ in _unsettled(grid, roles, context):
+        season = str(grid.column(at).first(ignore_nulls=True))
+        firsts = is_season(season) and (grid.column(at).str.head(4) == grid.column(year)).all()
+        if firsts and has_harvests(grid, roles, context):
+            choices = [role_choice("year", grid, at), _as_text(grid.header[at])]
+            place = grid.place(header=grid.header[year])
+            raise InputError(
+                "year-of-sowing", **place, cell=season[:4], season=season, choices=choices
+            )
+
+
 def _unsettled(grid: TextGrid, roles: Roles, context: ReadContext) -> list[tuple[int, str]]:
     """Give the columns that neither the dataset nor an option has yet taken as attributes."""
     settled = {*context.attributes, *map(slug, context.given.text)}
-    return [(at, name) for at in roles.values if (name := slug(grid.header[at])) not in settled]
+    names = {at: slug(grid.header[at]) for at in roles.values}
+    return [(at, n) for at, n in names.items() if settled.isdisjoint((n, named(ValueHeading(n))))]
 
 
 def _as_text(header: str) -> Choice:

@@ -19,6 +19,7 @@ from yieldledger.records.vocabulary import (
     MONTHS,
     SPARE_ROLE_WORDS,
     TOTAL,
+    is_code,
     level_of,
     quantity,
     rank,
@@ -49,6 +50,7 @@ _HINTS = {
     "hour": "hour|heure|hr|hh|time",
 }
 """What the header of a column of small numbers holds, if they may tell the time."""
+_DATE_HINT = "dat|time|when|day|jour|fecha|serial"
 
 YEAR = r"^(1[6-9]|20)\d\d( ?[-/–] ?\d\d(\d\d)?)?$"
 _SHORT_SEASON = r"^\d\d/\d\d$"
@@ -180,7 +182,7 @@ def time_choices(grid: TextGrid, roles: Roles) -> Iterator[Choice]:
     """Offer each column that could tell the time, though its header didn't say so."""
     for at in roles.values:
         header, examples = slug(grid.header[at]), grid.examples(at)
-        if not examples or quantity(header):
+        if not examples or quantity(header) or is_code(header):
             continue
         if all(re.match(YEAR, text.lstrip("FMCY ")) for text in examples):
             found = ["year"]
@@ -188,6 +190,10 @@ def time_choices(grid: TextGrid, roles: Roles) -> Iterator[Choice]:
             found = ["month"]
         elif all(re.fullmatch(r"\d{1,4}", text) for text in examples):
             found = [role for role, hint in _HINTS.items() if re.search(hint, header)]
+        elif all(re.fullmatch(r"\d{5}", text) for text in examples):
+            found = ["date"] * bool(
+                re.search(_DATE_HINT, header)
+            )  # Any count may be a serial date.
         else:
             found = ["date"] * all(re.search(r"\d{8}|\w[-/ ]\w+[-/ ]\d|\d{4}", t) for t in examples)
         yield from (role_choice(role, grid, at) for role in found if _can_play(role, examples))

@@ -216,8 +216,8 @@ def _are_seasons(
     if not seasons or len(months) > len(seasons):
         return False
     if not months:  # A lone `200506` is how a month's weather is dated.
-        return len(seasons) > 1 or not seasons[0].isdecimal() or _has_harvests(grid, roles, context)
-    if role == "month" or not _has_harvests(grid, roles, context):
+        return len(seasons) > 1 or not seasons[0].isdecimal() or has_harvests(grid, roles, context)
+    if role == "month" or not has_harvests(grid, roles, context):
         return False
     header = grid.header[roles.keys[role]] if role else None
     gives = Problem("gives-months")
@@ -233,7 +233,7 @@ def _are_parts(texts: list[str], role: str | None, context: ReadContext) -> bool
     return role in ("dekad", "pentad", "week") and all(map(str.isdecimal, texts))
 
 
-def _has_harvests(grid: TextGrid, roles: Roles, context: ReadContext) -> bool:
+def has_harvests(grid: TextGrid, roles: Roles, context: ReadContext) -> bool:
     """Say whether whatever names the values, nearest first, tells of yield, production or area."""
     labels = grid.examples(roles.keys["attribute"]) if "attribute" in roles.keys else []
     own = [*(grid.header[at] for at in roles.values), *labels]

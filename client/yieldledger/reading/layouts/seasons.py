@@ -66,7 +66,7 @@ def find_season(
     if not context.given.year and not any(when.year for when in all_whens):
         return None  # Which column holds the year has to be settled first.
     two_years = any(when.two_years for when in all_whens)
-    settled = "harvest" if two_years else _said_by(year_header)
+    settled = "harvest" if two_years else year_is_said_by(year_header)
     kind, season = _season(grid, headings, whens, rows, bool(settled), context)
     if not season:
         return None
@@ -82,7 +82,7 @@ def find_season(
     return season._replace(year_is=year_is)
 
 
-def _said_by(header: str) -> str | None:
+def year_is_said_by(header: str) -> str | None:
     said = (word for word, pattern in _YEAR_HEADERS.items() if re.search(pattern, slug(header)))
     return next(said, None)
 

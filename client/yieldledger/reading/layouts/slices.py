@@ -22,6 +22,7 @@ from yieldledger.reading.layouts.labels import (
     check_flags,
     check_labels,
     check_quarters,
+    check_sowing_years,
     groups,
 )
 from yieldledger.reading.layouts.roles import Roles, assign_roles
@@ -93,6 +94,7 @@ def _cut(grid: TextGrid, context: ReadContext) -> list[Slice]:
     row_times = read_times(grid, roles, context)
     if not any(when.divides_year for when in row_times.whens):
         check_quarters(grid, roles, context)
+        check_sowing_years(grid, roles, context)
     rows = _rows(grid, row_times)
     if zones := zones_across(grid, roles, context):
         headings = dict.fromkeys(zones, ValueHeading(""))

@@ -25,6 +25,7 @@ from yieldledger.records.vocabulary import (
     TOTAL,
     UNITS,
     crops_in,
+    is_code,
     is_remark,
     level_of,
     place_rank,
@@ -194,7 +195,7 @@ def _zone_choices(grid: TextGrid, roles: Roles) -> Iterator[Choice]:
     places = sorted(
         (len(cells) == 1, rank, at)
         for at, cells in examples.items()
-        if (rank := place_rank(grid.header[at])) is not None and not quantity(slug(grid.header[at]))
+        if (rank := _rank_as_place(grid.header[at], cells)) is not None
     )
     # Where every header is a place's, as `Region A` is, the zones run across.
     if places and (len(places) < len(roles.values) or "value" in roles.keys):
@@ -205,6 +206,16 @@ def _zone_choices(grid: TextGrid, roles: Roles) -> Iterator[Choice]:
     yield Choice("zone", gives=Problem("gives-one-place"))
 
 
+def _rank_as_place(header: str, cells: list[str]) -> int | None:
+    """`Area` is a place over names, and `station pressure` is none over figures."""
+    name, worded = slug(header), all(map(_WORD.search, cells))
+    if name == "area" and worded:
+        return place_rank("region")
+    numbered = is_code(name) or re.fullmatch(r"[a-z]+(_(no|num|number))?", name)
+    named = any(re.search(r"[^\W\d]", cell) for cell in cells)
+    return place_rank(header) if (named or numbered) and not quantity(name) else None
+
+
 def _choices_in_table(
     grid: TextGrid, roles: Roles, examples: dict[int, list[str]]
 ) -> Iterator[Choice]:
@@ -212,7 +223,7 @@ def _choices_in_table(
     worded = [at for at, cells in examples.items() if all(map(_WORD.search, cells))]
     for at in worded[:3]:
         of_crops = any(quantity(slug(cell)) or crops_in(cell) for cell in examples[at])
-        if not (of_crops or is_remark(slug(grid.header[at]))):
+        if not (of_crops or is_remark(name := slug(grid.header[at])) or name.startswith("file")):
             yield role_choice("zone", grid, at)
     names = [grid.header[at] for at in roles.values]
     if len(names) > 1 and not (worded or "value" in roles.keys or any(map(_is_measure, names))):

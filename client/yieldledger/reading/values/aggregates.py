@@ -2,6 +2,7 @@
 
 import re
 from itertools import pairwise
+from typing import Literal
 
 import polars as pl
 
@@ -10,13 +11,27 @@ from yieldledger.problems import Problem
 from yieldledger.reading.context import ReadContext
 from yieldledger.reading.options import Choice
 from yieldledger.reading.values.cells import Cells
-from yieldledger.records.description import Aggregate
-from yieldledger.records.vocabulary import Unit, parse_unit, quantity
+from yieldledger.records.description import Aggregate, Attribute
+from yieldledger.records.table import ROW
+from yieldledger.records.vocabulary import parse_unit, quantity, slug, words_of
 
-_AVERAGED = {"avg", "mean", "average", "moyenne", "moy", "max", "min", "most", "index", "anomaly"}
+OfDay = Aggregate | Literal["direction"]
+
+_AVERAGED = {"avg", "mean", "average", "moyenne", "moy", "most", "index", "anomaly"}
 _AMOUNTS = {"sum", "showers", "snowfall", "sunshine", "insolation", "runoff", "evaporation"}
 _AMOUNTS |= {"evapotranspiration", "et0", "eto", "etp"}
-_LEVELS = {"depth", "level", "height", "moisture", "soil", "niveau", "hauteur"}
+_STATE = re.compile(
+    r"depth|level|height|moisture|soil|niveau|hauteur|wind|vento?|viento|speed|vitesse|[wr][sh]"
+    r"|(ws|rh|qv)\d+m|h?umid\w+|humedad|pres+(ure|ion|ao)|ps|dew\w*|clouds?\w*|visibility"
+)
+"""Words for what is so at a moment, and doesn't add up."""
+_ENERGY = re.compile(r"(^|_)([km]?j|k?wh|cal)_c?m_?2$")
+_HIGHEST = re.compile(r"(^|_)(t?maxi?|maxim\w+|gusts?|rafales?|rajada|racha)(_|$)")
+_LOWEST = re.compile(r"(^|_)(t?mini?|minim\w+)(_|$)")
+_MINUTES = re.compile(r"(^|_)(\d+|sunshine|insolation|duration|duree)_min(?![^_])")
+_DIRECTION = re.compile(
+    r"(^|_)(w(ind)?_?dir(ection)?|wd(\d+m)?|dire(ction|cao|ccion)|dir_(du_)?v[ei]\w+)(_|$)|^dir$"
+)
 _RUNNING = re.compile(
     r"(^|_)(a?c?cumul\w*|acc?um|acc|acumulad\w|cum|cumsum|running|ytd|since|depuis|to_date)(_|$)"
 )
@@ -36,8 +51,8 @@ def usual_aggregate(
     if _RUNNING.search(name):
         return _of_running_total(name, _steps(_first_record(rows, values)), context)
     if not _is_amount(name):
-        if "clock" in rows:
-            _check_not_a_depth(cells, parsed)
+        if "clock" in rows and rows.select(ROW).is_duplicated().any():
+            _check_is_a_state(cells, unit)
         return "mean"
     rate = parsed.symbol if parsed and parsed.is_rate and "/month" not in parsed.symbol else None
     if any(period for one in cells.slices for _, period in one.dates):
@@ -45,22 +60,50 @@ def usual_aggregate(
     return "mean" if rate else "sum"
 
 
+def of_day(name: str, attribute: Attribute) -> OfDay:
+    """Say how the readings within a day combine. A month's `tmax` is the mean of days' maxima."""
+    how, unit = attribute.aggregate, parse_unit(attribute.unit or "")
+    if how == "mean":
+        return _instead_of_mean(name) or how
+    return "mean" if how == "sum" and unit and unit.is_rate else how
+
+
+def _instead_of_mean(name: str) -> OfDay | None:
+    name = _MINUTES.sub("", "_".join(words_of(name)))
+    if _DIRECTION.search(name):
+        return "direction"
+    return "max" if _HIGHEST.search(name) else "min" if _LOWEST.search(name) else None
+
+
 def _is_amount(name: str) -> bool:
-    words = set(name.split("_"))
+    words = set(words_of(name))
     named = quantity(name) in ("rain", "production") or _SHORT_RAIN.fullmatch(name)
-    return bool(named or words & _AMOUNTS) and words.isdisjoint(_AVERAGED)
+    averaged = words & _AVERAGED or _instead_of_mean(name)
+    return bool(named or words & _AMOUNTS) and not averaged
 
 
-def _check_not_a_depth(cells: Cells, unit: Unit | None) -> None:
+def _check_is_a_state(cells: Cells, unit: str | None) -> None:
     """Hours are combined before they are signed, so a wrong guess could not be undone."""
-    depth = unit and unit.measures == "depth" and not unit.is_rate
-    if depth and (_AVERAGED | _LEVELS).isdisjoint(cells.name.split("_")):
+    if not _is_state(cells.name, unit or ""):
         choices = [
             Choice("aggregates", how, cells.name, Problem(f"gives-daily-{how}"))
-            for how in ("sum", "mean")
+            for how in ("sum", _instead_of_mean(cells.name) or "mean")
         ]
         place = cells.grid.place(header=cells.slices[0].header)
         raise InputError("sum-or-mean", **place, choices=choices)
+
+
+def _is_state(name: str, unit: str) -> bool:
+    words, parsed = words_of(name), parse_unit(unit)
+    # `wetness_min` may count minutes, so a minimum has to be a state's.
+    if _instead_of_mean(name) in ("max", "direction") or not _AVERAGED.isdisjoint(words):
+        return True
+    if _ENERGY.search(slug(unit) or name):
+        return False
+    if parsed and parsed.measures in ("temperature", "radiation", "share", "pressure"):
+        return True
+    is_rate = re.search(r"/ ?(s|h|hr|hour|day)$", unit)
+    return bool(is_rate or quantity(name) or any(map(_STATE.fullmatch, words)))
 
 
 def _of_running_total(name: str, steps: list[float], context: ReadContext) -> Aggregate:

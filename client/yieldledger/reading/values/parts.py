@@ -11,9 +11,10 @@ from yieldledger.problems import Problem
 from yieldledger.reading import limits
 from yieldledger.reading.context import ReadContext
 from yieldledger.reading.layouts.labels import SYSTEM, qualifiers
-from yieldledger.reading.layouts.roles import SHEET, split_keys
+from yieldledger.reading.layouts.roles import SHEET, role_choice, split_keys
 from yieldledger.reading.layouts.slices import Slice
 from yieldledger.reading.options import Choice, as_role, leave_out, only_rows
+from yieldledger.reading.times import is_season
 from yieldledger.records.description import Description
 from yieldledger.records.vocabulary import HARVEST, crops_in, label_key, quantity, slug
 
@@ -94,6 +95,9 @@ def the_one(
         by = ",".join(dict.fromkeys([*split_keys(context), kind]))
         choices = [Choice("split_by", by, gives=Problem("gives-datasets"))]
         choices += [Choice(kind, label, gives=Problem("gives-some-rows")) for label in found[:2]]
+        grid, roles, *_ = slices[0].layout
+        if kind in roles.keys and all(map(is_season, found)):
+            choices = [role_choice("year", grid, roles.keys[kind])]
         count, labels = len(found), found[:_LISTED]
         raise InputError(f"several-{kind}s", file=file, count=count, labels=labels, choices=choices)
     certified: str | None = getattr(known, kind, None)

@@ -12,17 +12,17 @@ from yieldledger.reading.grid import TextGrid
 from yieldledger.reading.layouts.roles import SHEET, role_choice, split_choice, time_choices
 from yieldledger.reading.layouts.slices import Layout, Slice
 from yieldledger.reading.options import Choice, only_rows, shown
+from yieldledger.reading.values.aggregates import OfDay, of_day
 from yieldledger.reading.values.cells import Cells
-from yieldledger.records.description import Aggregate, Attribute
+from yieldledger.records.description import Attribute
 from yieldledger.records.table import ROW, when
-from yieldledger.records.vocabulary import parse_unit, place_rank, quantity, slug
+from yieldledger.records.vocabulary import place_rank, quantity, slug
 from yieldledger.records.zones import zone_key
 
 _VALUE = pl.col("value")
 _DIGITS = 9
 """Sums and means are rounded, so that their last digits are the same on every machine."""
 _FEW_LABELS = 12
-_EXTREMES: dict[str | None, Aggregate] = {"tmax": "max", "tmin": "min"}
 
 
 def row_ids(rows: pl.DataFrame) -> pl.Series:
@@ -73,21 +73,22 @@ def _weighted(cells: Cells, frame: pl.DataFrame, context: ReadContext) -> pl.Dat
 def _by_day(
     cells: Cells, frame: pl.DataFrame, attribute: Attribute, context: ReadContext
 ) -> pl.DataFrame:
-    how, unit = attribute.aggregate, parse_unit(attribute.unit or "")
-    if how == "mean":
-        how = _EXTREMES.get(quantity(cells.name), how)
-    elif how == "sum" and unit and unit.is_rate:
-        how = "mean"
-    value = getattr(_VALUE, how)()
-    in_order = frame.sort("clock")
-    days = in_order.group_by(ROW, maintain_order=True).agg(
-        value=value.round(_DIGITS) if how in ("sum", "mean") else value, readings=pl.len()
-    )
+    how, in_order = of_day(cells.name, attribute), frame.sort("clock")
+    days = in_order.group_by(ROW, maintain_order=True).agg(value=_combined(how), readings=pl.len())
     context.guess(Problem.of("guess-hours", name=cells.name, how=Problem(f"aggregate-{how}")))
     usual = days["readings"].mode().max()
     if how == "sum" and (short := (days["readings"] < usual).sum()):
         context.guess(Problem.of("guess-short-days", name=cells.name, count=short, usual=usual))
     return days
+
+
+def _combined(how: OfDay) -> pl.Expr:
+    if how == "direction":  # 350° and 10° make north, and opposite winds no direction at all.
+        east, north = _VALUE.radians().sin().mean(), _VALUE.radians().cos().mean()
+        degrees = (pl.arctan2(east, north).degrees() + 360).round(1) % 360
+        return pl.when(east.abs() + north.abs() > 10**-_DIGITS).then(degrees.round(1))
+    value: pl.Expr = getattr(_VALUE, how)()
+    return value.round(_DIGITS) if how in ("sum", "mean") else value
 
 
 def _without_repeats(
