@@ -207,6 +207,6 @@ def test_the_questions_of_a_pivot_table_are_answered_by_choices(home, workspace,
 
 def test_the_guess_that_a_yield_is_yearly_can_be_undone(home, workspace):
     preview = home.preview("zone,year,month,yield_t_ha\nA,2019,6,1.5\nA,2019,7,1.5\n")
-    preview.send("form:has([name=harvests])", harvests="dated").send("#sign")
+    preview.send("form:has([name=figures])", figures="dated").send("#sign")
     frame = yieldledger.fetch("millet", workspace=workspace).table.frame
     assert frame["period"].to_list() == ["06", "07"]

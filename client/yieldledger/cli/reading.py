@@ -62,11 +62,11 @@ _OPTIONS = {
         None,
         "Which year a row gives, where its months run over New Year.",
     ),
-    "harvests": _option(
+    "figures": _option(
         Literal["yearly", "dated"] | None,
-        "--harvests",
+        "--figures",
         None,
-        "Whether a harvest beside a month or date is the whole year's.",
+        "Whether a year's only figure, beside a month or date, is the whole year's.",
     ),
     "dekad_day": _option(
         Literal["first", "last"] | None, "--dekad-day", None, "Date dekads by this day."

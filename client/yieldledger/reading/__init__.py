@@ -6,7 +6,7 @@
    `rows` leaves out what is no measurement, and `roles` says what each column is for;
    `row_times` and `zones` place each row, and `labels` groups the rows;
    `columns` says what each column holds, from the `headings` that it finds;
-   `seasons` and `timeline` date each cell, and `harvests` gives a yearly figure to its year.
+   `seasons` and `timeline` date each cell, and `yearly` gives a yearly figure to its year.
 3. `values` makes a Table of each dataset's slices:
    `parts` splits the file by crop or season;
    `cells` reads numbers or text, with `numbers` for their style and `codes` for -999 and the like;

@@ -16,7 +16,7 @@ from yieldledger.records.vocabulary import ROLES, role_of, slug
 
 # These are true of one file or one kind of file only, or have their own place in the description.
 _NOT_LAYOUT = {
-    *("zone", "year", "attribute", "keep", "encoding", "year_is", "harvests", "forget"),
+    *("zone", "year", "attribute", "keep", "encoding", "year_is", "figures", "forget"),
     *("text", "units", "aggregates", "producer", "synthetic", "origins"),
 }
 # These have an effect on any file, or are checked against its headers and labels.

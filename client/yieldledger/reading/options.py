@@ -15,7 +15,7 @@ EVERY = "*"
 NOT = "!"
 """Ends a header in `only` whose labels mark the rows to leave out, as in `status!=E,F`."""
 
-_WORDED = ("keep", "decimal", "date_order", "harvest_year", "year_is", "harvests", "dekad_day")
+_WORDED = ("keep", "decimal", "date_order", "harvest_year", "year_is", "figures", "dekad_day")
 """The options whose values are words of ours."""
 
 Mark = Literal["point", "comma"]
@@ -60,8 +60,8 @@ class ReadOptions(Struct, frozen=True, omit_defaults=True, kw_only=True):
     harvest_year: Literal["first", "second"] | None = None
     year_is: Literal["harvest", "sowing", "calendar"] | None = None
     """Which year a row gives, where its months run over New Year."""
-    harvests: Literal["yearly", "dated"] | None = None
-    """Whether harvest figures belong to their year, or to the month or day in their row."""
+    figures: Literal["yearly", "dated"] | None = None
+    """Whether a year's only figures are the whole year's, or those of their month or day."""
     dekad_day: Literal["first", "last"] | None = None
     pentads: Literal["72", "73"] | None = None
     weeks: Literal["january", "iso"] | None = None

@@ -12,10 +12,10 @@ from yieldledger.reading.advice import with_tried_choices
 from yieldledger.reading.context import ReadContext
 from yieldledger.reading.formats.sources import Source, open_source
 from yieldledger.reading.layouts import roles
-from yieldledger.reading.layouts.harvests import with_yearly_harvests
 from yieldledger.reading.layouts.headers import tidy
 from yieldledger.reading.layouts.rows import chosen_rows
 from yieldledger.reading.layouts.slices import Slice, cut_all
+from yieldledger.reading.layouts.yearly import with_yearly_figures
 from yieldledger.reading.layouts.zones import with_file_names
 from yieldledger.reading.options import ReadOptions
 from yieldledger.reading.values import assembly, attributes, parts
@@ -43,9 +43,12 @@ class Reading:
 
     @property
     def sample(self) -> list[dict[str, str | float | None]]:
-        """The first, the middle and the last row as they will be signed, with zones by name."""
+        """The first, the middle and the last row with a figure, as they will be signed."""
         frame = self.table.frame
-        rows = frame[sorted({0, len(frame) // 2, len(frame) - 1})].to_dicts()
+        has_figure = pl.any_horizontal(False, pl.col(pl.Float64).is_not_null())
+        at = frame.select(has_figure).to_series().arg_true()
+        at = at if len(at) else pl.int_range(len(frame), eager=True)
+        rows = frame[sorted({at[0], at[len(at) // 2], at[-1]})].to_dicts()
         return [row | {"zone": self.table.names[row["zone"]]} for row in rows]
 
 
@@ -107,7 +110,7 @@ def _slices(source: Source, context: ReadContext) -> list[Slice]:
     grids = [roles.with_year_column(grid, context) for grid in grids]
     chosen = [chosen_rows(roles.with_sheet_column(grid, context), context) for grid in grids]
     if slices := cut_all(chosen, context):
-        return with_yearly_harvests(slices, context)
+        return with_yearly_figures(slices, context)
     if only := [f"{header}={label}" for header, label in context.options.only.items()]:
         raise InputError("no-such-rows", file=grids[0].file, only=only)
     raise InputError("file-without-values", file=grids[0].file)

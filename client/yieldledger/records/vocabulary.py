@@ -408,7 +408,7 @@ _QUANTITIES = _index(
     }
 )
 _QUANTITY = re.compile(rf"(?<![^_])({'|'.join(sorted(_QUANTITIES, key=len)[::-1])})(?![^_])")
-_LONG_WORD = "rainfall|rain|precipitation|precip|yield|production|temperature|temp|ndvi"
+_LONG_WORD = "rainfall|rain|precipitation|precip|yield|production|temperature|temp|ndvi|rr"
 _SHORT_WORD = "total|sum|annual|monthly|daily|crop|grain|average|avg|mean|max|min|mm"
 _RUN_TOGETHER = re.compile(rf"(?<![^_])({_SHORT_WORD})?({_LONG_WORD})({_SHORT_WORD})?(?![^_])")
 _DERIVED = re.compile(
@@ -440,7 +440,7 @@ def quantity(name: str) -> str | None:
         return _QUANTITIES[found[1]]
     if name.removesuffix("_mm") in ("pr", "pre"):  # As climate archives write it.
         return "rain"
-    return next((_SOURCES[word] for word in name.split("_") if word in _SOURCES), None)
+    return next((_SOURCES[word] for word in words_of(name) if word in _SOURCES), None)
 
 
 def words_of(name: str) -> list[str]:

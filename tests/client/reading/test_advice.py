@@ -8,6 +8,8 @@ from tests.client.reading.support import offered, refusal, stop, table_of, value
 from tests.support import invoke
 from yieldledger import Choice, ReadOptions, speaking
 
+POINTS = "".join(f"{point},2019-01-0{day},1\n" for point in range(40) for day in (1, 2))
+
 
 def test_a_choice_says_what_the_quoted_cell_would_become(file):
     problem = stop(file("zone;year;area\nA;2020;41,098\n")).problem
@@ -73,7 +75,7 @@ def test_users_text_in_a_flag_stays_text():
         {"date_order": "dmy"},
         {"harvest_year": "first"},
         {"year_is": "sowing"},
-        {"harvests": "yearly"},
+        {"figures": "yearly"},
         {"dekad_day": "first"},
         {"pentads": "72"},
         {"weeks": "iso"},
@@ -131,6 +133,7 @@ def test_a_code_or_a_count_is_not_offered_as_a_date(file):
         ("date,station height,rain\n2019-01-01,903,0\n", "--zone NAME"),
         ("File name,date,rain\na.tif,2019-01-01,0\nb.tif,2019-01-02,0\n", "--zone NAME"),
         ("date,station no,rain\n2019-01-01,903,0\n", '--column "zone=station no"'),
+        ("ID_PT,date,RRmm\n" + POINTS, "--column zone=ID_PT"),
         ("Domain,Area,Year,Yield\nCrops,Norland,2000,4243.2\n", "--column zone=Area"),
     ],
 )

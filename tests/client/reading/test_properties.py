@@ -176,7 +176,7 @@ def cells_and_unit(file, options):
 def true_choices(file, choices):
     """The choices that the file's author would recognise as true of it."""
     for choice in choices:
-        answer = (file.answers | {"harvests": "dated"}).get(choice.option)
+        answer = (file.answers | {"figures": "dated"}).get(choice.option)
         if answer and choice.value in (None, answer):
             yield choice, answer
         elif choice.key == "month" and "harvest_year" not in file.answers:

@@ -153,6 +153,33 @@ def test_harvests_under_the_first_year_of_their_season_are_asked_about(file, hea
     assert cells(file(f"zone,year,{header},yield\nA,2019,2018/19,1.5\n"))
 
 
+@pytest.mark.parametrize(
+    ("text", "period"),
+    [
+        ("zone,variable,{0}-07,{1}-07,{2}-07\nA,rain,900,800,700\n", "07"),
+        ("zone,date,rain\nA,{0}-12-31,900\nA,{1}-12-31,800\nA,{2}-12-31,700\n", "12-31"),
+    ],
+)
+def test_one_date_a_year_may_stand_for_the_year(file, text, period):
+    path = file(text.format(2000, 2001, 2002))
+    assert offered(path) == ["--figures yearly", "--figures dated"]
+    assert times(path, figures="dated")[2001, period] == 800
+    assert times(path, figures="yearly") == {(2000, ""): 900, (2001, ""): 800, (2002, ""): 700}
+    known = table_of(path, figures="yearly").description
+    assert times(file(f"zone,date,rain\nA,2003-{period},600\n"), known) == {(2003, ""): 600}
+    assert times(file("zone,date,rain\nA,2003-08,60\n"), known) == {(2003, "08"): 60}
+
+
+def test_harvests_stay_yearly_when_their_day_changes(file):
+    known = table_of(file("zone,date,yield\nA,2020-11-15,1\n"), figures="yearly").description
+    assert times(file("zone,date,yield\nA,2021-11-20,2\n"), known) == {(2021, ""): 2}
+
+
+def test_a_named_month_in_every_year_is_that_month(file):
+    rows = "".join(f"A,{year},July,90\n" for year in (2000, 2001, 2002))
+    assert times(file(f"zone,year,month,rain\n{rows}"))[2001, "07"] == 90
+
+
 def test_a_season_is_not_a_month(file):
     path = file("zone,date,x\nA,2005-06,1\nA,2006-07,2\n")
     assert offered(path) == ["--harvest-year first", "--harvest-year second", "--column month=date"]
@@ -197,7 +224,7 @@ def test_a_yield_beside_its_month_of_release_is_the_years(file):
     yearly = {("A", 2019, "", "yield"): 1, ("A", 2020, "", "yield"): 2}
     assert cells(path) == yearly | {("A", 2019, "", "area"): 5, ("A", 2020, "", "area"): 6}
     assert "signed as the whole year" in notes(path)
-    assert set(times(path, harvests="dated")) == {(2019, "04"), (2020, "11")}
+    assert set(times(path, figures="dated")) == {(2019, "04"), (2020, "11")}
     known = table_of(path).description
     assert times(file("zone,year,month,yield\nA,2021,4,3\n"), known) == {(2021, ""): 3}
     assert "twice" in refusal(file("zone,year,month,yield\nA,2021,4,3\nA,2021,5,4\n"), known)
@@ -205,8 +232,8 @@ def test_a_yield_beside_its_month_of_release_is_the_years(file):
 
 def test_a_harvest_repeated_beside_each_months_rain_is_signed_once(file):
     path = file("zone,year,month,rain,production\nA,2020,6,10,700\nA,2020,7,20,700\n")
-    assert offered(path) == ["--harvests yearly", "--harvests dated"]
-    assert times(path, harvests="yearly") == {(2020, ""): 700, (2020, "06"): 10, (2020, "07"): 20}
+    assert offered(path) == ["--figures yearly", "--figures dated"]
+    assert times(path, figures="yearly") == {(2020, ""): 700, (2020, "06"): 10, (2020, "07"): 20}
 
 
 def test_a_repeated_yield_goes_to_the_year_of_its_seasons_harvest(file):
@@ -217,8 +244,8 @@ def test_a_repeated_yield_goes_to_the_year_of_its_seasons_harvest(file):
 def test_yields_that_all_have_one_date_are_asked_about(file):
     path = file("zone,date,yield\nA,2019-01-01,1\nA,2020-01-01,2\n")
     assert '"1" as the figure of 2019-01-01 alone' in refusal(path)
-    assert times(path, harvests="yearly") == {(2019, ""): 1, (2020, ""): 2}
-    known = table_of(path, harvests="dated").description
+    assert times(path, figures="yearly") == {(2019, ""): 1, (2020, ""): 2}
+    known = table_of(path, figures="dated").description
     assert times(file("zone,date,yield\nA,2021-01-01,3\n"), known) == {(2021, "01-01"): 3}
 
 

@@ -96,6 +96,7 @@ def dekadal(header, figures):
             for name in ("chirps", "rr", "rfe", "ppt", "tp", "pr", "lluvia", "snowfall", "et0")
         ),
         ("TotalRainfall", [5, 0, 9], "sum"),
+        ("RRmm", [5, 0, 9], "sum"),
         ("AvgRainfall", [5, 0, 9], "mean"),
         ("chirps_tmax", [5, 0, 9], "mean"),
         ("rain (mm/day)", [5, 0, 9], "mean"),

@@ -38,7 +38,7 @@ SELECTED = {
     "date_order": ("dmy", "mdy"),
     "harvest_year": ("first", "second"),
     "year_is": ("harvest", "sowing", "calendar"),
-    "harvests": ("yearly", "dated"),
+    "figures": ("yearly", "dated"),
 }
 
 

@@ -219,8 +219,13 @@ def _rank_as_place(header: str, cells: list[str]) -> int | None:
 def _choices_in_table(
     grid: TextGrid, roles: Roles, examples: dict[int, list[str]]
 ) -> Iterator[Choice]:
-    """Offer columns of words or, where there is none, the headers themselves."""
-    worded = [at for at, cells in examples.items() if all(map(_WORD.search, cells))]
+    """Offer columns of words or of recurring codes or, where there is none, the headers."""
+    worded = [
+        at
+        for at, cells in examples.items()
+        if all(map(_WORD.search, cells))
+        or (is_code(grid.header[at]) and grid.column(at).drop_nulls().is_duplicated().any())
+    ]
     for at in worded[:3]:
         of_crops = any(quantity(slug(cell)) or crops_in(cell) for cell in examples[at])
         if not (of_crops or is_remark(name := slug(grid.header[at])) or name.startswith("file")):
@@ -231,7 +236,8 @@ def _choices_in_table(
 
 
 def _is_measure(header: str) -> bool:
-    return bool(quantity(slug(header)) or split_unit(slug(header))[1] or is_time(header))
+    name = slug(header)
+    return bool(quantity(name) or split_unit(name)[1] or is_code(name) or is_time(header))
 
 
 def _choices_in_names(grid: TextGrid) -> Iterator[Choice]:

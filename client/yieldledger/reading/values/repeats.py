@@ -77,7 +77,7 @@ def _by_day(
     days = in_order.group_by(ROW, maintain_order=True).agg(value=_combined(how), readings=pl.len())
     context.guess(Problem.of("guess-hours", name=cells.name, how=Problem(f"aggregate-{how}")))
     usual = days["readings"].mode().max()
-    if how == "sum" and (short := (days["readings"] < usual).sum()):
+    if how != "last" and (short := (days["readings"] < usual).sum()):
         context.guess(Problem.of("guess-short-days", name=cells.name, count=short, usual=usual))
     return days
 

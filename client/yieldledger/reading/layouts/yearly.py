@@ -1,7 +1,8 @@
-"""Harvest figures in rows that have a month or a date.
+"""Yearly figures that stand beside a month or a date.
 
-That is often only when the crop was harvested or the figure published. Or one yield is repeated
-beside each month's weather, and twelve copies of a production would add up to twelve harvests.
+That is often only when the crop was harvested or the figure published, or the day on which a
+program dates each year. Or one yield is repeated beside each month's weather, and twelve copies of
+a production would add up to twelve harvests.
 """
 
 from dataclasses import replace
@@ -11,21 +12,50 @@ import polars as pl
 from yieldledger.errors import InputError
 from yieldledger.problems import Problem
 from yieldledger.reading.context import ReadContext
+from yieldledger.reading.grid import FIGURE
 from yieldledger.reading.layouts.slices import Slice
 from yieldledger.reading.options import Choice
 from yieldledger.records.table import when
 from yieldledger.records.vocabulary import HARVEST, quantity
 
 _KIND_OF_FILE = "dated harvests"
+_ENOUGH_YEARS = 3
 
 
-def with_yearly_harvests(slices: list[Slice], context: ReadContext) -> list[Slice]:
+def with_yearly_figures(slices: list[Slice], context: ReadContext) -> list[Slice]:
     """Give such figures to their whole year, if the user says so or the file shows it."""
+    dated = [one for one in slices if not one.aside]
+    match _said_of_one_date(dated, context):
+        case "yearly":
+            context.note(Problem("figures-are-yearly"))
+            return [one if one.aside else _as_yearly(one) for one in slices]
+        case "dated":
+            return slices
+    return _with_yearly_harvests(slices, context)
+
+
+def _said_of_one_date(slices: list[Slice], context: ReadContext) -> str | None:
+    """Ask about a file with the same date in every year, as `2019-01-01` or `2019-07`."""
+    if not all(one.when.exact or one.layout.timeline.rows.whens[0].exact for one in slices):
+        return None
+    dates = {date for own in {id(one.dates): one.dates for one in slices}.values() for date in own}
+    if len(periods := {period for _, period in dates}) != 1:
+        return None
+    if said := context.stated("figures", f"each year dated {periods.pop()}"):
+        context.learn(_KIND_OF_FILE, "figures", said)  # The next harvest may fall on another day.
+        return said
+    figures = next((one for one in slices if one.cells.str.contains(FIGURE).any()), None)
+    if figures and len(dates) >= _ENOUGH_YEARS and not context.attributes:
+        raise _yearly_or_dated(figures)
+    return None
+
+
+def _with_yearly_harvests(slices: list[Slice], context: ReadContext) -> list[Slice]:
     dated = [one for one in slices if quantity(one.attribute) in HARVEST and _has_dated_rows(one)]
     crops = [one for one in dated if quantity(one.attribute) != "area"]
     if not crops:
         return slices
-    if stated := context.stated("harvests", _KIND_OF_FILE):
+    if stated := context.stated("figures", _KIND_OF_FILE):
         if stated == "dated":
             return slices
         context.note(Problem("harvests-are-yearly"))
@@ -48,7 +78,7 @@ def _are_yearly(slices: list[Slice], context: ReadContext) -> bool:
     if len({period for one in yields for _, period in one.dates}) < 2:
         raise _yearly_or_dated(slices[0])
     context.guess(Problem.of("guess-yearly-harvests", name=yields[0].attribute))
-    context.learn(_KIND_OF_FILE, "harvests", "yearly")
+    context.learn(_KIND_OF_FILE, "figures", "yearly")
     return True
 
 
@@ -73,7 +103,7 @@ def _is_one_a_year(one: Slice) -> bool:
 def _as_yearly(one: Slice) -> Slice:
     """Keep each of a year's figures once. Two that differ are then refused as given twice."""
     first = _by_record(one).to_struct().is_first_distinct()
-    dates = one.layout.timeline.dates(one.when, one.header, yearly=True)
+    dates = one.layout.timeline.dates(one.when.whole_year, one.header, yearly=True)
     return replace(one, cells=one.cells.filter(first), rows=one.rows.filter(first), dates=dates)
 
 
@@ -87,8 +117,8 @@ def _yearly_or_dated(one: Slice) -> InputError:
     cell, line, (year, period) = _first(one)
     alone = Problem.of("gives-period-alone", cell=cell, period=when(year, period or ""))
     choices = [
-        Choice("harvests", "yearly", gives=Problem.of("gives-whole-year", cell=cell)),
-        Choice("harvests", "dated", gives=alone),
+        Choice("figures", "yearly", gives=Problem.of("gives-whole-year", cell=cell)),
+        Choice("figures", "dated", gives=alone),
     ]
     place = one.grid.place(line, one.header)
     return InputError("yearly-or-dated", **place, cell=cell, choices=choices)
