@@ -270,6 +270,15 @@ def first_day(
     return when.year, period(when.month, when.day)
 
 
+def has_iso_years(whens: list[When]) -> bool:
+    """Tell whether some years have 52 weeks and others 53, each as in the ISO calendar."""
+    ends = sorted((when.year, when.week) for when in whens if when.year and when.week in (52, 53))
+    lengths = dict(ends)
+    return len(set(lengths.values())) == 2 and all(
+        date(year, 12, 28).isocalendar().week == length for year, length in lengths.items()
+    )
+
+
 def _start_of_part(when: When, five_days: bool) -> tuple[int | None, str] | None:
     """Date a dekad or a pentad, which is numbered within its month or its year."""
     before = (when.dekad or when.pentad or 1) - 1

@@ -84,6 +84,26 @@ def test_weeks_and_pentads(file):
     assert times(path, pentads="73") == {(2020, "06-30"): 5}
 
 
+@pytest.mark.parametrize(
+    ("lengths", "start"),
+    [
+        ({2019: 52, 2020: 53, 2021: 52}, (2019, "12-30")),
+        ({2019: 53, 2020: 53, 2021: 53}, (2020, "01-01")),
+        ({2019: 52, 2020: 52, 2021: 52}, (2020, "01-01")),
+        ({2019: 53, 2020: 52, 2021: 52}, (2020, "01-01")),
+    ],
+)
+def test_the_years_with_a_week_53_tell_iso_weeks(file, lengths, start):
+    rows = [
+        f"A,{year},{week},{year * 100 + week}\n"
+        for year, length in lengths.items()
+        for week in range(1, length + 1)
+    ]
+    path = file("zone,year,week,x\n" + "".join(rows))
+    assert times(path)[start] == 202001
+    assert times(path, weeks="january")[2020, "01-01"] == 202001
+
+
 def test_a_week_beside_a_date_is_an_attribute(file):
     assert values(file("zone,date,week,x\nA,2020-07-01,27,5\n")) == [27, 5]
 

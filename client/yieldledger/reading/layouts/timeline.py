@@ -39,7 +39,7 @@ class Timeline:
             any(when[2:5]) and not when.month for when in self.rows.whens
         )
         """The rows give a day or a dekad, and only the headers its month."""
-        self._iso_weeks = any(when.week for when in whens) and self._are_iso_weeks()
+        self._iso_weeks = any(when.week for when in whens) and self._are_iso_weeks(whens)
         self._five_days = self._are_five_days(whens)
         self._dekad_day = self.context.options.dekad_day and self._stated_dekad_day(whens)
 
@@ -132,13 +132,15 @@ class Timeline:
         self.context.note(Problem(f"dekads-by-{self.context.options.dekad_day}-day"))
         return self.context.options.dekad_day
 
-    def _are_iso_weeks(self) -> bool:
+    def _are_iso_weeks(self, whens: list[When]) -> bool:
         self.context.use("weeks")
         header = self.grid.header[self.roles.keys["week"]] if "week" in self.roles.keys else ""
         weeks = self.context.options.weeks or ("iso" if "iso" in slug(header) else None)
-        if weeks is None:
-            self.context.guess(Problem("guess-weeks"))
-        return weeks == "iso"
+        if weeks is not None:
+            return weeks == "iso"
+        iso = times.has_iso_years(whens)
+        self.context.guess(Problem("guess-iso-weeks" if iso else "guess-weeks"))
+        return iso
 
     def _are_five_days(self, whens: Iterable[When]) -> bool:
         """Tell a year of 73 pentads from one of six a month."""
