@@ -74,7 +74,9 @@ class Consortium:
         named = "-profile", CHANNEL, "-channelID", CHANNEL, "-configPath", "."
         self.run("configtxgen", *named, "-outputBlock", "genesis.block")
         self._start_chaincode()
+        # All listen before any joins: a BFT leader that dials too soon loses its first proposal.
         at_once(self._start_orderer, self.orderers)
+        at_once(self._join_orderer, self.orderers)
         at_once(self._join, ORGS)
         self.define("yieldledger")
         at_once(self.await_endorsements, ORGS)
@@ -312,8 +314,11 @@ class Consortium:
         }
         self.write(own / "orderer.yaml", settings)
         self._start(name, [self.programs.paths["orderer"]], own)
-        join = "channel", "join", "-c", CHANNEL, "-b", "genesis.block", "-o", admin
-        answer = eventually(lambda: self.run("osnadmin", *join), AssertionError)
+        eventually(lambda: self.run("osnadmin", "channel", "list", "-o", admin), AssertionError)
+
+    def _join_orderer(self, name):
+        join = "channel", "join", "-c", CHANNEL, "-b", "genesis.block"
+        answer = self.run("osnadmin", *join, "-o", self.address(f"{name} admin"))
         assert answer.startswith("Status: 201"), answer
 
     def _write_msp(self, path, org, identity=None):
