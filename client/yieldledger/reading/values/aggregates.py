@@ -51,8 +51,9 @@ def usual_aggregate(
     if _RUNNING.search(name):
         return _of_running_total(name, _steps(_first_record(rows, values)), context)
     if not _is_amount(name):
-        if "clock" in rows and rows.select(ROW).is_duplicated().any():
-            _check_is_a_state(cells, unit)
+        may_add_up = "clock" in rows and not _is_state(name, unit or "")
+        if may_add_up and rows.select(ROW).is_duplicated().any():
+            raise _sum_or_mean(cells)
         return "mean"
     rate = parsed.symbol if parsed and parsed.is_rate and "/month" not in parsed.symbol else None
     if any(period for one in cells.slices for _, period in one.dates):
@@ -82,15 +83,14 @@ def _is_amount(name: str) -> bool:
     return bool(named or words & _AMOUNTS) and not averaged
 
 
-def _check_is_a_state(cells: Cells, unit: str | None) -> None:
+def _sum_or_mean(cells: Cells) -> InputError:
     """Hours are combined before they are signed, so a wrong guess could not be undone."""
-    if not _is_state(cells.name, unit or ""):
-        choices = [
-            Choice("aggregates", how, cells.name, Problem(f"gives-daily-{how}"))
-            for how in ("sum", _instead_of_mean(cells.name) or "mean")
-        ]
-        place = cells.grid.place(header=cells.slices[0].header)
-        raise InputError("sum-or-mean", **place, choices=choices)
+    choices = [
+        Choice("aggregates", how, cells.name, Problem(f"gives-daily-{how}"))
+        for how in ("sum", _instead_of_mean(cells.name) or "mean")
+    ]
+    place = cells.grid.place(header=cells.slices[0].header)
+    return InputError("sum-or-mean", **place, choices=choices)
 
 
 def _is_state(name: str, unit: str) -> bool:
