@@ -191,9 +191,8 @@ def time_choices(grid: TextGrid, roles: Roles) -> Iterator[Choice]:
         elif all(re.fullmatch(r"\d{1,4}", text) for text in examples):
             found = [role for role, hint in _HINTS.items() if re.search(hint, header)]
         elif all(re.fullmatch(r"\d{5}", text) for text in examples):
-            found = ["date"] * bool(
-                re.search(_DATE_HINT, header)
-            )  # Any count may be a serial date.
+            # Any count could pass for a serial date, so the header has to hint at one.
+            found = ["date"] if re.search(_DATE_HINT, header) else []
         else:
             found = ["date"] * all(re.search(r"\d{8}|\w[-/ ]\w+[-/ ]\d|\d{4}", t) for t in examples)
         yield from (role_choice(role, grid, at) for role in found if _can_play(role, examples))

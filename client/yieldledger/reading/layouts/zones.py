@@ -220,18 +220,19 @@ def _choices_in_table(
     grid: TextGrid, roles: Roles, examples: dict[int, list[str]]
 ) -> Iterator[Choice]:
     """Offer columns of words or of recurring codes or, where there is none, the headers."""
-    worded = [
+    labels = [
         at
         for at, cells in examples.items()
         if all(map(_WORD.search, cells))
         or (is_code(grid.header[at]) and grid.column(at).drop_nulls().is_duplicated().any())
     ]
-    for at in worded[:3]:
+    for at in labels[:3]:
+        name = slug(grid.header[at])
         of_crops = any(quantity(slug(cell)) or crops_in(cell) for cell in examples[at])
-        if not (of_crops or is_remark(name := slug(grid.header[at])) or name.startswith("file")):
+        if not (of_crops or is_remark(name) or name.startswith("file")):
             yield role_choice("zone", grid, at)
     names = [grid.header[at] for at in roles.values]
-    if len(names) > 1 and not (worded or "value" in roles.keys or any(map(_is_measure, names))):
+    if len(names) > 1 and not (labels or "value" in roles.keys or any(map(_is_measure, names))):
         yield Choice("zones_across", True, gives=as_role(names[0], "zone"))
 
 
