@@ -48,18 +48,33 @@ def on_cluster(address: str, *, patience: float = 30) -> Iterator[Mapper]:
     """
     if not _ADDRESS.fullmatch(address):
         raise InputError("not-a-scheduler-address", address=address)
+    with _connect(address, patience) as client:
+        yield partial(_map, client, patience)
+
+
+def _connect(address: str, patience: float) -> Any:
     try:
         from distributed import Client
     except ModuleNotFoundError as error:
         raise InputError("dask-missing") from error
+
+    class ClosingClient(Client):
+        """Dask leaves a client that failed to start to the garbage collector, which deadlocks
+        if it closes that client while the next one is starting."""
+
+        def start(self, **options: Any) -> None:
+            try:
+                super().start(**options)  # type: ignore[no-untyped-call]
+            except BaseException:
+                self.close()  # type: ignore[no-untyped-call]
+                raise
+
     try:
-        client = Client(address, timeout=patience, set_as_default=False)  # type: ignore[no-untyped-call]
+        return ClosingClient(address, timeout=patience, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, TypeError, ValueError) as error:  # The last two: no TLS settings, a bad port.
         raise UnreachableError(
             "scheduler-unreachable", address=address, reason=str(error)
         ) from error
-    with client:
-        yield partial(_map, client, patience)
 
 
 def work(task: Parcel, function: Parcel, versions: dict[str, str]) -> Parcel:

@@ -147,12 +147,21 @@ def test_a_tls_scheduler_answers_only_with_dasks_tls_settings(tmp_path):
             list(mapper(abs, [-1]))
 
 
-def test_a_scheduler_that_is_down_is_named():
+@pytest.mark.parametrize("protocol", ["tcp", "tls"])
+def test_a_scheduler_that_is_down_is_named_and_its_client_closed(monkeypatch, protocol):
+    clients, start = [], distributed.Client.start
+
+    def recorded(client, **options):
+        clients.append(client)
+        start(client, **options)
+
+    monkeypatch.setattr(distributed.Client, "start", recorded)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
-        address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
+        address = f"{protocol}://127.0.0.1:{closed.getsockname()[1]}"
         with pytest.raises(UnreachableError, match=address), on_cluster(address, patience=0.5):
             pass
+    assert [client.status for client in clients] == ["closed"]
 
 
 @pytest.mark.parametrize("address", ["", "scheduler", "tcp://"])
