@@ -72,6 +72,11 @@ class Slice:
         return self.layout.grid
 
 
+def distinct_dates(slices: list[Slice]) -> dict[int, Dates]:
+    """Give each list of dates once, by its `id`, since many slices share one."""
+    return {id(one.dates): one.dates for one in slices}
+
+
 def cut_all(grids: list[TextGrid], context: ReadContext) -> list[Slice]:
     """Cut each grid. One that shows no season is cut again, if another has shown one."""
     cuts = [_cut(grid, context) for grid in grids]

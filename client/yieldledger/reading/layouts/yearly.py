@@ -13,7 +13,7 @@ from yieldledger.errors import InputError
 from yieldledger.problems import Problem
 from yieldledger.reading.context import ReadContext
 from yieldledger.reading.grid import FIGURE
-from yieldledger.reading.layouts.slices import Slice
+from yieldledger.reading.layouts.slices import Slice, distinct_dates
 from yieldledger.reading.options import Choice
 from yieldledger.records.table import when
 from yieldledger.records.vocabulary import HARVEST, quantity
@@ -38,7 +38,7 @@ def _said_of_one_date(slices: list[Slice], context: ReadContext) -> str | None:
     """Ask about a file with the same date in every year, as `2019-01-01` or `2019-07`."""
     if not all(one.when.exact or one.layout.timeline.rows.whens[0].exact for one in slices):
         return None
-    dates = {date for own in {id(one.dates): one.dates for one in slices}.values() for date in own}
+    dates = {date for own in distinct_dates(slices).values() for date in own}
     if len(periods := {period for _, period in dates}) != 1:
         return None
     if said := context.stated("figures", f"each year dated {periods.pop()}"):

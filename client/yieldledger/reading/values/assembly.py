@@ -18,6 +18,7 @@ from yieldledger.problems import Problem
 from yieldledger.reading import limits, times
 from yieldledger.reading.context import ReadContext
 from yieldledger.reading.grid import Place
+from yieldledger.reading.layouts.slices import distinct_dates
 from yieldledger.reading.layouts.zones import ZONE
 from yieldledger.reading.values.cells import Cells, year_choices
 from yieldledger.reading.values.repeats import once_each, row_ids
@@ -42,7 +43,7 @@ class AttributeGroup:
         """The `name`, `zone`, `year` and `period` of each cell, and any `clock` and `weight`."""
         slices = self.attributes[0].slices
         rows = pl.concat((one.rows for one in slices), how="diagonal")
-        lists = {id(one.dates): one.dates for one in slices}
+        lists = distinct_dates(slices)
         dates = pl.DataFrame([date for own in lists.values() for date in own], _DATE, orient="row")
         positions = rows["time"]
         if len(lists) > 1 or any(one.zone or one.when.clock for one in slices):
