@@ -5,6 +5,7 @@ Text gives a `When`, which holds only what the text says. A row's and a header's
 """
 
 import re
+from collections.abc import Iterable
 from datetime import UTC, date, datetime, timedelta
 from functools import cache
 from typing import Any, NamedTuple
@@ -270,7 +271,7 @@ def first_day(
     return when.year, period(when.month, when.day)
 
 
-def has_iso_years(whens: list[When]) -> bool:
+def has_iso_years(whens: Iterable[When]) -> bool:
     """Tell whether some years have 52 weeks and others 53, each as in the ISO calendar."""
     ends = sorted((when.year, when.week) for when in whens if when.year and when.week in (52, 53))
     lengths = dict(ends)

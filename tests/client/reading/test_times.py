@@ -1,5 +1,6 @@
 """One grammar of time, in rows, in headers and in both."""
 
+import polars as pl
 import pytest
 
 import yieldledger
@@ -102,6 +103,24 @@ def test_the_years_with_a_week_53_tell_iso_weeks(file, lengths, start):
     path = file("zone,year,week,x\n" + "".join(rows))
     assert times(path)[start] == 202001
     assert times(path, weeks="january")[2020, "01-01"] == 202001
+
+
+@pytest.mark.parametrize("empty", ["", "NA"])
+@pytest.mark.parametrize("across", [None, "year", "week"])
+def test_iso_weeks_are_told_in_every_layout(file, across, empty):
+    lengths = {2019: 52, 2020: 53, 2021: 52}
+    cells = [
+        (year, week, str(year * 100 + week) if week <= length else empty)
+        for year, length in lengths.items()
+        for week in range(1, 54)
+    ]
+    table = pl.DataFrame(cells, ["year", "week", "x"], orient="row")
+    if across:
+        prefix = "x_week" if across == "week" else "x_"
+        headers = pl.format(prefix + "{}", across).alias(across)
+        table = table.with_columns(headers).pivot(across, values="x")
+    found = times(file(table.with_columns(zone=pl.lit("A")).write_csv()))
+    assert (len(found), found[2019, "12-30"], found[2020, "12-28"]) == (157, 202001, 202053)
 
 
 def test_a_week_beside_a_date_is_an_attribute(file):
