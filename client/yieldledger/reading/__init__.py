@@ -11,7 +11,8 @@
    `parts` splits the file by crop or season;
    `cells` reads numbers or text, with `numbers` for their style and `codes` for -999 and the like;
    `attributes` and `aggregates` describe them;
-   `assembly` sets them side by side, and `repeats` leaves one figure for each cell.
+   `assembly` sets them side by side, and `repeats` leaves one figure for each cell;
+   `weeks` has the file read again if its weeks turn out to be ISO's.
 4. A step that can't be sure stops with the choices that would settle it, which `advice` tries.
 
 Every step has the `context`: the `options`, what the dataset remembers, and the notes so far.

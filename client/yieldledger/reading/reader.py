@@ -18,7 +18,7 @@ from yieldledger.reading.layouts.slices import Slice, cut_all
 from yieldledger.reading.layouts.yearly import with_yearly_figures
 from yieldledger.reading.layouts.zones import with_file_names
 from yieldledger.reading.options import ReadOptions
-from yieldledger.reading.values import assembly, attributes, parts
+from yieldledger.reading.values import assembly, attributes, parts, weeks
 from yieldledger.reading.values.cells import read_values
 from yieldledger.records.description import Attribute, Description
 from yieldledger.records.table import ROW_SCHEMA, Table
@@ -84,6 +84,18 @@ def _readings(
 ) -> list[Reading]:
     context = ReadContext(options, _unsplit(known("")) or next(iter(siblings.values()), None))
     slices = _slices(source, context)
+    if not weeks.rows_are_iso(slices, context):
+        readings = _of_each_part(slices, known, siblings, context)
+        if not weeks.figures_are_iso([one.table for one in readings], slices, context):
+            return readings
+    # As an option, the guess is remembered for next season's file, which can't show it.
+    readings = _readings(source, structs.replace(options, weeks="iso"), known, siblings)
+    return [replace(one, guesses=(Problem("guess-iso-weeks"), *one.guesses)) for one in readings]
+
+
+def _of_each_part(
+    slices: list[Slice], known: Known, siblings: dict[str, Description], context: ReadContext
+) -> list[Reading]:
     attributes.check_named_attributes(slices, context)
     columns = [one.cells for one in slices]
     readings = []

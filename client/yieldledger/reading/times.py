@@ -5,7 +5,6 @@ Text gives a `When`, which holds only what the text says. A row's and a header's
 """
 
 import re
-from collections.abc import Iterable
 from datetime import UTC, date, datetime, timedelta
 from functools import cache
 from typing import Any, NamedTuple
@@ -269,15 +268,6 @@ def first_day(
     except ValueError:
         return None
     return when.year, period(when.month, when.day)
-
-
-def has_iso_years(whens: Iterable[When]) -> bool:
-    """Tell whether some years have 52 weeks and others 53, each as in the ISO calendar."""
-    ends = sorted((when.year, when.week) for when in whens if when.year and when.week in (52, 53))
-    lengths = dict(ends)
-    return len(set(lengths.values())) == 2 and all(
-        date(year, 12, 28).isocalendar().week == length for year, length in lengths.items()
-    )
 
 
 def _start_of_part(when: When, five_days: bool) -> tuple[int | None, str] | None:

@@ -105,22 +105,52 @@ def test_the_years_with_a_week_53_tell_iso_weeks(file, lengths, start):
     assert times(path, weeks="january")[2020, "01-01"] == 202001
 
 
-@pytest.mark.parametrize("empty", ["", "NA"])
-@pytest.mark.parametrize("across", [None, "year", "week"])
-def test_iso_weeks_are_told_in_every_layout(file, across, empty):
-    lengths = {2019: 52, 2020: 53, 2021: 52}
-    cells = [
-        (year, week, str(year * 100 + week) if week <= length else empty)
-        for year, length in lengths.items()
+def iso_weeks(padding=None):
+    """Each figure spells its year and week. Only 2020 has a week 53."""
+    rows = [
+        ("A", year, week, str(year * 100 + week) if week < 53 or year == 2020 else padding)
+        for year in (2019, 2020, 2021)
         for week in range(1, 54)
     ]
-    table = pl.DataFrame(cells, ["year", "week", "x"], orient="row")
+    return pl.DataFrame(rows, ["zone", "year", "week", "x"], orient="row").drop_nulls()
+
+
+def are_iso(found):
+    return (len(found), found[2019, "12-30"], found[2020, "12-28"]) == (157, 202001, 202053)
+
+
+@pytest.mark.parametrize("padding", ["", "NA", "-99", "-999", "-1"])
+@pytest.mark.parametrize("across", [None, "year", "week"])
+def test_iso_weeks_are_told_in_every_layout(file, across, padding):
+    table = iso_weeks(padding)
     if across:
-        prefix = "x_week" if across == "week" else "x_"
+        prefix = "rain_week" if across == "week" else "rain_"
         headers = pl.format(prefix + "{}", across).alias(across)
         table = table.with_columns(headers).pivot(across, values="x")
-    found = times(file(table.with_columns(zone=pl.lit("A")).write_csv()))
-    assert (len(found), found[2019, "12-30"], found[2020, "12-28"]) == (157, 202001, 202053)
+    assert are_iso(times(file(table.rename({"x": "rain"}, strict=False).write_csv())))
+
+
+def test_iso_weeks_are_told_across_the_files_of_a_folder(file):
+    for (year,), rows in iso_weeks().group_by("year"):
+        path = file(rows.write_csv(), f"{year}.csv")
+    assert are_iso(times(path.parent))
+
+
+def test_a_week_53_of_zeros_may_be_padding_or_figures(file):
+    path = file(iso_weeks("0").write_csv())
+    assert offered(path) == ["--weeks iso", "--weeks january"]
+    assert are_iso(times(path, weeks="iso"))
+    assert times(path, weeks="january")[2019, "12-31"] == 0
+
+
+def test_a_dataset_never_changes_its_weeks_on_a_guess(file):
+    whole, next_year = (
+        file(iso_weeks().write_csv()),
+        file("zone,year,week,x\nA,2022,1,5\n", "b.csv"),
+    )
+    assert times(next_year, table_of(whole).description) == {(2022, "01-03"): 5}
+    from_january = table_of(next_year).description
+    assert offered(whole, from_january) == ["--weeks iso", "--weeks january"]
 
 
 def test_a_week_beside_a_date_is_an_attribute(file):

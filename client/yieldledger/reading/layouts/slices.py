@@ -1,17 +1,14 @@
 """A grid, wide or long, into slices: runs of one column's cells that belong to one attribute."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import polars as pl
 
 from yieldledger.reading.context import ReadContext
-from yieldledger.reading.grid import FIGURE, TextGrid
+from yieldledger.reading.grid import TextGrid
 from yieldledger.reading.layouts.columns import (
     Column,
-    Headings,
     completed,
     read_columns,
     read_labels,
@@ -34,7 +31,7 @@ from yieldledger.reading.layouts.rows import measured_rows
 from yieldledger.reading.layouts.seasons import find_season
 from yieldledger.reading.layouts.timeline import Dates, Timeline
 from yieldledger.reading.layouts.zones import read_zones, wider_zones, zones_across
-from yieldledger.reading.times import When, merged
+from yieldledger.reading.times import When
 
 
 class Layout(NamedTuple):
@@ -113,8 +110,7 @@ def _cut(grid: TextGrid, context: ReadContext) -> list[Slice]:
     table = rows.hstack([grid.column(at).alias(str(at)) for at in headings])
     found = list(groups(table, grid, roles, context))
     named_by = read_labels([labels for labels, _ in found], grid, row_times.left_open, context)
-    filled = _filled_times(row_times, headings, named_by, (share for _, share in found))
-    layout = _layout(grid, roles, row_times, rows, [*headings.values(), *named_by], filled, context)
+    layout = _layout(grid, roles, row_times, rows, [*headings.values(), *named_by], context)
     slices = []
     for (labels, share), label in zip(found, named_by, strict=True):
         own = pl.DataFrame([share[name] for name in rows.columns])
@@ -133,36 +129,18 @@ def _rows(grid: TextGrid, row_times: RowTimes) -> pl.DataFrame:
     return rows
 
 
-def _filled_times(
-    row_times: RowTimes,
-    headings: Headings,
-    named_by: list[ValueHeading],
-    shares: Iterable[pl.DataFrame],
-) -> Iterator[When]:
-    """Give the time of each figure, from its row, its label and its header together."""
-    positions: dict[When | None, set[int]] = defaultdict(set)
-    for label, share in zip(named_by, shares, strict=True):
-        for at, heading in headings.items():
-            figures = share["time"].filter(share[str(at)].str.contains(FIGURE))
-            positions[merged(heading.when, label.when)].update(figures.unique())
-    for when in filter(None, positions):
-        yield from filter(None, (merged(row_times.whens[at], when) for at in positions[when]))
-
-
 def _layout(
     grid: TextGrid,
     roles: Roles,
     row_times: RowTimes,
     rows: pl.DataFrame,
     headings: list[ValueHeading],
-    filled: Iterable[When],
     context: ReadContext,
 ) -> Layout:
     year_header = grid.header[roles.keys["year"]] if "year" in roles.keys else ""
     placing = rows.select(name for name in ("time", "zone") if name in rows)
     season = find_season(grid, year_header, headings, row_times.whens, placing, context)
-    headers = [one.when for one in headings]
-    timeline = Timeline(grid, roles, row_times, headers, filled, season, context)
+    timeline = Timeline(grid, roles, row_times, [one.when for one in headings], season, context)
     within = wider_zones(grid, rows["zone"]) if "zone" in rows else {}
     return Layout(grid, roles, timeline, season and season.months, within)
 

@@ -2,7 +2,7 @@
 
 import calendar
 from collections.abc import Iterable
-from dataclasses import InitVar, dataclass, field
+from dataclasses import dataclass, field
 
 from yieldledger.errors import InputError
 from yieldledger.problems import Problem
@@ -28,20 +28,18 @@ class Timeline:
     roles: Roles
     rows: RowTimes
     headers: list[When]
-    filled: InitVar[Iterable[When]]
-    """The times at which a cell holds a figure. They are read only to tell ISO weeks."""
     season: CrossingSeason | None
     context: ReadContext
     _dates: dict[tuple[When, bool], Dates] = field(default_factory=dict)
 
-    def __post_init__(self, filled: Iterable[When]) -> None:
+    def __post_init__(self) -> None:
         whens = [*self.rows.whens, *self.headers]
         self._year = None if any(when.year for when in whens) else self._stated_year()
         self.needs_headers = any(when.month for when in self.headers) and any(
             any(when[2:5]) and not when.month for when in self.rows.whens
         )
         """The rows give a day or a dekad, and only the headers its month."""
-        self._iso_weeks = any(when.week for when in whens) and self._are_iso_weeks(filled)
+        self._iso_weeks = any(when.week for when in whens) and self._are_iso_weeks()
         self._five_days = self._are_five_days(whens)
         self._dekad_day = self.context.options.dekad_day and self._stated_dekad_day(whens)
 
@@ -134,15 +132,13 @@ class Timeline:
         self.context.note(Problem(f"dekads-by-{self.context.options.dekad_day}-day"))
         return self.context.options.dekad_day
 
-    def _are_iso_weeks(self, filled: Iterable[When]) -> bool:
+    def _are_iso_weeks(self) -> bool:
         self.context.use("weeks")
         header = self.grid.header[self.roles.keys["week"]] if "week" in self.roles.keys else ""
         weeks = self.context.options.weeks or ("iso" if "iso" in slug(header) else None)
-        if weeks is not None:
-            return weeks == "iso"
-        iso = times.has_iso_years(self.rows.whens) or times.has_iso_years(filled)
-        self.context.guess(Problem("guess-iso-weeks" if iso else "guess-weeks"))
-        return iso
+        if weeks is None:
+            self.context.guess(Problem("guess-weeks"))
+        return weeks == "iso"
 
     def _are_five_days(self, whens: Iterable[When]) -> bool:
         """Tell a year of 73 pentads from one of six a month."""
