@@ -36,7 +36,8 @@ LEVELS = _index(
 
 _OTHER_LEVELS = _index(
     {
-        "station": "estacion estacao posto locality localidad localite location town city ville",
+        "station": "estacion estacao posto locality localidad localite location town city ville "
+        "market marche mercado",
         "commune": "comuna ward taluk tehsil parish",
         "department": "departamento distrito partido subdivision division",
         "province": "provincia",

@@ -159,3 +159,26 @@ def test_quotes_inside_a_cell_of_a_long_file_join_no_digits(file, cell):
     rows = "".join(f'Z{at},2019,"{at}"\n' for at in range(500))
     message = refusal(file(f"zone,year,rain_mm\n{rows}A,2019,{cell}\n"))
     assert "line 502: a quote opens" in message
+
+
+def test_an_aligned_table_may_have_a_title_with_commas_and_a_row_of_units(file):
+    text = (
+        "Alder, on the plain\n"
+        "A star after a figure says that it was estimated from others\n"
+        "  yyyy  month   tmax    rain\n"
+        "                degC      mm\n"
+        "  2020      7   31.5    62.8\n"
+        "  2020      8    ---   129.3*\n"
+        "  2020      9   33.0    40.1\n"
+    )
+    assert cells(file(text), zone="Alder") == {
+        ("Alder", 2020, "07", "tmax_c"): 31.5,
+        ("Alder", 2020, "07", "rain_mm"): 62.8,
+        ("Alder", 2020, "08", "rain_mm"): 129.3,
+        ("Alder", 2020, "09", "tmax_c"): 33,
+        ("Alder", 2020, "09", "rain_mm"): 40.1,
+    }
+
+
+def test_a_telephone_number_in_a_footnote_does_not_make_a_table_aligned(file):
+    assert values(file("zone,year,x\nA,2020,1\n\nTel. 33 800 00 00\n")) == [1]

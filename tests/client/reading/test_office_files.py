@@ -208,6 +208,17 @@ def test_a_folder_with_a_file_for_each_year():
     assert offered(folder[:2], zone="Alder") == ['--file-names "*{year}*"']
 
 
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "Alder,North,1\nAlder,South,2\n,East,3\n,West,4\n",
+        "Alder,North,1\nBirch,South,2\nCedar,East,3\nElm,West,4\n,Quay,5\n",
+    ],
+)
+def test_a_zone_that_nobody_knew_is_not_taken_from_the_row_above(file, rows):
+    assert offered(file(f"district,market,price_2020\n{rows}")) == ["--column zone=market"]
+
+
 def test_labels_written_once_are_repeated_when_asked(file):
     path = file("zone,variable,2020\nAlder,area,1\n,yield,2\nBirch,area,3\n,yield,4\n")
     assert offered(path) == ["--fill-down zone"]

@@ -3,7 +3,7 @@
 import pytest
 from msgspec import structs
 
-from tests.client.reading.support import notes, offered, refusal, table_of
+from tests.client.reading.support import notes, offered, refusal, table_of, values
 from yieldledger.records.description import Attribute, unsaid
 from yieldledger.records.vocabulary import parse_unit
 
@@ -96,6 +96,8 @@ def dekadal(header, figures):
             for name in ("chirps", "rr", "rfe", "ppt", "tp", "pr", "lluvia", "snowfall", "et0")
         ),
         ("TotalRainfall", [5, 0, 9], "sum"),
+        ("PET (mm)", [5, 0, 9], "sum"),
+        ("soil water (mm)", [5, 0, 9], "mean"),
         ("RRmm", [5, 0, 9], "sum"),
         ("AvgRainfall", [5, 0, 9], "mean"),
         ("chirps_tmax", [5, 0, 9], "mean"),
@@ -112,6 +114,40 @@ def test_aggregates(file, header, figures, aggregate):
     (attribute,) = table_of(path).description.attributes.values()
     assert attribute.aggregate == aggregate
     assert ("running total" in notes(path)) == (aggregate == "last")
+
+
+@pytest.mark.parametrize(
+    ("header", "name"), [("Curah hujan (mm)", "curah_hujan_mm"), ("Panen (t)", "panen_t")]
+)
+def test_a_dated_amount_with_an_unknown_name_is_not_averaged_unasked(file, header, name):
+    path = file(dekadal(header, [5, 0, 9]))
+    assert offered(path) == [f"--aggregate {name}=sum", f"--aggregate {name}=mean"]
+    known = table_of(path, aggregates={name: "sum"}).description
+    assert table_of(path, known).description.attributes[name].aggregate == "sum"
+    assert only_attribute(file(f"zone,year,{header}\nA,2020,5\n"))[0] == name
+
+
+@pytest.mark.parametrize(
+    ("header", "expected"),
+    [
+        ("snow_depth (m)", ("snow_depth_m", "m")),
+        ("sunshine_duration (s)", ("sunshine_duration_s", "s")),
+        ("wind_direction (°)", ("wind_direction", "°")),
+        ("tiller(s)", ("tiller_s", None)),
+        ("temperature (min)", ("temperature_min", None)),
+        ("humidity (min)", ("humidity_min", None)),
+    ],
+)
+def test_a_short_unit_in_brackets_is_kept(file, header, expected):
+    assert only_attribute(file(dekadal(header, [5, 0, 9]))) == expected
+
+
+def test_prices_by_the_kilo_and_by_the_sack_are_not_one_series_unasked(file):
+    text = "zone,year,unit,price,usdprice\nA,2020,90 KG,1480,20\nB,2020,{},17,0.2\n"
+    path = file(text.format("KG"))
+    assert offered(path) == ['--only "unit=90 KG"', "--only unit=KG", "--text unit_column"]
+    assert values(path, only={"unit": "KG"}) == [17, "KG", 0.2]
+    assert values(file(text.format("90 KG"))) == [1480, "90 KG", 20, 17, "90 KG", 0.2]
 
 
 def test_a_running_total_with_no_year_is_static(file):

@@ -15,7 +15,16 @@ from yieldledger.errors import InputError
 from yieldledger.problems import Problem
 from yieldledger.reading import limits
 from yieldledger.reading.context import ReadContext
-from yieldledger.reading.grid import FOOTNOTE, HEAD, TextGrid, at_line, filled, find_header, in_file
+from yieldledger.reading.grid import (
+    FIGURE,
+    FOOTNOTE,
+    HEAD,
+    TextGrid,
+    at_line,
+    filled,
+    find_header,
+    in_file,
+)
 from yieldledger.reading.options import Choice, shown
 
 _SEPARATORS = "\t;|,"
@@ -23,6 +32,8 @@ _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _OTHER_ENCODINGS = ("cp1252", "cp850", "mac-roman", "cp1250", "cp1251", "cp1256")
 _GARBLED = re.compile(r"[ÂÃ][\x80-\xbf€‚ƒ„†‡ˆ‰Š‹Œ]|[À-ÿ]{4}|[A-Za-z][ŽŠ‚ƒ‡ˆ][a-z]")
 """What text in another encoding looks like when it is read as cp1252."""
+_ALIGNED = re.compile(r" *(\S+ +)?-?\d[\d.]*( +-?\d[\d.]*){2}\s")
+"""The start of a row of three or more figures with spaces between them."""
 _LONGEST_FIELD = 2**27
 """A column that is left out, such as a map's outlines, may hold far more than a cell's limit."""
 _BLOCK = 2**18
@@ -139,6 +150,10 @@ def _separator(content: bytes, source: str) -> str | None:
     separator = max(_SEPARATORS, key=agreement)
     most = max(line.count(separator.encode()) for line in lines)
     limits.COLUMNS.check(most, in_file(source))
+    # The title of an aligned table may have commas, but its rows of figures outnumber it.
+    whole = [line.decode() for line in lines if separator.encode() not in line]
+    if len(list(filter(_ALIGNED.match, whole))) > len(lines) - len(whole):
+        return None
     return separator if most or not any(map(bytes.strip, lines)) else None
 
 
@@ -238,16 +253,16 @@ def _ragged(source: str, line: int, count: int, width: int) -> InputError:
 def _aligned(text: str, source: str) -> TextGrid:
     """Read columns that spaces set apart. DSSAT starts its headers with `@`, comments with `!`."""
     lines = text.split("\n")
-    head = [line.split() for line in lines[:HEAD]]
     marked = [at for at, line in enumerate(lines[:HEAD]) if line.startswith("@")]
-    at = marked[-1] if marked else find_header(head)
+    at = marked[-1] if marked else _aligned_header(lines[:HEAD])
     names = list(re.finditer(r"[^\s@]+", lines[at]))
     limits.check_shape(len(lines), len(names), in_file(source))
     ends = [0, *(name.end() for name in names)]
     rows = []
     for number, line in enumerate(lines[at + 1 :], start=at + 2):
         row = line.partition("!")[0].strip("\x1a").split()
-        if marked and row and len(row) != len(names):
+        of_units = number == at + 2 and not any(re.match(FIGURE, word) for word in row)
+        if (marked or of_units) and row and len(row) != len(names):
             row = _flush_right(line, ends, row)
         if len(row) == len(names):
             rows.append((number, *row))
@@ -259,6 +274,15 @@ def _aligned(text: str, source: str) -> TextGrid:
     return TextGrid(
         source, [name[0] for name in names], cells.drop("line"), cells["line"], " ", above
     )
+
+
+def _aligned_header(lines: list[str]) -> int:
+    """A sentence has many words too, so look just above the figures if it doesn't fit them."""
+    head = [line.split() for line in lines]
+    at = find_header(head)
+    first = next((n for n in range(at + 1, len(head)) if _ALIGNED.match(f"{lines[n]} ")), at)
+    near = range(max(at, first - 2), first) if len(head[at]) != len(head[first]) else ()
+    return next((n for n in near if len(head[n]) == len(head[first])), at)
 
 
 def _flush_right(line: str, ends: list[int], words: list[str]) -> list[str]:

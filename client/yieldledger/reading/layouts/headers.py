@@ -17,7 +17,13 @@ from yieldledger.reading.grid import FIGURE, FOOTNOTE, HEAD, TextGrid, filled
 from yieldledger.reading.layouts.headings import is_time
 from yieldledger.reading.layouts.rows import without_rows
 from yieldledger.records.csv import unguard
-from yieldledger.records.vocabulary import is_unit_or_scale, multiplier, role_of, slug
+from yieldledger.records.vocabulary import (
+    SPARE_ROLE_WORDS,
+    is_unit_or_scale,
+    multiplier,
+    role_of,
+    slug,
+)
 
 _MOST_HEADER_ROWS = 4
 _PERIOD_NUMBER = re.compile(r"\d{1,3}|(18|19|20)\d\d")
@@ -218,7 +224,8 @@ def _header_and_keys(
             header[at] = ""
         elif role_of(name) or slug(name) in stated:
             keys.append(at)
-    return header, keys
+    spare = (SPARE_ROLE_WORDS.get(slug(name)) for name in header)
+    return header, keys or [at for at, role in enumerate(spare) if role in ("year", "date")]
 
 
 def _joined(

@@ -39,6 +39,7 @@ _FORECAST = re.compile(
 )
 """A whole label, since `below forecast` is said of a measurement."""
 _LAST_ROWS = 3
+_MOSTLY = 0.75
 
 
 def chosen_rows(grid: TextGrid, context: ReadContext) -> TextGrid:
@@ -65,8 +66,11 @@ def _filled_down(grid: TextGrid, at: int, header: str, context: ReadContext) -> 
 
 def fill_choices(grid: TextGrid, at: int, row: int) -> list[Choice]:
     """Offer the label above for an empty cell, since a pivot table writes each label once."""
-    above = grid.column(at).head(row).drop_nulls()
-    if above.is_empty() or not grid.header[at]:
+    column = grid.column(at)
+    above = column.head(row).drop_nulls()
+    # Where labels are written out on row after row, an empty cell is a label that nobody knew.
+    written_out = (column == column.shift()).any() or column.count() > _MOSTLY * len(column)
+    if above.is_empty() or written_out or not grid.header[at]:
         return []
     return [Choice("fill_down", grid.header[at], gives=shown(above[-1][:60]))]
 

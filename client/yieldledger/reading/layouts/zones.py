@@ -104,7 +104,7 @@ def read_zones(grid: TextGrid, roles: Roles, context: ReadContext) -> pl.DataFra
             zones.append(zone_of(points.get(name, name)))
         except InputError as error:
             at = positions.index_of(len(zones)) or 0
-            choices = {} if name else {"choices": fill_choices(grid, roles.zone[0], at)}
+            choices = {} if name else {"choices": _blank_choices(grid, roles, at)}
             raise placed(error, grid.place(grid.lines[at], header) | choices) from error
     return pl.DataFrame(zones, ZONE, orient="row")[positions]
 
@@ -189,17 +189,30 @@ def _stated_zone(grid: TextGrid, roles: Roles, context: ReadContext) -> str:
     return zone
 
 
-def _zone_choices(grid: TextGrid, roles: Roles) -> Iterator[Choice]:
-    """Offer the finest column whose header mentions a place, or else every other way."""
-    examples = {at: cells for at in roles.values if (cells := grid.examples(at))}
-    places = sorted(
+def _blank_choices(grid: TextGrid, roles: Roles, row: int) -> list[Choice]:
+    """Offer a column that names a place on every row, and the zone above the empty cell."""
+    full = {at: grid.examples(at) for at in roles.values if not grid.column(at).has_nulls()}
+    others = [role_choice("zone", grid, at) for at in _places(grid, full)[:1]]
+    return others + fill_choices(grid, roles.zone[0], row)
+
+
+def _places(grid: TextGrid, examples: dict[int, list[str]]) -> list[int]:
+    """Give the columns whose headers mention a place, the finest first."""
+    ranked = sorted(
         (len(cells) == 1, rank, at)
         for at, cells in examples.items()
         if (rank := _rank_as_place(grid.header[at], cells)) is not None
     )
+    return [at for *_, at in ranked]
+
+
+def _zone_choices(grid: TextGrid, roles: Roles) -> Iterator[Choice]:
+    """Offer the finest column whose header mentions a place, or else every other way."""
+    examples = {at: cells for at in roles.values if (cells := grid.examples(at))}
+    places = _places(grid, examples)
     # Where every header is a place's, as `Region A` is, the zones run across.
     if places and (len(places) < len(roles.values) or "value" in roles.keys):
-        yield role_choice("zone", grid, places[0][-1])
+        yield role_choice("zone", grid, places[0])
         return
     yield from _choices_in_table(grid, roles, examples)
     yield from _choices_in_names(grid)
@@ -226,7 +239,7 @@ def _choices_in_table(
         if all(map(_WORD.search, cells))
         or (is_code(grid.header[at]) and grid.column(at).drop_nulls().is_duplicated().any())
     ]
-    for at in labels[:3]:
+    for at in sorted(labels[:3], key=lambda at: len(examples[at]) == 1):
         name = slug(grid.header[at])
         of_crops = any(quantity(slug(cell)) or crops_in(cell) for cell in examples[at])
         if not (of_crops or is_remark(name) or name.startswith("file")):

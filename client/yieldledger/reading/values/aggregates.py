@@ -19,7 +19,7 @@ OfDay = Aggregate | Literal["direction"]
 
 _AVERAGED = {"avg", "mean", "average", "moyenne", "moy", "most", "index", "anomaly"}
 _AMOUNTS = {"sum", "showers", "snowfall", "sunshine", "insolation", "runoff", "evaporation"}
-_AMOUNTS |= {"evapotranspiration", "et0", "eto", "etp"}
+_AMOUNTS |= {"evapotranspiration", "evap", "et0", "eto", "etp", "etr", "pet", "aet"}
 _STATE = re.compile(
     r"depth|level|height|moisture|soil|niveau|hauteur|wind|vento?|viento|speed|vitesse|[wr][sh]"
     r"|(ws|rh|qv)\d+m|h?umid\w+|humedad|pres+(ure|ion|ao)|ps|dew\w*|clouds?\w*|visibility"
@@ -50,13 +50,16 @@ def usual_aggregate(
         return "last"
     if _RUNNING.search(name):
         return _of_running_total(name, _steps(_first_record(rows, values)), context)
+    dated = any(period for one in cells.slices for _, period in one.dates)
     if not _is_amount(name):
-        may_add_up = "clock" in rows and not _is_state(name, unit or "")
-        if may_add_up and rows.select(ROW).is_duplicated().any():
-            raise _sum_or_mean(cells)
+        if not _is_state(name, unit or ""):
+            if "clock" in rows and rows.select(ROW).is_duplicated().any():
+                raise _sum_or_mean("sum-or-mean", "daily", cells)
+            if dated and parsed and parsed.measures in ("depth", "mass"):
+                raise _sum_or_mean("amount-or-level", "season", cells)
         return "mean"
     rate = parsed.symbol if parsed and parsed.is_rate and "/month" not in parsed.symbol else None
-    if any(period for one in cells.slices for _, period in one.dates):
+    if dated:
         return _of_dated_amount(name, rate, _first_record(rows, values), context)
     return "mean" if rate else "sum"
 
@@ -83,14 +86,15 @@ def _is_amount(name: str) -> bool:
     return bool(named or words & _AMOUNTS) and not averaged
 
 
-def _sum_or_mean(cells: Cells) -> InputError:
-    """Hours are combined before they are signed, so a wrong guess could not be undone."""
+def _sum_or_mean(code: str, span: Literal["daily", "season"], cells: Cells) -> InputError:
+    """Ask of hours, which are combined for good, and of what may be rain in another language."""
+    other = _instead_of_mean(cells.name) if span == "daily" else None
     choices = [
-        Choice("aggregates", how, cells.name, Problem(f"gives-daily-{how}"))
-        for how in ("sum", _instead_of_mean(cells.name) or "mean")
+        Choice("aggregates", how, cells.name, Problem(f"gives-{span}-{how}"))
+        for how in ("sum", other or "mean")
     ]
     place = cells.grid.place(header=cells.slices[0].header)
-    return InputError("sum-or-mean", **place, choices=choices)
+    return InputError(code, **place, name=cells.name, choices=choices)
 
 
 def _is_state(name: str, unit: str) -> bool:

@@ -15,7 +15,7 @@ from yieldledger.reading.grid import FIGURE, TextGrid, filled
 from yieldledger.reading.layouts.headings import attribute_name
 from yieldledger.reading.layouts.labels import SAID_UNIT
 from yieldledger.reading.layouts.slices import Slice
-from yieldledger.reading.options import Choice
+from yieldledger.reading.options import Choice, only_rows
 from yieldledger.reading.values.aggregates import usual_aggregate
 from yieldledger.reading.values.cells import Cells, is_for, setting, year_choices
 from yieldledger.records.description import Attribute
@@ -34,6 +34,7 @@ from yieldledger.records.vocabulary import (
     multiplier,
     parse_unit,
     quantity,
+    role_of,
     slug,
     split_unit,
 )
@@ -41,6 +42,7 @@ from yieldledger.records.vocabulary import (
 Certified = Mapping[str, Attribute]
 
 _UNIT_PHRASE = re.compile(r"(?i)(?:[(\[]|\b(?:in|en|unit[eés]*\s*:)\s)([^()\[\],;\n]+)")
+_SHORT_UNIT = re.compile(r" \((°|m|km|s|h)\)$")
 _INNER_BRACKETS = re.compile(r"[(\[]([^()\[\]]+)[)\]](?=.)")
 
 
@@ -81,13 +83,19 @@ def expected_type(
         return "text"
     if cells.name in known:
         return known[cells.name].type
-    of_units = any(
+    of_units = _is_unit_column(cells) or any(
         key.startswith(SAID_UNIT) and key.endswith(f" {cells.name}")
         for key in cells.slices[0].labels
     )
     if of_units or is_code(cells.name) or is_remark(cells.name):
         return "text"
     return "number" if unit or quantity(cells.name) == meaning(cells.name) else None
+
+
+def _is_unit_column(cells: Cells) -> bool:
+    """Tell a column such as `KG`, `90 KG` from one of counts that is also headed `units`."""
+    first = cells.slices[0]
+    return role_of(first.header) == "unit" and not first.cells.str.contains(FIGURE).any()
 
 
 def unit_of(cells: Cells, context: ReadContext) -> str | None:
@@ -115,9 +123,11 @@ def unit_of(cells: Cells, context: ReadContext) -> str | None:
 
 
 def _inner_unit(cells: Cells) -> str | None:
-    """Find a unit that more words follow, as where `Yield (t/ha)` stands over `Irrigated`."""
+    """Find a unit that the name doesn't tell: `(m)`, or `(t/ha)` with `Irrigated` after it."""
     first = cells.slices[0]
     text = first.header if first.aside else first.labels.get("attribute", first.header)
+    if (short := _SHORT_UNIT.search(text)) and not quantity(cells.name):
+        return short[1]
     found = [one for one in _INNER_BRACKETS.finditer(text) if is_unit(one[1])]
     if len(found) != 1 or not first.cells.str.contains(FIGURE).any():
         return None
@@ -139,6 +149,8 @@ def describe(
     certified = known.get(cells.name)
     aggregate = certified.aggregate if certified else None
     if values.dtype == pl.String:
+        if _is_unit_column(cells) and not certified:
+            _check_like_units(cells, values, context)
         found = Attribute("text", None, aggregate or "last", static)
     else:
         unit = _with_title(cells, unit_of(cells, context), context)
@@ -147,6 +159,20 @@ def describe(
         aggregate = stated or aggregate or usual_aggregate(cells, unit, rows, values, context)
         found = Attribute("number", unit, aggregate, static)
     return _as_certified(cells, found, certified) if certified else found
+
+
+def _check_like_units(cells: Cells, values: pl.Series, context: ReadContext) -> None:
+    """Refuse units kept as text that differ in size, as prices by the kilo and by the sack do."""
+    labels, header = values.drop_nulls().unique(maintain_order=True), cells.slices[0].header
+    symbols = {full_symbol(label): label for label in labels}
+    units = [parse_unit(symbol.lstrip("0123456789. ")) for symbol in symbols]
+    measures = [unit.measures for unit in units if unit]
+    as_text = any(is_for(key, cells.name) for key in context.given.text)
+    if len(measures) > len(set(measures)) and not as_text:
+        shown = list(symbols.values())[:6]
+        anyway = Choice("text", cells.name, gives=Problem("gives-one-series"))
+        place, choices = cells.grid.place(header=header), [*only_rows(header, shown), anyway]
+        raise InputError("several-units", **place, labels=shown, choices=choices)
 
 
 def _as_certified(cells: Cells, found: Attribute, certified: Attribute) -> Attribute:
