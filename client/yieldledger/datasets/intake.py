@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 
-import polars as pl
 from msgspec import structs
 
 from yieldledger.datasets.dataset import Dataset
@@ -14,22 +13,10 @@ from yieldledger.ledger.view import View
 from yieldledger.problems import Problem
 from yieldledger.reading import Choice, Reading, ReadOptions, Source, read
 from yieldledger.records.description import Description
-from yieldledger.records.table import IS_DAY, Table
 from yieldledger.records.vocabulary import are_other_crops
 from yieldledger.storage.sealed import ObjectError
 from yieldledger.workspace import Workspace
 from yieldledger_chaincode.messages import Version
-
-_MONTH_ENDS = {28, 29, 30, 31}
-_DEKAD_DAYS = {"first": {1, 11, 21}, "last": {10, 20, *_MONTH_ENDS}}
-_DATINGS = (
-    *_DEKAD_DAYS.values(),
-    {5, 6, 15, 16, 25, 26},  # Dekads or months by their middle.
-    {1, 6, 11, 16, 21, 26},
-    {5, 10, 15, 20, 25, *_MONTH_ENDS},
-)
-"""The days of the month by which agencies date months, dekads and pentads."""
-_ENOUGH_DATES, _MOST_DATES = 4, 100
 
 
 def read_for(
@@ -76,40 +63,3 @@ def with_mentioned_crop(dataset: str, reading: Reading) -> Reading:
     description = structs.replace(description, crop=guess, layout=layout)
     guesses = (*reading.guesses, Problem.of("guess-crop", crop=guess))
     return replace(reading, table=replace(reading.table, description=description), guesses=guesses)
-
-
-def refuse_redated(table: Table, earlier: Table | None) -> None:
-    """Stop dekads or months that are dated by another of their days than the dataset's are."""
-    if earlier is None:
-        return
-    for name in filter(earlier.frame.__contains__, table.frame.select(pl.col(pl.Float64)).columns):
-        rows = _dated_rows(table.frame, name)
-        new = rows["period"].unique()
-        if len(new) > _MOST_DATES or not (own := _datings(days := _days(new))):
-            continue
-        same_zones = pl.col("zone").is_in(rows["zone"].unique().implode())
-        old = _dated_rows(earlier.frame, name).filter(same_zones)["period"].unique()
-        its = _datings(held := _days(old))
-        if len(new) + len(old) >= _ENOUGH_DATES and its and own.isdisjoint(its):
-            are_dekads = (days | held) & {10, 11, 20, 21}
-            choices = [
-                Choice("dekad_day", day, gives=Problem.of("gives-dekads", days=sorted(held)))
-                for day, way in _DEKAD_DAYS.items()
-                if are_dekads and held <= way and any(days <= one for one in _DEKAD_DAYS.values())
-            ]
-            raise InputError(
-                "dated-two-ways", name=name, days=sorted(days), held=sorted(held), choices=choices
-            )
-
-
-def _dated_rows(frame: pl.DataFrame, name: str) -> pl.DataFrame:
-    return frame["zone", "period"].filter(IS_DAY, frame[name].is_not_null())
-
-
-def _days(periods: pl.Series) -> set[int]:
-    return {int(period[3:]) for period in periods}
-
-
-def _datings(days: set[int]) -> set[int]:
-    """Return the ways of dating that some days of the month fit."""
-    return {at for at, way in enumerate(_DATINGS) if days and days <= way}

@@ -8,8 +8,9 @@ from typing import Any
 import polars as pl
 
 from yieldledger.datasets.dataset import Dataset
-from yieldledger.datasets.intake import refuse_redated, with_mentioned_crop
+from yieldledger.datasets.intake import with_mentioned_crop
 from yieldledger.datasets.manifest import concerning
+from yieldledger.datasets.redating import refuse_redated
 from yieldledger.datasets.sealing import sealed
 from yieldledger.datasets.snapshot import Snapshot
 from yieldledger.datasets.submission import Contents, PackedBatch, Receipt, pack_pages

@@ -152,5 +152,9 @@ def leave_out(header: str) -> Choice:
     return Choice("ignore", header, gives=Problem("gives-no-column"))
 
 
+def weeks_choice(way: str) -> Choice:
+    return Choice("weeks", way, gives=Problem(f"gives-{way}-weeks"))
+
+
 def only_rows(header: str, labels: Iterable[str]) -> list[Choice]:
     return [Choice("only", label, header, Problem("gives-some-rows")) for label in labels]

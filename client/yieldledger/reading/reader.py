@@ -84,12 +84,16 @@ def _readings(
 ) -> list[Reading]:
     context = ReadContext(options, _unsplit(known("")) or next(iter(siblings.values()), None))
     slices = _slices(source, context)
+    place = slices[0].grid.place()
     if not weeks.rows_are_iso(slices, context):
         readings = _of_each_part(slices, known, siblings, context)
-        if not weeks.figures_are_iso([one.table for one in readings], slices, context):
+        if not weeks.figures_are_iso([one.table for one in readings], place, context):
             return readings
     # As an option, the guess is remembered for next season's file, which can't show it.
     readings = _readings(source, structs.replace(options, weeks="iso"), known, siblings)
+    # A dataset may hold the same weeks already, under other dates.
+    if context.dataset or any(known(one.part) for one in readings):
+        raise weeks.question("iso-weeks-unlike-dataset", place)
     return [replace(one, guesses=(Problem("guess-iso-weeks"), *one.guesses)) for one in readings]
 
 

@@ -1,5 +1,7 @@
 """One grammar of time, in rows, in headers and in both."""
 
+from datetime import date
+
 import polars as pl
 import pytest
 
@@ -151,6 +153,88 @@ def test_a_dataset_never_changes_its_weeks_on_a_guess(file):
     assert times(next_year, table_of(whole).description) == {(2022, "01-03"): 5}
     from_january = table_of(next_year).description
     assert offered(whole, from_january) == ["--weeks iso", "--weeks january"]
+
+
+def test_a_part_of_a_split_file_never_changes_its_weeks_on_a_guess(workspace, file):
+    yieldledger.certify(file("zone,year,week,x\nA,2019,1,5\n"), "d-millet")
+    path = file(iso_weeks().with_columns(crop=pl.lit("millet")).write_csv())
+    with pytest.raises(yieldledger.InputError, match="already holds weeks"):
+        yieldledger.certify(path, "d", options=ReadOptions(split_by="crop"))
+
+
+@pytest.mark.parametrize(("first", "second"), [("iso", "january"), ("january", "iso")])
+@pytest.mark.parametrize("weeks", [[30], range(1, 53)])
+def test_weeks_that_are_counted_another_way_are_not_signed_twice(
+    workspace, file, first, second, weeks
+):
+    def send(way, weeks, plus):
+        rows = "".join(f"A,2021,{week},{week % 5 + plus}\n" for week in weeks)
+        path, options = file(f"zone,year,week,rain\n{rows}"), ReadOptions(weeks=way)
+        yieldledger.certify(path, "d", options=options, reason="Revised")
+
+    send(first, range(1, 53), 0)
+    with pytest.raises(yieldledger.InputError, match="each week twice") as caught:
+        send(second, weeks, 1)
+    (choice,) = caught.value.problem.values["choices"]
+    send(choice.value, weeks, 1)
+    rain = yieldledger.fetch("d").table.frame["rain"]
+    assert (len(rain), rain.sum()) == (52, 103 + len(weeks))
+
+
+def test_a_weekly_visit_may_slip_to_another_day(workspace, file):
+    """The Fridays of 2021 begin its weeks that count from 1 January."""
+    mondays = "".join(f"A,2021-08-{day:02},0.{day}\n" for day in (2, 9, 16, 23))
+    yieldledger.certify(file(f"zone,date,ndvi\n{mondays}"), "d")
+    yieldledger.certify(file("zone,date,ndvi\nA,2021-08-27,0.4\n"), "d")
+    assert len(yieldledger.fetch("d").table.frame) == 5
+
+
+def test_a_running_total_in_iso_weeks_is_not_summed(file):
+    path = file(iso_weeks().with_columns(rain=pl.col("week") * 10).drop("x").write_csv())
+    assert table_of(path).description.attributes["rain"].aggregate == "last"
+
+
+@pytest.mark.parametrize("iso", [True, False])
+def test_daily_figures_beside_weekly_ones_say_nothing_of_the_weeks(file, iso):
+    """The days end on 30 December but in 2020, as if only that year had a week 53."""
+    days = pl.date_range(date(2019, 1, 1), date(2021, 12, 30 + iso), eager=True).alias("date")
+    daily = days.to_frame().with_columns(zone=pl.lit("A"), tmax=pl.col("date").dt.day())
+    file(daily.filter(iso | (pl.col("date") != date(2019, 12, 31))).write_csv(), "daily.csv")
+    weekly = iso_weeks("NA").filter(iso | (pl.col("week") < 53))
+    found = cells(file(weekly.write_csv(), "weekly.csv").parent)
+    assert found[("A", 2019, "12-30", "x") if iso else ("A", 2020, "01-01", "x")] == 202001
+
+
+def test_what_holds_all_year_may_fill_a_week_that_does_not_exist(file):
+    path = file(iso_weeks("NA").with_columns(elevation=41).write_csv())
+    assert cells(path)["A", 2019, "12-30", "x"] == 202001
+    assert "elevation: left out 2 cells" in notes(path)
+
+
+def test_a_remark_on_a_week_that_does_not_exist_gets_advice(file):
+    remark = pl.when(x="NA").then(pl.lit("no such week"))
+    path = file(iso_weeks("NA").with_columns(remark=remark).write_csv())
+    assert offered(path) == ["--ignore remark", "--weeks january"]
+    assert are_iso(times(path, ignore=("remark",)))
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "start"),
+    [
+        ("zone,year,iso_week,x\nA,2021,1,5\n", {}, "01-04"),
+        ("zone,year,rain_iso_week1,rain_iso_week2\nA,2021,5,\n", {}, "01-04"),
+        ("zone,year,ISO,x\nA,2021,1,5\n", {"columns": {"week": "ISO"}}, "01-04"),
+        ("zone,year,sem. saison,x\nA,2021,1,5\n", {"columns": {"week": "sem. saison"}}, "01-01"),
+        ("zone,iso,year,week,x\nA,,2021,1,5\n", {}, "01-01"),
+    ],
+)
+def test_a_header_may_say_that_weeks_are_iso(file, text, options, start):
+    assert times(file(text), **options) == {(2021, start): 5}
+
+
+def test_a_header_that_says_iso_is_remembered(file):
+    known = table_of(file("zone,year,iso_week,x\nA,2021,1,5\n")).description
+    assert times(file("zone,year,week,x\nA,2021,2,6\n"), known) == {(2021, "01-11"): 6}
 
 
 def test_a_week_beside_a_date_is_an_attribute(file):

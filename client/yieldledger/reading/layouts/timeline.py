@@ -1,6 +1,7 @@
 """Each cell's year and period, from what its row and its header say together."""
 
 import calendar
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -18,6 +19,9 @@ from yieldledger.records.vocabulary import slug
 
 Dates = list[tuple[int | None, str | None]]
 """A year and a period for each distinct time of the rows. The period is None for no such day."""
+_ISO_WEEKS = re.compile(
+    r"(^|_)iso_?(week|wk|w\d|sem|year)|(week|wk|sem|year|annee)\w*_iso(?![a-z])"
+)
 
 
 @dataclass
@@ -39,7 +43,7 @@ class Timeline:
             any(when[2:5]) and not when.month for when in self.rows.whens
         )
         """The rows give a day or a dekad, and only the headers its month."""
-        self._iso_weeks = any(when.week for when in whens) and self._are_iso_weeks()
+        self.iso_weeks = any(when.week for when in whens) and self._are_iso_weeks()
         self._five_days = self._are_five_days(whens)
         self._dekad_day = self.context.options.dekad_day and self._stated_dekad_day(whens)
 
@@ -79,7 +83,7 @@ class Timeline:
             raise InputError("day-without-month", where=None, cell=when.day, choices=choices)
         if when.two_years or (self.season and not when.exact) or self._year:
             when = when._replace(year=self._calendar_year(when))
-        year, period = times.first_day(when, self._iso_weeks, self._five_days) or (when.year, None)
+        year, period = times.first_day(when, self.iso_weeks, self._five_days) or (when.year, None)
         if self._dekad_day and period and len(period) > len("MM"):
             month, dekad = int(period[:2]), min((int(period[3:]) - 1) // 10, 2)
             last = (10, 20, calendar.monthrange(year or 2001, month)[1])[dekad]
@@ -134,8 +138,11 @@ class Timeline:
 
     def _are_iso_weeks(self) -> bool:
         self.context.use("weeks")
-        header = self.grid.header[self.roles.keys["week"]] if "week" in self.roles.keys else ""
-        weeks = self.context.options.weeks or ("iso" if "iso" in slug(header) else None)
+        own = self.grid.header[self.roles.keys["week"]] if "week" in self.roles.keys else ""
+        said = self.context.recall("weekly", "weeks")
+        if any(_ISO_WEEKS.search(slug(header)) for header in (f"week {own}", *self.grid.header)):
+            self.context.learn("weekly", "weeks", said := "iso")
+        weeks = self.context.options.weeks or said
         if weeks is None:
             self.context.guess(Problem("guess-weeks"))
         return weeks == "iso"

@@ -136,14 +136,15 @@ def _of_dated_amount(
 
 def _steps(record: pl.DataFrame) -> list[float]:
     """Give the changes between readings, but not across months, where a total may start anew."""
-    pairs = list(pairwise(record.rows()))
+    # From 29 December, an ISO week is the first of the next year.
+    pairs = list(pairwise(row for row in record.rows() if row[0] < "12-29"))
     within = [(one, other) for one, other in pairs if one[0][:2] == other[0][:2]]
     return [other[1] - one[1] for one, other in within or pairs]
 
 
 def _first_record(rows: pl.DataFrame, values: pl.Series) -> pl.DataFrame:
-    """Give the first zone's first year of periods and values, in order."""
+    """Give the periods and values of the first zone's fullest year, in order."""
     at = values.is_not_null().arg_max() or 0
-    own = (rows["zone"] == rows["zone"][at]) & rows["year"].eq_missing(rows["year"][at])
-    record = pl.DataFrame({"period": rows["period"], "value": values}).filter(own)
-    return record.drop_nulls().sort("period", maintain_order=True)
+    own = rows.select("year", "period", value=values).filter(rows["zone"] == rows["zone"][at])
+    years = own.drop_nulls(["period", "value"]).partition_by("year", include_key=False)
+    return max(years, key=len, default=own.drop("year").clear()).sort("period", maintain_order=True)

@@ -20,6 +20,7 @@ from yieldledger.reading.context import ReadContext
 from yieldledger.reading.grid import Place
 from yieldledger.reading.layouts.slices import distinct_dates
 from yieldledger.reading.layouts.zones import ZONE
+from yieldledger.reading.options import leave_out, weeks_choice
 from yieldledger.reading.values.cells import Cells, year_choices
 from yieldledger.reading.values.repeats import once_each, row_ids
 from yieldledger.records.description import Attribute
@@ -30,6 +31,8 @@ from yieldledger.records.zones import zone_key
 _PERIODS = [times.period(month) for month in range(13)]
 _PERIODS += [times.period(month, day) for month in range(1, 13) for day in range(1, 32)]
 _DATE = pl.Schema({"year": pl.Int16(), "period": pl.Enum(_PERIODS)})
+_ALL_YEAR = 12
+"""A value that this many periods share, with none that differs, holds for the whole year."""
 
 
 @dataclass(frozen=True)
@@ -86,13 +89,7 @@ def dated_values(
 ) -> pl.Series:
     """Refuse a cell on a day that doesn't exist, or with no year where it needs one."""
     if rows["period"].has_nulls():
-        nowhere = rows["period"].is_null() & values.is_not_null()
-        # A sheet of 31 days by 12 months may fill its gaps with zeros.
-        if values.dtype == pl.Float64 and (zeros := nowhere & (values == 0)).any():
-            context.note(Problem.of("left-out-zeros", name=cells.name, count=zeros.sum()))
-            values, nowhere = values.set(zeros, None), nowhere & ~zeros
-        if nowhere.any():
-            raise InputError("no-such-day", **cells.first(nowhere))
+        values = _without_padding(cells, rows, values, context)
     if rows["year"].has_nulls():
         present = values.is_not_null()
         undated = present & rows["year"].is_null()
@@ -102,6 +99,28 @@ def dated_values(
             choices = year_choices(cells) if none_dated else []
             raise InputError("cell-without-year", **cells.first(wrong), choices=choices)
     return values
+
+
+def _without_padding(
+    cells: Cells, rows: pl.DataFrame, values: pl.Series, context: ReadContext
+) -> pl.Series:
+    """A sheet may fill 30 February or a week 53 with zeros, or with what holds all year."""
+    nowhere = rows["period"].is_null() & values.is_not_null()
+    if values.dtype == pl.Float64 and (zeros := nowhere & (values == 0)).any():
+        context.note(Problem.of("left-out-zeros", name=cells.name, count=zeros.sum()))
+        values, nowhere = values.set(zeros, None), nowhere & ~zeros
+    if not nowhere.any():
+        return values
+    constant = (pl.col("value").n_unique() == 1) & (pl.col("period").count() >= _ALL_YEAR)
+    repeats = rows.select(*ROW, value=values).select(constant.over(RECORD)).to_series()
+    if (wrong := nowhere & ~repeats).any():
+        place = cells.first(wrong)
+        choices = [leave_out(cells.slices[0].header)] if values.dtype == pl.String else []
+        if any(one.layout.timeline.iso_weeks for one in cells.slices):
+            choices.append(weeks_choice("january"))
+        raise InputError("no-such-day", **place, choices=choices)
+    context.note(Problem.of("left-out-repeats", name=cells.name, count=nowhere.sum()))
+    return values.set(nowhere, None)
 
 
 def side_by_side(

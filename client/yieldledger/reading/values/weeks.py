@@ -3,7 +3,7 @@
 The whole file is the evidence, since one of its sheets or zones may show too few years.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import date
 
 import polars as pl
@@ -11,12 +11,10 @@ import polars as pl
 from yieldledger.errors import InputError
 from yieldledger.problems import Problem
 from yieldledger.reading.context import ReadContext
+from yieldledger.reading.grid import Place
 from yieldledger.reading.layouts.slices import Slice
-from yieldledger.reading.options import Choice
-from yieldledger.records.table import Table
-
-Lengths = dict[int, int]
-"""The last week of each year that reaches its 52nd."""
+from yieldledger.reading.options import weeks_choice
+from yieldledger.records.table import DATE, RECORD, Table
 
 
 def rows_are_iso(slices: list[Slice], context: ReadContext) -> bool:
@@ -24,58 +22,41 @@ def rows_are_iso(slices: list[Slice], context: ReadContext) -> bool:
     if Problem("guess-weeks") not in context.guesses:
         return False
     timelines = {id(one.layout): one.layout.timeline for one in slices}.values()
-    weeks = ((w.year, w.week) for one in timelines for w in one.rows.whens if w.year and w.week)
-    return _are_iso(_lengths(weeks), slices, context)
-
-
-def figures_are_iso(tables: list[Table], slices: list[Slice], context: ReadContext) -> bool:
-    """Go by the weeks that have a figure, in tables that were dated from 1 January."""
-    if Problem("guess-weeks") not in context.guesses:
-        return False
-    figures = pl.col(pl.Float64)
-    filled = _weeks_with(figures.is_not_null(), tables)
-    if _are_iso(_lengths(filled), slices, context):
-        return True
-    # Zeros may pad a week 53 that doesn't exist, or be the rain of a year's last day.
-    nonzero = _weeks_with(figures != 0, tables)
-    if _fit_iso(_lengths(week for week in filled if week[1] == 52 or week in nonzero)):
-        raise _question("iso-weeks-or-zeros", slices)
-    return False
-
-
-def _weeks_with(holds: pl.Expr, tables: list[Table]) -> set[tuple[int, int]]:
-    weeks = set()
-    for table in tables:
-        rows = table.frame.filter(pl.any_horizontal(False, holds)).select("year", "period")
-        for year, period in rows.unique().drop_nulls().rows():
-            if period.startswith("12-"):
-                days = (date.fromisoformat(f"{year}-{period}") - date(year, 1, 1)).days
-                if days % 7 == 0:
-                    weeks.add((year, days // 7 + 1))
-    return weeks
-
-
-def _lengths(weeks: Iterable[tuple[int, int]]) -> Lengths:
-    return dict(sorted(week for week in weeks if week[1] >= 52))
-
-
-def _fit_iso(lengths: Lengths) -> bool:
-    """Tell whether some years have 52 weeks and others 53, each as in the ISO calendar."""
-    return len(set(lengths.values())) == 2 and all(
-        date(year, 12, 28).isocalendar().week == length for year, length in lengths.items()
+    return _fit_iso(
+        (w.year, w.week) for one in timelines for w in one.rows.whens if w.year and w.week
     )
 
 
-def _are_iso(lengths: Lengths, slices: list[Slice], context: ReadContext) -> bool:
-    """Ask where the dataset may hold the same weeks already, under other dates."""
-    if (iso := _fit_iso(lengths)) and context.dataset:
-        raise _question("iso-weeks-unlike-dataset", slices)
-    return iso
+def figures_are_iso(tables: list[Table], place: Place, context: ReadContext) -> bool:
+    """Go by the weeks that have a figure, in tables that were dated from 1 January."""
+    if Problem("guess-weeks") not in context.guesses:
+        return False
+    weeks = {week for table in tables for week in _weeks_with_figures(table.frame)}
+    if _fit_iso((year, week) for year, week, _ in weeks):
+        return True
+    # Zeros may pad a week 53 that doesn't exist, or be the rain of a year's last day.
+    if _fit_iso((year, week) for year, week, is_zero in weeks if week == 52 or not is_zero):
+        raise question("iso-weeks-or-zeros", place)
+    return False
 
 
-def _question(code: str, slices: list[Slice]) -> InputError:
-    choices = [
-        Choice("weeks", weeks, gives=Problem(f"gives-{weeks}-weeks"))
-        for weeks in ("iso", "january")
-    ]
-    return InputError(code, **slices[0].grid.place(), choices=choices)
+def question(code: str, place: Place) -> InputError:
+    return InputError(code, **place, choices=[weeks_choice("iso"), weeks_choice("january")])
+
+
+def _weeks_with_figures(frame: pl.DataFrame) -> Iterator[tuple[int, int, bool]]:
+    """Give years and weeks, and whether the figure is zero. Only weekly figures that vary count."""
+    dated = frame.select(*RECORD, days=DATE.dt.ordinal_day() - 1)
+    days, figure = pl.col("days"), pl.col("figure")
+    weekly = (days % 7 == 0).all() & (figure.n_unique() > 1)
+    for column in frame.select(pl.col(pl.Float64)):
+        rows = dated.with_columns(figure=column).drop_nulls().filter(weekly.over(RECORD))
+        yield from rows.select("year", days // 7 + 1, figure == 0).unique().rows()
+
+
+def _fit_iso(weeks: Iterable[tuple[int, int]]) -> bool:
+    """Tell whether some years have 52 weeks and others 53, each as in the ISO calendar."""
+    lengths = dict(sorted(week for week in weeks if week[1] >= 52))
+    return len(set(lengths.values())) == 2 and all(
+        date(year, 12, 28).isocalendar().week == length for year, length in lengths.items()
+    )
