@@ -15,6 +15,8 @@ from yieldledger.records.vocabulary import MONTHS, slug
 
 YEARS = range(1600, 2201)
 DEKAD_STARTS, DEKAD_ENDS = {1, 11, 21}, {10, 20, 28, 29, 30, 31}
+NEXT_YEARS_WEEK = "12-29"
+"""An ISO week that begins on this day or later is the first of the next year."""
 CLOCK = r"(?:^|[T ])(\d\d?:\d\d.*)$"
 WORKBOOK_EPOCH = "^(1899-12-3[01]|1904-01-01) "
 

@@ -36,8 +36,7 @@ LEVELS = _index(
 
 _OTHER_LEVELS = _index(
     {
-        "station": "estacion estacao posto locality localidad localite location town city ville "
-        "market marche mercado",
+        "station": "estacion estacao posto locality localidad localite location town city ville",
         "commune": "comuna ward taluk tehsil parish",
         "department": "departamento distrito partido subdivision division",
         "province": "provincia",
@@ -46,6 +45,7 @@ _OTHER_LEVELS = _index(
     }
 )
 """These make a column worth offering as the zone, but never choose it."""
+_MARKETS = ("market", "marche", "mercado")
 
 _PLACES = "location place lieu localite entity adm admin geo name nom fnid fips pcode code ref_area"
 # Any other place is finer than a country.
@@ -135,6 +135,8 @@ def _zone_rank(header: str) -> tuple[int, int] | None:
 
 def place_rank(header: str) -> int | None:
     """Say how fine a place a header mentions among any other words, if it mentions one."""
+    if _place_word(header) in _MARKETS:  # But `market access` is no place.
+        return _ZONE_ORDER.index("station")
     words = (word.removesuffix("s") for word in slug(header).split("_"))
     levels = [LEVELS.get(word) or _OTHER_LEVELS.get(word) for word in words]
     return min((_ZONE_ORDER.index(level) for level in levels if level), default=None)

@@ -161,6 +161,12 @@ def test_quotes_inside_a_cell_of_a_long_file_join_no_digits(file, cell):
     assert "line 502: a quote opens" in message
 
 
+def test_a_line_under_an_aligned_header_is_not_cut_within_a_word(file):
+    text = "year   month   etp      ndvi\n{}\n2019   1       5.0      0.31\n"
+    assert "line 2" in refusal(file(text.format(" " * 15 + "mm/day")), zone="A")
+    assert list(cells(file(text.format("#" + "-" * 27)), zone="A").values()) == [5, 0.31]
+
+
 def test_an_aligned_table_may_have_a_title_with_commas_and_a_row_of_units(file):
     text = (
         "Alder, on the plain\n"

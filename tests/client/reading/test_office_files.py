@@ -217,6 +217,8 @@ def test_a_folder_with_a_file_for_each_year():
 )
 def test_a_zone_that_nobody_knew_is_not_taken_from_the_row_above(file, rows):
     assert offered(file(f"district,market,price_2020\n{rows}")) == ["--column zone=market"]
+    pivot = "district,market type,price_2020\nAlder,Retail,1\n,Wholesale,2\n"
+    assert offered(file(pivot)) == ["--fill-down district"]
 
 
 def test_labels_written_once_are_repeated_when_asked(file):

@@ -189,9 +189,11 @@ def test_a_weekly_visit_may_slip_to_another_day(workspace, file):
     assert len(yieldledger.fetch("d").table.frame) == 5
 
 
-def test_a_running_total_in_iso_weeks_is_not_summed(file):
-    path = file(iso_weeks().with_columns(rain=pl.col("week") * 10).drop("x").write_csv())
-    assert table_of(path).description.attributes["rain"].aggregate == "last"
+@pytest.mark.parametrize(("header", "aggregate"), [("rain_mm", "last"), ("et0 (mm/day)", "mean")])
+def test_running_totals_and_rates_in_iso_weeks_are_not_summed(file, header, aggregate):
+    path = file(iso_weeks().with_columns(x=pl.col("week") * 10).rename({"x": header}).write_csv())
+    (attribute,) = table_of(path).description.attributes.values()
+    assert attribute.aggregate == aggregate
 
 
 @pytest.mark.parametrize("iso", [True, False])
@@ -206,9 +208,14 @@ def test_daily_figures_beside_weekly_ones_say_nothing_of_the_weeks(file, iso):
 
 
 def test_what_holds_all_year_may_fill_a_week_that_does_not_exist(file):
-    path = file(iso_weeks("NA").with_columns(elevation=41).write_csv())
+    path = file(iso_weeks("NA").with_columns(area_ha=pl.col("year") - 1900).write_csv())
     assert cells(path)["A", 2019, "12-30", "x"] == 202001
-    assert "elevation: left out 2 cells" in notes(path)
+    assert "area_ha: left out 2 cells" in notes(path)
+
+
+def test_iso_weeks_are_told_though_the_long_year_has_only_zeros(file):
+    table = iso_weeks("NA").with_columns(x=pl.when(year=2020).then(pl.lit("0")).otherwise("x"))
+    assert times(file(table.write_csv()))[2021, "01-04"] == 202101
 
 
 def test_a_remark_on_a_week_that_does_not_exist_gets_advice(file):
@@ -223,6 +230,7 @@ def test_a_remark_on_a_week_that_does_not_exist_gets_advice(file):
     [
         ("zone,year,iso_week,x\nA,2021,1,5\n", {}, "01-04"),
         ("zone,year,rain_iso_week1,rain_iso_week2\nA,2021,5,\n", {}, "01-04"),
+        ("zone,year,WeekISO,x\nA,2021,1,5\n", {"columns": {"week": "WeekISO"}}, "01-04"),
         ("zone,year,ISO,x\nA,2021,1,5\n", {"columns": {"week": "ISO"}}, "01-04"),
         ("zone,year,sem. saison,x\nA,2021,1,5\n", {"columns": {"week": "sem. saison"}}, "01-01"),
         ("zone,iso,year,week,x\nA,,2021,1,5\n", {}, "01-01"),

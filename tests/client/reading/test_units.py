@@ -97,6 +97,7 @@ def dekadal(header, figures):
         ),
         ("TotalRainfall", [5, 0, 9], "sum"),
         ("PET (mm)", [5, 0, 9], "sum"),
+        *((name, [5, 0, 9], "mean") for name in ("P/PET", "ETR/ETM (%)", "PET (°C)", "SNODP (cm)")),
         ("soil water (mm)", [5, 0, 9], "mean"),
         ("RRmm", [5, 0, 9], "sum"),
         ("AvgRainfall", [5, 0, 9], "mean"),
@@ -148,6 +149,32 @@ def test_prices_by_the_kilo_and_by_the_sack_are_not_one_series_unasked(file):
     assert offered(path) == ['--only "unit=90 KG"', "--only unit=KG", "--text unit_column"]
     assert values(path, only={"unit": "KG"}) == [17, "KG", 0.2]
     assert values(file(text.format("90 KG"))) == [1480, "90 KG", 20, 17, "90 KG", 0.2]
+
+
+def test_unlike_units_are_asked_about_once_in_any_file(file):
+    known = table_of(file("zone,year,unit,price\nA,2020,KG,17\n")).description
+    path = file("zone,year,unit,price\nA,2021,KG,18\nB,2021,Sack,1500\n")
+    assert offered(path, known) == ["--only unit=KG", "--only unit=Sack", "--text unit_column"]
+    known = table_of(path, known, text=("unit_column",)).description
+    assert values(path, known) == [18, "KG", 1500, "Sack"]
+
+
+@pytest.mark.parametrize("restart", [60, 288])
+def test_a_running_total_may_start_anew_within_the_year(file, restart):
+    rows = "".join(f"A,2021,{day},{(day - restart) % 365}\n" for day in range(1, 366))
+    assert (
+        table_of(file(f"zone,year,doy,rain\n{rows}")).description.attributes["rain"].aggregate
+        == "last"
+    )
+
+
+@pytest.mark.parametrize("daily_year", [2019, 2021])
+def test_a_rate_that_some_year_gives_by_dekad_is_averaged(file, daily_year):
+    dates = [f"2020-08-{day:02}" for day in (1, 11, 21)]
+    dates += [f"{daily_year}-08-{day:02}" for day in range(1, 32)]
+    path = file("zone,date,rain (mm/day)\n" + "".join(f"A,{day},5\n" for day in sorted(dates)))
+    (attribute,) = table_of(path).description.attributes.values()
+    assert attribute.aggregate == "mean"
 
 
 def test_a_running_total_with_no_year_is_static(file):

@@ -262,8 +262,12 @@ def _aligned(text: str, source: str) -> TextGrid:
     for number, line in enumerate(lines[at + 1 :], start=at + 2):
         row = line.partition("!")[0].strip("\x1a").split()
         of_units = number == at + 2 and not any(re.match(FIGURE, word) for word in row)
-        if (marked or of_units) and row and len(row) != len(names):
-            row = _flush_right(line, ends, row)
+        if (
+            row
+            and len(row) != len(names)
+            and (marked or (of_units and not re.match(FOOTNOTE, line)))
+        ):
+            row = _flush_right(line, ends, row, "" if marked else " ")
         if len(row) == len(names):
             rows.append((number, *row))
         elif row and not re.match(FOOTNOTE, line):
@@ -285,7 +289,7 @@ def _aligned_header(lines: list[str]) -> int:
     return next((n for n in near if len(head[n]) == len(head[first])), at)
 
 
-def _flush_right(line: str, ends: list[int], words: list[str]) -> list[str]:
-    """Cut a line with blank fields where its headers end, if that leaves its words whole."""
+def _flush_right(line: str, ends: list[int], words: list[str], gap: str) -> list[str]:
+    """Cut a line with blank fields where its headers end. Without a `gap`, fields may touch."""
     fields = [line[start:end].strip() for start, end in pairwise(ends)]
-    return fields if "".join(fields) == "".join(words) else words
+    return fields if gap.join(filter(None, fields)) == gap.join(words) else words

@@ -19,9 +19,7 @@ from yieldledger.records.vocabulary import slug
 
 Dates = list[tuple[int | None, str | None]]
 """A year and a period for each distinct time of the rows. The period is None for no such day."""
-_ISO_WEEKS = re.compile(
-    r"(^|_)iso_?(week|wk|w\d|sem|year)|(week|wk|sem|year|annee)\w*_iso(?![a-z])"
-)
+_ISO_WEEKS = re.compile(r"(^|_)iso_?(w|sem|year)|(week|wk|sem|year|annee)\w*iso(?![a-z])")
 
 
 @dataclass

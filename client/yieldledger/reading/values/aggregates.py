@@ -10,6 +10,7 @@ from yieldledger.errors import InputError
 from yieldledger.problems import Problem
 from yieldledger.reading.context import ReadContext
 from yieldledger.reading.options import Choice
+from yieldledger.reading.times import DEKAD_ENDS, DEKAD_STARTS, NEXT_YEARS_WEEK
 from yieldledger.reading.values.cells import Cells
 from yieldledger.records.description import Aggregate, Attribute
 from yieldledger.records.table import ROW
@@ -19,7 +20,9 @@ OfDay = Aggregate | Literal["direction"]
 
 _AVERAGED = {"avg", "mean", "average", "moyenne", "moy", "most", "index", "anomaly"}
 _AMOUNTS = {"sum", "showers", "snowfall", "sunshine", "insolation", "runoff", "evaporation"}
-_AMOUNTS |= {"evapotranspiration", "evap", "et0", "eto", "etp", "etr", "pet", "aet"}
+_AMOUNTS |= {"evapotranspiration", "et0", "eto", "etp"}
+_SHORT_EVAPORATION = re.compile(r"(evap|etr|pet|aet)(_mm(_\w+)?)?")
+"""With other words or units, these are ratios such as `P/PET`, radiation or temperatures."""
 _STATE = re.compile(
     r"depth|level|height|moisture|soil|niveau|hauteur|wind|vento?|viento|speed|vitesse|[wr][sh]"
     r"|(ws|rh|qv)\d+m|h?umid\w+|humedad|pres+(ure|ion|ao)|ps|dew\w*|clouds?\w*|visibility"
@@ -36,7 +39,9 @@ _RUNNING = re.compile(
     r"(^|_)(a?c?cumul\w*|acc?um|acc|acumulad\w|cum|cumsum|running|ytd|since|depuis|to_date)(_|$)"
 )
 _SHORT_RAIN = re.compile(r"(p|pp|pr|rsk|pluvio|regen)_(0_1_)?mm")
-_ENOUGH_STEPS, _MANY_RISES = 4, 9
+_LEVELS = ("cm", "m")
+"""Units of snow, plants and water tables, where rain is in millimetres."""
+_ENOUGH_STEPS, _MANY_RISES, _RISES_TO_A_FALL = 4, 9, 20
 
 
 def usual_aggregate(
@@ -49,18 +54,18 @@ def usual_aggregate(
     if "rolling" in name.split("_"):
         return "last"
     if _RUNNING.search(name):
-        return _of_running_total(name, _steps(_first_record(rows, values)), context)
+        return _of_running_total(name, _steps(_first_zone(rows, values)), context)
     dated = any(period for one in cells.slices for _, period in one.dates)
     if not _is_amount(name):
         if not _is_state(name, unit or ""):
             if "clock" in rows and rows.select(ROW).is_duplicated().any():
                 raise _sum_or_mean("sum-or-mean", "daily", cells)
-            if dated and parsed and parsed.measures in ("depth", "mass"):
+            if dated and parsed and parsed.measures in ("depth", "mass") and unit not in _LEVELS:
                 raise _sum_or_mean("amount-or-level", "season", cells)
         return "mean"
     rate = parsed.symbol if parsed and parsed.is_rate and "/month" not in parsed.symbol else None
     if dated:
-        return _of_dated_amount(name, rate, _first_record(rows, values), context)
+        return _of_dated_amount(name, rate, _first_zone(rows, values), context)
     return "mean" if rate else "sum"
 
 
@@ -82,6 +87,7 @@ def _instead_of_mean(name: str) -> OfDay | None:
 def _is_amount(name: str) -> bool:
     words = set(words_of(name))
     named = quantity(name) in ("rain", "production") or _SHORT_RAIN.fullmatch(name)
+    named = named or _SHORT_EVAPORATION.fullmatch(name)
     averaged = words & _AVERAGED or _instead_of_mean(name)
     return bool(named or words & _AMOUNTS) and not averaged
 
@@ -120,31 +126,40 @@ def _of_running_total(name: str, steps: list[float], context: ReadContext) -> Ag
 
 
 def _of_dated_amount(
-    name: str, rate: str | None, first: pl.DataFrame, context: ReadContext
+    name: str, rate: str | None, records: list[pl.DataFrame], context: ReadContext
 ) -> Aggregate:
-    steps = _steps(first)
-    rising = sum(step > 0 for step in steps) >= _MANY_RISES and min(steps) >= 0
+    steps = _steps(records)
+    rises, falls = sum(step > 0 for step in steps), sum(step < 0 for step in steps)
+    rising = rises >= _MANY_RISES and falls <= rises // _RISES_TO_A_FALL
     if rising and quantity(name) == "rain":
         return _of_running_total(name, steps, context)
     if not rate:
         return "sum"
     # A day's mm/day is that day's amount; a dekad's or a month's is a rate.
-    days = first["period"].cast(pl.String).str.slice(3).cast(pl.Int8, strict=False).drop_nulls()
-    daily = len(days) == 1 or (days.diff() == 1).any()
-    return "sum" if daily and rate.endswith("/day") else "mean"
+    return "sum" if rate.endswith("/day") and _are_daily(records) else "mean"
 
 
-def _steps(record: pl.DataFrame) -> list[float]:
-    """Give the changes between readings, but not across months, where a total may start anew."""
-    # From 29 December, an ISO week is the first of the next year.
-    pairs = list(pairwise(row for row in record.rows() if row[0] < "12-29"))
+def _are_daily(records: list[pl.DataFrame]) -> bool:
+    """Some days follow each other, or stand alone in their year. No year is by dekad or month."""
+    years = [[int(period[3:] or 0) for period in one["period"]] for one in records]
+    for days in years:
+        if 0 in days or set(days) == DEKAD_STARTS or {10, 20} < set(days) <= DEKAD_ENDS:
+            return False
+    steps = [later - day for days in years for day, later in pairwise(days)]
+    return not steps or 1 in steps
+
+
+def _steps(records: list[pl.DataFrame]) -> list[float]:
+    """Give the first year's changes, but not across months, where a total may start anew."""
+    years = ([row for row in one.rows() if row[0] < NEXT_YEARS_WEEK] for one in records)
+    pairs = list(pairwise(next(filter(None, years), [])))
     within = [(one, other) for one, other in pairs if one[0][:2] == other[0][:2]]
     return [other[1] - one[1] for one, other in within or pairs]
 
 
-def _first_record(rows: pl.DataFrame, values: pl.Series) -> pl.DataFrame:
-    """Give the periods and values of the first zone's fullest year, in order."""
+def _first_zone(rows: pl.DataFrame, values: pl.Series) -> list[pl.DataFrame]:
+    """Give each year of the first zone, as its periods and values in order."""
     at = values.is_not_null().arg_max() or 0
     own = rows.select("year", "period", value=values).filter(rows["zone"] == rows["zone"][at])
     years = own.drop_nulls(["period", "value"]).partition_by("year", include_key=False)
-    return max(years, key=len, default=own.drop("year").clear()).sort("period", maintain_order=True)
+    return [one.sort("period", maintain_order=True) for one in years]

@@ -111,7 +111,8 @@ def _without_padding(
         values, nowhere = values.set(zeros, None), nowhere & ~zeros
     if not nowhere.any():
         return values
-    constant = (pl.col("value").n_unique() == 1) & (pl.col("period").count() >= _ALL_YEAR)
+    own = pl.col("value").filter((pl.col("period") < times.NEXT_YEARS_WEEK).fill_null(True))
+    constant = (own.n_unique() == 1) & (pl.col("period").count() >= _ALL_YEAR)
     repeats = rows.select(*ROW, value=values).select(constant.over(RECORD)).to_series()
     if (wrong := nowhere & ~repeats).any():
         place = cells.first(wrong)

@@ -149,7 +149,7 @@ def describe(
     certified = known.get(cells.name)
     aggregate = certified.aggregate if certified else None
     if values.dtype == pl.String:
-        if _is_unit_column(cells) and not certified:
+        if _is_unit_column(cells):
             _check_like_units(cells, values, context)
         found = Attribute("text", None, aggregate or "last", static)
     else:
@@ -162,13 +162,14 @@ def describe(
 
 
 def _check_like_units(cells: Cells, values: pl.Series, context: ReadContext) -> None:
-    """Refuse units kept as text that differ in size, as prices by the kilo and by the sack do."""
+    """Refuse units kept as text that differ, as prices by the kilo and by the sack do."""
     labels, header = values.drop_nulls().unique(maintain_order=True), cells.slices[0].header
     symbols = {full_symbol(label): label for label in labels}
-    units = [parse_unit(symbol.lstrip("0123456789. ")) for symbol in symbols]
-    measures = [unit.measures for unit in units if unit]
-    as_text = any(is_for(key, cells.name) for key in context.given.text)
-    if len(measures) > len(set(measures)) and not as_text:
+    if len(symbols) < 2 or not any(parse_unit(one.lstrip("0123456789. ")) for one in symbols):
+        return
+    if any(is_for(key, cells.name) for key in context.given.text):
+        context.learn("unlike units", "text", cells.name)
+    elif context.recall("unlike units", "text") != cells.name:
         shown = list(symbols.values())[:6]
         anyway = Choice("text", cells.name, gives=Problem("gives-one-series"))
         place, choices = cells.grid.place(header=header), [*only_rows(header, shown), anyway]

@@ -48,9 +48,9 @@ def _weeks_with_figures(frame: pl.DataFrame) -> Iterator[tuple[int, int, bool]]:
     """Give years and weeks, and whether the figure is zero. Only weekly figures that vary count."""
     dated = frame.select(*RECORD, days=DATE.dt.ordinal_day() - 1)
     days, figure = pl.col("days"), pl.col("figure")
-    weekly = (days % 7 == 0).all() & (figure.n_unique() > 1)
+    weekly, varies = (days % 7 == 0).all().over(RECORD), (figure.n_unique() > 1).over(RECORD).any()
     for column in frame.select(pl.col(pl.Float64)):
-        rows = dated.with_columns(figure=column).drop_nulls().filter(weekly.over(RECORD))
+        rows = dated.with_columns(figure=column).drop_nulls().filter(weekly).filter(varies)
         yield from rows.select("year", days // 7 + 1, figure == 0).unique().rows()
 
 
