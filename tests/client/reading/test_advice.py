@@ -144,3 +144,8 @@ def test_only_a_column_that_could_name_places_is_offered_as_the_zone(file, text,
 def test_seasons_that_are_years_are_offered_as_the_year(file):
     path = file("zone,season,year,yield\nA,2005-06,2005,1\nA,2006-07,2006,2\n")
     assert offered(path) == ["--column year=season"]
+
+
+def test_a_column_that_is_half_labels_may_be_text_whatever_its_name(file):
+    rows = "".join(f"A,{2000 + at},{cell}\n" for at, cell in enumerate("1a2b3c4d5e"))
+    assert "--text temperature_class" in offered(file(f"zone,year,temperature class\n{rows}"))

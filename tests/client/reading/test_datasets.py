@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import yieldledger
-from tests.client.reading.support import cells, refusal, table_of, values, workbook
+from tests.client.reading.support import cells, cells_of, refusal, table_of, values, workbook
 from tests.support import run
 from yieldledger.reading import ReadOptions, read
 from yieldledger.records.description import Attribute
@@ -286,3 +286,15 @@ def test_each_of_several_labels_to_leave_out_counts(workspace, file, tmp_path):
     only = ["--only", "flag!=E", "--only", "flag!=P"]
     done = run(tmp_path, "certify", path, "--dataset", "d", "--dry-run", *only)
     assert 'Left out 2 rows where "flag" is "E", "P"' in done.stdout
+
+
+@pytest.mark.parametrize("years", [(2012,), (2011, 2012)])
+def test_weather_is_kept_where_a_crop_has_no_harvest(file, years):
+    """Birch grows no maize, and Alder's maize of 2012 is not in yet."""
+    rows = {2011: "Alder,2011,29,90,480,14.5\n", 2012: "Alder,2012,31,,310,14.5\n"}
+    text = "zone,year,soybean,maize,rain_mm,lat\n" + "".join(map(rows.get, years))
+    path = file(f"{text}Birch,2012,28,,,13.1\nCedar,2012,27,80,400,12.9\n")
+    maize, _ = read(path, ReadOptions(attribute="yield", split_by="crop"))
+    found = cells_of(maize.table)
+    assert found["Alder", 2012, "", "rain_mm"] == 310
+    assert {zone for zone, *_ in found} == {"Alder", "Cedar"}

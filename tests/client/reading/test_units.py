@@ -118,7 +118,12 @@ def test_aggregates(file, header, figures, aggregate):
 
 
 @pytest.mark.parametrize(
-    ("header", "name"), [("Curah hujan (mm)", "curah_hujan_mm"), ("Panen (t)", "panen_t")]
+    ("header", "name"),
+    [
+        ("Curah hujan (mm)", "curah_hujan_mm"),
+        ("Panen (t)", "panen_t"),
+        ("Average (mm)", "average_mm"),
+    ],
 )
 def test_a_dated_amount_with_an_unknown_name_is_not_averaged_unasked(file, header, name):
     path = file(dekadal(header, [5, 0, 9]))
@@ -175,6 +180,25 @@ def test_a_rate_that_some_year_gives_by_dekad_is_averaged(file, daily_year):
     path = file("zone,date,rain (mm/day)\n" + "".join(f"A,{day},5\n" for day in sorted(dates)))
     (attribute,) = table_of(path).description.attributes.values()
     assert attribute.aggregate == "mean"
+
+
+@pytest.mark.parametrize(
+    ("figure", "asks"),
+    [
+        pytest.param(lambda day: day * (day % 3 == 0), True, id="showers"),
+        pytest.param(lambda day: max(0, 30 - day), False, id="melting snow"),
+        pytest.param(lambda day: day % 2, False, id="a flag"),
+        pytest.param(lambda day: day % 11 - 5, False, id="a balance"),
+    ],
+)
+def test_figures_that_fall_like_rain_are_not_averaged_unasked(file, figure, asks):
+    path = file(
+        "zone,year,doy,hujan\n" + "".join(f"A,2021,{n},{figure(n)}\n" for n in range(1, 61))
+    )
+    if asks:
+        assert offered(path) == ["--aggregate hujan=sum", "--aggregate hujan=mean"]
+    else:
+        assert table_of(path).description.attributes["hujan"].aggregate == "mean"
 
 
 def test_a_running_total_with_no_year_is_static(file):

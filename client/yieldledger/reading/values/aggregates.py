@@ -14,14 +14,14 @@ from yieldledger.reading.times import DEKAD_ENDS, DEKAD_STARTS, NEXT_YEARS_WEEK
 from yieldledger.reading.values.cells import Cells
 from yieldledger.records.description import Aggregate, Attribute
 from yieldledger.records.table import ROW
-from yieldledger.records.vocabulary import parse_unit, quantity, slug, words_of
+from yieldledger.records.vocabulary import is_derived, parse_unit, quantity, slug, words_of
 
 OfDay = Aggregate | Literal["direction"]
 
 _AVERAGED = {"avg", "mean", "average", "moyenne", "moy", "most", "index", "anomaly"}
 _AMOUNTS = {"sum", "showers", "snowfall", "sunshine", "insolation", "runoff", "evaporation"}
 _AMOUNTS |= {"evapotranspiration", "et0", "eto", "etp"}
-_SHORT_EVAPORATION = re.compile(r"(evap|etr|pet|aet)(_mm(_\w+)?)?")
+_SHORT_EVAPORATION = re.compile(r"(evap|etr|etm|pet|aet)(_mm(_\w+)?)?")
 """With other words or units, these are ratios such as `P/PET`, radiation or temperatures."""
 _STATE = re.compile(
     r"depth|level|height|moisture|soil|niveau|hauteur|wind|vento?|viento|speed|vitesse|[wr][sh]"
@@ -38,10 +38,13 @@ _DIRECTION = re.compile(
 _RUNNING = re.compile(
     r"(^|_)(a?c?cumul\w*|acc?um|acc|acumulad\w|cum|cumsum|running|ytd|since|depuis|to_date)(_|$)"
 )
+_BARE_AVERAGE = re.compile(r"(long_term_)?(avg|mean|average|moyenne|moy)_mm")
+"""It doesn't say of what, and is often the normal rain."""
 _SHORT_RAIN = re.compile(r"(p|pp|pr|rsk|pluvio|regen)_(0_1_)?mm")
 _LEVELS = ("cm", "m")
 """Units of snow, plants and water tables, where rain is in millimetres."""
 _ENOUGH_STEPS, _MANY_RISES, _RISES_TO_A_FALL = 4, 9, 20
+_ENOUGH_FIGURES, _MANY_VALUES = 24, 9
 
 
 def usual_aggregate(
@@ -60,7 +63,7 @@ def usual_aggregate(
         if not _is_state(name, unit or ""):
             if "clock" in rows and rows.select(ROW).is_duplicated().any():
                 raise _sum_or_mean("sum-or-mean", "daily", cells)
-            if dated and parsed and parsed.measures in ("depth", "mass") and unit not in _LEVELS:
+            if dated and _may_add_up(name, unit, rows, values):
                 raise _sum_or_mean("amount-or-level", "season", cells)
         return "mean"
     rate = parsed.symbol if parsed and parsed.is_rate and "/month" not in parsed.symbol else None
@@ -106,7 +109,8 @@ def _sum_or_mean(code: str, span: Literal["daily", "season"], cells: Cells) -> I
 def _is_state(name: str, unit: str) -> bool:
     words, parsed = words_of(name), parse_unit(unit)
     # `wetness_min` may count minutes, so a minimum has to be a state's.
-    if _instead_of_mean(name) in ("max", "direction") or not _AVERAGED.isdisjoint(words):
+    averaged = not _AVERAGED.isdisjoint(words) and not _BARE_AVERAGE.fullmatch(name)
+    if _instead_of_mean(name) in ("max", "direction") or averaged:
         return True
     if _ENERGY.search(slug(unit) or name):
         return False
@@ -114,6 +118,19 @@ def _is_state(name: str, unit: str) -> bool:
         return True
     is_rate = re.search(r"/ ?(s|h|hr|hour|day)$", unit)
     return bool(is_rate or quantity(name) or any(map(_STATE.fullmatch, words)))
+
+
+def _may_add_up(name: str, unit: str | None, rows: pl.DataFrame, values: pl.Series) -> bool:
+    """Go by the unit. With none, rain keeps going back to zero, and has more values than a flag."""
+    if parsed := parse_unit(unit or ""):
+        return parsed.measures in ("depth", "mass") and unit not in _LEVELS
+    if is_derived(name) or values.min() != 0:
+        return False
+    figures = pl.concat(_first_zone(rows, values))["value"]
+    if len(figures) < _ENOUGH_FIGURES or figures.n_unique() < _MANY_VALUES:
+        return False
+    dry = figures == 0
+    return (dry != dry.shift()).sum() > len(figures) / 10
 
 
 def _of_running_total(name: str, steps: list[float], context: ReadContext) -> Aggregate:

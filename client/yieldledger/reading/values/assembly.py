@@ -25,7 +25,7 @@ from yieldledger.reading.values.cells import Cells, year_choices
 from yieldledger.reading.values.repeats import once_each, row_ids
 from yieldledger.records.description import Attribute
 from yieldledger.records.table import RECORD, ROW
-from yieldledger.records.vocabulary import meaning
+from yieldledger.records.vocabulary import HARVEST, is_code, meaning, quantity
 from yieldledger.records.zones import zone_key
 
 _PERIODS = [times.period(month) for month in range(13)]
@@ -130,18 +130,29 @@ def side_by_side(
     described: dict[str, Attribute],
     context: ReadContext,
 ) -> pl.DataFrame:
-    """Join the groups' values on their rows. A record that has nothing but asides is no record."""
+    """Join the groups' values on their rows. A record that has nothing but labels is no record."""
     found = (group.unique_cells(values, described, context) for group in groups)
     if not (frames := list(filter(len, chain.from_iterable(found)))):
         return pl.DataFrame()
     place = groups[0].attributes[0].grid.place()
     frame = frames[0] if len(frames) == 1 else _joined(frames, place)
     asides = {cells.name for group in groups for cells in group.attributes if cells.is_aside}
+    asides = {name for name in asides if name in frame and not _is_measured(frame, name)}
     names = sorted(frame.drop(ROW).columns)
     wanted = _holds(names)
     if asides:
         wanted &= _holds([name for name in names if name not in asides]).any().over(RECORD)
     return frame.select(*ROW, *names).filter(wanted)
+
+
+def _is_measured(frame: pl.DataFrame, name: str) -> bool:
+    """Tell the weather beside a missing harvest from what only describes the zone or the row."""
+    if frame[name].dtype != pl.Float64 or is_code(name):
+        return False
+    if frame["year"].n_unique() == 1:
+        return quantity(name) not in (None, *HARVEST)
+    varies = pl.col(name).drop_nulls().n_unique().over("zone") > 1
+    return bool(frame.select(varies.any()).item())
 
 
 def _joined(frames: list[pl.DataFrame], place: Place) -> pl.DataFrame:

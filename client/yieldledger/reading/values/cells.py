@@ -33,6 +33,7 @@ _FORMULA_ERROR = r"^(#(N/A|[A-Z/0]+[!?]|#+)|Err:\d+)$|^" + UNCALCULATED
 _NUMBER_LIKE = r"^([<>~≈$€]|\pL+\.? )? ?[+-]?\d[\d.,\s]*(\(?\pL[\pL/ ]{0,8}\)?|[%*°]\pL?)?$"
 _LABEL = r"^\pL+ \d+$|^0\d+$|^[\d.]+\.\d\d?\.\d+$"  # As `zone 4`, `007` and `1.19.6` are.
 _EXACT = 2.0**53
+_FEW_MARKS = 4
 
 
 @dataclass(frozen=True)
@@ -192,7 +193,7 @@ class _Reader:
             texts = numbers.plain_spelling(self._without_flags(texts))
             floats = numbers.any_floats(texts)
             if (wrong := floats.is_null() & texts.is_not_null()).any():
-                raise self._not_a_number(self.cells.first(wrong))
+                raise self._not_a_number(wrong)
         if self.cells.grid.separator == ";" and texts.str.contains(r"^-?\d+,\d\d?$").any():
             self.context.learn(";", "decimal", "comma")
         return texts, floats
@@ -209,12 +210,15 @@ class _Reader:
             )
         return texts.str.replace(flagged, "$1") if count else texts
 
-    def _not_a_number(self, place: Place) -> InputError:
+    def _not_a_number(self, wrong: pl.Series) -> InputError:
         """A cell with a digit in it holds a figure, which `missing` would lose."""
-        choices = []
+        place, choices = self.cells.first(wrong), []
         if not re.search(r"\d", place["cell"]):
             choices.append(self._no_figure(place["cell"]))
-        if not (self.unit or quantity(self.name) or self.name in self.context.attributes):
+        words = self.cells.texts.filter(wrong)
+        labelled = words.n_unique() > _FEW_MARKS and len(words) > len(wrong) / 4
+        measured = self.unit or (quantity(self.name) and not labelled)
+        if not (measured or self.name in self.context.attributes):
             choices.append(Choice("text", self.name, gives=Problem("gives-text")))
         return InputError("not-a-number", **place, name=self.name, choices=choices)
 
