@@ -216,7 +216,7 @@ class _Reader:
         if not re.search(r"\d", place["cell"]):
             choices.append(self._no_figure(place["cell"]))
         words = self.cells.texts.filter(wrong)
-        labelled = words.n_unique() > _FEW_MARKS and len(words) > len(wrong) / 4
+        labelled = words.n_unique() > _FEW_MARKS and len(words) > self.cells.texts.count() / 4
         measured = self.unit or (quantity(self.name) and not labelled)
         if not (measured or self.name in self.context.attributes):
             choices.append(Choice("text", self.name, gives=Problem("gives-text")))
