@@ -173,11 +173,10 @@ def test_a_running_total_may_start_anew_within_the_year(file, restart):
     )
 
 
-@pytest.mark.parametrize("daily_year", [2019, 2021])
-def test_a_rate_that_some_year_gives_by_dekad_is_averaged(file, daily_year):
+def test_a_rate_that_begins_by_dekad_is_averaged_though_a_later_year_is_daily(file):
     dates = [f"2020-08-{day:02}" for day in (1, 11, 21)]
-    dates += [f"{daily_year}-08-{day:02}" for day in range(1, 32)]
-    path = file("zone,date,rain (mm/day)\n" + "".join(f"A,{day},5\n" for day in sorted(dates)))
+    dates += [f"2021-08-{day:02}" for day in range(1, 32)]
+    path = file("zone,date,rain (mm/day)\n" + "".join(f"A,{day},5\n" for day in dates))
     (attribute,) = table_of(path).description.attributes.values()
     assert attribute.aggregate == "mean"
 

@@ -10,7 +10,7 @@ from yieldledger.errors import InputError
 from yieldledger.problems import Problem
 from yieldledger.reading.context import ReadContext
 from yieldledger.reading.options import Choice
-from yieldledger.reading.times import DEKAD_ENDS, DEKAD_STARTS, NEXT_YEARS_WEEK
+from yieldledger.reading.times import NEXT_YEARS_WEEK
 from yieldledger.reading.values.cells import Cells
 from yieldledger.records.description import Aggregate, Attribute
 from yieldledger.records.table import ROW
@@ -57,7 +57,7 @@ def usual_aggregate(
     if "rolling" in name.split("_"):
         return "last"
     if _RUNNING.search(name):
-        return _of_running_total(name, _steps(_first_zone(rows, values)), context)
+        return _of_running_total(name, _steps(_first_record(rows, values)), context)
     dated = any(period for one in cells.slices for _, period in one.dates)
     if not _is_amount(name):
         if not _is_state(name, unit or ""):
@@ -68,7 +68,7 @@ def usual_aggregate(
         return "mean"
     rate = parsed.symbol if parsed and parsed.is_rate and "/month" not in parsed.symbol else None
     if dated:
-        return _of_dated_amount(name, rate, _first_zone(rows, values), context)
+        return _of_dated_amount(name, rate, _first_record(rows, values), context)
     return "mean" if rate else "sum"
 
 
@@ -143,9 +143,9 @@ def _of_running_total(name: str, steps: list[float], context: ReadContext) -> Ag
 
 
 def _of_dated_amount(
-    name: str, rate: str | None, records: list[pl.DataFrame], context: ReadContext
+    name: str, rate: str | None, first: pl.DataFrame, context: ReadContext
 ) -> Aggregate:
-    steps = _steps(records)
+    steps = _steps(first)
     rises, falls = sum(step > 0 for step in steps), sum(step < 0 for step in steps)
     rising = rises >= _MANY_RISES and falls <= rises // _RISES_TO_A_FALL
     if rising and quantity(name) == "rain":
@@ -153,25 +153,23 @@ def _of_dated_amount(
     if not rate:
         return "sum"
     # A day's mm/day is that day's amount; a dekad's or a month's is a rate.
-    return "sum" if rate.endswith("/day") and _are_daily(records) else "mean"
+    days = first["period"].cast(pl.String).str.slice(3).cast(pl.Int8, strict=False).drop_nulls()
+    daily = len(days) == 1 or (days.diff() == 1).any()
+    return "sum" if daily and rate.endswith("/day") else "mean"
 
 
-def _are_daily(records: list[pl.DataFrame]) -> bool:
-    """Some days follow each other, or stand alone in their year. No year is by dekad or month."""
-    years = [[int(period[3:] or 0) for period in one["period"]] for one in records]
-    for days in years:
-        if 0 in days or set(days) == DEKAD_STARTS or {10, 20} < set(days) <= DEKAD_ENDS:
-            return False
-    steps = [later - day for days in years for day, later in pairwise(days)]
-    return not steps or 1 in steps
-
-
-def _steps(records: list[pl.DataFrame]) -> list[float]:
-    """Give the first year's changes, but not across months, where a total may start anew."""
-    years = ([row for row in one.rows() if row[0] < NEXT_YEARS_WEEK] for one in records)
-    pairs = list(pairwise(next(filter(None, years), [])))
+def _steps(record: pl.DataFrame) -> list[float]:
+    """Give the changes between readings, but not across months, where a total may start anew."""
+    pairs = list(pairwise(row for row in record.rows() if row[0] < NEXT_YEARS_WEEK))
     within = [(one, other) for one, other in pairs if one[0][:2] == other[0][:2]]
     return [other[1] - one[1] for one, other in within or pairs]
+
+
+def _first_record(rows: pl.DataFrame, values: pl.Series) -> pl.DataFrame:
+    """Give the first zone's first year, but not one that holds only the next year's first week."""
+    years = _first_zone(rows, values)
+    stub = len(years[0]) == 1 and years[0]["period"][0] >= NEXT_YEARS_WEEK
+    return years[1] if stub and len(years) > 1 else years[0]
 
 
 def _first_zone(rows: pl.DataFrame, values: pl.Series) -> list[pl.DataFrame]:
