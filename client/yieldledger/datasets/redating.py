@@ -8,15 +8,15 @@ from yieldledger.errors import InputError
 from yieldledger.problems import Problem
 from yieldledger.reading import Choice
 from yieldledger.reading.options import weeks_choice
+from yieldledger.reading.times import DEKAD_ENDS, DEKAD_STARTS
 from yieldledger.records.table import DATE, IS_DAY, ROW, Table
 
-_MONTH_ENDS = {28, 29, 30, 31}
-_DEKAD_DAYS = {"first": {1, 11, 21}, "last": {10, 20, *_MONTH_ENDS}}
+_DEKAD_DAYS = {"first": DEKAD_STARTS, "last": DEKAD_ENDS}
 _DATINGS = (
     *_DEKAD_DAYS.values(),
     {5, 6, 15, 16, 25, 26},  # Dekads or months by their middle.
     {1, 6, 11, 16, 21, 26},
-    {5, 10, 15, 20, 25, *_MONTH_ENDS},
+    {5, 15, 25, *DEKAD_ENDS},
 )
 """The days of the month by which agencies date months, dekads and pentads."""
 _ENOUGH_DATES, _MOST_DATES = 4, 100
@@ -30,10 +30,13 @@ def refuse_redated(table: Table, earlier: Table | None) -> None:
         new = _dated_rows(table.frame, name)
         periods = new["period"].unique()
         by_month = len(periods) <= _MOST_DATES and _datings(_days(periods))
-        if by_month or _week_datings(_dates(new.head(_ENOUGH_DATES))):
-            same_zones = pl.col("zone").is_in(new["zone"].unique().implode())
-            old = _dated_rows(earlier.frame, name).filter(same_zones)
-            _check_days_of_month(name, periods, old["period"].unique())
+        by_week = _week_datings(_dates(new.head(_ENOUGH_DATES)))
+        if not (by_month or by_week):
+            continue
+        same_zones = pl.col("zone").is_in(new["zone"].unique().implode())
+        old = _dated_rows(earlier.frame, name).filter(same_zones)
+        _check_days_of_month(name, periods, old["period"].unique())
+        if by_week:
             _check_weeks(name, _dates(new), _dates(old), "weeks" in table.description.layout)
 
 
@@ -57,9 +60,8 @@ def _check_weeks(name: str, new: set[date], old: set[date], by_option: bool) -> 
     if len(new) + len(old) < _ENOUGH_DATES or not (own and its and own.isdisjoint(its)):
         return
     nearby = ((day, day + timedelta(shift)) for day in sorted(new) for shift in range(-3, 4))
-    if same_week := next(
-        ((day, held) for day, held in nearby if held in old and held != day), None
-    ):
+    clashes = ((day, held) for day, held in nearby if held in old and held != day)
+    if same_week := next(clashes, None):
         day, held = map(date.isoformat, same_week)
         numbered = by_option or "january" in own
         choices = [weeks_choice(way) for way in its if numbered]

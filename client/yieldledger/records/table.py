@@ -16,9 +16,9 @@ ROW = (*RECORD, "period")
 ROW_SCHEMA = pl.Schema({"zone": pl.String, "year": pl.Int32, "period": pl.String})
 
 IS_DAY = pl.col("period").str.len_bytes() > len("MM")
+IS_MONTH = pl.col("period").str.len_bytes() == len("MM")
 DATE = pl.format("{}-{}", "year", "period").str.to_date("%Y-%m-%d", strict=False)
 """Null for a year, a month or a static value."""
-IS_MONTH = pl.col("period").str.len_bytes() == len("MM")
 STARTS_RECORD = pl.any_horizontal(pl.col(name).ne_missing(pl.col(name).shift()) for name in RECORD)
 
 

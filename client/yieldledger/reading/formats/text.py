@@ -261,12 +261,8 @@ def _aligned(text: str, source: str) -> TextGrid:
     rows = []
     for number, line in enumerate(lines[at + 1 :], start=at + 2):
         row = line.partition("!")[0].strip("\x1a").split()
-        of_units = number == at + 2 and not any(re.match(FIGURE, word) for word in row)
-        if (
-            row
-            and len(row) != len(names)
-            and (marked or (of_units and not re.match(FOOTNOTE, line)))
-        ):
+        ragged = row and len(row) != len(names)
+        if ragged and (marked or (number == at + 2 and _may_be_units(line, row))):
             row = _flush_right(line, ends, row, "" if marked else " ")
         if len(row) == len(names):
             rows.append((number, *row))
@@ -287,6 +283,10 @@ def _aligned_header(lines: list[str]) -> int:
     first = next((n for n in range(at + 1, len(head)) if _ALIGNED.match(f"{lines[n]} ")), at)
     near = range(max(at, first - 2), first) if len(head[at]) != len(head[first]) else ()
     return next((n for n in near if len(head[n]) == len(head[first])), at)
+
+
+def _may_be_units(line: str, words: list[str]) -> bool:
+    return not (re.match(FOOTNOTE, line) or any(re.match(FIGURE, word) for word in words))
 
 
 def _flush_right(line: str, ends: list[int], words: list[str], gap: str) -> list[str]:

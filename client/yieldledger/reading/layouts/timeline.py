@@ -139,7 +139,8 @@ class Timeline:
         own = self.grid.header[self.roles.keys["week"]] if "week" in self.roles.keys else ""
         said = self.context.recall("weekly", "weeks")
         if any(_ISO_WEEKS.search(slug(header)) for header in (f"week {own}", *self.grid.header)):
-            self.context.learn("weekly", "weeks", said := "iso")
+            said = "iso"
+            self.context.learn("weekly", "weeks", said)
         weeks = self.context.options.weeks or said
         if weeks is None:
             self.context.guess(Problem("guess-weeks"))

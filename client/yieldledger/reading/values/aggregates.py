@@ -62,9 +62,9 @@ def usual_aggregate(
     if not _is_amount(name):
         if not _is_state(name, unit or ""):
             if "clock" in rows and rows.select(ROW).is_duplicated().any():
-                raise _sum_or_mean("sum-or-mean", "daily", cells)
+                raise _sum_or_mean("daily", cells)
             if dated and _may_add_up(name, unit, rows, values):
-                raise _sum_or_mean("amount-or-level", "season", cells)
+                raise _sum_or_mean("season", cells)
         return "mean"
     rate = parsed.symbol if parsed and parsed.is_rate and "/month" not in parsed.symbol else None
     if dated:
@@ -95,8 +95,9 @@ def _is_amount(name: str) -> bool:
     return bool(named or words & _AMOUNTS) and not averaged
 
 
-def _sum_or_mean(code: str, span: Literal["daily", "season"], cells: Cells) -> InputError:
+def _sum_or_mean(span: Literal["daily", "season"], cells: Cells) -> InputError:
     """Ask of hours, which are combined for good, and of what may be rain in another language."""
+    code = "sum-or-mean" if span == "daily" else "amount-or-level"
     other = _instead_of_mean(cells.name) if span == "daily" else None
     choices = [
         Choice("aggregates", how, cells.name, Problem(f"gives-{span}-{how}"))
@@ -108,8 +109,8 @@ def _sum_or_mean(code: str, span: Literal["daily", "season"], cells: Cells) -> I
 
 def _is_state(name: str, unit: str) -> bool:
     words, parsed = words_of(name), parse_unit(unit)
-    # `wetness_min` may count minutes, so a minimum has to be a state's.
     averaged = not _AVERAGED.isdisjoint(words) and not _BARE_AVERAGE.fullmatch(name)
+    # `wetness_min` may count minutes, so a minimum has to be a state's.
     if _instead_of_mean(name) in ("max", "direction") or averaged:
         return True
     if _ENERGY.search(slug(unit) or name):
