@@ -5,7 +5,7 @@ import re
 
 import polars as pl
 
-from yieldledger.records.table import IS_MONTH, RECORD, ROW, Table
+from yieldledger.records.table import DATE, IS_MONTH, RECORD, ROW, Table
 
 # A spreadsheet takes a cell that starts with one of these for a formula, unless an apostrophe
 # comes first. Text that already looks guarded gets one more, so that the guard can be undone.
@@ -35,12 +35,11 @@ def _laid_out(table: Table) -> pl.LazyFrame:
         rows = rows.join(cells, ROW, "full", nulls_equal=True, coalesce=True)
         columns += names.values()
     columns = _attributes_in(rows.drop(columns)) + sorted(columns)
-    month_and_day = (pl.col("period").str.slice(at, 2).cast(pl.Int8, strict=False) for at in (0, 3))
     rows = rows if rows.is_sorted(ROW) else rows.sort(ROW)
     return rows.lazy().select(
         pl.col("zone").replace(dict(table.names)),
         *(["year"] if rows["year"].is_not_null().any() else []),
-        *([pl.date("year", *month_and_day).alias("date")] if (rows["period"] != "").any() else []),
+        *([DATE.alias("date")] if (rows["period"] != "").any() else []),
         *columns,
     )
 

@@ -17,7 +17,10 @@ ROW_SCHEMA = pl.Schema({"zone": pl.String, "year": pl.Int32, "period": pl.String
 
 IS_DAY = pl.col("period").str.len_bytes() > len("MM")
 IS_MONTH = pl.col("period").str.len_bytes() == len("MM")
-DATE = pl.format("{}-{}", "year", "period").str.to_date("%Y-%m-%d", strict=False)
+_MONTH, _DAY = (
+    pl.col("period").cast(pl.String).str.slice(at, 2).cast(pl.Int8, strict=False) for at in (0, 3)
+)
+DATE = pl.date("year", _MONTH, _DAY)
 """Null for a year, a month or a static value."""
 STARTS_RECORD = pl.any_horizontal(pl.col(name).ne_missing(pl.col(name).shift()) for name in RECORD)
 
